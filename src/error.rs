@@ -1,0 +1,151 @@
+//! The error that every layer reports. `grpc::status` turns it into a gRPC status.
+
+use std::fmt;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in words for people and with a reason for programs.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Details {
+    pub reason: Reason,
+    pub message: String,
+    pub field: Option<&'static str>,
+    /// Line and column, from 1.
+    pub place: Option<(usize, usize)>,
+    /// A limit, and the flag that sets it.
+    pub limit: Option<(u64, &'static str)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    ParseError,
+    Unsupported,
+    OffBoard,
+    InvalidField,
+    LimitExceeded,
+    FrameTooLarge,
+    ServerBusy,
+    ShuttingDown,
+    StoreUnavailable,
+    FailingOver,
+    Deadline,
+    UnaryTimeout,
+    ReaderStalled,
+    Panic,
+    Cancelled,
+    Overflow,
+    HistoryPruned,
+    SessionNotFound,
+    SessionExists,
+    SessionChanged,
+    SessionRunning,
+    SessionDamaged,
+    BadToken,
+    OriginNotAllowed,
+    BadSetting,
+}
+
+impl Reason {
+    pub fn because(self, message: impl Into<String>) -> Error {
+        let message = message.into();
+        Error(Box::new(Details { reason: self, message, field: None, place: None, limit: None }))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ParseError => "PARSE_ERROR",
+            Self::Unsupported => "UNSUPPORTED",
+            Self::OffBoard => "OFF_BOARD",
+            Self::InvalidField => "INVALID_FIELD",
+            Self::LimitExceeded => "LIMIT_EXCEEDED",
+            Self::FrameTooLarge => "FRAME_TOO_LARGE",
+            Self::ServerBusy => "SERVER_BUSY",
+            Self::ShuttingDown => "SHUTTING_DOWN",
+            Self::StoreUnavailable => "STORE_UNAVAILABLE",
+            Self::FailingOver => "FAILING_OVER",
+            Self::Deadline => "DEADLINE",
+            Self::UnaryTimeout => "UNARY_TIMEOUT",
+            Self::ReaderStalled => "READER_STALLED",
+            Self::Panic => "PANIC",
+            Self::Cancelled => "CANCELLED",
+            Self::Overflow => "OVERFLOW",
+            Self::HistoryPruned => "HISTORY_PRUNED",
+            Self::SessionNotFound => "SESSION_NOT_FOUND",
+            Self::SessionExists => "SESSION_EXISTS",
+            Self::SessionChanged => "SESSION_CHANGED",
+            Self::SessionRunning => "SESSION_RUNNING",
+            Self::SessionDamaged => "SESSION_DAMAGED",
+            Self::BadToken => "BAD_TOKEN",
+            Self::OriginNotAllowed => "ORIGIN_NOT_ALLOWED",
+            Self::BadSetting => "BAD_SETTING",
+        }
+    }
+}
+
+impl Error {
+    pub(crate) fn invalid(field: &'static str, message: impl Into<String>) -> Self {
+        Reason::InvalidField.because(message).in_field(field)
+    }
+
+    pub(crate) fn panicked() -> Self {
+        Reason::Panic.because("a bug in the server stopped this simulation; please report it")
+    }
+
+    pub(crate) fn shutting_down() -> Self {
+        Reason::ShuttingDown.because("the server is shutting down; resume on another, or later")
+    }
+
+    /// Names the field at fault, unless a more exact one is already named.
+    pub(crate) fn in_field(mut self, field: &'static str) -> Self {
+        self.0.field.get_or_insert(field);
+        self
+    }
+
+    pub(crate) fn at(mut self, line: usize, column: usize) -> Self {
+        self.0.place.get_or_insert((line, column));
+        self
+    }
+
+    pub(crate) fn with_limit(mut self, limit: u64, flag: &'static str) -> Self {
+        self.0.limit = Some((limit, flag));
+        self
+    }
+
+    pub(crate) fn reason(&self) -> Reason {
+        self.0.reason
+    }
+
+    pub(crate) fn details(&self) -> &Details {
+        &self.0
+    }
+
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        matches!(self.reason(), Reason::LimitExceeded | Reason::ServerBusy)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(field) = self.0.field {
+            write!(f, "{field}: ")?;
+        }
+        if let Some((line, column)) = self.0.place {
+            write!(f, "line {line}, column {column}: ")?;
+        }
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Users' text, fit for a message: escaped, and cut short because some clients
+/// lose a status that is over 8 KiB.
+pub(crate) fn quote(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
