@@ -1,0 +1,285 @@
+//! A board of any shape, with its rule and its generation.
+
+use super::dense::Dense;
+use super::hashlife::{Tree, TreeBuilder};
+use super::kernel::Stepper;
+use super::plane::Plane;
+use super::scan::Scanner;
+use super::{Drawing, Kernel, Rect, Rule, Shape, Sink, Word};
+use crate::budget::{Account, Metered};
+use crate::error::{Reason, Result};
+use crate::host::{Host, Pulse};
+
+pub const MAX_GENERATION: u64 = i64::MAX as u64;
+
+pub fn check_generation(generation: u128) -> Result<u64> {
+    if generation > MAX_GENERATION.into() {
+        return Err(Reason::Overflow.because(format!("generation {generation} is not below 2^63")));
+    }
+    Ok(generation as u64)
+}
+
+/// All that makes a board but its cells.
+#[derive(Clone)]
+pub struct Setup {
+    pub shape: Shape,
+    pub rule: Rule,
+    pub kernel: Kernel,
+    pub account: Account,
+}
+
+/// After any error from a method that changes it, a board must be thrown away.
+pub struct Board {
+    cells: Cells,
+    generation: u64,
+    setup: Setup,
+    slowness: u64,
+}
+
+enum Cells {
+    Finite(Dense),
+    Infinite(Box<Plane>),
+}
+
+impl Board {
+    pub fn empty(setup: Setup, generation: u64, host: &dyn Host) -> Result<Self> {
+        let stepper = Stepper::new(&setup.rule, setup.kernel);
+        let (account, slowness) = (&setup.account, stepper.slowness());
+        let cells = match setup.shape {
+            Shape::Bounded(size) => Cells::Finite(Dense::new(size, false, stepper, account, host)?),
+            Shape::Torus(size) => Cells::Finite(Dense::new(size, true, stepper, account, host)?),
+            Shape::Plane => Cells::Infinite(Plane::new(stepper, account).into()),
+        };
+        Ok(Self { cells, generation: check_generation(generation.into())?, setup, slowness })
+    }
+
+    /// `setup` is of the plane, and `tree` is on its account.
+    pub fn from_tree(setup: Setup, generation: u64, tree: Tree, host: &dyn Host) -> Result<Self> {
+        let stepper = Stepper::new(&setup.rule, setup.kernel);
+        let plane = Plane::from_tree(tree, stepper, &setup.account, host)?;
+        Ok(Self { cells: Cells::Infinite(plane.into()), ..Self::empty(setup, generation, host)? })
+    }
+
+    pub fn try_clone(&self, host: &dyn Host) -> Result<Self> {
+        let cells = match &self.cells {
+            Cells::Finite(dense) => Cells::Finite(dense.try_clone(host)?),
+            Cells::Infinite(plane) => Cells::Infinite(plane.try_clone()?.into()),
+        };
+        Ok(Self { cells, setup: self.setup.clone(), ..*self })
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn generation_after(&self, generations: u64) -> Result<u64> {
+        check_generation(u128::from(self.generation) + u128::from(generations))
+    }
+
+    pub fn population(&self) -> u64 {
+        match &self.cells {
+            Cells::Finite(dense) => dense.population(),
+            Cells::Infinite(plane) => plane.population(),
+        }
+    }
+
+    /// One generation: one mark and one commit, in place.
+    pub fn step(&mut self, host: &dyn Host) -> Result<()> {
+        self.generation = self.generation_after(1)?;
+        match &mut self.cells {
+            Cells::Finite(dense) => dense.step(host),
+            Cells::Infinite(plane) => plane.step(host),
+        }
+    }
+
+    /// Generations that nobody will see, by the fastest exact means.
+    pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
+        self.generation = self.generation_after(generations)?;
+        match &mut self.cells {
+            Cells::Finite(dense) => dense.advance(generations, host),
+            Cells::Infinite(plane) => plane.advance(generations, host),
+        }
+    }
+
+    /// Roughly the nanoseconds that `generations` will take at worst.
+    pub fn stepping_cost(&self, generations: u64) -> u64 {
+        let words = match &self.cells {
+            _ if generations == 0 => 0,
+            Cells::Finite(dense) => dense.words() + 64,
+            // Over more generations, the pattern may grow beyond guessing.
+            Cells::Infinite(plane) => match plane.tiles().filter(|_| generations <= 64) {
+                Some(tiles) => 64 * (tiles.awake_count() + 1),
+                None => u64::MAX,
+            },
+        };
+        words.saturating_mul(generations).saturating_mul(self.slowness)
+    }
+
+    /// How many words a scan of the whole board goes through at worst.
+    pub fn words(&self) -> u64 {
+        match &self.cells {
+            Cells::Finite(dense) => dense.words(),
+            Cells::Infinite(plane) => {
+                plane.tiles().map_or(u64::MAX, |tiles| 64 * tiles.tile_count())
+            }
+        }
+    }
+
+    /// Refuses cells that a board of `shape` does not have.
+    pub fn check_on_board(shape: Shape, cells: Option<Rect>) -> Result<()> {
+        let (Some(size), Some(cells)) = (shape.size(), cells) else { return Ok(()) };
+        if size.rect().contains(cells) {
+            return Ok(());
+        }
+        let Rect { left, top, right, bottom } = cells;
+        Err(Reason::OffBoard.because(format!(
+            "the cells reach from ({left}, {top}) to ({right}, {bottom}), off the grid of {} by {} \
+             that starts at (0, 0); move them, or use a larger board",
+            size.width, size.height
+        )))
+    }
+
+    /// Makes the drawing's cells alive or dead.
+    pub fn paint(&mut self, drawing: &Drawing, alive: bool, host: &dyn Host) -> Result<()> {
+        Self::check_on_board(self.setup.shape, drawing.bounds())?;
+        match &mut self.cells {
+            Cells::Finite(_) => self.fill(alive, host, |sink| drawing.words().try_for_each(sink)),
+            Cells::Infinite(plane) => plane.paint(drawing, alive, host),
+        }
+    }
+
+    /// Like [`Self::paint`], for words that `source` makes as it goes.
+    pub fn fill(
+        &mut self,
+        alive: bool,
+        host: &dyn Host,
+        source: impl FnOnce(Sink) -> Result<()>,
+    ) -> Result<()> {
+        let (shape, mut pulse) = (self.setup.shape, Pulse::new(host));
+        match &mut self.cells {
+            Cells::Finite(dense) => {
+                source(&mut |word| {
+                    pulse.beat()?;
+                    Self::check_on_board(shape, Some(word.bounds()))?;
+                    word.aligned().for_each(|word| dense.paint(word, alive));
+                    Ok(())
+                })?;
+                dense.finish_painting();
+                Ok(())
+            }
+            Cells::Infinite(plane) => {
+                let mut drawing = Drawing::new(&self.setup.account.sibling());
+                source(&mut |word| pulse.beat().and_then(|()| drawing.word(word)))?;
+                plane.paint(&drawing, alive, host)
+            }
+        }
+    }
+
+    pub fn clear(&mut self, host: &dyn Host) -> Result<()> {
+        // The old cells go first, so that there need not be room for both.
+        let stepper = Stepper::new(&self.setup.rule, self.setup.kernel);
+        self.cells = Cells::Infinite(Plane::new(stepper, &self.setup.account).into());
+        *self = Self::empty(self.setup.clone(), self.generation, host)?;
+        Ok(())
+    }
+
+    pub fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>> {
+        match &self.cells {
+            Cells::Finite(dense) => dense.bounds(host),
+            Cells::Infinite(plane) => plane.bounds(),
+        }
+    }
+
+    /// Reports the live cells in `area`, whose unit is a square of side 2^`zoom`.
+    pub fn scan(&self, area: Rect, zoom: u32, host: &dyn Host, sink: Sink) -> Result<()> {
+        let cells =
+            area.zoomed_in(zoom).and_then(|cells| cells.intersection(self.setup.shape.rect()));
+        let Some(cells) = cells else { return Ok(()) };
+        let mut scanner = Scanner::new(area, zoom, host, sink);
+        match &self.cells {
+            Cells::Finite(dense) => dense.scan(cells, &mut scanner)?,
+            Cells::Infinite(plane) => plane.scan(cells, &mut scanner)?,
+        }
+        scanner.flush()
+    }
+
+    /// Every live cell, in row order.
+    pub fn live_cells(&self, host: &dyn Host) -> Result<Metered<(i64, i64)>> {
+        let mut cells = Metered::new(&self.setup.account.sibling());
+        cells.make_room(self.population() as usize)?;
+        let mut add = |word: Word| word.columns().try_for_each(|x| cells.push((x, word.y)));
+        self.scan(Rect::PLANE, 0, host, &mut add)?;
+        Ok(cells)
+    }
+
+    /// A finite board as rows padded to whole bytes, faster than a scan.
+    pub fn whole_bitmap(&self) -> Option<Vec<u8>> {
+        let (Cells::Finite(dense), Some(size)) = (&self.cells, self.setup.shape.size()) else {
+            return None;
+        };
+        let mut bitmap = vec![0; size.width.div_ceil(8) as usize * size.height as usize];
+        dense.write_bitmap(&mut bitmap);
+        Some(bitmap)
+    }
+
+    /// The cells in `area`, moved by `offset`, as a tree on `account`. A whole board
+    /// that is a tree already is copied without being expanded.
+    pub fn to_tree(
+        &self,
+        area: Rect,
+        (dx, dy): (i64, i64),
+        account: &Account,
+        host: &dyn Host,
+    ) -> Result<Tree> {
+        if let Cells::Infinite(plane) = &self.cells
+            && let Some(tree) = plane.tree()
+            && (dx, dy) == (0, 0)
+            && tree.bounds()?.is_none_or(|bounds| area.contains(bounds))
+        {
+            return tree.copy_to(account, host);
+        }
+        let mut tree = Tree::new(account);
+        let mut builder = TreeBuilder::new(&mut tree, host);
+        let mut add = |word: Word| builder.add(word.shifted(dx, dy));
+        self.scan(area, 0, host, &mut add)?;
+        builder.finish()?;
+        Ok(tree)
+    }
+
+    /// A hash that is equal for boards that [`Self::shift_from`] would match.
+    pub(super) fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {
+        match &mut self.cells {
+            Cells::Finite(dense) => dense.fingerprint(host),
+            Cells::Infinite(plane) => {
+                plane.unpack(host)?;
+                let too_large = || self.setup.account.exceeded(self.setup.account.limit() + 1);
+                plane.tiles().ok_or_else(too_large)?.fingerprint(host)
+            }
+        }
+    }
+
+    /// How far these cells have moved from `earlier`'s, if they are the same cells. On a
+    /// finite board they must not have moved.
+    pub(super) fn shift_from(&self, earlier: &Self, host: &dyn Host) -> Result<Option<(i64, i64)>> {
+        if self.population() != earlier.population() {
+            return Ok(None);
+        }
+        if let (Cells::Finite(now), Cells::Finite(before)) = (&self.cells, &earlier.cells) {
+            return Ok(now.same_cells(before, host)?.then_some((0, 0)));
+        }
+        let (Some(now), Some(before)) = (self.bounds(host)?, earlier.bounds(host)?) else {
+            return Ok(Some((0, 0)));
+        };
+        if (now.width(), now.height()) != (before.width(), before.height()) {
+            return Ok(None);
+        }
+        let (dx, dy) = (now.left.wrapping_sub(before.left), now.top.wrapping_sub(before.top));
+        let (now, before) = (self.live_cells(host)?, earlier.live_cells(host)?);
+        let moved = before.iter().map(|&(x, y)| (x.wrapping_add(dx), y.wrapping_add(dy)));
+        Ok(moved.eq(now.iter().copied()).then_some((dx, dy)))
+    }
+}

@@ -1,0 +1,258 @@
+//! Some hundreds of whole rows, laid out for the kernel.
+//!
+//! A slab is cut into *strips*, one word wide, and into as many *bands* of rows as a
+//! vector has lanes. A strip is a list of vectors: vector `i` holds row `i` of every
+//! band. So a cell's neighbours are always in its own lane, and the loop needs no
+//! shuffles however narrow the board is. With 4 lanes and 10 rows, a strip holds rows:
+//!
+//! ```text
+//! halo     (above)  (1)  (4)   (6)
+//!             0      2    5     7
+//!             1      3    6     8
+//!            (2)     4   (7)    9
+//! halo       (3)    (5)  (8) (below)
+//! ```
+//!
+//! Bracketed entries are copies, refreshed before each step. Two spare strips at the
+//! end are the only scratch that marking needs.
+
+use std::hash::Hasher;
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::Simd;
+
+use crate::engine::Word;
+use crate::engine::kernel::{Circuit, Job, Lanes, Mark, Row, Stepper, commit};
+
+/// Keeps vectors from straddling cache lines.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u64; 8]);
+
+#[derive(Clone)]
+pub struct Slab {
+    lines: Vec<CacheLine>,
+    width: usize,
+    wraps: bool,
+    lanes: usize,
+    strips: usize,
+    /// Words in a strip, halos included.
+    stride: usize,
+    /// Where in a strip each row is.
+    places: Vec<u16>,
+    /// Where in a strip each copy is, and which row it copies: -1 is the row above
+    /// the slab, and the slab's height the row below.
+    copies: Vec<(u16, i16)>,
+}
+
+impl Slab {
+    pub fn bytes(width: usize, height: usize, lanes: usize) -> u64 {
+        let stride = (height.div_ceil(lanes) + 2) * lanes;
+        (width.div_ceil(64) as u64 + 2) * stride as u64 * 8 + 2 * height as u64 + 256
+    }
+
+    /// `wraps` joins the left edge to the right.
+    pub fn new(width: usize, height: usize, wraps: bool, lanes: usize) -> Self {
+        let band_rows = height.div_ceil(lanes);
+        let (strips, stride) = (width.div_ceil(64), (band_rows + 2) * lanes);
+        let (mut places, mut copies) = (Vec::with_capacity(height), Vec::new());
+        for lane in 0..lanes {
+            let (first, end) = (lane * height / lanes, (lane + 1) * height / lanes);
+            let place = |vector: usize| (vector * lanes + lane) as u16;
+            places.extend((1..=end - first).map(place));
+            let copied = std::iter::once(0).chain(end - first + 1..band_rows + 2);
+            copies.extend(copied.map(|vector| (place(vector), (first + vector) as i16 - 1)));
+        }
+        let lines = vec![CacheLine::zeroed(); ((strips + 2) * stride).div_ceil(8)];
+        Self { lines, width, wraps, lanes, strips, stride, places, copies }
+    }
+
+    pub fn height(&self) -> usize {
+        self.places.len()
+    }
+
+    fn words(&self) -> &[u64] {
+        &bytemuck::cast_slice(&self.lines)[..self.strips * self.stride]
+    }
+
+    pub fn word(&self, strip: usize, y: usize) -> u64 {
+        self.words()[strip * self.stride + usize::from(self.places[y])]
+    }
+
+    pub fn word_mut(&mut self, strip: usize, y: usize) -> &mut u64 {
+        let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.lines);
+        &mut words[strip * self.stride + usize::from(self.places[y])]
+    }
+
+    pub fn read_row(&self, y: usize, row: &mut [u64]) {
+        row.iter_mut().enumerate().for_each(|(strip, word)| *word = self.word(strip, y));
+    }
+
+    pub fn write_row(&mut self, y: usize, row: &[u64]) {
+        row.iter().enumerate().for_each(|(strip, &word)| *self.word_mut(strip, y) = word);
+    }
+
+    /// Writes every row, padded to whole bytes.
+    pub fn write_bitmap(&self, bitmap: &mut [u8]) {
+        let row_bytes = self.width.div_ceil(8);
+        // Eight strips fill a cache line of the bitmap, and stay in the cache together.
+        for (group, strips) in self.words().chunks(8 * self.stride).enumerate() {
+            for (row, &place) in bitmap.chunks_exact_mut(row_bytes).zip(&self.places) {
+                let mut at = usize::from(place);
+                let (whole, rest) = row[group * 64..row_bytes.min(group * 64 + 64)].as_chunks_mut();
+                for bytes in whole {
+                    *bytes = strips[at].to_be_bytes();
+                    at += self.stride;
+                }
+                if !rest.is_empty() {
+                    rest.copy_from_slice(&strips[at].to_be_bytes()[..rest.len()]);
+                }
+            }
+        }
+    }
+
+    /// Each strip without its halos. A step leaves the copies in it up to date.
+    fn bodies(&self) -> impl Iterator<Item = &[u64]> {
+        let strips = self.words().chunks_exact(self.stride);
+        strips.map(|strip| &strip[self.lanes..self.stride - self.lanes])
+    }
+
+    /// Where the last row of each band but the longest is repeated.
+    fn repeats(&self) -> impl Iterator<Item = usize> {
+        let body = self.lanes..self.stride - self.lanes;
+        self.copies.iter().map(|&(at, _)| usize::from(at)).filter(move |at| body.contains(at))
+    }
+
+    /// Brings the copies up to date, as hashing and comparing need after an edit.
+    pub fn refresh(&mut self, above: &[u64], below: &[u64]) {
+        let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.lines);
+        let outside = above.iter().zip(below);
+        for (strip, (&above, &below)) in words.chunks_exact_mut(self.stride).zip(outside) {
+            for &(at, y) in &self.copies {
+                strip[usize::from(at)] = match self.places.get(y as usize) {
+                    Some(&place) => strip[usize::from(place)],
+                    None if y < 0 => above,
+                    None => below,
+                };
+            }
+        }
+    }
+
+    pub fn hash(&self, hasher: &mut impl Hasher) {
+        self.bodies().for_each(|body| hasher.write(bytemuck::cast_slice(body)));
+    }
+
+    pub fn same_cells(&self, other: &Self) -> bool {
+        self.bodies().eq(other.bodies())
+    }
+
+    /// One generation, between the given rows. Returns the new population if `COUNT`.
+    pub fn step<const COUNT: bool>(
+        &mut self,
+        stepper: &Stepper,
+        above: &[u64],
+        below: &[u64],
+    ) -> u64 {
+        self.refresh(above, below);
+        let counted = stepper.run(Step::<COUNT>(self));
+        if !COUNT || self.height().is_multiple_of(self.lanes) {
+            return counted;
+        }
+        let repeated = self.repeats().flat_map(|at| self.words()[at..].iter().step_by(self.stride));
+        counted - repeated.map(|word| u64::from(word.count_ones())).sum::<u64>()
+    }
+}
+
+struct Step<'a, const COUNT: bool>(&'a mut Slab);
+
+impl<const COUNT: bool> Job for Step<'_, COUNT> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> u64 {
+        let Slab { width, wraps, strips, stride, .. } = *self.0;
+        let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.0.lines);
+        let (mut cells, scratch) = words.split_at_mut(strips * stride);
+        let (west, beyond) = scratch[..2 * stride].split_at_mut(stride);
+        let padding = (strips * 64 - width) as u32;
+        if wraps {
+            let (first, last) = (&cells[..stride], &cells[(strips - 1) * stride..]);
+            for (((west, beyond), first), last) in
+                west.iter_mut().zip(&mut *beyond).zip(first).zip(last)
+            {
+                *west = last >> padding;
+                *beyond = (first & Word::LEFTMOST) >> (63 - padding);
+            }
+        } else {
+            west.fill(0);
+        }
+
+        let mut rule = circuit.wire(V::splat(simd, 0));
+        let mut population = V::splat(simd, 0);
+        while cells.len() > stride {
+            let (centre, rest) = cells.split_at_mut(stride);
+            let strip = Strip::<false> { west, centre, east: &rest[..stride], padding };
+            population += strip.step::<S, V, COUNT>(simd, &mut rule);
+            cells = rest;
+        }
+        let strip = Strip::<true> { west, centre: cells, east: beyond, padding };
+        (population + strip.step::<S, V, COUNT>(simd, &mut rule)).reduce_sum()
+    }
+}
+
+struct Strip<'a, const LAST: bool> {
+    /// The strip to the left as it was before its commit. It takes `centre`'s old cells.
+    west: &'a mut [u64],
+    centre: &'a mut [u64],
+    /// For the last strip, the cell beyond the edge, already moved to the last cell's bit.
+    east: &'a [u64],
+    /// The last strip's unused bits.
+    padding: u32,
+}
+
+impl<const LAST: bool> Strip<'_, LAST> {
+    #[inline(always)]
+    fn row<S: Simd, V: Lanes<S>>(
+        simd: S,
+        west: &mut [u64],
+        centre: &[u64],
+        east: &[u64],
+    ) -> Row<V> {
+        let (left, cells) = (V::from_slice(simd, west), V::from_slice(simd, centre));
+        let right = V::from_slice(simd, east);
+        cells.store_slice(west);
+        Row::new(
+            cells >> 1 | left << 63,
+            cells,
+            cells << 1 | if LAST { right } else { right >> 63 },
+        )
+    }
+
+    /// Commit trails mark by one row, so the flips never leave the registers.
+    #[inline(always)]
+    fn step<S: Simd, V: Lanes<S>, const COUNT: bool>(self, simd: S, rule: &mut impl Mark<V>) -> V {
+        let on_board = V::splat(simd, u64::MAX << self.padding);
+        let mut population = V::splat(simd, 0);
+        let west = self.west.chunks_exact_mut(V::LEN);
+        let centre = self.centre.chunks_exact_mut(V::LEN);
+        let mut rows = west.zip(centre).zip(self.east.chunks_exact(V::LEN));
+
+        let Some(((west, halo), east)) = rows.next() else { return population };
+        let mut above = Self::row::<S, V>(simd, west, halo, east);
+        let Some(((west, mut target), east)) = rows.next() else { return population };
+        let mut middle = Self::row(simd, west, target, east);
+        for ((west, centre), east) in rows {
+            let below = Self::row(simd, west, centre, east);
+            let mut cells = commit(middle.centre, rule.mark(&above, &middle, &below));
+            if LAST {
+                cells &= on_board;
+            }
+            cells.store_slice(target);
+            if COUNT {
+                population += cells.count_ones();
+            }
+            (above, middle, target) = (middle, below, centre);
+        }
+        population
+    }
+}

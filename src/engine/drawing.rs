@@ -1,0 +1,124 @@
+//! Live cells that have been read but not yet put on a board.
+
+use foldhash::HashSet;
+
+use super::{Rect, Word, coordinate};
+use crate::budget::{Account, Metered};
+use crate::error::Result;
+use crate::host::{Host, Pulse};
+
+/// Its size follows the text that it came from, not the cells: a run of a billion
+/// is one entry. So it can be measured, and refused, before it is expanded.
+pub struct Drawing {
+    strokes: Metered<Word>,
+    /// Runs of whole words: the first, and how many.
+    bars: Metered<(Word, u64)>,
+    bounds: Option<Rect>,
+    /// Added to every stroke and bar. It may wrap; the sums do not.
+    offset: (i64, i64),
+}
+
+impl Drawing {
+    pub fn new(account: &Account) -> Self {
+        let (strokes, bars) = (Metered::new(account), Metered::new(account));
+        Self { strokes, bars, bounds: None, offset: (0, 0) }
+    }
+
+    pub fn cell(&mut self, x: i64, y: i64) -> Result<()> {
+        self.run(x, y, 1)
+    }
+
+    /// Adds `length` live cells from (x, y) to the right. Call it before any shift.
+    #[inline]
+    pub fn run(&mut self, x: i64, y: i64, length: u64) -> Result<()> {
+        if length == 0 {
+            return Ok(());
+        }
+        let (left, y) = (coordinate(x.into())?, coordinate(y.into())?);
+        let right = coordinate(i128::from(x) + i128::from(length) - 1)?;
+        let run = Rect { left, top: y, right, bottom: y };
+        self.bounds = Some(self.bounds.map_or(run, |bounds| bounds.union(run)));
+
+        if length >= 64 {
+            self.bars.push((Word { y, x, bits: u64::MAX }, length / 64))?;
+        }
+        let rest = length % 64;
+        if rest == 0 {
+            return Ok(());
+        }
+        let (x, bits) = (right - (rest as i64 - 1), u64::MAX << (64 - rest));
+        match self.strokes.last_mut() {
+            Some(last) if last.y == y && last.x <= x && right < last.x + 64 => {
+                last.bits |= bits >> (x - last.x);
+                Ok(())
+            }
+            _ => self.strokes.push(Word { y, x, bits }),
+        }
+    }
+
+    /// Adds a word as a board reports it. Call it before any shift.
+    pub fn word(&mut self, word: Word) -> Result<()> {
+        self.bounds = Rect::around(self.bounds.into_iter().chain([word.bounds()]));
+        self.strokes.push(word)
+    }
+
+    pub fn bounds(&self) -> Option<Rect> {
+        self.bounds
+    }
+
+    pub fn shift(&mut self, dx: i128, dy: i128) -> Result<()> {
+        self.bounds = self.bounds.map(|bounds| bounds.shifted(dx, dy)).transpose()?;
+        self.offset =
+            (self.offset.0.wrapping_add(dx as i64), self.offset.1.wrapping_add(dy as i64));
+        Ok(())
+    }
+
+    /// About how many words [`Self::words`] yields.
+    pub fn word_count(&self) -> u64 {
+        let lengths = self.bars.iter().map(|&(_, words)| words);
+        lengths.fold(self.strokes.len() as u64, u64::saturating_add)
+    }
+
+    /// Aligned words, in no order and perhaps overlapping.
+    pub fn words(&self) -> impl Iterator<Item = Word> {
+        let bars = self
+            .bars
+            .iter()
+            .flat_map(|&(first, words)| (0..words as i64).map(move |i| first.shifted(i << 6, 0)));
+        let (dx, dy) = self.offset;
+        self.strokes
+            .iter()
+            .copied()
+            .chain(bars)
+            .flat_map(move |word| word.shifted(dx, dy).aligned())
+    }
+
+    /// Fails if the 64 by 64 tiles under the drawing, at `tile_bytes` each, could
+    /// never fit in `account`.
+    pub(super) fn check_fits(
+        &self,
+        tile_bytes: u64,
+        account: &Account,
+        host: &dyn Host,
+    ) -> Result<()> {
+        let most = account.limit() / tile_bytes;
+        let Some(tiles) = self.bounds.map(|bounds| bounds.zoomed_out(6)) else { return Ok(()) };
+        if tiles.width().saturating_mul(tiles.height()) <= most {
+            return Ok(());
+        }
+        let longest_bar = self.bars.iter().map(|&(_, words)| words).max().unwrap_or(0);
+        let mut needed = longest_bar.max(self.word_count() / 128);
+        let (mut seen, mut pulse) = (HashSet::default(), Pulse::new(host));
+        let mut words = self.words();
+        while let Some(word) = words.next().filter(|_| needed <= most) {
+            pulse.beat()?;
+            seen.insert((word.x, word.y >> 6));
+            needed = needed.max(seen.len() as u64);
+        }
+        if needed > most {
+            Err(account.exceeded(needed.saturating_mul(tile_bytes)))
+        } else {
+            Ok(())
+        }
+    }
+}

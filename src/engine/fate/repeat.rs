@@ -1,0 +1,141 @@
+//! Noticing that a board has died out or repeated, in bounded memory.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use super::{Fate, FateKind};
+use crate::budget::Reservation;
+use crate::engine::{Board, Rect, Shape};
+use crate::error::Result;
+use crate::host::Host;
+
+/// Periods up to this are noticed at their first repeat.
+const WINDOW: usize = 4096;
+
+/// It is shown every generation. Recent fingerprints catch short periods at once, and
+/// an anchor that moves up at each doubling of the age (Brent's method) catches any.
+pub struct RepeatFinder {
+    first: Board,
+    /// A later copy of the board, with its fingerprint.
+    anchor: Option<(Board, u64)>,
+    recent: VecDeque<u64>,
+    /// How often each fingerprint is in `recent`.
+    counts: HashMap<u64, u32>,
+    memory: Reservation,
+    /// Tests drop bits of each fingerprint, to force collisions.
+    pub(super) fingerprint_mask: u64,
+}
+
+impl RepeatFinder {
+    pub fn new(board: &Board, host: &dyn Host) -> Result<Self> {
+        Ok(Self {
+            first: board.try_clone(host)?,
+            anchor: None,
+            recent: VecDeque::new(),
+            counts: HashMap::default(),
+            memory: board.setup().account.nothing(),
+            fingerprint_mask: u64::MAX,
+        })
+    }
+
+    pub(super) fn first_board(&self) -> &Board {
+        &self.first
+    }
+
+    /// Takes the first board, and then each next generation.
+    pub fn observe(&mut self, board: &mut Board, host: &dyn Host) -> Result<Option<Fate>> {
+        if board.population() == 0 {
+            return Ok(Some(Fate::of(board, FateKind::Extinct)));
+        }
+        let fingerprint = board.fingerprint(host)? & self.fingerprint_mask;
+        if self.counts.contains_key(&fingerprint)
+            && let Some(fate) = self.match_recent(board, fingerprint, host)?
+        {
+            return Ok(Some(fate));
+        }
+        if let Some((anchor, _)) = self.anchor.as_ref().filter(|anchor| anchor.1 == fingerprint)
+            && board.shift_from(anchor, host)?.is_some()
+        {
+            return self.find_onset(board.generation() - anchor.generation(), host).map(Some);
+        }
+        self.remember(fingerprint)?;
+
+        let age = board.generation() - self.first.generation();
+        if age >= WINDOW as u64 && age.is_power_of_two() {
+            self.anchor = None;
+            self.anchor = Some((board.try_clone(host)?, fingerprint));
+        }
+        Ok(None)
+    }
+
+    /// At the end of a budget, finds a long period that the anchor has not met yet.
+    pub(super) fn look_back(&self, board: &Board, host: &dyn Host) -> Result<Option<Fate>> {
+        // A pattern that has spread this much is still growing, and would be slow to replay.
+        let extent = |bounds: Option<Rect>| bounds.map_or(0, |b| b.width().max(b.height()));
+        let spread = extent(board.bounds(host)?) / 2 > extent(self.first.bounds(host)?) + 512;
+        if spread && board.setup().shape == Shape::Plane {
+            return Ok(None);
+        }
+        let (mut earlier, mut period) = (self.first.try_clone(host)?, None);
+        while earlier.generation() + (WINDOW as u64) < board.generation() {
+            if board.shift_from(&earlier, host)?.is_some() {
+                period = Some(board.generation() - earlier.generation());
+            }
+            earlier.step(host)?;
+        }
+        drop(earlier);
+        period.map(|period| self.find_onset(period, host)).transpose()
+    }
+
+    fn remember(&mut self, fingerprint: u64) -> Result<()> {
+        if self.recent.len() == WINDOW
+            && let Some(oldest) = self.recent.pop_front()
+            && let Some(count) = self.counts.remove(&oldest).filter(|&count| count > 1)
+        {
+            self.counts.insert(oldest, count - 1);
+        }
+        self.memory.grow_to(64 * (self.recent.len() + 1).next_power_of_two() as u64)?;
+        self.recent.push_back(fingerprint);
+        *self.counts.entry(fingerprint).or_default() += 1;
+        Ok(())
+    }
+
+    /// Replays to each recent generation with this fingerprint, and compares cells. No
+    /// earlier repeat was missed, so a match is both the onset and the least period.
+    fn match_recent(
+        &self,
+        board: &Board,
+        fingerprint: u64,
+        host: &dyn Host,
+    ) -> Result<Option<Fate>> {
+        let oldest = board.generation() - self.recent.len() as u64;
+        let mut suspects =
+            (oldest..).zip(&self.recent).filter(|&(_, &old)| old == fingerprint).peekable();
+        let Some(&(first_suspect, _)) = suspects.peek() else { return Ok(None) };
+        let anchor = self.anchor.as_ref().map(|(anchor, _)| anchor);
+        let start = anchor.filter(|anchor| anchor.generation() <= first_suspect);
+        let mut earlier = start.unwrap_or(&self.first).try_clone(host)?;
+        for (generation, _) in suspects {
+            earlier.advance(generation - earlier.generation(), host)?;
+            if let Some(shift) = board.shift_from(&earlier, host)? {
+                let period = board.generation() - generation;
+                return Ok(Some(Fate::of(&earlier, FateKind::Repeating { period, shift })));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs two boards a period apart until they agree.
+    fn find_onset(&self, period: u64, host: &dyn Host) -> Result<Fate> {
+        let (mut behind, mut ahead) = (self.first.try_clone(host)?, self.first.try_clone(host)?);
+        ahead.advance(period, host)?;
+        loop {
+            if let Some(shift) = ahead.shift_from(&behind, host)? {
+                return Ok(Fate::of(&behind, FateKind::Repeating { period, shift }));
+            }
+            behind.step(host)?;
+            ahead.step(host)?;
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Squares of 16 by 16 cells, and the base case of the recursion.
+
+use fearless_simd::{Bytes, Simd, SimdBase, SimdSplit, u16x16, u32x8, u64x4};
+
+use super::pool::{Key, fold};
+use crate::engine::kernel::{Circuit, Job, Lanes, Mark, Row, commit};
+
+/// Word `i` holds rows `i`, `4 + i`, `8 + i` and `12 + i`, from its low end. As in a
+/// slab, that keeps vertical neighbours in the same lane.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Leaf([u64; 4]);
+
+impl Key for Leaf {
+    #[inline(always)]
+    fn digest(&self, seed: u64) -> (u64, u64) {
+        let [a, b, c, d] = self.0;
+        let other = seed.rotate_left(29);
+        (fold(a ^ seed, b ^ other), fold(c ^ other, d ^ seed))
+    }
+}
+
+impl Leaf {
+    /// The highest bit of a row is its leftmost cell.
+    pub fn from_rows(row: impl Fn(usize) -> u16) -> Self {
+        let word = |i: usize| (0..4).map(|lane| u64::from(row(4 * lane + i)) << (16 * lane)).sum();
+        Self(std::array::from_fn(word))
+    }
+
+    pub fn row(&self, y: usize) -> u16 {
+        (self.0[y % 4] >> (y / 4 * 16)) as u16
+    }
+
+    pub(super) fn population(&self) -> u64 {
+        self.0.iter().map(|word| u64::from(word.count_ones())).sum()
+    }
+
+    /// The middle of four leaves.
+    #[inline]
+    pub(super) fn centre([nw, ne, sw, se]: [Self; 4]) -> Self {
+        const LOW: u64 = 0x00ff_00ff_00ff_00ff;
+        let join = |west: u64, east: u64| (west & LOW) << 8 | (east >> 8) & LOW;
+        Self(std::array::from_fn(|i| join(nw.0[i], ne.0[i]) >> 32 | join(sw.0[i], se.0[i]) << 32))
+    }
+}
+
+/// The middle of four leaves, up to 8 generations on. Errors creep in from the rim at
+/// one cell a generation, so they stop just short of it.
+pub struct Evolve<'a> {
+    pub quadrants: [&'a Leaf; 4],
+    pub generations: u32,
+}
+
+#[inline(always)]
+fn summed<S: Simd>(cells: u32x8<S>) -> Row<u32x8<S>> {
+    Row::new(cells >> 1, cells, cells << 1)
+}
+
+/// The rows of two leaves side by side, as 32 bits each: words 0 and 2, then 1 and 3.
+#[inline(always)]
+fn side_by_side<S: Simd>(simd: S, west: &Leaf, east: &Leaf) -> [u32x8<S>; 2] {
+    let west: u16x16<S> = u64x4::load_array_ref(simd, &west.0).bitcast();
+    let east: u16x16<S> = u64x4::load_array_ref(simd, &east.0).bitcast();
+    [east.zip_low(west).bitcast(), east.zip_high(west).bitcast()]
+}
+
+impl Job for Evolve<'_> {
+    type Output = Leaf;
+
+    #[inline(always)]
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Leaf {
+        let [nw, ne, sw, se] = self.quadrants;
+        let ([north_01, north_23], [south_01, south_23]) =
+            (side_by_side(simd, nw, ne), side_by_side(simd, sw, se));
+        let ((n0, n1), (n2, n3)) = (north_01.split(), north_23.split());
+        let ((s0, s1), (s2, s3)) = (south_01.split(), south_23.split());
+        // Lane l of vector i is row 4l + i.
+        let mut cells = [
+            simd.combine_u32x4(n0, s0),
+            simd.combine_u32x4(n1, s1),
+            simd.combine_u32x4(n2, s2),
+            simd.combine_u32x4(n3, s3),
+        ];
+
+        let mut rule = circuit.wire(u32x8::splat(simd, 0));
+        for _ in 0..self.generations {
+            let (a, b) = (summed(cells[0]), summed(cells[1]));
+            let (c, d) = (summed(cells[2]), summed(cells[3]));
+            let over = d.zip(
+                d,
+                #[inline(always)]
+                |rows, same| rows.slide::<7>(same),
+            );
+            let under = a.zip(
+                a,
+                #[inline(always)]
+                |rows, same| rows.slide::<1>(same),
+            );
+            cells = [
+                commit(a.centre, rule.mark(&over, &a, &b)),
+                commit(b.centre, rule.mark(&a, &b, &c)),
+                commit(c.centre, rule.mark(&b, &c, &d)),
+                commit(d.centre, rule.mark(&c, &d, &under)),
+            ];
+        }
+
+        let mut middle = Leaf::default();
+        for (word, rows) in middle.0.iter_mut().zip(cells) {
+            let pairs: u64x4<S> = (rows >> 8 & 0xffff).bitcast();
+            let packed = pairs | pairs >> 16;
+            *word = packed[1] & 0xffff_ffff | packed[2] << 32;
+        }
+        middle
+    }
+}

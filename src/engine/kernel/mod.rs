@@ -1,0 +1,228 @@
+//! The two-pass update on bits, and the choice of vector instructions.
+//!
+//! The classic in-place method gives each cell four states: dead, alive, about to be
+//! born, about to die. Here they are a cell bit and a flip bit. [`Mark::mark`] works
+//! out the flip bits from the old cells, hundreds at once, and [`commit`] XORs them in.
+//!
+//! Each way of holding cells writes its loop once, as a [`Job`], and
+//! [`Stepper::run`] compiles it for every instruction set and kind of rule.
+
+mod circuit;
+mod hensel;
+
+use std::ops::{BitAnd, BitOr, BitXor, Not};
+use std::sync::Arc;
+
+use fearless_simd::{Fallback, Level, Simd, SimdInt};
+
+use super::Rule;
+use circuit::{Counting, Life};
+use hensel::Diagram;
+
+/// Cells side by side, one to a bit.
+pub trait Bits:
+    Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + Not<Output = Self>
+{
+}
+
+impl<T> Bits for T where
+    T: Copy + BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T> + Not<Output = T>
+{
+}
+
+/// A vector of 64-cell words.
+pub trait Lanes<S: Simd>: SimdInt<S, Element = u64> {}
+
+impl<S: Simd, V: SimdInt<S, Element = u64>> Lanes<S> for V {}
+
+/// Cells with their neighbours on either side, and the sum of each three. A row is
+/// summed once and serves three rows. Fields that a rule ignores are compiled away.
+#[derive(Clone, Copy)]
+pub struct Row<V> {
+    west: V,
+    pub centre: V,
+    east: V,
+    ones: V,
+    twos: V,
+}
+
+impl<V: Bits> Row<V> {
+    #[inline(always)]
+    pub fn new(west: V, centre: V, east: V) -> Self {
+        let (ones, twos) = add(west, east, centre);
+        Self { west, centre, east, ones, twos }
+    }
+
+    /// Combines two rows field by field, which is how rows move between lanes.
+    #[inline(always)]
+    pub fn zip(self, other: Self, combine: impl Fn(V, V) -> V) -> Self {
+        Self {
+            west: combine(self.west, other.west),
+            centre: combine(self.centre, other.centre),
+            east: combine(self.east, other.east),
+            ones: combine(self.ones, other.ones),
+            twos: combine(self.twos, other.twos),
+        }
+    }
+}
+
+/// A full adder: the ones and the twos of `a + b + c`.
+#[inline(always)]
+fn add<V: Bits>(a: V, b: V, c: V) -> (V, V) {
+    let odd = a ^ b;
+    (odd ^ c, (a & b) | (odd & c))
+}
+
+/// A rule as logic, for any width of vector.
+pub trait Circuit {
+    /// `dead` is a vector of zeros.
+    fn wire<V: Bits>(&self, dead: V) -> impl Mark<V>;
+}
+
+pub trait Mark<V> {
+    /// Pass one: which cells of `middle` will change.
+    fn mark(&mut self, above: &Row<V>, middle: &Row<V>, below: &Row<V>) -> V;
+}
+
+/// Pass two: the marked cells change.
+#[inline(always)]
+pub fn commit<V: Bits>(cells: V, flips: V) -> V {
+    cells ^ flips
+}
+
+/// A loop over cells. `run` and all that it calls must be `#[inline(always)]`, or
+/// they are compiled without the vector instructions.
+pub trait Job {
+    type Output;
+
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Self::Output;
+}
+
+/// An instruction set. Holding one proves that this processor has it.
+#[derive(Clone, Copy, Debug)]
+pub enum Kernel {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(fearless_simd::x86::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::x86::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(fearless_simd::aarch64::Neon),
+    Portable,
+    /// AVX-512's eight lanes on plain integers, to test its layouts on any machine.
+    #[cfg(test)]
+    EightLanes,
+}
+
+impl Kernel {
+    /// Those that this processor runs, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [
+            #[cfg(target_arch = "x86_64")]
+            Level::new().as_avx512().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            Level::new().as_avx2().map(Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            Level::new().as_neon().map(Self::Neon),
+            Some(Self::Portable),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn fastest() -> Self {
+        Self::available().next().unwrap_or(Self::Portable)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
+            Self::Portable => "portable",
+            #[cfg(test)]
+            Self::EightLanes => "eight-lanes",
+        }
+    }
+
+    #[inline(always)]
+    fn run<J: Job>(self, job: J, circuit: &impl Circuit) -> J::Output {
+        #[inline(always)]
+        fn natively<S: Simd, J: Job>(simd: S, job: J, circuit: &impl Circuit) -> J::Output {
+            simd.vectorize(
+                #[inline(always)]
+                || job.run::<S, S::u64s>(simd, circuit),
+            )
+        }
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => natively(simd, job, circuit),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => natively(simd, job, circuit),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => natively(simd, job, circuit),
+            Self::Portable => natively(Fallback::new(), job, circuit),
+            #[cfg(test)]
+            Self::EightLanes => job.run::<_, fearless_simd::u64x8<_>>(Fallback::new(), circuit),
+        }
+    }
+
+    /// The 64-bit words in a vector.
+    pub(super) fn lanes(self) -> usize {
+        struct CountLanes;
+        impl Job for CountLanes {
+            type Output = usize;
+
+            fn run<S: Simd, V: Lanes<S>>(self, _: S, _: &impl Circuit) -> usize {
+                V::LEN
+            }
+        }
+        self.run(CountLanes, &Life)
+    }
+}
+
+/// A rule compiled for a kernel.
+#[derive(Clone)]
+pub struct Stepper {
+    pub kernel: Kernel,
+    logic: Logic,
+}
+
+#[derive(Clone)]
+enum Logic {
+    Life,
+    Counting(Counting),
+    Hensel(Arc<Diagram>),
+}
+
+impl Stepper {
+    pub fn new(rule: &Rule, kernel: Kernel) -> Self {
+        let logic = if *rule == Rule::life() {
+            Logic::Life
+        } else if let Some((birth, survival)) = rule.birth.counts().zip(rule.survival.counts()) {
+            Logic::Counting(Counting { birth, survival })
+        } else {
+            Logic::Hensel(Arc::new(Diagram::new(rule)))
+        };
+        Self { kernel, logic }
+    }
+
+    pub fn run<J: Job>(&self, job: J) -> J::Output {
+        match &self.logic {
+            Logic::Life => self.kernel.run(job, &Life),
+            Logic::Counting(circuit) => self.kernel.run(job, circuit),
+            Logic::Hensel(circuit) => self.kernel.run(job, &**circuit),
+        }
+    }
+
+    /// Roughly how many times slower than Life this rule steps.
+    pub fn slowness(&self) -> u64 {
+        match &self.logic {
+            Logic::Life => 1,
+            Logic::Counting(_) => 3,
+            Logic::Hensel(_) => 30,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! A set of tile indices that is cheap to add to and is visited in memory order.
+
+/// A bitset with a list of its words that are in use, so that sleeping tiles cost nothing.
+#[derive(Clone, Default)]
+pub struct Agenda {
+    words: Vec<u64>,
+    used: Vec<u32>,
+}
+
+impl Agenda {
+    pub fn fit(&mut self, tiles: usize) {
+        self.words.resize(tiles.div_ceil(64).max(self.words.len()), 0);
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, index: u32) {
+        let word = &mut self.words[index as usize / 64];
+        if *word == 0 {
+            self.used.push(index / 64);
+        }
+        *word |= 1 << (index % 64);
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, index: u32) -> bool {
+        self.words[index as usize / 64] >> (index % 64) & 1 == 1
+    }
+
+    pub fn remove(&mut self, index: u32) -> bool {
+        let present = self.contains(index);
+        self.words[index as usize / 64] &= !(1 << (index % 64));
+        present
+    }
+
+    /// Takes out up to 64 neighbouring indices: the first possible, and a bit for each.
+    #[inline(always)]
+    pub fn pop_group(&mut self) -> Option<(u32, u64)> {
+        let word = self.used.pop()?;
+        Some((word * 64, std::mem::take(&mut self.words[word as usize])))
+    }
+
+    /// About how many indices it holds.
+    pub fn estimate(&self) -> u64 {
+        self.used.iter().map(|&word| u64::from(self.words[word as usize].count_ones())).sum()
+    }
+}

@@ -1,0 +1,308 @@
+//! The plane as tiles of 64 by 64 cells, kept only where there is life.
+//!
+//! Each tile keeps its last flips. If neither it nor the edges around it differ from
+//! two generations ago, its next flips are the same again, so it *sleeps*: still lifes
+//! and blinkers cost nothing, and readers apply the flips when the parity asks for it.
+//!
+//! Tiles see each other only through [`Face`]s, one for even generations and one for
+//! odd. A step reads one and writes the other, so each tile commits right after its mark.
+
+mod agenda;
+mod read;
+mod tile;
+
+use fearless_simd::Simd;
+use foldhash::HashMap;
+
+use super::Word;
+use super::geometry::ones;
+use super::kernel::{Circuit, Job, Lanes, Stepper};
+use crate::budget::{Account, Reservation};
+use crate::error::Result;
+use crate::host::{Host, Pulse};
+use agenda::Agenda;
+use tile::{Body, DIRECTIONS, Face};
+
+/// A tile with its share of the index and the lists.
+pub const TILE_BYTES: u64 = (size_of::<Body>() + size_of::<Head>() + 96) as u64;
+
+/// The index of a permanent empty tile, which stands in for missing neighbours.
+const VOID: u32 = 0;
+
+/// In tiles, not cells.
+type Position = (i64, i64);
+
+#[derive(Clone, Default)]
+struct Head {
+    faces: [Face; 2],
+    neighbours: [u32; 8],
+    position: Position,
+    /// The parity of the generation that the body's cells show.
+    phase: u8,
+    /// Listed in `Tiles::painted`.
+    painted: bool,
+}
+
+#[derive(Clone, Default)]
+struct Tiles {
+    heads: Vec<Head>,
+    bodies: Vec<Body>,
+    index: HashMap<Position, u32>,
+    parity: usize,
+    /// At even and at odd generations.
+    population: [u64; 2],
+    /// To be marked in the next step.
+    awake: Agenda,
+    /// Empty between steps.
+    waking: Agenda,
+    /// Missing tiles that life has reached. They are made just before the next step,
+    /// so that running out of memory leaves a whole generation behind.
+    wanted: Vec<Position>,
+    /// Edited since the last step. Their flips prove nothing for two more steps.
+    painted: Vec<u32>,
+    emptied: Vec<u32>,
+}
+
+pub struct Sparse {
+    tiles: Tiles,
+    stepper: Stepper,
+    reservation: Reservation,
+}
+
+impl Sparse {
+    pub fn new(stepper: Stepper, account: &Account) -> Self {
+        let (heads, bodies) = (vec![Head::default()], vec![Body::EMPTY]);
+        let tiles = Tiles { heads, bodies, ..Tiles::default() };
+        Self { tiles, stepper, reservation: account.nothing() }
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        let reservation = self.reservation.account().reserve(self.tile_count() * TILE_BYTES)?;
+        Ok(Self { tiles: self.tiles.clone(), stepper: self.stepper.clone(), reservation })
+    }
+
+    pub fn population(&self) -> u64 {
+        self.tiles.population[self.tiles.parity]
+    }
+
+    pub fn tile_count(&self) -> u64 {
+        self.tiles.heads.len() as u64 - 1
+    }
+
+    pub fn awake_count(&self) -> u64 {
+        self.tiles.awake.estimate() + self.tiles.wanted.len() as u64
+    }
+
+    /// Takes an aligned word. Call [`Self::finish_painting`] after the last.
+    pub fn paint(&mut self, word: Word, alive: bool) -> Result<()> {
+        let position = (word.x >> 6, word.y >> 6);
+        if !alive && !self.tiles.index.contains_key(&position) {
+            return Ok(());
+        }
+        let index = self.tile_at(position)?;
+        let tiles = &mut self.tiles;
+        let (head, body) = (&mut tiles.heads[index as usize], &mut tiles.bodies[index as usize]);
+        if usize::from(head.phase) != tiles.parity {
+            body.commit_again();
+            head.phase ^= 1;
+        }
+        if !std::mem::replace(&mut head.painted, true) {
+            tiles.painted.push(index);
+        }
+        let row = (word.y & 63) as usize;
+        let change = word.bits & if alive { !body.cells[row] } else { body.cells[row] };
+        body.cells[row] ^= change;
+        body.flips[row] ^= change;
+        Ok(())
+    }
+
+    pub fn finish_painting(&mut self, host: &dyn Host) -> Result<()> {
+        let (tiles, mut pulse) = (&mut self.tiles, Pulse::new(host));
+        for at in 0..tiles.painted.len() {
+            pulse.beat()?;
+            let index = tiles.painted[at];
+            let head = &mut tiles.heads[index as usize];
+            if std::mem::take(&mut head.painted) {
+                let face = Face::of(&tiles.bodies[index as usize].cells);
+                let old = std::mem::replace(&mut head.faces[tiles.parity], face);
+                tiles.population[tiles.parity] += face.population;
+                tiles.population[tiles.parity] -= old.population;
+                tiles.wake_around(index);
+            }
+        }
+        // Edits may pile up for ever on a board that never steps.
+        tiles.painted.sort_unstable();
+        tiles.painted.dedup();
+        tiles.wanted.sort_unstable();
+        tiles.wanted.dedup();
+        Ok(())
+    }
+
+    /// One generation. If memory runs out, the board is still whole and unchanged.
+    pub fn step(&mut self, host: &dyn Host) -> Result<()> {
+        let mut pulse = Pulse::new(host);
+        while let Some(&position) = self.tiles.wanted.last() {
+            pulse.beat()?;
+            let index = self.tile_at(position)?;
+            self.tiles.awake.add(index);
+            self.tiles.wanted.pop();
+        }
+        self.stepper.run(Step { tiles: &mut self.tiles, host })?;
+        while let Some(index) = self.tiles.painted.pop() {
+            pulse.beat()?;
+            self.tiles.wake_around(index);
+        }
+        if !self.tiles.emptied.is_empty() {
+            self.free_empty_tiles();
+        }
+        Ok(())
+    }
+
+    fn tile_at(&mut self, position: Position) -> Result<u32> {
+        if let Some(&index) = self.tiles.index.get(&position) {
+            return Ok(index);
+        }
+        let count = self.tile_count() + 1;
+        if self.reservation.bytes() < count * TILE_BYTES {
+            let roomy = count + count / 4 + 4;
+            let room = match self.reservation.grow_to(roomy * TILE_BYTES) {
+                Ok(()) => roomy,
+                Err(_) => self.reservation.grow_to(count * TILE_BYTES).map(|()| count)?,
+            };
+            // Near the limit the vectors still grow by a share, in pages not yet touched.
+            if room > count || self.tiles.bodies.spare_capacity_mut().is_empty() {
+                self.tiles.heads.reserve_exact((roomy - count) as usize + 1);
+                self.tiles.bodies.reserve_exact((roomy - count) as usize + 1);
+            }
+        }
+        Ok(self.tiles.add(position))
+    }
+
+    fn free_empty_tiles(&mut self) {
+        let tiles = &mut self.tiles;
+        // Highest first, because a removal renumbers the last tile.
+        tiles.emptied.sort_unstable();
+        while let Some(index) = tiles.emptied.pop() {
+            if !tiles.awake.contains(index) {
+                tiles.remove(index);
+            }
+        }
+        let room = 2 * tiles.heads.len() + 16;
+        if tiles.bodies.capacity() > 2 * room {
+            tiles.heads.shrink_to(room);
+            tiles.bodies.shrink_to(room);
+            tiles.index.shrink_to(room);
+            self.reservation.shrink_to(room as u64 * TILE_BYTES);
+        }
+    }
+}
+
+impl Tiles {
+    fn add(&mut self, position @ (x, y): Position) -> u32 {
+        let index = self.heads.len() as u32;
+        let neighbours =
+            DIRECTIONS.map(|(dx, dy)| self.index.get(&(x + dx, y + dy)).copied().unwrap_or(VOID));
+        self.heads.push(Head { neighbours, position, phase: self.parity as u8, ..Head::default() });
+        self.bodies.push(Body::EMPTY);
+        self.awake.fit(self.heads.len());
+        self.waking.fit(self.heads.len());
+        self.index.insert(position, index);
+        self.relink(index, index);
+        index
+    }
+
+    fn remove(&mut self, index: u32) {
+        let last = self.heads.len() as u32 - 1;
+        self.relink(index, VOID);
+        self.index.remove(&self.heads[index as usize].position);
+        self.heads.swap_remove(index as usize);
+        self.bodies.swap_remove(index as usize);
+        if index != last {
+            self.relink(index, index);
+            self.index.insert(self.heads[index as usize].position, index);
+            if self.awake.remove(last) {
+                self.awake.add(index);
+            }
+        }
+    }
+
+    /// Tells the neighbours of tile `index` that it is now called `name`.
+    fn relink(&mut self, index: u32, name: u32) {
+        for (direction, neighbour) in self.heads[index as usize].neighbours.into_iter().enumerate()
+        {
+            if neighbour != VOID {
+                self.heads[neighbour as usize].neighbours[7 - direction] = name;
+            }
+        }
+    }
+
+    /// Wakes a tile and every neighbour that either of its faces may affect.
+    fn wake_around(&mut self, index: u32) {
+        let head = &self.heads[index as usize];
+        let touched =
+            head.faces.iter().fold(0, |all, face| all | face.differences(&Face::default()));
+        let present = (0..8).map(|d| u64::from(head.neighbours[d] != VOID) << d).sum::<u64>();
+        self.awake.add(index);
+        head.wake(touched | present, &mut self.awake, &mut self.wanted);
+    }
+}
+
+impl Head {
+    #[inline(always)]
+    fn wake(&self, directions: u64, agenda: &mut Agenda, wanted: &mut Vec<Position>) {
+        for direction in ones(directions) {
+            let (dx, dy) = DIRECTIONS[direction];
+            match self.neighbours[direction] {
+                VOID => wanted.push((self.position.0 + dx, self.position.1 + dy)),
+                neighbour => agenda.add(neighbour),
+            }
+        }
+    }
+}
+
+struct Step<'a> {
+    tiles: &'a mut Tiles,
+    host: &'a dyn Host,
+}
+
+impl Job for Step<'_> {
+    type Output = Result<()>;
+
+    #[inline(always)]
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Result<()> {
+        let Tiles { heads, bodies, awake, waking, wanted, emptied, population, parity, .. } =
+            self.tiles;
+        let (now, next) = (*parity & 1, !*parity & 1);
+        let mut rule = circuit.wire(V::splat(simd, 0));
+        while let Some((first, group)) = awake.pop_group() {
+            self.host.check()?;
+            for offset in ones(group) {
+                let index = first as usize + offset;
+                let (head, body) = (&heads[index], &mut bodies[index]);
+                if usize::from(head.phase) != now {
+                    body.commit_again();
+                }
+                let mut around = [&head.faces[now]; 8];
+                for (face, &neighbour) in around.iter_mut().zip(&head.neighbours) {
+                    *face = &heads[neighbour as usize].faces[now];
+                }
+                let occupied = head.faces[0].occupied | head.faces[1].occupied;
+                let (face, changed) = body.step(simd, &mut rule, occupied, around);
+
+                let head = &mut heads[index];
+                let before = std::mem::replace(&mut head.faces[next], face);
+                head.phase = next as u8;
+                population[next] = population[next] + face.population - before.population;
+                if changed {
+                    waking.add(index as u32);
+                    head.wake(face.differences(&before), waking, wanted);
+                } else if occupied == 0 {
+                    emptied.push(index as u32);
+                }
+            }
+        }
+        std::mem::swap(awake, waking);
+        *parity = next;
+        Ok(())
+    }
+}

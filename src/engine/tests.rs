@@ -1,0 +1,244 @@
+//! Every way of holding cells, on every kernel, against the reference stepper.
+
+use proptest::prelude::*;
+
+use super::kernel::Stepper;
+use super::testing::*;
+use super::*;
+use crate::error::Reason;
+use crate::host::Alone;
+
+const GLIDER: [(i64, i64); 5] = [(1, 0), (2, 1), (0, 2), (1, 2), (2, 2)];
+
+fn awkward_width() -> impl Strategy<Value = u32> {
+    prop_oneof![1..=10_u32, 62..=66_u32, 127..=130_u32, 510..=514_u32]
+}
+
+fn awkward_height() -> impl Strategy<Value = u32> {
+    prop_oneof![1..=10_u32, 15..=18_u32, 31..=35_u32, 63..=140_u32]
+}
+
+fn finite(width: u32, height: u32, wraps: bool) -> Shape {
+    let size = Size { width, height };
+    if wraps { Shape::Torus(size) } else { Shape::Bounded(size) }
+}
+
+fn plane(cells: &[(i64, i64)]) -> Board {
+    board(setup(Shape::Plane, Rule::life()), cells)
+}
+
+fn bounds_of(cells: &[(i64, i64)]) -> Option<Rect> {
+    Rect::around(cells.iter().map(|&(x, y)| Rect::cell(x, y)))
+}
+
+#[track_caller]
+fn assert_holds(board: &Board, cells: &[(i64, i64)]) {
+    let kernel = board.setup().kernel.name();
+    assert_eq!(live(board), cells, "generation {} on {kernel}", board.generation());
+    assert_eq!(board.population(), cells.len() as u64);
+    assert_eq!(board.bounds(&Alone).unwrap(), bounds_of(cells));
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn finite_boards_match_the_reference(
+        width in awkward_width(), height in awkward_height(), wraps: bool,
+        rule in any_rule(), seed: u64, threads in 1..=4_usize, unseen in 0..20_u64,
+    ) {
+        let start = soup(width, height, seed);
+        let mut reference = Reference::new(width, height, wraps, &start);
+        let mut expected = Vec::new();
+        for _ in 0..3 + unseen {
+            reference.step_by(|alive, ring| rule.lives_on(alive, ring));
+            expected.push(reference.live());
+        }
+        for kernel in kernels() {
+            let mut board = board(Setup { kernel, ..setup(finite(width, height, wraps), rule) }, &start);
+            for cells in &expected[..3] {
+                board.step(&Threads(threads)).unwrap();
+                assert_holds(&board, cells);
+            }
+            board.advance(unseen, &Threads(threads)).unwrap();
+            assert_holds(&board, &reference.live());
+        }
+    }
+
+    #[test]
+    fn skipping_cycles_equals_stepping(
+        width in 1..24_u32, height in 1..24_u32, wraps: bool, seed: u64, count in 0..3000_u64,
+    ) {
+        let make = || board(setup(finite(width, height, wraps), Rule::life()), &soup(width, height, seed));
+        let (mut stepped, mut skipped) = (make(), make());
+        for _ in 0..2 {
+            (0..count).for_each(|_| stepped.step(&Alone).unwrap());
+            skipped.advance(count, &Alone).unwrap();
+            assert_holds(&skipped, &live(&stepped));
+            for board in [&mut stepped, &mut skipped] {
+                board.paint(&drawing(&soup(width, height, !seed)), true, &Alone).unwrap();
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn the_plane_matches_the_reference_through_edits(
+        rule in any_rule(), seed: u64, x in -140..10_i64, y in -140..10_i64, edit_at in 0..40_usize,
+    ) {
+        let (start, edit) = (shifted(&soup(30, 30, seed), (45, 45)), shifted(&soup(9, 9, seed), (60, 50)));
+        let mut reference = Reference::new(120, 120, false, &start);
+        let setups = kernels().map(|kernel| Setup { kernel, ..setup(Shape::Plane, rule) });
+        let mut boards: Vec<Board> = setups.map(|setup| board(setup, &shifted(&start, (x, y)))).collect();
+        for generation in 0..44 {
+            if generation == edit_at {
+                edit.iter().for_each(|&cell| reference.set(cell, seed % 2 == 0));
+                let edit = drawing(&shifted(&edit, (x, y)));
+                boards.iter_mut().for_each(|board| board.paint(&edit, seed % 2 == 0, &Alone).unwrap());
+            }
+            reference.step_by(|alive, ring| rule.lives_on(alive, ring));
+            for board in &mut boards {
+                board.step(&Alone).unwrap();
+                assert_holds(board, &shifted(&reference.live(), (x, y)));
+            }
+        }
+    }
+
+    /// Long enough for tiles to sleep, wake, empty and be edited while asleep.
+    #[test]
+    fn sleeping_tiles_match_a_finite_board(seed: u64, x in -900..-700_i64, y in -900..-700_i64) {
+        let start = shifted(&soup(100, 100, seed), (700, 700));
+        let mut dense = board(setup(finite(1500, 1500, false), Rule::life()), &start);
+        let mut tiles = plane(&shifted(&start, (x, y)));
+        for round in 0..12 {
+            for _ in 0..101 {
+                dense.step(&Alone).unwrap();
+                tiles.step(&Alone).unwrap();
+                prop_assert_eq!(tiles.population(), dense.population());
+            }
+            assert_holds(&tiles, &shifted(&live(&dense), (x, y)));
+            let edit = shifted(&soup(4, 4, seed ^ round), (700 + 9 * round as i64, 760));
+            dense.paint(&drawing(&edit), round % 2 == 0, &Alone).unwrap();
+            tiles.paint(&drawing(&shifted(&edit, (x, y))), round % 2 == 0, &Alone).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_hashlife_jump_equals_stepping(rule in any_rule(), seed: u64, x in -70..70_i64, count in 0..130_u64) {
+        let mut stepped = board(setup(Shape::Plane, rule), &shifted(&soup(20, 20, seed), (x, -x)));
+        let start = stepped.try_clone(&Alone).unwrap();
+        (0..count).for_each(|_| stepped.step(&Alone).unwrap());
+        for kernel in Kernel::available() {
+            let setup = Setup { kernel, ..start.setup().clone() };
+            let mut tree = start.to_tree(Rect::PLANE, (0, 0), &setup.account, &Alone).unwrap();
+            for power in geometry::ones(count) {
+                prop_assert!(tree.jump(power as u32, None, &Stepper::new(&rule, kernel), &Alone).unwrap());
+            }
+            assert_holds(&Board::from_tree(setup, count, tree, &Alone).unwrap(), &live(&stepped));
+        }
+    }
+
+    #[test]
+    fn advancing_equals_stepping_under_any_limit(
+        seed: u64, count in 0..6000_u64, limit in 150_000..2_000_000_u64, from_tree: bool,
+    ) {
+        let start = soup(24, 24, seed);
+        let mut stepped = plane(&start);
+        (0..count).for_each(|_| stepped.step(&Alone).unwrap());
+        let tight = board(Setup { account: account(limit), ..setup(Shape::Plane, Rule::life()) }, &start);
+        let mut jumped = if from_tree { as_tree(&tight) } else { tight };
+        jumped.advance(count, &Alone).unwrap();
+        assert_holds(&jumped, &live(&stepped));
+    }
+
+    #[test]
+    fn every_engine_zooms_and_clips_alike(
+        seed: u64, zoom in 0..9_u32, left in -5..40_i64, top in -5..40_i64, side in 0..150_i64,
+    ) {
+        let cells: Cells = soup(40, 40, seed).iter().map(|&(x, y)| (x * x / 3 + x, y * 7)).collect();
+        let area = Rect { left: left >> zoom, top: top >> zoom, right: left + side, bottom: top + side };
+        let mut expected: Cells = cells.iter().map(|&(x, y)| (y >> zoom, x >> zoom)).collect();
+        expected.retain(|&(y, x)| area.contains(Rect::cell(x, y)));
+        expected.sort_unstable();
+        expected.dedup();
+        let dense = board(setup(finite(601, 283, true), Rule::life()), &cells);
+        for board in [dense, plane(&cells), as_tree(&plane(&cells))] {
+            let mut seen = Vec::new();
+            let mut see = |word: Word| {
+                seen.extend(word.columns().map(|x| (word.y, x)));
+                Ok(())
+            };
+            board.scan(area, zoom, &Alone, &mut see).unwrap();
+            prop_assert_eq!(&seen, &expected);
+        }
+    }
+
+    #[test]
+    fn a_tree_is_edited_like_tiles(seed: u64, x in -300..300_i64, y in -300..300_i64) {
+        let mut tiles = plane(&soup(70, 70, seed));
+        let mut tree = as_tree(&tiles);
+        for (place, alive) in [((x, y), true), ((x / 9, y / 9), false), ((x << 50, y << 50), true)] {
+            let edit = drawing(&shifted(&soup(70, 5, !seed), place));
+            tiles.paint(&edit, alive, &Alone).unwrap();
+            tree.paint(&edit, alive, &Alone).unwrap();
+            assert_holds(&tree, &live(&tiles));
+        }
+    }
+}
+
+#[test]
+fn collection_in_mid_jump_keeps_the_answer() {
+    for seed in 0..6 {
+        let mut stepped = plane(&soup(128, 128, seed));
+        let stepper = Stepper::new(&Rule::life(), Kernel::fastest());
+        let jumped = |limit| {
+            let mut tree = stepped.to_tree(Rect::PLANE, (0, 0), &account(limit), &Alone).unwrap();
+            tree.jump(11, None, &stepper, &Alone).unwrap();
+            tree
+        };
+        let roomy = jumped(1 << 30);
+        let tight = jumped(roomy.node_count() * 16);
+        assert!(tight.node_count() < roomy.node_count() / 2, "the limit forced no collection");
+        (0..2048).for_each(|_| stepped.step(&Alone).unwrap());
+        let tight = Board::from_tree(stepped.setup().clone(), 0, tight, &Alone).unwrap();
+        assert_holds(&tight, &live(&stepped));
+    }
+}
+
+#[test]
+fn a_glider_flies_in_constant_memory() {
+    let budget = crate::budget::Budget::new(1 << 30);
+    let setup = Setup { account: budget.open_account(), ..setup(Shape::Plane, Rule::life()) };
+    let mut glider = board(setup, &GLIDER);
+    (0..1000).for_each(|_| glider.step(&Alone).unwrap());
+    let early = budget.reserved_bytes();
+    (1000..400_000).for_each(|_| glider.step(&Alone).unwrap());
+    assert_eq!(budget.reserved_bytes(), early);
+    assert_holds(&glider, &shifted(&GLIDER, (100_000, 100_000)));
+}
+
+#[test]
+fn leaving_the_plane_is_an_error_and_touching_its_rim_is_not() {
+    let near_rim = shifted(&GLIDER, (MAX_COORDINATE - 12, 0));
+    let mut stepped = plane(&near_rim);
+    (0..40).for_each(|_| stepped.step(&Alone).unwrap());
+    assert_eq!(stepped.bounds(&Alone).unwrap().unwrap().right, MAX_COORDINATE);
+    let error = (0..4).find_map(|_| stepped.step(&Alone).err()).unwrap();
+    assert_eq!(error.reason(), Reason::Overflow);
+
+    let mut jumped = as_tree(&plane(&near_rim));
+    jumped.advance(40, &Alone).unwrap();
+    assert_holds(&jumped, &shifted(&near_rim, (10, 10)));
+    assert_eq!(jumped.advance(1 << 40, &Alone).unwrap_err().reason(), Reason::Overflow);
+}
+
+#[test]
+fn a_settled_finite_board_reaches_any_generation() {
+    let mut glider = board(setup(finite(64, 64, true), Rule::life()), &GLIDER);
+    glider.advance(MAX_GENERATION - 255 + 8, &Alone).unwrap();
+    assert_holds(&glider, &shifted(&GLIDER, (2, 2)));
+    assert_eq!(glider.advance(256, &Alone).unwrap_err().reason(), Reason::Overflow);
+}
