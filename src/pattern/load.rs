@@ -1,0 +1,353 @@
+//! From a request's description of a board to the board: its rule, its shape, and where
+//! the cells go.
+
+use bytes::Bytes;
+
+use super::raw::{Bitmap, Soup, draw_grid, draw_points};
+use super::rule::FileRule;
+use super::text::gunzip;
+use super::{Content, Pattern, Placement, Reader, golly_origin};
+use crate::budget::Account;
+use crate::engine::hashlife::Tree;
+use crate::engine::{Board, Drawing, Kernel, Rect, Rule, Setup, Shape, Size, check_generation};
+use crate::error::{Error, Result};
+use crate::host::Host;
+
+#[derive(Default)]
+pub struct BoardSpec {
+    pub source: Source,
+    pub topology: Option<Topology>,
+    pub size: Option<Size>,
+    pub rule: Option<String>,
+    pub generation: Option<u64>,
+}
+
+#[derive(Default)]
+pub enum Source {
+    #[default]
+    Nothing,
+    Text(String),
+    File(Bytes),
+    Grid {
+        corner: (i64, i64),
+        rows: Vec<String>,
+    },
+    Bitmap {
+        corner: (i64, i64),
+        size: Size,
+        bits: Bytes,
+    },
+    Points {
+        x: Vec<i64>,
+        y: Vec<i64>,
+    },
+    Soup(Soup),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Topology {
+    Bounded,
+    Torus,
+    Infinite,
+}
+
+/// What the cells came as, so that frames can answer in kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Grid,
+    Bitmap,
+    Points,
+    Matrix,
+    Other,
+}
+
+pub struct Loader<'a> {
+    pub kernel: Kernel,
+    /// The board's own. Parsing uses a sibling.
+    pub account: &'a Account,
+    pub max_request_bytes: u64,
+    pub host: &'a dyn Host,
+}
+
+/// A rectangle's far corner, which is the size of board that it implies.
+type Extent = (i128, i128);
+
+impl Source {
+    fn field(&self) -> &'static str {
+        match self {
+            Self::Nothing => "board",
+            Self::Text(_) => "board.pattern",
+            Self::File(_) => "board.file",
+            Self::Grid { .. } => "board.grid",
+            Self::Bitmap { .. } => "board.bitmap",
+            Self::Points { .. } => "board.points",
+            Self::Soup(_) => "board.soup",
+        }
+    }
+}
+
+impl BoardSpec {
+    /// Whether loading is certain to be brief.
+    pub fn is_small(&self) -> bool {
+        let cells = |size: Size| u64::from(size.width) * u64::from(size.height);
+        let source_is_small = match &self.source {
+            Source::Nothing => true,
+            // A few bytes of text can ask for any amount of work.
+            Source::Text(_) | Source::File(_) => false,
+            Source::Points { x, .. } => x.len() <= 256,
+            Source::Soup(soup) => cells(soup.size) <= 1 << 16,
+            Source::Bitmap { corner, size, .. } => {
+                corner.0.max(corner.1) <= 256 && size.width.max(size.height) <= 512
+            }
+            Source::Grid { corner, rows } => {
+                corner.0.max(corner.1) <= 256
+                    && rows.len() <= 256
+                    && rows.iter().all(|row| row.len() <= 256)
+            }
+        };
+        let plain_rule =
+            self.rule.as_ref().is_none_or(|rule| rule.len() < 200 && !rule.contains(':'));
+        source_is_small
+            && plain_rule
+            && self.size.is_none_or(|size| size.width.max(size.height) <= 1024)
+    }
+
+    fn setup(
+        &self,
+        loader: &Loader,
+        file: Option<&FileRule>,
+        extent: Option<Extent>,
+    ) -> Result<Setup> {
+        let given = self.rule.as_deref().map(FileRule::new);
+        let in_rule = |error: Error| error.in_field("board.rule");
+        let rule = match (&given, file) {
+            (Some(given), _) => given.rule.clone().map_err(in_rule)?,
+            (None, Some(file)) => file.rule.clone()?,
+            (None, None) => Rule::life(),
+        };
+        let mut suffix = given.map(|given| given.grid).transpose().map_err(in_rule)?.flatten();
+        let fields_suffice =
+            self.topology.is_some_and(|t| t == Topology::Infinite || self.size.is_some());
+        if let Some(file) = file.filter(|_| suffix.is_none() && !fields_suffice) {
+            suffix = file.grid.clone()?;
+        }
+        let shape = self.shape(suffix, extent)?;
+        Ok(Setup { shape, rule, kernel: loader.kernel, account: loader.account.clone() })
+    }
+
+    fn shape(&self, suffix: Option<Shape>, extent: Option<Extent>) -> Result<Shape> {
+        let topology = self.topology.unwrap_or(match suffix {
+            Some(Shape::Bounded(_)) => Topology::Bounded,
+            Some(Shape::Torus(_)) => Topology::Torus,
+            None if self.size.is_some() || extent.is_some() => Topology::Bounded,
+            _ => Topology::Infinite,
+        });
+        let shape = match topology {
+            Topology::Bounded => Shape::Bounded,
+            Topology::Torus => Shape::Torus,
+            Topology::Infinite if self.size.is_none() => return Ok(Shape::Plane),
+            Topology::Infinite => {
+                return Err(Error::invalid(
+                    "board.width",
+                    "an INFINITE board takes no width or height",
+                ));
+            }
+        };
+        if let Some(size) = self.size.or(suffix.and_then(Shape::size)) {
+            return Ok(shape(size));
+        }
+        let Some((width, height)) = extent else {
+            return Err(Error::invalid(
+                "board.width",
+                "a finite topology needs a width and a height",
+            ));
+        };
+        let side = |side: i128| u32::try_from(side).ok().filter(|&side| side > 0);
+        let size =
+            side(width).zip(side(height)).map(|(width, height)| shape(Size { width, height }));
+        size.ok_or_else(|| {
+            let message = format!(
+                "the cells imply a board of {width} by {height}, which cannot be; \
+                 give a width and a height, or the INFINITE topology"
+            );
+            Error::invalid(self.source.field(), message)
+        })
+    }
+}
+
+impl Loader<'_> {
+    pub fn load(&self, spec: &BoardSpec) -> Result<(Board, Kind)> {
+        self.load_source(spec).map_err(|error| error.in_field(spec.source.field()))
+    }
+
+    /// A pattern's live cells, with the corner of their bounding box at `corner`.
+    pub fn stamp(&self, text: &str, corner: (i64, i64)) -> Result<Drawing> {
+        let mut drawing = match self.read(text.as_bytes())?.content {
+            Content::Drawing(drawing) => drawing,
+            Content::Tree(tree) => {
+                let cells = self.plant(*tree, Rule::life(), 0)?;
+                let mut drawing = Drawing::new(&self.account.sibling());
+                cells.scan(Rect::PLANE, 0, self.host, &mut |word| drawing.word(word))?;
+                drawing
+            }
+        };
+        let Rect { left, top, .. } = drawing.bounds().unwrap_or(Rect::cell(0, 0));
+        drawing.shift(
+            i128::from(corner.0) - i128::from(left),
+            i128::from(corner.1) - i128::from(top),
+        )?;
+        Ok(drawing)
+    }
+
+    fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Kind)> {
+        let (scratch, host) = (self.account.sibling(), self.host);
+        let far_corner = |(x, y): (i64, i64), width: u64, height: u64| {
+            Some((i128::from(x) + i128::from(width), i128::from(y) + i128::from(height)))
+        };
+        let empty = |extent| self.empty(spec, spec.setup(self, None, extent)?, None);
+        match &spec.source {
+            Source::Nothing => {
+                let has_suffix = spec.rule.as_ref().is_some_and(|rule| rule.contains(':'));
+                if spec.size.is_none() && spec.topology.is_none() && !has_suffix {
+                    return Err(Error::invalid(
+                        "board",
+                        "it is empty; give cells, a size or a topology",
+                    ));
+                }
+                Ok((empty(None)?, Kind::Other))
+            }
+            Source::Text(text) => self.load_pattern(spec, self.read(text.as_bytes())?),
+            Source::File(bytes) => {
+                let unpacked = gunzip(bytes, self.max_request_bytes, &scratch, host)?;
+                let pattern = self.read(unpacked.as_deref().unwrap_or(bytes))?;
+                drop(unpacked);
+                self.load_pattern(spec, pattern)
+            }
+            Source::Grid { corner, rows } => {
+                let (drawing, width) = draw_grid(*corner, rows, &scratch, host)?;
+                let setup =
+                    spec.setup(self, None, far_corner(*corner, width, rows.len() as u64))?;
+                Ok((self.painted(spec, setup, None, &drawing)?, Kind::Grid))
+            }
+            Source::Points { x, y } => {
+                let drawing = draw_points(x, y, &scratch, host)?;
+                Ok((
+                    self.painted(spec, spec.setup(self, None, None)?, None, &drawing)?,
+                    Kind::Points,
+                ))
+            }
+            Source::Bitmap { corner, size, bits } => {
+                let bitmap = Bitmap::new(*corner, *size, bits)?;
+                let mut board = empty(far_corner(*corner, size.width.into(), size.height.into()))?;
+                board.fill(true, host, |sink| bitmap.words(sink))?;
+                Ok((board, Kind::Bitmap))
+            }
+            Source::Soup(soup) => {
+                soup.check()?;
+                let (width, height) = (u64::from(soup.size.width), u64::from(soup.size.height));
+                let mut board = empty(far_corner((0, 0), width, height))?;
+                // Even a thin soup takes time for every cell, so its area is held to the limit.
+                let bits_a_cell = if board.setup().shape == Shape::Plane { 3 } else { 1 };
+                let bytes = width * height / 8 * bits_a_cell;
+                if bytes > self.account.limit() {
+                    return Err(self.account.exceeded(bytes));
+                }
+                board.fill(true, host, |sink| soup.words(host, sink))?;
+                Ok((board, Kind::Bitmap))
+            }
+        }
+    }
+
+    fn read(&self, bytes: &[u8]) -> Result<Pattern> {
+        let scratch = self.account.sibling();
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let _decoded =
+            scratch.reserve(if text.len() == bytes.len() { 0 } else { text.len() as u64 })?;
+        Reader { text: &text, scratch: &scratch, account: self.account, host: self.host }.read()
+    }
+
+    fn load_pattern(&self, spec: &BoardSpec, pattern: Pattern) -> Result<(Board, Kind)> {
+        let Pattern { content, placement, rule, generation } = pattern;
+        let matrix = if let Placement::Matrix(size) = placement { Some(size) } else { None };
+        let extent = matrix.map(|size| (size.width.into(), size.height.into()));
+        let setup = spec.setup(self, rule.as_ref(), extent)?;
+        let (dx, dy) = placement.offset(setup.shape);
+        let kind = if matrix.is_some() && setup.shape != Shape::Plane {
+            Kind::Matrix
+        } else {
+            Kind::Other
+        };
+        let board = match content {
+            Content::Drawing(mut drawing) => {
+                drawing.shift(dx.into(), dy.into())?;
+                self.painted(spec, setup, generation, &drawing)?
+            }
+            Content::Tree(tree) if setup.shape == Shape::Plane => {
+                self.plant(*tree, setup.rule, Self::generation(spec, generation)?)?
+            }
+            Content::Tree(tree) => {
+                let cells = self.plant(*tree, setup.rule, 0)?;
+                let bounds =
+                    cells.bounds(self.host)?.map(|bounds| bounds.shifted(dx.into(), dy.into()));
+                Board::check_on_board(setup.shape, bounds.transpose()?)?;
+                let mut board = self.empty(spec, setup, generation)?;
+                board.fill(true, self.host, |sink| {
+                    cells.scan(Rect::PLANE, 0, self.host, &mut |word| sink(word.shifted(dx, dy)))
+                })?;
+                board
+            }
+        };
+        Ok((board, kind))
+    }
+
+    fn generation(spec: &BoardSpec, file_generation: Option<u64>) -> Result<u64> {
+        let given = spec.generation.map(|number| check_generation(number.into())).transpose();
+        Ok(given
+            .map_err(|error| error.in_field("board.generation"))?
+            .or(file_generation)
+            .unwrap_or(0))
+    }
+
+    fn empty(&self, spec: &BoardSpec, setup: Setup, file_generation: Option<u64>) -> Result<Board> {
+        Board::empty(setup, Self::generation(spec, file_generation)?, self.host)
+    }
+
+    fn painted(
+        &self,
+        spec: &BoardSpec,
+        setup: Setup,
+        generation: Option<u64>,
+        cells: &Drawing,
+    ) -> Result<Board> {
+        Board::check_on_board(setup.shape, cells.bounds())?;
+        let mut board = self.empty(spec, setup, generation)?;
+        board.paint(cells, true, self.host)?;
+        Ok(board)
+    }
+
+    fn plant(&self, tree: Tree, rule: Rule, generation: u64) -> Result<Board> {
+        let setup =
+            Setup { shape: Shape::Plane, rule, kernel: self.kernel, account: self.account.clone() };
+        Board::from_tree(setup, generation, tree, self.host)
+    }
+}
+
+impl Placement {
+    /// What to add to a file's coordinates.
+    fn offset(self, shape: Shape) -> (i64, i64) {
+        let (x, y) = golly_origin(shape);
+        match (self, shape.size()) {
+            (Self::Golly, _) => (x, y),
+            (Self::Centred { size: (width, height), padded }, Some(board)) => {
+                let board = (u64::from(board.width), u64::from(board.height));
+                let fits = (1..=board.0).contains(&width) && (1..=board.1).contains(&height);
+                if fits && padded != board {
+                    (x - (width / 2) as i64, y - (height / 2) as i64)
+                } else {
+                    (0, 0)
+                }
+            }
+            _ => (0, 0),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Cells that come as fields of a request, not as a file.
+
+use crate::budget::Account;
+use crate::engine::{Drawing, Rect, SPLITMIX_STEP, Sink, Size, Word, coordinate, mix};
+use crate::error::{Error, Reason, Result};
+use crate::host::{Host, Pulse};
+
+pub fn draw_points(xs: &[i64], ys: &[i64], account: &Account, host: &dyn Host) -> Result<Drawing> {
+    if xs.len() != ys.len() {
+        let message = format!("x has {} entries but y has {}", xs.len(), ys.len());
+        return Err(Reason::InvalidField.because(message));
+    }
+    let (mut drawing, mut pulse) = (Drawing::new(account), Pulse::new(host));
+    for (&x, &y) in xs.iter().zip(ys) {
+        pulse.beat()?;
+        drawing.cell(x, y)?;
+    }
+    Ok(drawing)
+}
+
+/// The drawing, and the width of its longest row.
+pub fn draw_grid(
+    (x, y): (i64, i64),
+    rows: &[String],
+    account: &Account,
+    host: &dyn Host,
+) -> Result<(Drawing, u64)> {
+    let (mut drawing, mut pulse) = (Drawing::new(account), Pulse::new(host));
+    for (row, text) in rows.iter().enumerate() {
+        for (column, character) in text.chars().enumerate() {
+            pulse.beat()?;
+            match character {
+                'O' | 'o' | '*' | 'X' | '#' | '1' => drawing.cell(column as i64, row as i64)?,
+                '.' | '0' | ' ' => {}
+                _ => {
+                    let message = format!(
+                        "{character:?} is not a cell; alive is one of Oo*X#1, and dead '.', '0' or a space"
+                    );
+                    return Err(Reason::ParseError.because(message).at(row + 1, column + 1));
+                }
+            }
+        }
+    }
+    drawing.shift(coordinate(x.into())?.into(), coordinate(y.into())?.into())?;
+    Ok((drawing, rows.iter().map(|row| row.len() as u64).max().unwrap_or(0)))
+}
+
+/// A bitmap whose length and padding have been checked.
+pub struct Bitmap<'a> {
+    corner: (i64, i64),
+    row_bytes: usize,
+    bits: &'a [u8],
+}
+
+impl<'a> Bitmap<'a> {
+    pub fn new((x, y): (i64, i64), size: Size, bits: &'a [u8]) -> Result<Self> {
+        let Size { width, height } = size;
+        let row_bytes = width.div_ceil(8) as usize;
+        let expected = row_bytes as u64 * u64::from(height);
+        if bits.len() as u64 != expected {
+            let message = format!(
+                "{height} rows of {width} cells, each padded to whole bytes, are {expected} bytes, not {}",
+                bits.len()
+            );
+            return Err(Error::invalid("board.bitmap.bits", message));
+        }
+        Rect::cell(x, y)
+            .shifted(0, 0)?
+            .shifted(width.saturating_sub(1).into(), height.saturating_sub(1).into())?;
+        let padding = (1_u8 << (width.wrapping_neg() % 8)) - 1;
+        let mut rows = bits.chunks_exact(row_bytes.max(1));
+        if let Some(row) = rows.position(|row| row[row_bytes - 1] & padding != 0) {
+            let message = format!(
+                "row {row} has padding bits set; the highest bit of a byte is its leftmost cell"
+            );
+            return Err(Error::invalid("board.bitmap.bits", message));
+        }
+        Ok(Self { corner: (x, y), row_bytes, bits })
+    }
+
+    pub fn words(&self, sink: Sink) -> Result<()> {
+        for (y, row) in (self.corner.1..).zip(self.bits.chunks_exact(self.row_bytes.max(1))) {
+            for (x, bytes) in (self.corner.0..).step_by(64).zip(row.chunks(8)) {
+                let mut padded = [0; 8];
+                padded[..bytes.len()].copy_from_slice(bytes);
+                if padded != [0; 8] {
+                    sink(Word { y, x, bits: u64::from_be_bytes(padded) })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Soup {
+    pub size: Size,
+    pub seed: u64,
+    pub density: f64,
+}
+
+impl Soup {
+    pub(super) fn check(&self) -> Result<()> {
+        if self.size.width == 0 || self.size.height == 0 {
+            return Err(Error::invalid("board.soup", "width and height must be at least 1"));
+        }
+        if !(0.0..=1.0).contains(&self.density) {
+            return Err(Error::invalid(
+                "board.soup.density",
+                format!("{} is not from 0 to 1", self.density),
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn words(&self, host: &dyn Host, sink: Sink) -> Result<()> {
+        // For a whole number n, n / 2^53 < density just when n is below this.
+        let threshold = (self.density * (1_u64 << 53) as f64).ceil() as u64;
+        let (mut state, mut pulse) = (self.seed, Pulse::new(host));
+        for y in 0..self.size.height {
+            for x in (0..self.size.width).step_by(64) {
+                pulse.beat()?;
+                let cells = (self.size.width - x).min(64);
+                let mut bits = 0;
+                for _ in 0..cells {
+                    bits = bits * 2 + u64::from(mix(state) >> 11 < threshold);
+                    state = state.wrapping_add(SPLITMIX_STEP);
+                }
+                if bits != 0 {
+                    sink(Word { y: y.into(), x: x.into(), bits: bits << (64 - cells) })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

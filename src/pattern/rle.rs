@@ -1,0 +1,305 @@
+//! Run-length encoding, with Golly's extensions for position and generation.
+
+use super::rule::{FileRule, spell};
+use super::text::Line;
+use super::{Pattern, Placement, Reader, TextSink, golly_origin};
+use crate::engine::{Board, Drawing, Rect, Word, coordinate};
+use crate::error::{Reason, Result, quote};
+use crate::host::{Host, Pulse};
+
+const MAX_LINE_LENGTH: usize = 70;
+
+pub(super) fn is_header(line: Line) -> bool {
+    line.after("x").is_some_and(|rest| rest.starts_with("="))
+}
+
+/// Lines after the header, up to the closing `!`.
+fn runs<'a>(lines: impl Iterator<Item = Line<'a>>) -> impl Iterator<Item = char> {
+    let data = lines.filter(|line| !line.trim().starts_with("#"));
+    data.flat_map(|line| line.text.chars()).take_while(|&c| c != '!').filter(|c| !c.is_whitespace())
+}
+
+/// Without a header, the evidence must be strong: many words are made of RLE's letters.
+pub(super) fn looks_like_runs(reader: Reader) -> bool {
+    let plain = |c: char| matches!(c, '0'..='9' | 'b' | 'o' | '$' | '.' | 'A' | 'B' | 'O');
+    let extended = |c: char| plain(c) || matches!(c, 'p'..='z' | 'A'..='X');
+    let closed =
+        reader.lines().any(|line| !line.trim().starts_with("#") && line.text.contains('!'));
+    let has = |test: fn(char) -> bool| runs(reader.lines()).any(test);
+    match has(|c| c == '$') {
+        true => runs(reader.lines()).take_while(|&c| c != '$').all(extended),
+        false => runs(reader.lines()).all(plain) && (closed || has(|c| c == 'o')),
+    }
+}
+
+#[derive(Default)]
+struct Preamble {
+    size: (u64, u64),
+    position: Option<(i64, i64)>,
+    generation: Option<u64>,
+    rule: Option<FileRule>,
+}
+
+impl Preamble {
+    fn read_comment(&mut self, line: Line) -> Result<()> {
+        if let Some(keys) = line.after("#CXRLE") {
+            for key in keys.fields() {
+                if let Some(position) = key.after("Pos=") {
+                    let bad = || position.error(0, "expected Pos=x,y with no spaces");
+                    let (x, y) = position.text.split_once(',').ok_or_else(bad)?;
+                    self.position = Some((position.part(x).number()?, position.part(y).number()?));
+                } else if let Some(generation) = key.after("Gen=") {
+                    self.generation = Some(generation.number()?);
+                } else if key.starts_with("Pos") || key.starts_with("Gen") {
+                    return Err(key.error(0, "expected Pos=x,y or Gen=n with no spaces"));
+                }
+            }
+        } else if let Some(rule) = line.after("#r ") {
+            // A capital R gives a position in old files, which Golly ignores.
+            if line.text.starts_with("#r") || rule.text.contains('/') {
+                self.rule = Some(FileRule::at(rule));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_header(&mut self, line: Line) -> Result<()> {
+        let mut rest = line;
+        for (key, side) in [("x", &mut self.size.0), ("y", &mut self.size.1)] {
+            let value = value_of(key, rest)?;
+            let digits = value.text.bytes().take_while(u8::is_ascii_digit).count();
+            if digits == 0 {
+                return Err(value.error(0, format!("expected a size after \"{key} =\"")));
+            }
+            // The size only ever places the pattern, so too large is as good as any.
+            *side = value.text[..digits].parse().unwrap_or(u64::MAX);
+            rest = value.part(&value.text[digits..]).trim();
+            rest = rest.after(",").unwrap_or(rest);
+        }
+        if !rest.is_blank() {
+            let rule = value_of("rule", rest)?;
+            self.rule = Some(FileRule::at(rule.part(rule.text.trim_end_matches(','))));
+        }
+        Ok(())
+    }
+}
+
+fn value_of<'a>(key: &str, line: Line<'a>) -> Result<Line<'a>> {
+    let missing =
+        || line.error(0, format!("expected \"{key} =\" in the header, found {}", quote(line.text)));
+    line.after(key).and_then(|rest| rest.after("=")).ok_or_else(missing)
+}
+
+pub(super) fn read(reader: Reader) -> Result<Pattern> {
+    let has_header = reader.data_lines().next().is_some_and(is_header);
+    let mut lines = reader.lines().map(Line::trim).peekable();
+    let mut preamble = Preamble::default();
+    let is_preamble =
+        |line: &Line| line.is_blank() || line.starts_with("#") || (has_header && line.is_comment());
+    while let Some(line) = lines.next_if(is_preamble) {
+        preamble.read_comment(line)?;
+    }
+    let mut header_rule = None;
+    if let Some(header) = lines.next_if(|_| has_header) {
+        let comment_rule = preamble.rule.take();
+        preamble.read_header(header)?;
+        header_rule = std::mem::replace(&mut preamble.rule, comment_rule);
+    }
+    while let Some(line) = lines.next_if(|line| line.is_blank() || line.starts_with("#")) {
+        preamble.read_comment(line)?;
+    }
+
+    let rule = header_rule.or(preamble.rule);
+    let capitals = FileRule::is_two_state(rule.as_ref())
+        && rule.as_ref().is_none_or(|rule| rule.rule.is_ok())
+        && runs(lines.clone()).filter(|c| c.is_alphabetic()).all(|c| matches!(c, 'B' | 'O'));
+    let drawing = Drawing::new(reader.scratch);
+    let (left, y) = preamble.position.map_or((0, 0), |(x, y)| (x.into(), y.into()));
+    let mut pen =
+        Pen { drawing, left, x: left, y, count: None, prefix: None, rule: rule.as_ref(), capitals };
+    pen.read(lines.filter(|line| !line.is_blank() && !line.starts_with("#")), reader.host)?;
+
+    let placement = match preamble.position {
+        Some(_) => Placement::Golly,
+        None => Placement::Centred { size: preamble.size, padded: preamble.size },
+    };
+    let pattern = Pattern::drawn(pen.drawing, placement);
+    Ok(Pattern { rule, generation: preamble.generation, ..pattern })
+}
+
+/// Follows the runs. It may stray off the plane as long as it draws nothing there.
+struct Pen<'a> {
+    drawing: Drawing,
+    left: i128,
+    x: i128,
+    y: i128,
+    count: Option<u64>,
+    /// A letter from `p` to `y`: half of a state if a capital follows, else a live cell.
+    prefix: Option<u8>,
+    rule: Option<&'a FileRule>,
+    /// `B` and `O` stand for `b` and `o`.
+    capitals: bool,
+}
+
+impl Pen<'_> {
+    fn read<'a>(&mut self, lines: impl Iterator<Item = Line<'a>>, host: &dyn Host) -> Result<()> {
+        let (mut pulse, mut last) = (Pulse::new(host), None);
+        for line in lines {
+            for (offset, character) in line.text.char_indices() {
+                pulse.beat()?;
+                if character == '!' {
+                    return self.settle_prefix();
+                }
+                self.take(character).map_err(|error| line.locate(offset, error))?;
+            }
+            last = Some(line);
+        }
+        self.settle_prefix()?;
+        match last.filter(|_| self.count.is_some()) {
+            Some(line) => {
+                Err(line.error(line.text.len(), "the pattern ends in a count; was it cut short?"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, character: char) -> Result<()> {
+        if self.prefix.is_some() && !character.is_whitespace() && !matches!(character, 'A'..='X') {
+            self.settle_prefix()?;
+        }
+        match character {
+            '0'..='9' => {
+                let tens = self.count.unwrap_or(0).checked_mul(10);
+                let count =
+                    tens.and_then(|tens| tens.checked_add(u64::from(character as u8 - b'0')));
+                self.count =
+                    Some(count.ok_or_else(|| Reason::Overflow.because("the count is too large"))?);
+            }
+            'b' | '.' => self.cells(false)?,
+            'o' | 'z' => self.cells(true)?,
+            'B' | 'O' if self.capitals => self.cells(character == 'O')?,
+            '$' => (self.x, self.y) = (self.left, self.y + i128::from(self.length()?)),
+            'p'..='y' => self.prefix = Some(character as u8 - b'o'),
+            'A'..='X' => {
+                let state = 24 * u32::from(self.prefix.take().unwrap_or(0)) + character as u32 - 64;
+                self.cells(FileRule::is_alive(self.rule, state)?)?;
+            }
+            _ if character.is_whitespace() => {}
+            _ => {
+                return Err(Reason::ParseError
+                    .because(format!("{character:?} is not part of the RLE format")));
+            }
+        }
+        Ok(())
+    }
+
+    fn settle_prefix(&mut self) -> Result<()> {
+        self.prefix.take().map_or(Ok(()), |_| self.cells(true))
+    }
+
+    #[inline]
+    fn length(&mut self) -> Result<u64> {
+        match self.count.take() {
+            Some(0) => {
+                Err(Reason::ParseError.because("a count of 0 is ambiguous: Golly reads it as 1"))
+            }
+            count => Ok(count.unwrap_or(1)),
+        }
+    }
+
+    #[inline]
+    fn cells(&mut self, alive: bool) -> Result<()> {
+        let length = self.length()?;
+        if alive {
+            self.drawing.run(coordinate(self.x)?, coordinate(self.y)?, length)?;
+        }
+        self.x += i128::from(length);
+        Ok(())
+    }
+}
+
+/// Writes the cells in `area` so that the text alone restores them, here and in Golly.
+pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Result<()> {
+    let mut bounds = board.bounds(host)?;
+    if bounds.is_some_and(|bounds| !area.contains(bounds)) {
+        bounds = None;
+        board.scan(area, 0, host, &mut |word| {
+            bounds = Rect::around(bounds.into_iter().chain([word.bounds()]));
+            Ok(())
+        })?;
+    }
+    let setup = board.setup();
+    let origin = golly_origin(setup.shape);
+    let (left, top) = bounds.map_or(origin, |bounds| (bounds.left, bounds.top));
+    let (width, height) = bounds.map_or((0, 0), |bounds| (bounds.width(), bounds.height()));
+    let (x, y, generation) = (left - origin.0, top - origin.1, board.generation());
+    let rule = spell(&setup.rule, setup.shape);
+    out(format!(
+        "#CXRLE Pos={x},{y} Gen={generation}\nx = {width}, y = {height}, rule = {rule}\n"
+    )
+    .as_bytes())?;
+
+    let mut writer = Writer { out, line: Vec::new(), left, x: left, y: top, alive: 0 };
+    board.scan(area, 0, host, &mut |word| writer.word(word))?;
+    writer.end_run()?;
+    writer.item(1, b'!')?;
+    writer.end_line()
+}
+
+struct Writer<'a> {
+    out: TextSink<'a>,
+    line: Vec<u8>,
+    left: i64,
+    /// The cell after the run of `alive` cells that is still open.
+    x: i64,
+    y: i64,
+    alive: u64,
+}
+
+impl Writer<'_> {
+    fn word(&mut self, Word { y, x, mut bits }: Word) -> Result<()> {
+        if y != self.y {
+            self.end_run()?;
+            self.item(y.abs_diff(self.y), b'$')?;
+            (self.x, self.y) = (self.left, y);
+        }
+        while bits != 0 {
+            let start = bits.leading_zeros();
+            let end = start + (bits << start).leading_ones();
+            if x + i64::from(start) != self.x {
+                self.end_run()?;
+                self.item((x + i64::from(start)).abs_diff(self.x), b'b')?;
+            }
+            self.alive += u64::from(end - start);
+            self.x = x + i64::from(end);
+            bits &= u64::MAX.unbounded_shr(end);
+        }
+        Ok(())
+    }
+
+    fn end_run(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.alive) {
+            0 => Ok(()),
+            count => self.item(count, b'o'),
+        }
+    }
+
+    fn item(&mut self, count: u64, tag: u8) -> Result<()> {
+        let digits = if count == 1 { 0 } else { count.ilog10() + 1 };
+        if self.line.len() + digits as usize + 1 > MAX_LINE_LENGTH {
+            self.end_line()?;
+        }
+        self.line
+            .extend((0..digits).rev().map(|place| b'0' + (count / 10_u64.pow(place) % 10) as u8));
+        self.line.push(tag);
+        Ok(())
+    }
+
+    fn end_line(&mut self) -> Result<()> {
+        self.line.push(b'\n');
+        (self.out)(&self.line)?;
+        self.line.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::engine::testing::*;
+use crate::engine::{Board, Kernel, MAX_COORDINATE, Rect};
+use crate::host::Alone;
+
+fn load_spec(spec: BoardSpec) -> Result<Board> {
+    let account = account(1 << 26);
+    let loader = Loader {
+        kernel: Kernel::fastest(),
+        account: &account,
+        max_request_bytes: 1 << 20,
+        host: &Alone,
+    };
+    loader.load(&spec).map(|(board, _)| board)
+}
+
+fn load(text: &str) -> Result<Board> {
+    load_spec(BoardSpec { source: Source::Text(text.into()), ..BoardSpec::default() })
+}
+
+fn cells_on(width: u32, height: u32, text: &str) -> Cells {
+    let size = Some(Size { width, height });
+    live(
+        &load_spec(BoardSpec { source: Source::Text(text.into()), size, ..BoardSpec::default() })
+            .unwrap(),
+    )
+}
+
+#[track_caller]
+fn assert_refused(text: &str, reason: Reason, words: &str) {
+    let error = load(text).err().unwrap_or_else(|| panic!("{text:?} was accepted"));
+    assert_eq!(error.reason(), reason, "{text:?}: {error}");
+    assert!(error.to_string().contains(words), "{text:?}: {error}");
+}
+
+fn written(write: impl FnOnce(TextSink) -> Result<()>) -> String {
+    let mut text = Vec::new();
+    let mut append = |piece: &[u8]| {
+        text.extend(piece);
+        Ok(())
+    };
+    write(&mut append).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+proptest! {
+    #![proptest_config(seeded(120))]
+
+    #[test]
+    fn what_is_written_reads_back(
+        width in 1..150_u32, height in 1..40_u32, seed: u64, rule in any_rule(), kind in 0..4_u8,
+        generation in 0..1_u64 << 63, x in -MAX_COORDINATE..MAX_COORDINATE - 200, y in -99..99_i64,
+    ) {
+        let size = Size { width, height };
+        let (shape, cells) = match kind {
+            0 => (Shape::Bounded(size), soup(width, height, seed)),
+            1 => (Shape::Torus(size), soup(width, height, seed)),
+            2 => (Shape::Plane, shifted(&soup(width, height, seed), (y, y))),
+            _ => (Shape::Plane, shifted(&soup(width, height, seed), (x, x))),
+        };
+        let mut board = Board::empty(setup(shape, rule), generation, &Alone).unwrap();
+        board.paint(&drawing(&cells), true, &Alone).unwrap();
+        let rle = written(|out| rle::write(&board, Rect::PLANE, &Alone, out));
+        prop_assert!(rle.lines().skip(2).all(|line| line.len() <= 70));
+        for text in [rle, written(|out| macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Alone, out))] {
+            let read = load(&text).unwrap();
+            prop_assert_eq!((read.setup().shape, read.setup().rule, read.generation()), (shape, rule, generation));
+            prop_assert_eq!(&live(&read), &cells);
+        }
+    }
+
+    #[test]
+    fn every_picture_format_reads_back(width in 1..70_u32, height in 1..12_u32, seed: u64) {
+        let cells = soup(width, height, seed);
+        let picture = |dead: &str, alive: &str, between: &str, rows: &str| {
+            let cell = |x, y| if cells.contains(&(x, y)) { alive } else { dead };
+            let row = |y| (0..width.into()).map(|x| cell(x, y)).collect::<Vec<_>>().join(between);
+            (0..height.into()).map(row).collect::<Vec<_>>().join(rows)
+        };
+        let strip = |top: i64| (0..width.into()).map(|x| {
+            let column = (0..5).map(|y| u32::from(cells.contains(&(x, top + y))) << y).sum();
+            char::from_digit(column, 32).unwrap()
+        }).collect::<String>();
+        for text in [
+            format!("!Name\n{}", picture(".", "O", "", "\r\n")),
+            format!("[[{}]]", picture("0", "1", ", ", "],\n [")),
+            picture("0", "1", ";", "\r"),
+            picture("\"0\"", "\"1\"", ",", "\n"),
+            format!("#Life 1.05\n#P 0 0\n{}", picture(".", "*", "", "\n\n")),
+            cells.iter().fold("#Life 1.06".to_owned(), |text, (x, y)| format!("{text}\n{x} {y}")),
+            format!("xp2_{}", (0..height.into()).step_by(5).map(strip).collect::<Vec<_>>().join("z")),
+        ] {
+            prop_assert_eq!(&live(&load(&text).unwrap()), &cells, "{}", text);
+        }
+    }
+}
+
+#[test]
+fn a_pattern_may_span_the_whole_plane() {
+    let cells = [(-MAX_COORDINATE, -MAX_COORDINATE), (MAX_COORDINATE, MAX_COORDINATE)];
+    let board = board(setup(Shape::Plane, parse_rule("B3/S0").unwrap()), &cells);
+    let macrocell =
+        written(|out| macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Alone, out));
+    for text in [macrocell, written(|out| rle::write(&board, Rect::PLANE, &Alone, out))] {
+        let mut read = load(&text).unwrap();
+        read.advance(1 << 50, &Alone).unwrap();
+        assert_eq!(live(&read), cells);
+    }
+}
+
+#[test]
+fn every_spelling_of_a_rule_has_one_canonical_form() {
+    let life = ["B3/S23", "b3s23", "S23/B3", "S23B3", "23/3", "B3/23", "3/S23", "S23/3", "23/B3"];
+    for spelling in life.into_iter().chain(["Life", "LifeHistory", "B3 / S32", "B33_S23Super"]) {
+        assert_eq!(parse_rule(spelling).unwrap().to_string(), "B3/S23", "{spelling}");
+    }
+    for (spelling, canonical) in [
+        ("B2", "B2/S"),
+        ("/2", "B2/S"),
+        ("HighLife", "B36/S23"),
+        ("B2-/S1ce", "B2/S1"),
+        ("b2NKIEC/s12", "B2-a/S12"),
+        ("B2e2c/S7-c", "B2ce/S7e"),
+    ] {
+        assert_eq!(parse_rule(spelling).unwrap().to_string(), canonical);
+    }
+}
+
+#[test]
+fn rules_that_cannot_be_run_are_named() {
+    for (rule, reason, words) in [
+        ("23", Reason::ParseError, "slash"),
+        ("B3/B3", Reason::ParseError, "'b'"),
+        ("B2-a2a/S", Reason::ParseError, "ambiguous"),
+        ("B8a/S", Reason::ParseError, "8a"),
+        ("B3/S23:T", Reason::ParseError, "grid size"),
+        ("345/2/4", Reason::Unsupported, "Generations"),
+        ("R5,C0,M1,S34..58,B34..45,NM", Reason::Unsupported, "Larger than Life"),
+        ("W110", Reason::Unsupported, "one-dimensional"),
+        ("tlife", Reason::Unsupported, "tlife"),
+        ("B3/S23:C8,8", Reason::Unsupported, "cross-surface"),
+    ] {
+        assert_refused(&format!("x = 1, y = 1, rule = {rule}\no!"), reason, words);
+    }
+}
+
+#[test]
+fn files_are_placed_as_golly_places_them() {
+    assert_eq!(cells_on(10, 8, "x = 3, y = 2\no!"), [(4, 3)]);
+    assert_eq!(cells_on(10, 8, "x = 0, y = 0\no!"), [(0, 0)]);
+    assert_eq!(cells_on(10, 8, "x = 11, y = 2\no!"), [(0, 0)]);
+    assert_eq!(cells_on(10, 8, "#CXRLE Pos=-2,1\nx = 3, y = 2\no!"), [(3, 5)]);
+    assert_eq!(cells_on(10, 8, "#Life 1.06\n-5 3"), [(0, 7)]);
+    assert_eq!(cells_on(10, 8, "O..\n..."), [(4, 3)]);
+    assert_eq!(cells_on(10, 8, "\tO.. \n\t...\n\n\n"), [(4, 3)]);
+    assert_eq!(cells_on(3, 3, "!\n..O\n\n\n"), [(2, 0)]);
+    assert_eq!(live(&load("[M2]\n*$").unwrap()), [(-4, -3)]);
+    assert_eq!(live(&load("[M2]\n#R LifeHistory\n1 2 0 0 3\n2 0 0 0 1").unwrap()), [(1, 2)]);
+}
+
+#[test]
+fn what_is_ambiguous_is_refused_with_its_place() {
+    for (text, words) in [
+        ("0,1,0\n1,,1\n", "line 2, column 4: there is an empty field"),
+        ("0\t1\t0\n1\t\t1\n", "line 2, column 4: there is an empty field"),
+        (",1\n1,\n", "line 2, column 1: rows start"),
+        ("[[0,1],[1]]", "row 2 has 1 cells"),
+        ("[0 1; 1 0]", "where rows end"),
+        ("[[0,1],[1,0]", "cut short"),
+        ("0,1\n2,0", "line 2, column 1: '2'"),
+        ("#..\n.O.", "line 1, column 1: this could be a comment"),
+        ("x = 3, y = 3\nbo$\n  é2o!", "line 3, column 3: 'é'"),
+        ("x = 3, y = 3 bo$2bo!", "line 1, column 14"),
+        ("x = 1, y = 1\n0o!", "count of 0"),
+        ("stop", "no known format"),
+        ("#C nothing else", "only comments"),
+        ("xs4_3", "2 cells"),
+        ("[M2]\n*$\n5 1 0 0 0", "line 3, column 3"),
+    ] {
+        assert_refused(text, Reason::ParseError, words);
+    }
+}
+
+#[test]
+fn a_few_bytes_cannot_explode() {
+    assert_refused("4000000000000o!", Reason::LimitExceeded, "--max-board-bytes");
+    assert_refused(&"1000000o64$".repeat(100), Reason::LimitExceeded, "--max-board-bytes");
+    assert_refused("99999999999999999999999o!", Reason::Overflow, "line 1");
+    assert_refused("4611686018427387905bo!", Reason::Overflow, "off the plane");
+    let filled = |levels| {
+        (4..=levels).fold("[M2]\n*$\n".to_owned(), |text, level: u32| {
+            format!("{text}{level} {0} {0} {0} {0}\n", level - 3)
+        })
+    };
+    assert_eq!(load(&filled(30)).unwrap().population(), 1 << 54);
+    assert_refused(&filled(40), Reason::Overflow, "population");
+}
+
+#[test]
+fn the_soup_of_the_contract() {
+    let soup = Soup { size: Size { width: 8, height: 2 }, seed: 0, density: 0.5 };
+    let board =
+        load_spec(BoardSpec { source: Source::Soup(soup), ..BoardSpec::default() }).unwrap();
+    assert_eq!(live(&board), live(&load(".OO.OOO.\nO.O.....").unwrap()));
+}
