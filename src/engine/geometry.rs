@@ -155,6 +155,16 @@ impl Word {
         Self { y: self.y.wrapping_add(dy), x: self.x.wrapping_add(dx), ..self }
     }
 
+    /// The cells that are in `area`, if there are any.
+    #[inline]
+    pub fn clipped(self, area: Rect) -> Option<Self> {
+        let span = Rect { left: self.x, top: self.y, right: self.x + 63, bottom: self.y };
+        let visible = span.intersection(area)?;
+        let mask =
+            u64::MAX >> (visible.left - span.left) & u64::MAX << (span.right - visible.right);
+        (self.bits & mask != 0).then_some(Self { bits: self.bits & mask, ..self })
+    }
+
     pub fn bounds(self) -> Rect {
         let left = self.x + i64::from(self.bits.leading_zeros());
         let right = self.x + 63 - i64::from(self.bits.trailing_zeros());

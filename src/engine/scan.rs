@@ -62,16 +62,9 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        let Word { x, y, mut bits } = self.pending;
+        let word = self.pending.clipped(self.area);
         self.pending.bits = 0;
-        let span = Rect { left: x, top: y, right: x + 63, bottom: y };
-        if let Some(visible) = span.intersection(self.area) {
-            bits &= u64::MAX >> (visible.left - x) & u64::MAX << (span.right - visible.right);
-            if bits != 0 {
-                return (self.sink)(Word { y, x, bits });
-            }
-        }
-        Ok(())
+        word.map_or(Ok(()), &mut self.sink)
     }
 }
 

@@ -25,26 +25,36 @@ pub fn gunzip(
         return Ok(None);
     }
     let limit = max_request_bytes.saturating_mul(UNPACK_FACTOR);
-    let (mut decoder, mut unpacked) = (MultiGzDecoder::new(bytes), Metered::new(account));
-    let mut chunk = vec![0; 1 << 16];
-    loop {
+    let too_large = || {
+        let message = format!(
+            "the gzip file unpacks to more than {}, {UNPACK_FACTOR} times --max-request-bytes; \
+             send it as macrocell, or raise that",
+            ByteSize(limit)
+        );
+        Reason::LimitExceeded.because(message).with_limit(limit, "--max-request-bytes")
+    };
+    unpack(MultiGzDecoder::new(bytes), limit, account, host)?.ok_or_else(too_large).map(Some)
+}
+
+/// All that a decompressor gives, unless that is over `limit` bytes.
+pub fn unpack(
+    mut decoder: impl Read,
+    limit: u64,
+    account: &Account,
+    host: &dyn Host,
+) -> Result<Option<Metered<u8>>> {
+    let (mut unpacked, mut chunk) = (Metered::new(account), vec![0; 1 << 16]);
+    while unpacked.len() as u64 <= limit {
         host.check()?;
-        let damaged = |cause| Reason::ParseError.because(format!("damaged gzip file: {cause}"));
+        let damaged = |cause| {
+            Reason::ParseError.because(format!("the gzip or zstd data is damaged: {cause}"))
+        };
         match decoder.read(&mut chunk).map_err(damaged)? {
             0 => return Ok(Some(unpacked)),
             length => unpacked.extend_from_slice(&chunk[..length])?,
         }
-        if unpacked.len() as u64 > limit {
-            let message = format!(
-                "the gzip file unpacks to more than {}, {UNPACK_FACTOR} times \
-                 --max-request-bytes; send it as macrocell, or raise that",
-                ByteSize(limit)
-            );
-            return Err(Reason::LimitExceeded
-                .because(message)
-                .with_limit(limit, "--max-request-bytes"));
-        }
     }
+    Ok(None)
 }
 
 /// Part of a line, which knows where it stands so that errors can say.

@@ -1,0 +1,316 @@
+//! Makes the frames of one view, part by part.
+
+use bytesize::ByteSize;
+
+use super::raster::{self, Source};
+use super::{
+    Cells, Encoding, FRAME_FIELD_BYTES, Frame, MAX_MESSAGE_BYTES, PART_BYTES, View, points,
+};
+use crate::budget::{Account, Metered};
+use crate::engine::{Board, Rect, Shape, Sink, Word, mix};
+use crate::error::{Error, Reason, Result};
+use crate::host::Host;
+use crate::pattern::{macrocell, rle};
+
+const MAX_WHOLE_BYTES: u64 = MAX_MESSAGE_BYTES - FRAME_FIELD_BYTES;
+
+/// Its buffers keep their room between frames, so a steady stream never asks for more.
+pub struct Camera {
+    view: View,
+    account: Account,
+    /// The live cells of the last frame, for points and deltas.
+    shown: Metered<Word>,
+    /// What the frame in progress sends instead, if it is a delta.
+    flips: Metered<Word>,
+    spare: Metered<Word>,
+    text: Metered<u8>,
+    has_shown: bool,
+    /// The frame in progress without its cells, and what is left of them.
+    unsent: Option<(Frame, Rest)>,
+}
+
+#[derive(Clone, Copy)]
+enum Rest {
+    Nothing,
+    /// A grid or bitmap, from this corner on.
+    Raster {
+        area: Rect,
+        corner: (i64, i64),
+    },
+    /// A grid or bitmap of no cells at all.
+    Blank,
+    /// From this word on, in parts of this size.
+    Points(usize, u64),
+    Text(usize),
+}
+
+impl Camera {
+    /// `account` holds the buffers, and its limit bounds a frame in all its parts.
+    pub fn new(view: View, account: Account) -> Self {
+        let words = || Metered::new(&account);
+        let (shown, flips, spare, text) = (words(), words(), words(), Metered::new(&account));
+        Self { view, account, shown, flips, spare, text, has_shown: false, unsent: None }
+    }
+
+    pub fn is_in_mid_frame(&self) -> bool {
+        self.unsent.is_some()
+    }
+
+    /// Makes the next frame a full one, whatever was sent before.
+    pub fn restart(&mut self) {
+        (self.has_shown, self.unsent) = (false, None);
+    }
+
+    /// Roughly the nanoseconds that a frame will take at worst.
+    pub fn cost(&self, board: &Board) -> u64 {
+        let View { encoding, viewport, zoom, deltas, bounds, checksum, .. } = self.view;
+        let finite = board.setup().shape != Shape::Plane;
+        let per_word = match encoding {
+            Encoding::None if !checksum => u64::from(bounds),
+            Encoding::Bitmap
+                if finite && viewport.is_none() && zoom == 0 && !deltas && !checksum =>
+            {
+                1
+            }
+            // On the plane, a few cells may span any area.
+            Encoding::Bitmap | Encoding::Grid | Encoding::Matrix if !finite => {
+                let cells =
+                    viewport.map_or(u64::MAX, |area| area.width().saturating_mul(area.height()));
+                return cells.saturating_add(board.words().saturating_mul(16));
+            }
+            _ if finite => 128,
+            _ => 16,
+        };
+        board.words().saturating_mul(per_word)
+    }
+
+    /// The next part of the frame in progress, or else the first of a new one. The board
+    /// must not change until a part comes without `more`.
+    pub fn next_part(&mut self, board: &Board, host: &dyn Host) -> Result<Frame> {
+        let (mut frame, rest) = match self.unsent.take() {
+            Some(unsent) => unsent,
+            None => self.begin(board, host)?,
+        };
+        let (cells, cell_bytes, rest) = self.encode(rest, frame.delta, board, host)?;
+        self.unsent = rest.map(|rest| (frame.clone(), rest));
+        (frame.cells, frame.cell_bytes, frame.more) = (cells, cell_bytes, rest.is_some());
+        Ok(frame)
+    }
+
+    fn begin(&mut self, board: &Board, host: &dyn Host) -> Result<(Frame, Rest)> {
+        let (generation, population) = (board.generation(), board.population());
+        let mut frame = Frame { generation, population, ..Frame::default() };
+        if self.view.bounds {
+            frame.bounds = board.bounds(host)?;
+        }
+        let rest = match self.view.encoding {
+            Encoding::None => Rest::Nothing,
+            Encoding::Points => self.begin_points(&mut frame, board, host)?,
+            Encoding::Grid | Encoding::Bitmap => self.begin_raster(&mut frame, board, host)?,
+            Encoding::Rle | Encoding::Macrocell | Encoding::Matrix => {
+                self.begin_text(board, host)?
+            }
+        };
+        if self.view.checksum {
+            frame.checksum = Some(self.checksum(board, host)?);
+        }
+        Ok((frame, rest))
+    }
+
+    fn scan(&self, board: &Board, host: &dyn Host, sink: Sink) -> Result<()> {
+        board.scan(self.view.viewport.unwrap_or(Rect::PLANE), self.view.zoom, host, sink)
+    }
+
+    /// The cells in view, if that is known without looking at them.
+    fn known_population(&self, board: &Board) -> u64 {
+        if self.view.viewport.is_none() && self.view.zoom == 0 { board.population() } else { 0 }
+    }
+
+    /// The rectangle that a grid, bitmap or matrix covers.
+    fn area(&self, board: &Board, host: &dyn Host) -> Result<Option<Rect>> {
+        let View { viewport, zoom, .. } = self.view;
+        Ok(match board.setup().shape.size().map(|size| size.rect().zoomed_out(zoom)) {
+            Some(whole) => viewport.map_or(Some(whole), |viewport| viewport.intersection(whole)),
+            None if viewport.is_some() => viewport,
+            None => board.bounds(host)?.map(|bounds| bounds.zoomed_out(zoom)),
+        })
+    }
+
+    fn checksum(&self, board: &Board, host: &dyn Host) -> Result<u64> {
+        // It visits every cell, so they are held to what a board could have as bits.
+        let least_bytes = self.known_population(board) / 8;
+        if least_bytes > self.account.limit() {
+            return Err(self.account.exceeded(least_bytes).in_field("view.checksum"));
+        }
+        let mut sum = 0_u64;
+        self.scan(board, host, &mut |word| {
+            let hashes = word.columns().map(|x| mix(mix(x as u64).wrapping_add(word.y as u64)));
+            sum = hashes.fold(sum, u64::wrapping_add);
+            Ok(())
+        })?;
+        Ok(sum)
+    }
+
+    /// Lists the cells in view, and their flips if a delta is possible, which it returns.
+    /// `size` is what a word adds to a frame; listing stops at a size that must be refused.
+    fn list(&mut self, board: &Board, host: &dyn Host, size: fn(Word) -> u64) -> Result<bool> {
+        let can_flip = self.view.deltas && self.has_shown;
+        let mut words = std::mem::replace(&mut self.spare, Metered::new(&self.account));
+        words.clear();
+        let (mut bytes, limit) = (0, self.limit());
+        self.scan(board, host, &mut |word| {
+            bytes += size(word);
+            if bytes > limit && !can_flip { Err(self.too_large(bytes)) } else { words.push(word) }
+        })?;
+        if can_flip {
+            points::difference(&self.shown, &words, &mut self.flips, host)?;
+        }
+        self.spare = std::mem::replace(&mut self.shown, words);
+        self.has_shown = true;
+        Ok(can_flip)
+    }
+
+    fn begin_points(&mut self, frame: &mut Frame, board: &Board, host: &dyn Host) -> Result<Rest> {
+        if !(self.view.deltas && self.has_shown) {
+            self.part_size(self.known_population(board).saturating_mul(2))?;
+        }
+        let can_flip = self.list(board, host, points::wire_bytes)?;
+        let size = |words: &[Word]| words.iter().copied().map(points::wire_bytes).sum::<u64>();
+        let (full, flips) =
+            (size(&self.shown), if can_flip { size(&self.flips) } else { u64::MAX });
+        frame.delta = flips <= full;
+        Ok(Rest::Points(0, self.part_size(flips.min(full))?))
+    }
+
+    fn begin_raster(&mut self, frame: &mut Frame, board: &Board, host: &dyn Host) -> Result<Rest> {
+        let mut area = self.area(board, host)?;
+        let size = self.raster_size();
+        self.part_size(area.map_or(0, size))?;
+        if self.view.deltas && self.list(board, host, |_| 0)? {
+            let flipped = Rect::around(self.flips.iter().map(|word| word.bounds()));
+            frame.delta = flipped.map_or(0, size) <= area.map_or(0, size);
+            area = if frame.delta { flipped } else { area };
+        }
+        Ok(area.map_or(Rest::Blank, |area| Rest::Raster { area, corner: (area.left, area.top) }))
+    }
+
+    fn raster_size(&self) -> fn(Rect) -> u64 {
+        if self.view.encoding == Encoding::Grid { raster::grid_bytes } else { raster::bitmap_bytes }
+    }
+
+    fn begin_text(&mut self, board: &Board, host: &dyn Host) -> Result<Rest> {
+        let mut text = std::mem::replace(&mut self.text, Metered::new(&self.account));
+        text.clear();
+        let limit = self.limit();
+        let out = &mut |piece: &[u8]| match (text.len() + piece.len()) as u64 {
+            bytes if bytes > limit => Err(self.too_large(bytes)),
+            _ => text.extend_from_slice(piece),
+        };
+        let (cells, zoom) = (self.view.viewport.unwrap_or(Rect::PLANE), self.view.zoom);
+        match self.view.encoding {
+            Encoding::Rle => rle::write(board, cells, host, out)?,
+            Encoding::Macrocell => macrocell::write(board, cells, &self.account, host, out)?,
+            _ => {
+                let area = self.area(board, host)?;
+                self.part_size(area.map_or(0, raster::matrix_bytes))?;
+                raster::write_matrix(area, &|part, sink| board.scan(part, zoom, host, sink), out)?;
+            }
+        }
+        self.text = text;
+        Ok(Rest::Text(0))
+    }
+
+    /// One part's cells, their size on the wire, and what is left after them.
+    fn encode(
+        &self,
+        rest: Rest,
+        delta: bool,
+        board: &Board,
+        host: &dyn Host,
+    ) -> Result<(Option<Cells>, u64, Option<Rest>)> {
+        let is_grid = self.view.encoding == Encoding::Grid;
+        let (cells, bytes, rest) = match rest {
+            Rest::Nothing => return Ok((None, 0, None)),
+            Rest::Blank if is_grid => (Cells::Grid { x: 0, y: 0, rows: Vec::new() }, 0, None),
+            Rest::Blank => {
+                (Cells::Bitmap { x: 0, y: 0, width: 0, height: 0, bits: [][..].into() }, 0, None)
+            }
+            Rest::Raster { area, corner } => {
+                let size = self.raster_size();
+                let part = match size(area) {
+                    ..=MAX_WHOLE_BYTES => area,
+                    _ => raster::next_part(area, corner, size, PART_BYTES),
+                };
+                let rest =
+                    raster::corner_after(area, part).map(|corner| Rest::Raster { area, corner });
+                (self.encode_raster(part, delta, board, host)?, size(part), rest)
+            }
+            Rest::Points(first, limit) => {
+                let words = &if delta { &self.flips } else { &self.shown }[first..];
+                let (cells, taken, bytes) = points::encode(words, limit);
+                (cells, bytes, (taken < words.len()).then_some(Rest::Points(first + taken, limit)))
+            }
+            Rest::Text(start) => {
+                let end =
+                    self.text.len().min(start + self.part_size(self.text.len() as u64)? as usize);
+                let piece = String::from_utf8_lossy(&self.text[start..end]).into_owned();
+                (
+                    Cells::Text(piece),
+                    (end - start) as u64,
+                    (end < self.text.len()).then_some(Rest::Text(end)),
+                )
+            }
+        };
+        Ok((Some(cells), bytes, rest))
+    }
+
+    fn encode_raster(
+        &self,
+        part: Rect,
+        delta: bool,
+        board: &Board,
+        host: &dyn Host,
+    ) -> Result<Cells> {
+        let source: Source = &|part, sink| match delta {
+            true => points::scan(&self.flips, part, sink),
+            false => board.scan(part, self.view.zoom, host, sink),
+        };
+        if self.view.encoding == Encoding::Grid {
+            return raster::grid(part, source);
+        }
+        let is_whole_board = !delta && self.view.zoom == 0 && part == board.setup().shape.rect();
+        match is_whole_board.then(|| board.whole_bitmap()).flatten() {
+            Some(bits) => Ok(raster::bitmap_cells(part, bits)),
+            None => raster::bitmap(part, source),
+        }
+    }
+
+    fn limit(&self) -> u64 {
+        if self.view.allow_parts {
+            self.account.limit()
+        } else {
+            self.account.limit().min(MAX_WHOLE_BYTES)
+        }
+    }
+
+    /// How much to send at a time of a frame of this size, unless it must be refused.
+    fn part_size(&self, bytes: u64) -> Result<u64> {
+        match bytes {
+            _ if bytes > self.limit() => Err(self.too_large(bytes)),
+            ..=MAX_WHOLE_BYTES => Ok(MAX_WHOLE_BYTES),
+            _ => Ok(PART_BYTES),
+        }
+    }
+
+    fn too_large(&self, bytes: u64) -> Error {
+        if self.view.allow_parts || bytes <= MAX_WHOLE_BYTES {
+            return self.account.exceeded(bytes).in_field("view");
+        }
+        let message = format!(
+            "the frame takes {} or more, and a message holds 4 MiB; stream it with Simulate or \
+             WatchSession and set allow_parts, or use a viewport, zoom or denser encoding",
+            ByteSize(bytes)
+        );
+        Reason::FrameTooLarge.because(message).in_field("view.allow_parts")
+    }
+}

@@ -1,0 +1,123 @@
+//! From a board to frames: viewport, zoom, deltas, checksum and parts. No I/O.
+
+mod camera;
+mod points;
+mod raster;
+#[cfg(test)]
+mod tests;
+
+use bytes::Bytes;
+
+use crate::engine::{Rect, Shape};
+use crate::error::{Error, Result};
+use crate::pattern::Kind;
+pub use camera::Camera;
+
+/// The most that a message's frames may take. Clients refuse 4 MiB by default, and the
+/// message has other fields.
+pub const MAX_MESSAGE_BYTES: u64 = (4 << 20) - (4 << 10);
+
+/// The size of the parts of a larger frame.
+const PART_BYTES: u64 = 1 << 20;
+
+/// More than a frame's fields other than its cells can take on the wire.
+const FRAME_FIELD_BYTES: u64 = 160;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    Grid,
+    Bitmap,
+    Points,
+    Rle,
+    Macrocell,
+    Matrix,
+    None,
+}
+
+/// A view as requested. The default encoding depends on the board.
+pub type ViewSpec = View<Option<Encoding>>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct View<E = Encoding> {
+    pub encoding: E,
+    /// In zoomed units.
+    pub viewport: Option<Rect>,
+    pub zoom: u32,
+    pub deltas: bool,
+    pub allow_parts: bool,
+    pub bounds: bool,
+    pub checksum: bool,
+}
+
+impl ViewSpec {
+    /// The checks that need no board.
+    pub fn check(self) -> Result<Self> {
+        match self.encoding {
+            _ if self.zoom > 62 => Err(Error::invalid("view.zoom", "it is at most 62")),
+            Some(Encoding::Rle | Encoding::Macrocell) if self.zoom > 0 => {
+                Err(Error::invalid("view.zoom", "RLE and MACROCELL cannot be zoomed"))
+            }
+            None | Some(Encoding::Bitmap | Encoding::Points) => Ok(self),
+            _ if self.deltas => {
+                Err(Error::invalid("view.deltas", "only BITMAP and POINTS have deltas"))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub fn resolve(self, input: Kind, shape: Shape) -> Result<View> {
+        let encoding = self.encoding.unwrap_or(match input {
+            _ if self.deltas => Encoding::Points,
+            _ if self.zoom > 0 => Encoding::Bitmap,
+            Kind::Grid => Encoding::Grid,
+            Kind::Bitmap => Encoding::Bitmap,
+            Kind::Points => Encoding::Points,
+            Kind::Matrix => Encoding::Matrix,
+            Kind::Other => Encoding::Rle,
+        });
+        if encoding == Encoding::Matrix && shape == Shape::Plane && self.viewport.is_none() {
+            let message = "a MATRIX has no position, so on the plane it needs a viewport";
+            return Err(Error::invalid("view.viewport", message));
+        }
+        let Self { viewport, zoom, deltas, allow_parts, bounds, checksum, .. } = self;
+        Ok(View { encoding, viewport, zoom, deltas, allow_parts, bounds, checksum })
+    }
+}
+
+/// A frame, or one part of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Frame {
+    pub generation: u64,
+    pub population: u64,
+    pub revision: Option<u64>,
+    pub cells: Option<Cells>,
+    pub delta: bool,
+    pub more: bool,
+    pub bounds: Option<Rect>,
+    pub checksum: Option<u64>,
+    /// What the cells take on the wire, at most.
+    cell_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cells {
+    Grid { x: i64, y: i64, rows: Vec<String> },
+    Bitmap { x: i64, y: i64, width: u32, height: u32, bits: Bytes },
+    Points { x: Vec<i64>, y: Vec<i64> },
+    Text(String),
+}
+
+impl Frame {
+    pub fn wire_bytes(&self) -> u64 {
+        self.cell_bytes + FRAME_FIELD_BYTES
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.wire_bytes()
+            + match &self.cells {
+                Some(Cells::Grid { rows, .. }) => 48 * rows.len() as u64,
+                Some(Cells::Points { x, .. }) => 16 * x.len() as u64,
+                _ => 0,
+            }
+    }
+}

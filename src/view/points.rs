@@ -1,0 +1,67 @@
+//! Lists of words in row order: as points, as differences, and as a source of cells.
+
+use std::cmp::Ordering;
+
+use super::Cells;
+use crate::budget::Metered;
+use crate::engine::{Rect, Sink, Word};
+use crate::error::Result;
+use crate::host::{Host, Pulse};
+
+/// What a word's cells take on the wire as two packed lists.
+pub fn wire_bytes(word: Word) -> u64 {
+    let zigzag_bytes =
+        |value: i64| u64::from((((value << 1) ^ (value >> 63)) as u64 | 1).ilog2() / 7 + 1);
+    // A varint changes length only at a multiple of 64, so one x stands for the word.
+    u64::from(word.bits.count_ones()) * (zigzag_bytes(word.x) + zigzag_bytes(word.y))
+}
+
+/// Encodes the first words that fit in `limit`. Also returns their number and their size.
+pub fn encode(words: &[Word], limit: u64) -> (Cells, usize, u64) {
+    let (mut taken, mut bytes, mut count) = (0, 0, 0);
+    for &word in words {
+        if bytes + wire_bytes(word) > limit {
+            break;
+        }
+        (taken, bytes, count) =
+            (taken + 1, bytes + wire_bytes(word), count + word.bits.count_ones() as usize);
+    }
+    let (mut x, mut y) = (Vec::with_capacity(count), Vec::with_capacity(count));
+    for word in &words[..taken] {
+        x.extend(word.columns());
+        y.resize(x.len(), word.y);
+    }
+    (Cells::Points { x, y }, taken, bytes)
+}
+
+/// Puts in `flips` the cells that are in just one of the lists.
+pub fn difference(
+    mut old: &[Word],
+    mut new: &[Word],
+    flips: &mut Metered<Word>,
+    host: &dyn Host,
+) -> Result<()> {
+    flips.clear();
+    let mut pulse = Pulse::new(host);
+    while let ([a, old_rest @ ..], [b, new_rest @ ..]) = (old, new) {
+        pulse.beat()?;
+        let flipped;
+        (flipped, old, new) = match (a.y, a.x).cmp(&(b.y, b.x)) {
+            Ordering::Less => (*a, old_rest, new),
+            Ordering::Greater => (*b, old, new_rest),
+            Ordering::Equal => (Word { bits: a.bits ^ b.bits, ..*a }, old_rest, new_rest),
+        };
+        if flipped.bits != 0 {
+            flips.push(flipped)?;
+        }
+    }
+    flips.extend_from_slice(old)?;
+    flips.extend_from_slice(new)
+}
+
+/// Reports the listed cells that are in `area`.
+pub fn scan(words: &[Word], area: Rect, sink: Sink) -> Result<()> {
+    let rows = words.partition_point(|word| word.y < area.top)
+        ..words.partition_point(|word| word.y <= area.bottom);
+    words[rows].iter().filter_map(|word| word.clipped(area)).try_for_each(sink)
+}
