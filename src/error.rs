@@ -149,3 +149,11 @@ pub(crate) fn quote(text: &str) -> String {
         None => format!("{text:?}"),
     }
 }
+
+/// An error with its causes, which many libraries leave out of their text.
+pub(crate) fn causes(error: &dyn std::error::Error) -> String {
+    let mut texts: Vec<String> =
+        std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    texts.dedup();
+    texts.join(": ")
+}

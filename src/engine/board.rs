@@ -179,6 +179,14 @@ impl Board {
         }
     }
 
+    /// Readies a board that was built by jumps to be stepped for a long time.
+    pub fn tidy(&mut self, host: &dyn Host) -> Result<()> {
+        match &mut self.cells {
+            Cells::Finite(_) => Ok(()),
+            Cells::Infinite(plane) => plane.prefer_tiles(host).map(drop),
+        }
+    }
+
     pub fn clear(&mut self, host: &dyn Host) -> Result<()> {
         // The old cells go first, so that there need not be room for both.
         let stepper = Stepper::new(&self.setup.rule, self.setup.kernel);
@@ -255,7 +263,7 @@ impl Board {
         match &mut self.cells {
             Cells::Finite(dense) => dense.fingerprint(host),
             Cells::Infinite(plane) => {
-                plane.unpack(host)?;
+                plane.prefer_tiles(host)?;
                 let too_large = || self.setup.account.exceeded(self.setup.account.limit() + 1);
                 plane.tiles().ok_or_else(too_large)?.fingerprint(host)
             }

@@ -141,8 +141,7 @@ impl Plane {
 
     /// One generation by mark and commit, unless the cells are too many for tiles.
     pub fn step(&mut self, host: &dyn Host) -> Result<()> {
-        if self.unpack(host)? {
-            self.tree = None;
+        if self.prefer_tiles(host)? {
             self.step_tiles(host)?;
         } else {
             self.jump(0, None, host)?;
@@ -206,10 +205,9 @@ impl Plane {
             Err(error) if error.is_out_of_memory() => {
                 let beside = self.account.sibling();
                 self.tree = Some(self.tree_mut().copy_to(&beside, host)?.into());
-                if !self.unpack(host)? {
+                if !self.prefer_tiles(host)? {
                     return Err(error);
                 }
-                self.tree = None;
                 // Tiles must gain ground now, or the two would trade places for ever.
                 return self.step_tiles(host).map(|()| 1);
             }
@@ -284,8 +282,15 @@ impl Plane {
         Ok(())
     }
 
+    /// Like [`Self::unpack`], and then lets go of the tree's memory.
+    pub fn prefer_tiles(&mut self, host: &dyn Host) -> Result<bool> {
+        let in_tiles = self.unpack(host)?;
+        self.tree.take_if(|_| in_tiles);
+        Ok(in_tiles)
+    }
+
     /// Moves the cells to tiles if they fit with room to grow, and says whether they are there.
-    pub fn unpack(&mut self, host: &dyn Host) -> Result<bool> {
+    fn unpack(&mut self, host: &dyn Host) -> Result<bool> {
         if self.tiles.is_some() {
             return Ok(true);
         }

@@ -19,7 +19,7 @@ use crate::engine::{Drawing, Shape, Size};
 use crate::error::{Error, Reason, Result, quote};
 use crate::host::Host;
 pub use load::{BoardSpec, Kind, Loader, Source, Topology};
-pub use raw::{Soup, draw_points};
+pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;
 pub use rule::parse_rule;
 pub use text::unpack;

@@ -188,12 +188,18 @@ impl Host for Turn {
     }
 }
 
+const LOST: &str = "state is not used after its work fails";
+
 /// A task's state, which goes with heavy work to its thread and comes back.
 pub struct Owned<T>(Option<Box<T>>);
 
 impl<T: Send + 'static> Owned<T> {
     pub fn new(state: T) -> Self {
         Self(Some(state.into()))
+    }
+
+    pub fn into_inner(self) -> T {
+        *self.0.expect(LOST)
     }
 
     /// If this fails, or the future is dropped, the state is gone and must not be used.
@@ -215,13 +221,13 @@ impl<T> Deref for Owned<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        self.0.as_ref().expect("state is not used after its work fails")
+        self.0.as_ref().expect(LOST)
     }
 }
 
 impl<T> DerefMut for Owned<T> {
     fn deref_mut(&mut self) -> &mut T {
-        self.0.as_mut().expect("state is not used after its work fails")
+        self.0.as_mut().expect(LOST)
     }
 }
 

@@ -103,6 +103,12 @@ impl<H> State<H> {
     }
 }
 
+impl<H> Clone for Sender<H> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<H> Sender<H> {
     /// Queues a frame, and says whether there is room for more.
     pub fn push(&self, frame: Frame, end: Option<End>) -> Result<bool> {

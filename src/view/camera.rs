@@ -56,11 +56,6 @@ impl Camera {
         self.unsent.is_some()
     }
 
-    /// Makes the next frame a full one, whatever was sent before.
-    pub fn restart(&mut self) {
-        (self.has_shown, self.unsent) = (false, None);
-    }
-
     /// Roughly the nanoseconds that a frame will take at worst.
     pub fn cost(&self, board: &Board) -> u64 {
         let View { encoding, viewport, zoom, deltas, bounds, checksum, .. } = self.view;

@@ -129,7 +129,7 @@ impl Dense {
                 host.check()?;
                 found = (line as i64, merge(line));
             }
-            Result::Ok(found)
+            Result::<_>::Ok(found)
         };
         let (top, _) = first(&mut rows.clone(), &across)?;
         let (bottom, _) = first(&mut rows.clone().rev(), &across)?;

@@ -126,6 +126,7 @@ impl Tree {
         })
     }
 
+    #[cfg(test)]
     pub fn node_count(&self) -> u64 {
         self.nodes.used() as u64
     }

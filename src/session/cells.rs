@@ -1,0 +1,115 @@
+//! Cells as they are stored, each form under zstd. `docs/store-format.md` has the layouts.
+
+use super::record::{Edit, damaged};
+use crate::budget::{Account, Metered};
+use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
+use crate::engine::{Board, Drawing, Rect, Setup, Word};
+use crate::error::{Error, Result};
+use crate::host::{Host, Pulse};
+use crate::pattern::{Bitmap, unpack};
+
+fn compress(bytes: &[u8], account: &Account) -> Result<Vec<u8>> {
+    let _output = account.reserve(bytes.len() as u64)?;
+    let mut packed = zstd::bulk::compress(bytes, 1).map_err(|_| Error::panicked())?;
+    packed.shrink_to_fit();
+    Ok(packed)
+}
+
+fn decompress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Metered<u8>> {
+    let unpacked =
+        unpack(zstd::Decoder::with_buffer(bytes).map_err(damaged)?, u64::MAX, account, host)?;
+    unpacked.ok_or_else(|| damaged("cells are too long"))
+}
+
+/// A finite board is a bitmap. The plane is a quadtree, which stays small after a long jump.
+pub fn save(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    if board.setup().shape.size().is_some() {
+        let _bitmap = scratch.reserve(8 * board.words())?;
+        return compress(&board.whole_bitmap().unwrap_or_default(), scratch);
+    }
+    let (mut bytes, mut count) = (Metered::new(scratch), 0);
+    board.to_tree(Rect::PLANE, (0, 0), scratch, host)?.list(scratch, host, &mut |square| {
+        match square {
+            Square::Leaf(leaf) => {
+                bytes.push(LEAF_LEVEL as u8)?;
+                (0..16).try_for_each(|y| bytes.extend_from_slice(&leaf.row(y).to_be_bytes()))?;
+            }
+            Square::Node { level, quadrants } => {
+                bytes.push(level as u8)?;
+                bytes.extend_from_slice(quadrants.map(u32::to_le_bytes).as_flattened())?;
+            }
+        }
+        count += 1;
+        Ok(count)
+    })?;
+    compress(&bytes, scratch)
+}
+
+pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> Result<Board> {
+    let scratch = setup.account.sibling();
+    let bytes = decompress(saved, &scratch, host)?;
+    if let Some(size) = setup.shape.size() {
+        let bitmap = Bitmap::new((0, 0), size, &bytes).map_err(damaged)?;
+        let mut board = Board::empty(setup, generation, host)?;
+        board.fill(true, host, |sink| bitmap.words(sink))?;
+        return Ok(board);
+    }
+    let (mut tree, mut ids, mut pulse) =
+        (Tree::new(&setup.account), Metered::new(&scratch), Pulse::new(host));
+    ids.push(Id::EMPTY)?;
+    let (mut rest, mut level) = (&bytes[..], LEAF_LEVEL);
+    while let Some(&tag) = rest.split_off_first() {
+        pulse.beat()?;
+        level = tag.into();
+        let length = if level == LEAF_LEVEL { 32 } else { 16 };
+        let square = rest.split_off(..length).ok_or_else(|| damaged("a square is cut short"))?;
+        let id = if level == LEAF_LEVEL {
+            tree.add_leaf(Leaf::from_rows(|y| u16::from_be_bytes(square.as_chunks().0[y])), host)?
+        } else {
+            let mut quadrants = [Id::EMPTY; 4];
+            for (id, &number) in quadrants.iter_mut().zip(square.as_chunks().0) {
+                *id = *ids
+                    .get(u32::from_le_bytes(number) as usize)
+                    .ok_or_else(|| damaged("a square is missing"))?;
+            }
+            tree.add_node(quadrants, host)?
+        };
+        ids.push(id)?;
+    }
+    tree.set_root(ids[ids.len() - 1], level, host)?;
+    Board::from_tree(setup, generation, tree, host)
+}
+
+/// Each word as y, x and bits.
+pub fn save_words(drawings: &[Drawing], scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    let (mut bytes, mut pulse) = (Metered::new(scratch), Pulse::new(host));
+    for Word { y, x, bits } in drawings.iter().flat_map(Drawing::words) {
+        pulse.beat()?;
+        bytes.extend_from_slice(
+            [y.to_le_bytes(), x.to_le_bytes(), bits.to_le_bytes()].as_flattened(),
+        )?;
+    }
+    if bytes.is_empty() { Ok(Vec::new()) } else { compress(&bytes, scratch) }
+}
+
+impl Edit {
+    pub fn apply(&self, board: &mut Board, scratch: &Account, host: &dyn Host) -> Result<()> {
+        if self.clear_all {
+            board.clear(host)?;
+        }
+        for (saved, alive) in [(&self.clear, false), (&self.set, true)] {
+            if saved.is_empty() {
+                continue;
+            }
+            let bytes = decompress(saved, scratch, host)?;
+            let mut words =
+                bytes.as_chunks::<8>().0.as_chunks().0.iter().map(|&[y, x, bits]| Word {
+                    y: i64::from_le_bytes(y),
+                    x: i64::from_le_bytes(x),
+                    bits: u64::from_le_bytes(bits),
+                });
+            board.fill(alive, host, |sink| words.try_for_each(sink))?;
+        }
+        Ok(())
+    }
+}

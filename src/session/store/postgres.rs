@@ -1,0 +1,340 @@
+//! The store that replicas share. Every change is one statement, so a replica that freezes
+//! is never inside a transaction, holding locks that a takeover needs.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use deadpool_postgres::{Manager, Object, Pool};
+use parking_lot::Mutex;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
+use uuid::Uuid;
+
+use super::{
+    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Row, Store, Write,
+    from_the_future, postgres_url, unavailable,
+};
+use crate::error::{Result, causes};
+
+/// Migration n takes the schema from version n to n + 1.
+const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("schema_1.sql")];
+
+/// Measured on the database's clock. We count on less of it, since ours may run slow.
+const LEASE: Duration = Duration::from_secs(5);
+const TRUSTED_LEASE: Duration = Duration::from_millis(4500);
+
+const CONNECTIONS: usize = 6;
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+const LEASE_TIMEOUT: Duration = Duration::from_secs(3);
+
+type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+pub struct Postgres {
+    pool: Pool,
+    /// A connection apart, so that a busy pool cannot cost the lease.
+    lease_pool: Pool,
+    replica: Mutex<String>,
+    address: String,
+}
+
+enum Failure {
+    Duplicate,
+    Other(String),
+}
+
+impl From<tokio_postgres::Error> for Failure {
+    fn from(error: tokio_postgres::Error) -> Self {
+        match error.as_db_error() {
+            Some(refusal) if *refusal.code() == SqlState::UNIQUE_VIOLATION => Self::Duplicate,
+            Some(refusal) => Self::Other(refusal.message().to_owned()),
+            None => Self::Other(causes(&error)),
+        }
+    }
+}
+
+impl From<Failure> for crate::error::Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Duplicate => unavailable("a row exists already"),
+            Failure::Other(cause) => unavailable(cause),
+        }
+    }
+}
+
+async fn connect(pool: &Pool, deadline: tokio::time::Instant) -> Result<Object, Failure> {
+    match tokio::time::timeout_at(deadline, pool.get()).await {
+        Ok(connection) => connection.map_err(|error| Failure::Other(causes(&error))),
+        Err(_) => Err(Failure::Other("no connection to the database came in time".into())),
+    }
+}
+
+async fn query(
+    pool: &Pool,
+    timeout: Duration,
+    sql: &str,
+    parameters: Parameters<'_>,
+) -> Result<Vec<tokio_postgres::Row>, Failure> {
+    let deadline = tokio::time::Instant::now() + timeout;
+    let connection = connect(pool, deadline).await?;
+    let rows = async { connection.query(&connection.prepare_cached(sql).await?, parameters).await };
+    match tokio::time::timeout_at(deadline, rows).await {
+        Ok(rows) => Ok(rows?),
+        Err(_) => {
+            drop(Object::take(connection));
+            Err(Failure::Other("the database did not answer in time".into()))
+        }
+    }
+}
+
+/// Returns the version that it found, and migrates from it unless it is too new.
+async fn migrate(pool: &Pool) -> Result<i32, Failure> {
+    let mut connection = connect(pool, tokio::time::Instant::now() + STATEMENT_TIMEOUT).await?;
+    let transaction = connection.transaction().await?;
+    let take_turns = "SET LOCAL idle_in_transaction_session_timeout = '5s';
+                      SELECT pg_advisory_xact_lock(hashtext('lifestream schema'))";
+    transaction.batch_execute(take_turns).await?;
+    let exists = "SELECT EXISTS (SELECT FROM pg_tables
+                  WHERE tablename = 'lifestream_store' AND schemaname = ANY (current_schemas(false)))";
+    let version: i32 = match transaction.query_one(exists, &[]).await?.get(0) {
+        true => transaction.query_one("SELECT version FROM lifestream_store", &[]).await?.get(0),
+        false => 0,
+    };
+    for migration in MIGRATIONS.iter().skip(version as usize) {
+        transaction.batch_execute(migration).await?;
+    }
+    transaction.commit().await?;
+    Ok(version)
+}
+
+impl Postgres {
+    /// `address` is where other replicas reach this one.
+    pub async fn open(url: &str, address: String) -> Result<Self> {
+        let (config, tls) = postgres_url::parse(url)?;
+        let pool = |size| {
+            Pool::builder(Manager::new(config.clone(), tls.clone()))
+                .max_size(size)
+                .build()
+                .map_err(unavailable)
+        };
+        let store = Self {
+            pool: pool(CONNECTIONS)?,
+            lease_pool: pool(1)?,
+            replica: Mutex::default(),
+            address,
+        };
+        let version = migrate(&store.pool).await?;
+        if version > FORMAT_VERSION.into() {
+            return Err(from_the_future(version));
+        }
+        store.register().await?;
+        Ok(store)
+    }
+
+    async fn query(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<tokio_postgres::Row>, Failure> {
+        query(&self.pool, STATEMENT_TIMEOUT, sql, parameters).await
+    }
+
+    fn replica(&self) -> String {
+        self.replica.lock().clone()
+    }
+
+    async fn register(&self) -> Result<()> {
+        let replica = Uuid::new_v4().to_string();
+        let sql =
+            "INSERT INTO lifestream_replicas VALUES ($1, $2, now() + make_interval(secs => $3))";
+        query(
+            &self.lease_pool,
+            LEASE_TIMEOUT,
+            sql,
+            &[&replica, &self.address, &LEASE.as_secs_f64()],
+        )
+        .await?;
+        *self.replica.lock() = replica;
+        Ok(())
+    }
+
+    /// Frees the sessions of replicas whose leases have run out.
+    async fn remove_the_dead(&self) -> Result<()> {
+        self.query("DELETE FROM lifestream_replicas WHERE expires < now()", &[]).await?;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Store for Postgres {
+    async fn create(&self, first: Write, max_sessions: u32) -> Result<Created> {
+        let sql = "
+            WITH counted AS (
+                UPDATE lifestream_store SET sessions = sessions + 1
+                WHERE sessions < $1 OR EXISTS (SELECT FROM lifestream_sessions WHERE id = $2) RETURNING 1
+            ), made AS (
+                INSERT INTO lifestream_sessions SELECT $2, $3, NULL, 0, $4, $5 FROM counted RETURNING uid
+            ), logged AS (
+                INSERT INTO lifestream_entries SELECT uid, e.* FROM made, unnest($6::bigint[], $7::bytea[]) e
+            ), noted AS (
+                INSERT INTO lifestream_receipts SELECT uid, $8, $9 FROM made WHERE $8::bytea IS NOT NULL
+            )
+            SELECT FROM made";
+        let Write { claim, head, running, entries, receipt, .. } = first;
+        let (numbers, entries): (Vec<i64>, Vec<_>) =
+            entries.into_iter().map(|(n, entry)| (n as i64, entry)).unzip();
+        let (request_id, receipt) = receipt.map(|(id, receipt)| (id.into_bytes(), receipt)).unzip();
+        let limit = i64::from(max_sessions);
+        let parameters: Parameters = &[
+            &limit,
+            &claim.id,
+            &claim.uid,
+            &running,
+            &head,
+            &numbers,
+            &entries,
+            &request_id,
+            &receipt,
+        ];
+        match self.query(sql, parameters).await {
+            Err(Failure::Duplicate) => Ok(Created::Exists),
+            made => Ok(if made?.is_empty() { Created::Full } else { Created::Done }),
+        }
+    }
+
+    async fn acquire(&self, id: &str) -> Result<Acquired> {
+        let look = "SELECT r.address, r.expires > now() FROM lifestream_sessions s
+                    LEFT JOIN lifestream_replicas r ON r.id = s.owner AND r.id <> $2 WHERE s.id = $1";
+        let take = "UPDATE lifestream_sessions SET owner = $2, epoch = epoch + 1
+                    WHERE id = $1 AND (owner IS NULL OR owner = $2) RETURNING uid, epoch, head";
+        let replica = self.replica();
+        // It goes round again only when another replica has just won the session.
+        loop {
+            let Some(owner) = self.query(look, &[&id, &replica]).await?.pop() else {
+                return Ok(Acquired::Missing);
+            };
+            match owner.get(1) {
+                Some(true) => return Ok(Acquired::Elsewhere(owner.get(0))),
+                Some(false) => self.remove_the_dead().await?,
+                None => {}
+            }
+            if let Some(row) = self.query(take, &[&id, &replica]).await?.pop() {
+                let claim =
+                    Claim { id: id.into(), uid: row.get(0), epoch: row.get::<_, i64>(1) as u64 };
+                return Ok(Acquired::Mine(claim, row.get(2)));
+            }
+        }
+    }
+
+    async fn write(&self, batch: Vec<Write>) -> Result<Vec<bool>> {
+        let sql = "
+            WITH fenced AS (
+                UPDATE lifestream_sessions s SET head = w.head, running = w.running
+                FROM unnest($1::text[], $2::bigint[], $3::bytea[], $4::boolean[], $5::bigint[], $6::bytea[], $7::bytea[])
+                    WITH ORDINALITY w (uid, epoch, head, running, keep_from, request_id, receipt, place)
+                WHERE s.uid = w.uid AND s.epoch = w.epoch
+                RETURNING w.place, w.uid, w.keep_from, w.request_id, w.receipt
+            ), logged AS (
+                INSERT INTO lifestream_entries SELECT uid, number, entry
+                FROM fenced JOIN unnest($8::bigint[], $9::bigint[], $10::bytea[]) e (place, number, entry) USING (place)
+            ), noted AS (
+                INSERT INTO lifestream_receipts SELECT uid, request_id, receipt FROM fenced WHERE receipt IS NOT NULL
+            ), pruned AS (
+                DELETE FROM lifestream_entries e USING fenced f
+                WHERE f.keep_from > 0 AND e.uid = f.uid AND e.number < f.keep_from
+            )
+            SELECT place FROM fenced";
+        fn column<'a, T>(batch: &'a [Write], field: impl Fn(&'a Write) -> T) -> Vec<T> {
+            batch.iter().map(field).collect()
+        }
+        let entries = (1_i64..).zip(&batch).flat_map(|(place, write)| {
+            write.entries.iter().map(move |(number, entry)| (place, *number as i64, entry))
+        });
+        let (places, numbers, entries): (Vec<_>, Vec<_>, Vec<_>) = entries.collect();
+        let parameters: Parameters = &[
+            &column(&batch, |write| &write.claim.uid),
+            &column(&batch, |write| write.claim.epoch as i64),
+            &column(&batch, |write| &write.head),
+            &column(&batch, |write| write.running),
+            &column(&batch, |write| write.keep_from as i64),
+            &column(&batch, |write| write.receipt.as_ref().map(|(id, _)| id.as_bytes())),
+            &column(&batch, |write| write.receipt.as_ref().map(|(_, receipt)| receipt)),
+            &places,
+            &numbers,
+            &entries,
+        ];
+        let mut written = vec![false; batch.len()];
+        for row in self.query(sql, parameters).await? {
+            written[row.get::<_, i64>(0) as usize - 1] = true;
+        }
+        Ok(written)
+    }
+
+    async fn delete(&self, claim: &Claim) -> Result<bool> {
+        // The counter is locked first, as in `create`, so that the two cannot deadlock.
+        let sql = "WITH gone AS (
+                       DELETE FROM lifestream_sessions
+                       WHERE uid = $1 AND epoch = $2 AND EXISTS (SELECT FROM lifestream_store FOR UPDATE) RETURNING 1
+                   )
+                   UPDATE lifestream_store SET sessions = sessions - 1 FROM gone RETURNING 1";
+        Ok(!self.query(sql, &[&claim.uid, &(claim.epoch as i64)]).await?.is_empty())
+    }
+
+    async fn list(&self, first_id: &str, count: usize) -> Result<Vec<Row>> {
+        let sql =
+            "SELECT id, uid, head FROM lifestream_sessions WHERE id >= $1 ORDER BY id LIMIT $2";
+        let rows = self.query(sql, &[&first_id, &(count as i64)]).await?;
+        Ok(rows
+            .iter()
+            .map(|row| Row { id: row.get(0), uid: row.get(1), head: row.get(2) })
+            .collect())
+    }
+
+    async fn entries(&self, uid: &str, first: u64) -> Result<Vec<(u64, Vec<u8>)>> {
+        let sql = "SELECT number, entry FROM (
+                       SELECT number, entry, sum(length(entry)) OVER (ORDER BY number) - length(entry) AS before
+                       FROM lifestream_entries WHERE uid = $1 AND number >= $2 ORDER BY number LIMIT $3
+                   ) page WHERE before < $4 ORDER BY number";
+        let rows = self
+            .query(sql, &[&uid, &(first as i64), &(PAGE_ENTRIES as i64), &(PAGE_BYTES as i64)])
+            .await?;
+        Ok(rows.iter().map(|row| (row.get::<_, i64>(0) as u64, row.get(1))).collect())
+    }
+
+    async fn receipt(&self, uid: &str, request_id: &str) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT receipt FROM lifestream_receipts WHERE uid = $1 AND request_id = $2";
+        Ok(self.query(sql, &[&uid, &request_id.as_bytes()]).await?.pop().map(|row| row.get(0)))
+    }
+
+    async fn prune_receipts(&self, older_than: Duration) -> Result<()> {
+        let sql = "DELETE FROM lifestream_receipts WHERE ctid = ANY (ARRAY (
+                       SELECT ctid FROM lifestream_receipts WHERE written < now() - make_interval(secs => $1)
+                       LIMIT 10000 FOR UPDATE SKIP LOCKED
+                   )) RETURNING 1";
+        while !self.query(sql, &[&older_than.as_secs_f64()]).await?.is_empty() {}
+        Ok(())
+    }
+
+    async fn running(&self, with_ours: bool) -> Result<Vec<String>> {
+        self.remove_the_dead().await?;
+        // In random order, so that the survivors share a dead replica's sessions.
+        let sql = "SELECT id FROM lifestream_sessions WHERE running AND (owner IS NULL OR owner = $1) ORDER BY random()";
+        let rows = self.query(sql, &[&with_ours.then(|| self.replica())]).await?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+
+    async fn renew_lease(&self) -> Result<Lease> {
+        let sql = "UPDATE lifestream_replicas SET expires = now() + make_interval(secs => $2) WHERE id = $1 RETURNING 1";
+        if query(&self.lease_pool, LEASE_TIMEOUT, sql, &[&self.replica(), &LEASE.as_secs_f64()])
+            .await?
+            .is_empty()
+        {
+            return self.register().await.map(|()| Lease::Lost);
+        }
+        Ok(Lease::Held(TRUSTED_LEASE))
+    }
+
+    async fn close(&self) -> Result<()> {
+        self.query("DELETE FROM lifestream_replicas WHERE id = $1", &[&self.replica()]).await?;
+        Ok(())
+    }
+}

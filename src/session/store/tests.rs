@@ -1,0 +1,130 @@
+//! One suite for both stores.
+
+#[path = "../../../tests/common/database.rs"]
+mod database;
+
+use super::*;
+
+fn write(claim: &Claim, head: &str, entries: impl IntoIterator<Item = u64>) -> Write {
+    let entries = entries.into_iter().map(|number| (number, vec![number as u8; 4000])).collect();
+    Write {
+        claim: claim.clone(),
+        head: head.into(),
+        running: true,
+        entries,
+        receipt: None,
+        keep_from: 0,
+    }
+}
+
+fn first(id: &str, uid: &str) -> Write {
+    write(&Claim { id: id.into(), uid: uid.into(), epoch: 0 }, "first", [0])
+}
+
+async fn own(store: &dyn Store, id: &str) -> (Claim, String) {
+    match store.acquire(id).await.unwrap() {
+        Acquired::Mine(claim, head) => (claim, String::from_utf8(head).unwrap()),
+        other => panic!("{other:?}"),
+    }
+}
+
+async fn numbers(store: &dyn Store, uid: &str, first: u64) -> Vec<u64> {
+    store.entries(uid, first).await.unwrap().into_iter().map(|(number, _)| number).collect()
+}
+
+async fn suite(store: &dyn Store) {
+    let odd_id = "it's\0'; --";
+    let with_receipt = Write { receipt: Some((odd_id.into(), b"made".into())), ..first("b", "1") };
+    assert_eq!(store.create(with_receipt, 2).await.unwrap(), Created::Done);
+    assert_eq!(store.create(first("b", "2"), 2).await.unwrap(), Created::Exists);
+    assert_eq!(
+        store.create(Write { running: false, ..first("a-1", "3") }, 2).await.unwrap(),
+        Created::Done
+    );
+    assert_eq!(store.create(first("b", "4"), 2).await.unwrap(), Created::Exists);
+    assert_eq!(store.create(first("c", "5"), 2).await.unwrap(), Created::Full);
+    let ids = async |from, count| {
+        store.list(from, count).await.unwrap().into_iter().map(|row| row.id).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [ids("", 9).await, ids("", 1).await, ids("b", 9).await],
+        [vec!["a-1", "b"], vec!["a-1"], vec!["b"]]
+    );
+    assert_eq!(store.running(true).await.unwrap(), ["b"]);
+    assert_eq!(store.acquire("c").await.unwrap(), Acquired::Missing);
+
+    // A void claim writes nothing at all, and does not hold back its batch.
+    let ((stale, _), (current, head)) = (own(store, "b").await, own(store, "b").await);
+    assert_eq!(head, "first");
+    let lost = Write {
+        receipt: Some(("lost".into(), vec![1])),
+        keep_from: 9,
+        ..write(&stale, "stale", [900])
+    };
+    assert_eq!(
+        store.write(vec![lost, write(&current, "second", 1..600)]).await.unwrap(),
+        [false, true]
+    );
+    assert_eq!(store.receipt("1", "lost").await.unwrap(), None);
+    assert!(!store.delete(&stale).await.unwrap());
+    assert_eq!(numbers(store, "1", 0).await, (0..263).collect::<Vec<_>>());
+
+    let pruning = Write { keep_from: 598, running: false, ..write(&current, "third", []) };
+    assert_eq!(store.write(vec![pruning]).await.unwrap(), [true]);
+    assert_eq!(store.entries("1", 0).await.unwrap(), write(&current, "", 598..600).entries);
+    assert_eq!(numbers(store, "3", 0).await, [0]);
+    assert!(store.running(true).await.unwrap().is_empty());
+
+    store.prune_receipts(Duration::from_secs(3600)).await.unwrap();
+    assert_eq!(store.receipt("1", odd_id).await.unwrap().unwrap(), b"made");
+    store.prune_receipts(Duration::ZERO).await.unwrap();
+    assert_eq!(store.receipt("1", odd_id).await.unwrap(), None);
+
+    let (last, head) = own(store, "b").await;
+    assert_eq!(head, "third");
+    assert!(store.delete(&last).await.unwrap());
+    assert!(numbers(store, "1", 0).await.is_empty());
+    assert_eq!(store.create(first("b", "6"), 2).await.unwrap(), Created::Done);
+    assert_eq!(store.write(vec![write(&last, "ghost", [])]).await.unwrap(), [false]);
+}
+
+#[tokio::test]
+async fn the_embedded_store_passes_the_suite() {
+    let folder = tempfile::tempdir().unwrap();
+    suite(&Embedded::new(Ok(folder.path().into()))).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_passes_the_suite() {
+    let database = database::Database::start();
+    suite(&Postgres::open(&database.url(), "here:1".into()).await.unwrap()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn replicas_start_together_and_own_a_session_one_at_a_time() {
+    let database = database::Database::start();
+    let url = database.url();
+    let opening = (0..4).map(|index| Postgres::open(&url, format!("replica:{index}")));
+    let replicas = futures_util::future::try_join_all(opening).await.unwrap();
+
+    let creating =
+        replicas.iter().zip(["a", "b", "c", "d"]).map(|(store, id)| store.create(first(id, id), 1));
+    let created = futures_util::future::try_join_all(creating).await.unwrap();
+    assert_eq!(created.iter().filter(|&outcome| *outcome == Created::Done).count(), 1);
+    let id = &replicas[0].running(false).await.unwrap()[0];
+
+    let (deposed, _) = own(&replicas[0], id).await;
+    assert_eq!(replicas[1].acquire(id).await.unwrap(), Acquired::Elsewhere("replica:0".into()));
+    database.execute("UPDATE lifestream_replicas SET expires = now() WHERE address = 'replica:0'");
+    own(&replicas[1], id).await;
+    assert_eq!(replicas[0].write(vec![write(&deposed, "late", [])]).await.unwrap(), [false]);
+    assert_eq!(replicas[0].renew_lease().await.unwrap(), Lease::Lost);
+    replicas[1].close().await.unwrap();
+    assert_eq!(own(&replicas[0], id).await.1, "first");
+
+    database.execute("UPDATE lifestream_store SET version = 2");
+    let refusal = Postgres::open(&url, "late:1".into()).await.err().unwrap();
+    assert!(refusal.to_string().contains("format version 2"), "{refusal}");
+}
