@@ -1,6 +1,14 @@
 mod budget;
+pub mod cli;
 mod engine;
 mod error;
+mod grpc;
 mod host;
 mod pattern;
 pub mod proto;
+mod server;
+mod session;
+mod simulation;
+mod view;
+pub use error::Error;
+pub use server::Server;

@@ -1,0 +1,14 @@
+//! The gRPC services. Handlers check, convert and hand over; all else is further in.
+
+mod call;
+mod forward;
+mod life;
+mod reply;
+mod request;
+mod sessions;
+mod status;
+mod stream;
+
+pub use call::{Call, Calls};
+pub use life::Life;
+pub use sessions::SessionCalls;

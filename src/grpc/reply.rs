@@ -1,0 +1,100 @@
+//! From our own types to response messages.
+
+use std::time::{Duration, SystemTime};
+
+use crate::engine::fate::{Fate, FateKind};
+use crate::engine::{Rect, Shape};
+use crate::proto::{self, frame};
+use crate::session::Status;
+use crate::simulation::outbox::End;
+use crate::view::{Cells, Encoding, Frame};
+
+pub fn info(shape: Shape, rule: String, encoding: Encoding) -> proto::BoardInfo {
+    let topology = match shape {
+        Shape::Bounded(_) => proto::Topology::Bounded,
+        Shape::Torus(_) => proto::Topology::Torus,
+        Shape::Plane => proto::Topology::Infinite,
+    };
+    let encoding = match encoding {
+        Encoding::Grid => proto::Encoding::Grid,
+        Encoding::Bitmap => proto::Encoding::Bitmap,
+        Encoding::Points => proto::Encoding::Points,
+        Encoding::Rle => proto::Encoding::Rle,
+        Encoding::Macrocell => proto::Encoding::Macrocell,
+        Encoding::Matrix => proto::Encoding::Matrix,
+        Encoding::None => proto::Encoding::None,
+    };
+    let (width, height) = shape.size().map_or((0, 0), |size| (size.width, size.height));
+    proto::BoardInfo { topology: topology.into(), width, height, rule, encoding: encoding.into() }
+}
+
+fn rect(rect: Rect) -> proto::Rect {
+    proto::Rect { x: rect.left, y: rect.top, width: rect.width(), height: rect.height() }
+}
+
+pub fn frame(frame: Frame) -> proto::Frame {
+    let cells = frame.cells.map(|cells| match cells {
+        Cells::Grid { x, y, rows } => frame::Cells::Grid(proto::Grid { x, y, rows }),
+        Cells::Bitmap { x, y, width, height, bits } => {
+            frame::Cells::Bitmap(proto::Bitmap { x, y, width, height, bits })
+        }
+        Cells::Points { x, y } => frame::Cells::Points(proto::Points { x, y }),
+        Cells::Text(text) => frame::Cells::Pattern(text),
+    });
+    proto::Frame {
+        generation: Some(frame.generation),
+        population: Some(frame.population),
+        cells,
+        delta: frame.delta,
+        more: frame.more,
+        bounds: frame.bounds.map(rect),
+        checksum: frame.checksum,
+        revision: frame.revision,
+    }
+}
+
+pub fn fate(fate: Fate) -> proto::Fate {
+    use proto::FateKind as Kind;
+    let (kind, period, (dx, dy), escaping_ships) = match fate.kind {
+        FateKind::Extinct => (Kind::Extinct, 0, (0, 0), 0),
+        FateKind::Repeating { period: 1, shift: (0, 0) } => (Kind::Still, 1, (0, 0), 0),
+        FateKind::Repeating { period, shift: (0, 0) } => (Kind::Oscillating, period, (0, 0), 0),
+        FateKind::Repeating { period, shift } => (Kind::Moving, period, shift, 0),
+        FateKind::Escaping { period, ships } => (Kind::Escaping, period, (0, 0), ships),
+        FateKind::Undecided => (Kind::Undecided, 0, (0, 0), 0),
+    };
+    let (generation, population) = (Some(fate.generation), Some(fate.population));
+    proto::Fate { kind: kind.into(), generation, population, period, dx, dy, escaping_ships }
+}
+
+pub fn end(end: End) -> proto::End {
+    let (reason, fate) = match end {
+        End::Settled(verdict) => (proto::EndReason::Settled, Some(fate(verdict))),
+        End::Reached => (proto::EndReason::EndGeneration, None),
+        End::Deleted => (proto::EndReason::SessionDeleted, None),
+    };
+    proto::End { reason: reason.into(), fate }
+}
+
+pub fn session(status: Status, encoding: Encoding) -> proto::Session {
+    // Of a damaged session, only the names are known.
+    let is_known = !status.rule.is_empty();
+    let known = |number: u64| is_known.then_some(number);
+    let created = SystemTime::UNIX_EPOCH + Duration::from_micros(status.created_microseconds);
+    let shape = status.shape();
+    proto::Session {
+        info: is_known.then(|| info(shape, status.rule, encoding)),
+        session_id: status.id,
+        uid: status.uid,
+        paused: status.paused,
+        generations_per_second: status.generations_per_second,
+        generation: known(status.position.generation),
+        population: known(status.population),
+        revision: known(status.position.revision),
+        oldest_generation: known(status.oldest_generation),
+        create_time: is_known.then(|| created.into()),
+        error: status
+            .fault
+            .map(|fault| proto::SessionError { reason: fault.reason, message: fault.message }),
+    }
+}

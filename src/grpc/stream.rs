@@ -1,0 +1,167 @@
+//! Response streams: a supervised producer, batches, and heartbeats.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::time::{Instant, Sleep, sleep};
+use tokio_stream::Stream;
+use tokio_util::task::AbortOnDropHandle;
+use tonic::Status;
+
+use super::{Call, reply};
+use crate::error::Result;
+use crate::proto;
+use crate::simulation::outbox::{Closer, Message, Next, Receiver};
+
+/// Well within the minute after which proxies cut a silent stream.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// How long frames wait to fill a batch.
+const LINGER: Duration = Duration::from_millis(10);
+
+/// What a stream says about its frames, and the message in which it says so.
+pub trait Header: Send + Sized + 'static {
+    type Response: Default;
+
+    /// Whether it is worth a message of its own, if no frame follows at once.
+    const URGENT: bool;
+
+    fn response(message: Message<Self, proto::Frame>) -> Self::Response;
+}
+
+pub struct Frames<H> {
+    outbox: Receiver<H>,
+    /// It may be early, since moving it for every message would cost more than the message.
+    timer: Pin<Box<Sleep>>,
+    /// Since when there has been nothing to send, or too little.
+    idle_since: Option<Instant>,
+    few_since: Option<Instant>,
+    frames_sent: metrics::Counter,
+    _producer: AbortOnDropHandle<()>,
+    _call: Arc<Call>,
+}
+
+impl<H: Header> Frames<H> {
+    /// The producer is a task of its own, because a stream whose client does not read is
+    /// not polled, and must still meet its deadline. It is dropped when the client leaves.
+    pub fn spawn(
+        call: Arc<Call>,
+        mut closer: Closer<H>,
+        outbox: Receiver<H>,
+        producer: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Self {
+        let limits = call.clone();
+        let producer = Box::pin(producer);
+        let task = tokio::spawn(async move {
+            closer.outcome = limits.limit(producer).await;
+            drop(closer);
+        });
+        Self {
+            outbox,
+            timer: Box::pin(sleep(HEARTBEAT)),
+            idle_since: None,
+            few_since: None,
+            frames_sent: metrics::counter!("lifestream_frames_total"),
+            _producer: AbortOnDropHandle::new(task),
+            _call: call,
+        }
+    }
+
+    /// Whether `due` has come. If not, the task is woken by then.
+    fn has_come(&mut self, due: Instant, context: &mut Context<'_>) -> bool {
+        if due < self.timer.deadline() {
+            self.timer.as_mut().reset(due);
+        }
+        while self.timer.as_mut().poll(context).is_ready() {
+            if self.timer.deadline() >= due {
+                return true;
+            }
+            self.timer.as_mut().reset(due);
+        }
+        false
+    }
+}
+
+impl<H: Header> Stream for Frames<H> {
+    type Item = Result<H::Response, Status>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let mut impatient = false;
+        loop {
+            let due = match self.outbox.next(impatient, context.waker(), reply::frame) {
+                Next::Message(message) => {
+                    (self.idle_since, self.few_since) = (None, None);
+                    self.frames_sent.increment(message.frames.len() as u64);
+                    return Poll::Ready(Some(Ok(H::response(message))));
+                }
+                Next::Closed(outcome) => {
+                    return Poll::Ready(outcome.err().map(|error| Err(error.into())));
+                }
+                Next::Nothing if impatient => {
+                    self.idle_since = None;
+                    return Poll::Ready(Some(Ok(H::Response::default())));
+                }
+                Next::Header if !H::URGENT => {
+                    *self.idle_since.get_or_insert_with(Instant::now) + HEARTBEAT
+                }
+                Next::Nothing => *self.idle_since.get_or_insert_with(Instant::now) + HEARTBEAT,
+                Next::Few | Next::Header => {
+                    *self.few_since.get_or_insert_with(Instant::now) + LINGER
+                }
+            };
+            impatient = self.has_come(due, context);
+            if !impatient {
+                return Poll::Pending;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_stream::StreamExt;
+    use tonic::Code;
+
+    use super::*;
+    use crate::budget::Budget;
+    use crate::grpc::Calls;
+    use crate::simulation::outbox::{self, Sender};
+    use crate::view::Frame;
+
+    fn stream<F: Future<Output = Result<()>> + Send + 'static>(
+        batch: u32,
+        producer: impl FnOnce(Sender<proto::BoardInfo>) -> F,
+    ) -> Frames<proto::BoardInfo> {
+        let budget = Budget::new(1 << 30);
+        let (sender, closer, receiver) = outbox::channel(batch, &budget.open_account());
+        let call = Calls::new(1, budget, HEARTBEAT, Default::default()).admit(&Default::default());
+        Frames::spawn(call.unwrap(), closer, receiver, producer(sender))
+    }
+
+    #[tokio::test]
+    async fn a_panic_comes_after_the_good_frames_and_is_no_normal_end() {
+        let mut frames = stream(1, async |sender| {
+            sender.push(Frame::default(), None)?;
+            panic!("on purpose")
+        });
+        assert_eq!(frames.next().await.unwrap().unwrap().frames.len(), 1);
+        assert_eq!(frames.next().await.unwrap().unwrap_err().code(), Code::Internal);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lone_frame_lingers_briefly_and_silence_brings_heartbeats() {
+        let start = Instant::now();
+        let mut frames = stream(100, async |sender| {
+            sender.push(Frame::default(), None)?;
+            std::future::pending().await
+        });
+        assert_eq!(frames.next().await.unwrap().unwrap().frames.len(), 1);
+        assert_eq!(start.elapsed(), LINGER);
+        for beats in 1..=3 {
+            assert_eq!(frames.next().await.unwrap().unwrap(), proto::SimulateResponse::default());
+            assert_eq!(start.elapsed(), LINGER + HEARTBEAT * beats);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Reads a request before tonic does, so that its size is refused in our words and its
+//! memory, decoding included, is reserved first.
+
+use bytes::{BufMut, Bytes};
+use bytesize::ByteSize;
+use http_body_util::{BodyExt, Full};
+use prost::Message;
+use tonic::body::Body;
+
+use super::compression::{Algorithm, PREFIX_BYTES};
+use crate::error::{Error, Reason, Result};
+use crate::grpc::Call;
+use crate::host::Host;
+use crate::pattern::unpack;
+use crate::simulation::{Load, Resources};
+
+/// How many times its size a request may take while it is decoded. An empty row of a
+/// grid is two bytes that become 24, and a point's byte becomes eight.
+const LIST_FACTOR: u64 = 14;
+const BYTES_FACTOR: u64 = 2;
+
+/// Below this size the worst is simply assumed.
+const SMALL_REQUEST_BYTES: usize = 64 << 10;
+
+/// Enough of `LifeService`'s requests to see whether the board is made of lists.
+#[derive(Message)]
+struct Outline {
+    #[prost(message, tag = 1)]
+    board: Option<BoardOutline>,
+}
+
+#[derive(Message)]
+struct BoardOutline {
+    #[prost(message, tag = 3)]
+    grid: Option<()>,
+    #[prost(message, tag = 5)]
+    points: Option<()>,
+}
+
+fn malformed(message: &str) -> Error {
+    Reason::ParseError.because(message)
+}
+
+fn too_large(limit: u64) -> Error {
+    let message = format!(
+        "the request is over the limit of {}; send the pattern as a gzip or macrocell file, or \
+         raise --max-request-bytes",
+        ByteSize(limit)
+    );
+    Reason::LimitExceeded.because(message).with_limit(limit, "--max-request-bytes")
+}
+
+/// Replaces the request's body with its one message, whole and not compressed.
+pub async fn receive(
+    request: &mut http::Request<Body>,
+    call: &Call,
+    resources: &Resources,
+) -> Result<()> {
+    let limit = resources.max_request_bytes;
+    let mut bytes = Vec::new();
+    let mut expected = None;
+    while let Some(frame) = request.body_mut().frame().await {
+        let frame = frame.map_err(|_| Reason::Cancelled.because("the request was cut short"))?;
+        let Some(chunk) = frame.data_ref() else { continue };
+        // Charged as it comes, so that announcing a large request holds nothing.
+        call.request_memory().grow_to((bytes.len() + chunk.len()) as u64)?;
+        bytes.extend_from_slice(chunk);
+        expected = bytes
+            .first_chunk()
+            .map(|&[_, length @ ..]: &[u8; PREFIX_BYTES]| u32::from_be_bytes(length));
+        match expected.map(u64::from) {
+            Some(length) if length > limit => return Err(too_large(limit)),
+            Some(length) if bytes.len() as u64 > length + PREFIX_BYTES as u64 => {
+                return Err(malformed("the call must have exactly one request message"));
+            }
+            _ => {}
+        }
+    }
+    if expected.map(|length| length as usize + PREFIX_BYTES) != Some(bytes.len()) {
+        return Err(malformed("the request message is missing or cut short"));
+    }
+
+    let encoding = request.headers_mut().remove("grpc-encoding");
+    if bytes[0] == 1 {
+        let algorithm = encoding.and_then(|name| Algorithm::named(name.to_str().ok()?));
+        let unknown =
+            || Reason::Unsupported.because("requests may be compressed only with gzip or zstd");
+        let algorithm = algorithm.ok_or_else(unknown)?;
+        let account = call.request_memory().account().clone();
+        let inflate = move |host: &dyn Host| {
+            let reader = algorithm
+                .reader(&bytes[PREFIX_BYTES..])
+                .map_err(|_| malformed("cannot decompress"))?;
+            let message = unpack(reader, limit, &account, host)?.ok_or_else(|| too_large(limit))?;
+            let mut bytes = vec![0];
+            bytes.put_u32(message.len() as u32);
+            bytes.extend_from_slice(&message);
+            Ok(bytes)
+        };
+        bytes = resources.cores.run(Load::Heavy, inflate).await?;
+    }
+
+    let factor = if has_lists(request.uri().path(), &bytes[PREFIX_BYTES..]) {
+        LIST_FACTOR
+    } else {
+        BYTES_FACTOR
+    };
+    call.request_memory().resize(bytes.len() as u64 * factor)?;
+    *request.body_mut() = Body::new(Full::new(Bytes::from(bytes)));
+    Ok(())
+}
+
+fn has_lists(path: &str, message: &[u8]) -> bool {
+    let is_plain =
+        |outline: Outline| outline.board.is_none_or(|board| board.grid.or(board.points).is_none());
+    message.len() < SMALL_REQUEST_BYTES
+        || !path.starts_with("/life.v1.LifeService/")
+        || !Outline::decode(message).is_ok_and(is_plain)
+}

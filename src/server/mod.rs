@@ -1,0 +1,291 @@
+//! Starting and stopping a server: the listener, and the services behind it.
+
+mod access;
+mod compression;
+mod gate;
+mod intake;
+mod settings;
+mod telemetry;
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Parser;
+use futures_util::StreamExt;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::AbortOnDropHandle;
+use tonic::service::Routes;
+use tonic::transport::server::TcpIncoming;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+use tower::ServiceBuilder;
+
+use crate::budget::Budget;
+use crate::engine::Kernel;
+use crate::error::{Error, Reason, Result, causes};
+use crate::grpc::{self, Calls};
+use crate::proto::life_service_server::{self, LifeServiceServer};
+use crate::proto::session_service_server::{self, SessionServiceServer};
+use crate::session::store::{Embedded, Postgres, Store};
+use crate::session::{self, Sessions};
+use crate::simulation::{Cores, Resources};
+use access::Access;
+pub(crate) use access::read_tokens;
+use gate::Gate;
+pub(crate) use settings::{Security, Settings};
+pub(crate) use telemetry::start_logging;
+
+/// The empty name stands for the whole server.
+const SERVICE_NAMES: [&str; 3] =
+    ["", life_service_server::SERVICE_NAME, session_service_server::SERVICE_NAME];
+
+/// Health and reflection are outside the memory budget, and their requests are tiny.
+const MAX_PLUMBING_REQUEST_BYTES: usize = 4 << 10;
+
+const KEEPALIVE: Duration = Duration::from_secs(30);
+
+/// A running server. Dropping it stops it abruptly; [`Server::shut_down`] is orderly.
+pub struct Server {
+    address: SocketAddr,
+    health: HealthReporter,
+    sessions: Arc<Sessions>,
+    stop_on_drop: DropGuard,
+    shutdown_timeout: Duration,
+    serving: AbortOnDropHandle<()>,
+    _metrics: Option<AbortOnDropHandle<()>>,
+}
+
+fn bad_setting(flag: &'static str, cause: impl Display) -> Error {
+    Reason::BadSetting.because(cause.to_string()).in_field(flag)
+}
+
+impl Server {
+    /// Starts a server on the current tokio runtime. It takes the flags of
+    /// `lifestream serve`, and reads the same variables.
+    pub async fn start(
+        flags: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    ) -> Result<Self, Error> {
+        let settings = Settings::try_parse_from(flags)
+            .map_err(|error| Reason::BadSetting.because(error.to_string()))?;
+        Self::with_settings(settings, true).await
+    }
+
+    /// Without `keeps_sessions`, the store is never opened.
+    pub(crate) async fn with_settings(settings: Settings, keeps_sessions: bool) -> Result<Self> {
+        let access = Access::new(&settings)?;
+        let (serving_tls, calling_tls) = settings.security.tls()?.unzip();
+        let mut transport = tonic::transport::Server::builder()
+            .accept_http1(true)
+            .http2_keepalive_interval(Some(KEEPALIVE))
+            .http2_keepalive_timeout(Some(settings.limits.stall_timeout.max(KEEPALIVE)))
+            .http2_max_pending_accept_reset_streams(Some(
+                settings.limits.max_streams.get() as usize
+            ));
+        if let Some(tls) = serving_tls {
+            transport = transport
+                .tls_config(tls)
+                .map_err(|error| bad_setting("--tls-cert", causes(&error)))?;
+        }
+        let cannot_listen = |error| {
+            bad_setting("--listen", format!("cannot listen on {}: {error}", settings.listen))
+        };
+        let listener = listen(settings.listen).map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+
+        let (limits, shutdown) = (&settings.limits, CancellationToken::new());
+        let resources = Arc::new(resources(&settings)?);
+        let budget = resources.budget.clone();
+        let calls = Calls::new(
+            limits.max_streams.get(),
+            budget.clone(),
+            limits.unary_timeout,
+            shutdown.clone(),
+        );
+        let calls = Arc::new(calls);
+        let metrics = settings
+            .metrics_listen
+            .map(|address| telemetry::export_metrics(address, budget, calls.clone()));
+        let metrics = metrics.transpose()?.map(|task| AbortOnDropHandle::new(tokio::spawn(task)));
+
+        let store = open_store(&settings, address, keeps_sessions)
+            .await
+            .map_err(|error| error.in_field("--store"))?;
+        let session_limits = session::Limits {
+            max_sessions: limits.max_sessions,
+            max_session_bytes: limits.max_session_bytes,
+            max_history_bytes: limits.max_history_bytes,
+        };
+        let sessions =
+            Sessions::start(store, session_limits, resources.clone(), shutdown.clone()).await;
+        let life = grpc::Life { resources: resources.clone(), limits: limits.by_name() };
+        let (health, routes) =
+            routes(life, grpc::SessionCalls::new(sessions.clone(), calling_tls)).await?;
+
+        let (kernel, cors) = (resources.kernel.name(), access.cors());
+        let gate = Arc::new(Gate { access, calls, resources, routes });
+        let service = ServiceBuilder::new()
+            .layer(cors)
+            .layer(tonic_web::GrpcWebLayer::new())
+            .service_fn(move |request| gate.clone().pass(request));
+        let stopped = shutdown.clone().cancelled_owned();
+        let serving = tokio::spawn(async move {
+            if let Err(error) = transport
+                .serve_with_incoming_shutdown(service, connections(listener), stopped)
+                .await
+            {
+                tracing::error!(error = causes(&error), "the listener failed");
+            }
+        });
+        tracing::info!(%address, kernel, "listening");
+        Ok(Self {
+            address,
+            health,
+            sessions,
+            stop_on_drop: shutdown.drop_guard(),
+            shutdown_timeout: limits.shutdown_timeout,
+            serving: AbortOnDropHandle::new(serving),
+            _metrics: metrics,
+        })
+    }
+
+    /// The address that it is bound to.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Turns health to `NOT_SERVING`, ends streams with `UNAVAILABLE`, saves and hands over
+    /// sessions, and returns within `--shutdown-timeout`.
+    pub async fn shut_down(mut self) {
+        tracing::info!("shutting down");
+        for name in SERVICE_NAMES {
+            self.health.set_service_status(name, ServingStatus::NotServing).await;
+            // Its watchers hear that last status and end, instead of holding the server open.
+            self.health.clear_service_status(name).await;
+        }
+        drop(self.stop_on_drop);
+        // A stalled reader would keep its connection for ever. Exiting takes a moment too.
+        let drained = futures_util::future::join(self.sessions.finish(), self.serving);
+        if tokio::time::timeout(self.shutdown_timeout.mul_f64(0.9), drained).await.is_err() {
+            tracing::warn!("closing the connections that are left");
+        }
+    }
+}
+
+fn resources(settings: &Settings) -> Result<Resources> {
+    let all_cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = settings.threads.map_or_else(all_cores, |count| count.get().into());
+    Ok(Resources {
+        kernel: settings.kernel.unwrap_or_else(Kernel::fastest),
+        cores: Cores::new(threads).map_err(|error| bad_setting("--threads", error))?,
+        budget: Budget::new(settings.limits.max_memory_bytes),
+        max_board_bytes: settings.limits.max_board_bytes,
+        max_request_bytes: settings.limits.max_request_bytes,
+        stall_timeout: settings.limits.stall_timeout,
+    })
+}
+
+async fn open_store(
+    settings: &Settings,
+    bound: SocketAddr,
+    wanted: bool,
+) -> Result<Arc<dyn Store>> {
+    match settings.store.as_deref() {
+        _ if !wanted => Ok(Arc::new(Embedded::new(Err("this server keeps no sessions")))),
+        // Nobody asked for this folder, so trouble with it must not stop `LifeService`.
+        None => {
+            let folder = dirs::data_local_dir().map(|folder| folder.join("lifestream"));
+            Ok(Arc::new(Embedded::new(folder.ok_or("there is no data directory; give --store"))))
+        }
+        Some(url) if url.contains("://") || url.contains("password=") => {
+            Ok(Arc::new(Postgres::open(url, advertised(settings, bound)?).await?))
+        }
+        Some(folder) => {
+            let store = Embedded::new(Ok(folder.into()));
+            store.list("", 1).await?;
+            Ok(Arc::new(store))
+        }
+    }
+}
+
+fn advertised(settings: &Settings, bound: SocketAddr) -> Result<String> {
+    let address = settings.advertise.clone().unwrap_or_else(|| bound.to_string());
+    let is_wildcard =
+        address.parse().is_ok_and(|address: SocketAddr| address.ip().is_unspecified());
+    let has_port =
+        address.parse().is_ok_and(|address: http::uri::Authority| address.port().is_some());
+    if is_wildcard || !has_port {
+        return Err(bad_setting(
+            "--advertise",
+            format!("other replicas cannot reach {address:?}; give HOST:PORT"),
+        ));
+    }
+    Ok(address)
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    // After a restart, thousands of clients come back at once.
+    socket.listen(4096)
+}
+
+fn connections(
+    listener: TcpListener,
+) -> impl futures_util::Stream<Item = std::io::Result<tokio::net::TcpStream>> {
+    // tonic applies its own socket options only to listeners that it makes.
+    let incoming =
+        TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(KEEPALIVE));
+    incoming.filter_map(async |accepted| {
+        if let Err(error) = &accepted {
+            // Out of file descriptors, most likely. Trying again at once would spin.
+            tracing::warn!(%error, "cannot accept a connection");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        accepted.ok().map(Ok)
+    })
+}
+
+async fn routes(
+    life: grpc::Life,
+    sessions: grpc::SessionCalls,
+) -> Result<(HealthReporter, Routes)> {
+    let (health, health_service) = tonic_health::server::health_reporter();
+    for name in SERVICE_NAMES {
+        health.set_service_status(name, ServingStatus::Serving).await;
+    }
+    // grpcurl shows an error's details only if it can look up their types.
+    let descriptors = [
+        crate::proto::DESCRIPTORS,
+        tonic_health::pb::FILE_DESCRIPTOR_SET,
+        tonic_types::pb::FILE_DESCRIPTOR_SET,
+    ];
+    let reflection = || {
+        let builder = tonic_reflection::server::Builder::configure();
+        descriptors
+            .into_iter()
+            .fold(builder, |builder, set| builder.register_encoded_file_descriptor_set(set))
+    };
+    let broken = |error| Reason::Panic.because(format!("reflection: {error}"));
+    // `intake` has enforced the limit on our own services' requests already.
+    let routes = Routes::new(LifeServiceServer::new(life).max_decoding_message_size(usize::MAX))
+        .add_service(SessionServiceServer::new(sessions).max_decoding_message_size(usize::MAX))
+        .add_service(health_service.max_decoding_message_size(MAX_PLUMBING_REQUEST_BYTES))
+        .add_service(
+            reflection()
+                .build_v1()
+                .map_err(broken)?
+                .max_decoding_message_size(MAX_PLUMBING_REQUEST_BYTES),
+        )
+        .add_service(
+            reflection()
+                .build_v1alpha()
+                .map_err(broken)?
+                .max_decoding_message_size(MAX_PLUMBING_REQUEST_BYTES),
+        );
+    Ok((health, routes.prepare()))
+}

@@ -1,0 +1,188 @@
+//! The server's flags. Each is also a variable.
+
+use std::collections::HashMap;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
+use clap::{Parser, ValueEnum};
+
+use crate::engine::Kernel;
+
+/// Sizes read as `67108864` or `64MiB`, and times as `5s` or `10min`.
+#[derive(Clone, Parser)]
+#[command(no_binary_name = true, about = None, long_about = None)]
+pub struct Settings {
+    /// The address to serve gRPC and gRPC-Web on. Port 0 picks a free one
+    #[arg(long, env = "LIFESTREAM_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:50051", value_parser = address)]
+    pub listen: SocketAddr,
+
+    /// How many cores step boards [default: all]
+    #[arg(long, env = "LIFESTREAM_THREADS", value_name = "COUNT")]
+    pub threads: Option<NonZeroU16>,
+
+    /// Force a vector kernel: avx512, avx2, neon or portable [default: the fastest]
+    #[arg(long, env = "LIFESTREAM_KERNEL", value_name = "NAME", value_parser = kernel)]
+    pub kernel: Option<Kernel>,
+
+    /// Where sessions are kept: a folder or a postgres:// URL [default: your data directory]
+    #[arg(long, env = "LIFESTREAM_STORE", value_name = "FOLDER|URL", hide_env_values = true)]
+    pub store: Option<String>,
+
+    /// Where other replicas reach this one, as HOST:PORT [default: the bound address]
+    #[arg(long, env = "LIFESTREAM_ADVERTISE", value_name = "ADDRESS")]
+    pub advertise: Option<String>,
+
+    /// Serve Prometheus metrics on this address
+    #[arg(long, env = "LIFESTREAM_METRICS_LISTEN", value_name = "ADDRESS", value_parser = address)]
+    pub metrics_listen: Option<SocketAddr>,
+
+    /// The least severe events to log: error, warn, info, debug or trace
+    #[arg(long, env = "LIFESTREAM_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+
+    /// The form of the log on standard error
+    #[arg(long, env = "LIFESTREAM_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+
+    #[command(flatten, next_help_heading = "Limits")]
+    pub limits: Limits,
+
+    #[command(flatten, next_help_heading = "Security")]
+    pub security: Security,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Limits {
+    /// The largest request. A gzip file may unpack to four times this
+    #[arg(long, env = "LIFESTREAM_MAX_REQUEST_BYTES", value_name = "SIZE", default_value = "16MiB", value_parser = size)]
+    pub max_request_bytes: u64,
+
+    /// Memory for one simulation, and the size of one frame in all its parts
+    #[arg(long, env = "LIFESTREAM_MAX_BOARD_BYTES", value_name = "SIZE", default_value = "1GiB", value_parser = size)]
+    pub max_board_bytes: u64,
+
+    /// Memory for all requests, boards, scratch and queued frames
+    #[arg(long, env = "LIFESTREAM_MAX_MEMORY_BYTES", value_name = "SIZE", default_value = "4GiB", value_parser = size)]
+    pub max_memory_bytes: u64,
+
+    /// Calls at once
+    #[arg(long, env = "LIFESTREAM_MAX_STREAMS", value_name = "COUNT", default_value = "20000")]
+    pub max_streams: NonZeroU32,
+
+    /// Sessions in the store, over all replicas
+    #[arg(long, env = "LIFESTREAM_MAX_SESSIONS", value_name = "COUNT", default_value = "10000")]
+    pub max_sessions: u32,
+
+    /// Memory for one session's board
+    #[arg(long, env = "LIFESTREAM_MAX_SESSION_BYTES", value_name = "SIZE", default_value = "16MiB", value_parser = size)]
+    pub max_session_bytes: u64,
+
+    /// Stored history for one session
+    #[arg(long, env = "LIFESTREAM_MAX_HISTORY_BYTES", value_name = "SIZE", default_value = "64MiB", value_parser = size)]
+    pub max_history_bytes: u64,
+
+    /// How long a call with one reply may work
+    #[arg(long, env = "LIFESTREAM_UNARY_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = time)]
+    pub unary_timeout: Duration,
+
+    /// How long a stream waits for a client that does not read
+    #[arg(long, env = "LIFESTREAM_STALL_TIMEOUT", value_name = "TIME", default_value = "10min", value_parser = time)]
+    pub stall_timeout: Duration,
+
+    /// How long shutting down may take
+    #[arg(long, env = "LIFESTREAM_SHUTDOWN_TIMEOUT", value_name = "TIME", default_value = "5s", value_parser = time)]
+    pub shutdown_timeout: Duration,
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct Security {
+    /// Require a bearer token from this file, which has one a line
+    #[arg(long, env = "LIFESTREAM_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+
+    /// Serve TLS with this PEM certificate chain
+    #[arg(long, env = "LIFESTREAM_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The certificate's PEM private key
+    #[arg(long, env = "LIFESTREAM_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+
+    /// Require client certificates that this PEM authority signed
+    #[arg(long, env = "LIFESTREAM_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    pub tls_client_ca: Option<PathBuf>,
+
+    /// The PEM authority of other replicas' certificates [default: --tls-client-ca, else the system's]
+    #[arg(long, env = "LIFESTREAM_TLS_PEER_CA", value_name = "FILE", requires = "tls_cert")]
+    pub tls_peer_ca: Option<PathBuf>,
+
+    /// Listen beyond loopback with neither tokens nor client certificates
+    #[arg(long, env = "LIFESTREAM_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    pub allow_anonymous: bool,
+
+    /// Browser origins that may call, such as https://example.com, or *
+    #[arg(long, env = "LIFESTREAM_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    pub allow_origin: Vec<String>,
+
+    /// Accepted beside the file's. A command uses one for the server that it embeds.
+    #[arg(skip)]
+    pub own_token: Option<String>,
+}
+
+impl Limits {
+    /// For `GetServerInfo`.
+    pub fn by_name(&self) -> HashMap<String, u64> {
+        let milliseconds = |time: Duration| time.as_millis() as u64;
+        let limits = [
+            ("max_request_bytes", self.max_request_bytes),
+            ("max_board_bytes", self.max_board_bytes),
+            ("max_memory_bytes", self.max_memory_bytes),
+            ("max_streams", self.max_streams.get().into()),
+            ("max_sessions", self.max_sessions.into()),
+            ("max_session_bytes", self.max_session_bytes),
+            ("max_history_bytes", self.max_history_bytes),
+            ("unary_timeout_ms", milliseconds(self.unary_timeout)),
+            ("stall_timeout_ms", milliseconds(self.stall_timeout)),
+            ("shutdown_timeout_ms", milliseconds(self.shutdown_timeout)),
+        ];
+        limits.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let mut found = text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
+    found.next().ok_or_else(|| "the name has no address".to_owned())
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    match text.parse::<ByteSize>()?.as_u64() {
+        bytes @ 1..0x1000_0000_0000_0000 => Ok(bytes),
+        _ => Err("it must be from 1 byte to under 1 EiB".into()),
+    }
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text).map_err(|error| error.to_string())? {
+        time if time.is_zero() || time.as_secs() > 1 << 31 => {
+            Err("it must be above 0 and under 68 years".into())
+        }
+        time => Ok(time),
+    }
+}
+
+fn kernel(name: &str) -> Result<Kernel, String> {
+    Kernel::available().find(|kernel| kernel.name() == name).ok_or_else(|| {
+        let names: Vec<_> = Kernel::available().map(Kernel::name).collect();
+        format!("this processor runs only {}", names.join(", "))
+    })
+}
