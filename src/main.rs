@@ -1,3 +1,5 @@
-fn main() {
+//! The `lifestream` program.
+
+fn main() -> std::process::ExitCode {
     lifestream::cli::main()
 }

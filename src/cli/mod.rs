@@ -1,10 +1,97 @@
+//! The command line. Apart from `serve`, each command is a gRPC client like any other.
+//! This module is public only for the binary's sake, and is no part of the library's promise.
+
+mod analyze;
+mod board;
+mod connection;
+mod failure;
+mod feed;
+mod output;
+mod print;
+mod run;
 mod serve;
-type Failure = Box<dyn std::error::Error>;
-pub fn main() {
-    use clap::Parser;
-    let settings =
-        crate::server::Settings::parse_from(std::env::args().skip(1).filter(|a| a != "serve"));
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    runtime.block_on(serve::serve(settings)).unwrap();
-    runtime.shutdown_background();
+mod session;
+mod viewer;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::server::Settings;
+use failure::{Failure, Outcome};
+
+const EXAMPLES: &str = "\
+Examples:
+  lifestream                                    Serve on 127.0.0.1:50051
+  lifestream run gosper-gun                     Watch a glider gun
+  lifestream run --soup 200x100 --topology torus
+  lifestream analyze acorn                      Tell how a pattern ends
+  lifestream session list --server 127.0.0.1:50051
+
+With no command, it takes the flags of `lifestream serve`.";
+
+/// A gRPC server that streams the generations of Game of Life boards, and its client.
+#[derive(Parser)]
+#[command(name = "lifestream", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(Settings),
+    /// Show a board's generations: live on a terminal, as text in a pipe, or into a file
+    Run(run::Run),
+    /// Tell how a board ends
+    Analyze(analyze::Analyze),
+    /// Work with named simulations that outlive their clients
+    Session(session::SessionCommand),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+fn parse() -> Arguments {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let is_server_flag =
+        |word: &str| word.starts_with("--") && word != "--help" && word != "--version";
+    if words.get(1).is_none_or(|word| word.to_str().is_some_and(is_server_flag)) {
+        words.insert(words.len().min(1), "serve".into());
+    }
+    Arguments::parse_from(words)
+}
+
+async fn execute(command: Command) -> Outcome {
+    match command {
+        Command::Serve(settings) => serve::serve(settings).await,
+        Command::Run(run) => run.execute().await,
+        Command::Analyze(analyze) => analyze.execute().await,
+        Command::Session(session) => session.execute().await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lifestream", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
+    }
+}
+
+/// Runs the program with the process's arguments.
+pub fn main() -> ExitCode {
+    let command = parse().command;
+    let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
+        let outcome = runtime.block_on(execute(command));
+        // Whatever is still running has been given its time.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) | Err(Failure::PipeClosed) => ExitCode::SUCCESS,
+        Err(Failure::Interrupted) => ExitCode::from(130),
+        Err(Failure::Error(message)) => {
+            failure::note(&format!("error: {message}"));
+            ExitCode::FAILURE
+        }
+    }
 }

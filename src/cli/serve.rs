@@ -1,9 +1,9 @@
 //! `lifestream serve`.
 
-use super::Failure;
+use super::Outcome;
 use crate::server::{Server, Settings, start_logging};
 
-pub async fn serve(settings: Settings) -> Result<(), Failure> {
+pub async fn serve(settings: Settings) -> Outcome {
     start_logging(&settings);
     // Listening for it starts before the server does, so that no early signal is missed.
     let stop = stop_signal()?;

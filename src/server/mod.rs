@@ -13,7 +13,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::Parser;
 use futures_util::StreamExt;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -67,11 +66,9 @@ impl Server {
     /// Starts a server on the current tokio runtime. It takes the flags of
     /// `lifestream serve`, and reads the same variables.
     pub async fn start(
-        flags: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+        flags: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<Self, Error> {
-        let settings = Settings::try_parse_from(flags)
-            .map_err(|error| Reason::BadSetting.because(error.to_string()))?;
-        Self::with_settings(settings, true).await
+        Self::with_settings(Settings::from_flags(flags)?, true).await
     }
 
     /// Without `keeps_sessions`, the store is never opened.

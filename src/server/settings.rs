@@ -1,6 +1,7 @@
 //! The server's flags. Each is also a variable.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
@@ -11,10 +12,10 @@ use clap::builder::BoolishValueParser;
 use clap::{Parser, ValueEnum};
 
 use crate::engine::Kernel;
+use crate::error::{Error, Reason};
 
-/// Sizes read as `67108864` or `64MiB`, and times as `5s` or `10min`.
 #[derive(Clone, Parser)]
-#[command(no_binary_name = true, about = None, long_about = None)]
+#[command(about = None, long_about = None, after_help = "Sizes read as 67108864 or 64MiB, and times as 5s or 10min.")]
 pub struct Settings {
     /// The address to serve gRPC and gRPC-Web on. Port 0 picks a free one
     #[arg(long, env = "LIFESTREAM_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:50051", value_parser = address)]
@@ -53,6 +54,14 @@ pub struct Settings {
 
     #[command(flatten, next_help_heading = "Security")]
     pub security: Security,
+}
+
+impl Settings {
+    pub fn from_flags(flags: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
+        let words = std::iter::once("serve".into()).chain(flags.into_iter().map(Into::into));
+        Self::try_parse_from::<_, OsString>(words)
+            .map_err(|error| Reason::BadSetting.because(error.to_string()))
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

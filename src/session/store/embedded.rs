@@ -73,7 +73,7 @@ fn open(folder: &Path) -> Result<Database> {
         Database::builder().set_cache_size(CACHE_BYTES).create(folder.join("sessions.redb"));
     let database = opened.map_err(|error| match error {
         DatabaseError::DatabaseAlreadyOpen => unavailable(format!(
-            "{} is locked by another server; use --store, or call that one",
+            "{} is locked by another server; call that one (with --server), or give another --store",
             folder.display()
         )),
         other => unavailable(format!("{}: {other}", folder.display())),

@@ -1,0 +1,199 @@
+//! Against bgolly, and against the peers that `BENCH_LIFEALG` and `BENCH_LIFELIB` point at.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use lifestream::proto::*;
+
+use crate::common::process::memory_of;
+use crate::common::*;
+use crate::{Contestant, Run, contestant, mebibytes, race};
+
+const JUMP: u64 = 1 << 20;
+
+/// One of the files that come with Golly, unpacked.
+pub fn golly_pattern(name: &str) -> Vec<u8> {
+    let folder = std::env::var("GOLLY_PATTERNS").unwrap_or("/usr/share/golly/Patterns".into());
+    let (bytes, mut unpacked) = (std::fs::read(Path::new(&folder).join(name)).unwrap(), Vec::new());
+    flate2::read::GzDecoder::new(&bytes[..])
+        .read_to_end(&mut unpacked)
+        .map_or(bytes.clone(), |_| unpacked)
+}
+
+pub async fn as_rle(board: Board) -> String {
+    let server = Process::start(&[]);
+    let parts =
+        frames(&server.life(), until(0, board, View { allow_parts: true, ..view(Encoding::Rle) }))
+            .await;
+    parts.unwrap().iter().map(text).collect()
+}
+
+/// Times one request to a fresh server. The answer is the last population.
+pub async fn lifestream(flags: &[&str], request: SimulateRequest) -> Run {
+    let server = Process::start(flags);
+    let mut life = server.life();
+    life.get_server_info(GetServerInfoRequest {}).await.unwrap();
+    let (started, mut answer) = (Instant::now(), 0);
+    let mut stream = open(&life, request).await;
+    while let Some(message) = stream.message().await.unwrap() {
+        answer = message.frames.last().map_or(answer, Frame::population);
+    }
+    Run { seconds: started.elapsed().as_secs_f64(), answer, peak_bytes: server.memory("VmHWM") }
+}
+
+pub fn populations(board: Board, generations: u64) -> SimulateRequest {
+    SimulateRequest {
+        max_frames_per_message: 1024,
+        ..until(generations, board, view(Encoding::None))
+    }
+}
+
+pub fn jump(board: Board, generations: u64) -> SimulateRequest {
+    SimulateRequest {
+        start_generation: Some(generations),
+        ..until(generations, board, view(Encoding::None))
+    }
+}
+
+/// Runs a program to its end, and gives its time, peak memory and last line.
+fn run(command: &mut Command) -> (Run, String) {
+    let (mut output, started) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
+    let mut child = command.stdout(output.reopen().unwrap()).stderr(Stdio::null()).spawn().unwrap();
+    let mut peak_bytes = 0;
+    while child.try_wait().unwrap().is_none() {
+        peak_bytes = memory_of(child.id(), "VmHWM").unwrap_or(peak_bytes);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let (seconds, mut text) = (started.elapsed().as_secs_f64(), String::new());
+    output.read_to_string(&mut text).unwrap();
+    (Run { seconds, answer: 0, peak_bytes }, text.lines().last().unwrap().into())
+}
+
+/// The time to load the file is measured apart, and taken off.
+fn bgolly(path: &Path, generations: u64, jumps: bool) -> Run {
+    let (algorithm, increment) = if jumps { ("HashLife", generations) } else { ("QuickLife", 1) };
+    let to = |end: u64| {
+        let flags =
+            ["-M", "4000", "-a", algorithm, "-i", &increment.to_string(), "-m", &end.to_string()];
+        run(Command::new("bgolly").args(flags).arg(path))
+    };
+    let ((loading, _), (whole, last_line)) = (to(0), to(generations));
+    let answer = last_line.rsplit(' ').next().unwrap().replace(',', "").parse().unwrap();
+    Run { seconds: whole.seconds - loading.seconds, answer, ..whole }
+}
+
+/// `DRIVER step|jump FILE GENERATIONS` prints its seconds, without loading, and the population.
+fn peer(driver: &str, path: &Path, generations: u64, jumps: bool) -> Run {
+    let mode = if jumps { "jump" } else { "step" };
+    let (whole, line) = run(Command::new(driver).arg(mode).arg(path).arg(generations.to_string()));
+    let (seconds, population) = line.split_once(' ').unwrap();
+    Run { seconds: seconds.parse().unwrap(), answer: population.parse().unwrap(), ..whole }
+}
+
+struct Workload {
+    name: String,
+    board: Board,
+    /// The same board for the others, with the extension that they need.
+    file: (Vec<u8>, &'static str),
+    generations: u64,
+    jumps: bool,
+    rivals: &'static [&'static str],
+}
+
+impl Workload {
+    async fn of_soup(
+        name: String,
+        board: Board,
+        generations: u64,
+        rivals: &'static [&'static str],
+    ) -> Self {
+        let file = (as_rle(board.clone()).await.into_bytes(), "rle");
+        Self { name, board, file, generations, jumps: generations == JUMP, rivals }
+    }
+
+    fn of_file(name: &str, extension: &'static str, generations: u64) -> Self {
+        let (bytes, rivals) = (golly_pattern(name), &["bgolly", "lifelib"]);
+        let name = name.rsplit('/').next().unwrap().into();
+        Self {
+            name,
+            board: file(bytes.clone()),
+            file: (bytes, extension),
+            generations,
+            jumps: generations == JUMP,
+            rivals,
+        }
+    }
+
+    async fn compare(self) {
+        let Self { board, generations, jumps, .. } = self;
+        let folder = tempfile::tempdir().unwrap();
+        let path: &PathBuf = &folder.path().join("pattern").with_extension(self.file.1);
+        std::fs::write(path, self.file.0).unwrap();
+
+        let request =
+            if jumps { jump(board, generations) } else { populations(board, generations) };
+        let mut names = vec!["lifestream"];
+        let mut contestants: Vec<Contestant> =
+            vec![contestant(|| lifestream(&["--threads", "1"], request.clone()))];
+        for &rival in self.rivals {
+            match std::env::var(format!("BENCH_{}", rival.to_uppercase())) {
+                _ if rival == "bgolly" => contestants
+                    .push(contestant(move || async move { bgolly(path, generations, jumps) })),
+                Ok(driver) => contestants.push(contestant(move || {
+                    std::future::ready(peer(&driver, path, generations, jumps))
+                })),
+                Err(_) => continue,
+            }
+            names.push(rival);
+        }
+        let runs = race(&contestants).await;
+        println!("{}, {generations} generations, population {}", self.name, runs[0].answer);
+        for (name, run) in names.iter().zip(&runs) {
+            assert_eq!(run.answer, runs[0].answer, "{name} disagrees");
+            let (milliseconds, ratio) = (run.seconds * 1e3, run.seconds / runs[0].seconds);
+            println!(
+                "  {name:<11} {milliseconds:9.1} ms {ratio:7.2}x {:6.1} MiB",
+                mebibytes(run.peak_bytes)
+            );
+        }
+    }
+}
+
+pub const HENSEL_RULE: &str = "B3/S2-i34q";
+
+pub async fn finite() {
+    for (side, generations) in [(1024, 4096), (4096, 512)] {
+        Workload::of_soup(format!("torus {side}"), torus(side), generations, &["bgolly"])
+            .await
+            .compare()
+            .await;
+        // lifealg has only dead edges, and they take a cell from each side.
+        let bounded = soup(side - 2, Topology::Bounded);
+        Workload::of_soup(format!("bounded {}", side - 2), bounded, generations, &["lifealg"])
+            .await
+            .compare()
+            .await;
+    }
+    let hensel = Board { rule: HENSEL_RULE.into(), ..torus(1024) };
+    Workload::of_soup(format!("torus 1024, {HENSEL_RULE}"), hensel, 1024, &["bgolly"])
+        .await
+        .compare()
+        .await;
+}
+
+pub async fn plane() {
+    Workload::of_file("Life/Breeders/breeder.lif", "lif", 10_000).compare().await;
+    let board = soup(1024, Topology::Infinite);
+    Workload::of_soup("soup 1024".into(), board, 5000, &["bgolly", "lifelib"])
+        .await
+        .compare()
+        .await;
+}
+
+pub async fn jumps() {
+    let board = soup(512, Topology::Infinite);
+    Workload::of_soup("soup 512".into(), board, JUMP, &["bgolly", "lifelib"]).await.compare().await;
+    Workload::of_file("HashLife/metapixel-galaxy.mc.gz", "mc", JUMP).compare().await;
+}

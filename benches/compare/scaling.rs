@@ -1,0 +1,102 @@
+//! Lifestream against itself: threads, kernels, and growth with size.
+
+use lifestream::proto::*;
+
+use crate::common::*;
+use crate::engines::{as_rle, jump, lifestream, populations};
+use crate::{Run, contestant, mebibytes, race};
+
+async fn versus(sides: [(&[&str], SimulateRequest); 2]) -> [Run; 2] {
+    let contestants = sides
+        .each_ref()
+        .map(|(flags, request)| contestant(move || lifestream(flags, request.clone())));
+    let runs = race(&contestants).await;
+    [runs[0], runs[1]]
+}
+
+async fn speed_up(name: &str, sides: [(&[&str], SimulateRequest); 2]) {
+    let [slow, fast] = versus(sides).await;
+    assert_eq!(slow.answer, fast.answer);
+    let ratio = slow.seconds / fast.seconds;
+    println!(
+        "{name}: {:.0} ms against {:.0} ms: {ratio:.2}x",
+        fast.seconds * 1e3,
+        slow.seconds * 1e3
+    );
+}
+
+const ONE_THREAD: &[&str] = &["--threads", "1"];
+
+pub async fn threads_and_kernels() {
+    for (side, generations) in [(4096, 4096), (16384, 512)] {
+        let request = populations(torus(side), generations);
+        speed_up(
+            &format!("torus {side}, two threads"),
+            [(ONE_THREAD, request.clone()), (&["--threads", "2"], request)],
+        )
+        .await;
+    }
+    let (seen, unseen) = (populations(torus(16384), 256), jump(torus(16384), 256));
+    speed_up("torus 16384, generations unseen", [(ONE_THREAD, seen), (ONE_THREAD, unseen)]).await;
+
+    let server = Process::start(&[]);
+    let best =
+        server.life().get_server_info(GetServerInfoRequest {}).await.unwrap().into_inner().kernel;
+    let slower: &[&str] = if best == "avx512" { &["avx2", "portable"] } else { &["portable"] };
+    for kernel in slower {
+        let request = populations(torus(1024), 4096);
+        let sides =
+            [(&["--threads", "1", "--kernel", kernel][..], request.clone()), (ONE_THREAD, request)];
+        speed_up(&format!("torus 1024, {best} over {kernel}"), sides).await;
+    }
+}
+
+async fn idle_bytes() -> u64 {
+    lifestream(ONE_THREAD, populations(torus(8), 1)).await.peak_bytes
+}
+
+pub async fn growth() {
+    let (idle, sides) = (idle_bytes().await, [1280, 4048]);
+    let parsing = [as_rle(torus(sides[0])).await, as_rle(torus(sides[1])).await];
+    for (name, requests) in [
+        ("stepping a torus", sides.map(|side| populations(torus(side), 2000))),
+        ("stepping the plane", sides.map(|side| populations(soup(side, Topology::Infinite), 500))),
+        ("parsing RLE", parsing.map(|text| populations(pattern(&text), 0))),
+    ] {
+        let [small, large] = versus(requests.map(|request| (ONE_THREAD, request))).await;
+        let added = |run: Run| mebibytes(run.peak_bytes.saturating_sub(idle));
+        println!(
+            "{name}, ten times the cells: {:.1}x the time ({:.0} ms), {:.1} to {:.1} MiB added",
+            large.seconds / small.seconds,
+            large.seconds * 1e3,
+            added(small),
+            added(large),
+        );
+    }
+}
+
+pub async fn memory() {
+    let peak = lifestream(&[], populations(torus(16384), 32)).await.peak_bytes;
+    println!("torus 16384, numbers only: {:.1} MiB added", mebibytes(peak - idle_bytes().await));
+
+    let server = Process::start_fixed(&[]);
+    let request = SimulateRequest {
+        max_frames_per_message: 100,
+        ..endless(pattern(GLIDER), view(Encoding::Points))
+    };
+    let (mut stream, mut generation) = (open(&server.life(), request).await, 0);
+    for mark in [1000, 10_000_000] {
+        while generation < mark {
+            generation =
+                stream.message().await.unwrap().unwrap().frames.last().unwrap().generation();
+        }
+        // Time for the queue to fill, and for the gauge to show it.
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+        let (reserved, resident) =
+            (server.metric("lifestream_memory_reserved_bytes"), server.memory("RssAnon"));
+        println!(
+            "glider at {mark}: {reserved} bytes reserved, {:.1} MiB resident",
+            mebibytes(resident)
+        );
+    }
+}

@@ -1,0 +1,167 @@
+//! The flags that describe a board.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use tonic::Status;
+
+use super::connection::{self, Connection};
+use super::failure::describe;
+use super::{Failure, Outcome};
+use crate::proto::{
+    self, AdvanceRequest, Board, BoardInfo, Encoding, Frame, Soup, View, board::Cells,
+};
+
+/// The headers centre them on a finite board.
+const NAMED_PATTERNS: [(&str, &str); 8] = [
+    ("glider", "x=3,y=3\nbo$2bo$3o!"),
+    ("lwss", "x=5,y=4\nbo2bo$o$o3bo$4o!"),
+    ("blinker", "x=3,y=1\n3o!"),
+    (
+        "pulsar",
+        "x=13,y=13\n2b3o3b3o2$o4bobo4bo$o4bobo4bo$o4bobo4bo$2b3o3b3o2$2b3o3b3o$o4bobo4bo$o4bobo4bo$o4bobo4bo2$2b3o3b3o!",
+    ),
+    ("r-pentomino", "x=3,y=3\nb2o$2o$bo!"),
+    ("acorn", "x=7,y=3\nbo$3bo$2o2b3o!"),
+    ("diehard", "x=8,y=3\n6bo$2o$bo3b3o!"),
+    (
+        "gosper-gun",
+        "x=36,y=9\n24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$10bo5bo7bo$11bo3bo$12b2o!",
+    ),
+];
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("cells").required(true).multiple(true))]
+pub struct BoardFlags {
+    /// A pattern file, - for standard input, or one of: glider, lwss, blinker, pulsar,
+    /// r-pentomino, acorn, diehard, gosper-gun
+    #[arg(group = "cells", conflicts_with = "soup")]
+    file: Option<PathBuf>,
+
+    /// Random cells instead, such as 200x100
+    #[arg(long, group = "cells", value_name = "WxH", value_parser = size)]
+    soup: Option<(u32, u32)>,
+
+    /// The soup's seed
+    #[arg(long, requires = "soup", conflicts_with = "file")]
+    seed: Option<u64>,
+
+    /// The share of the soup that is alive [default: 0.5]
+    #[arg(long, requires = "soup", conflicts_with = "file")]
+    density: Option<f64>,
+
+    /// What lies beyond the edge [default: the file's; bounded for a soup or a size]
+    #[arg(long)]
+    topology: Option<Topology>,
+
+    /// The size of a finite board, such as 80x40. Alone, it gives an empty one
+    #[arg(long, group = "cells", value_name = "WxH", value_parser = size)]
+    size: Option<(u32, u32)>,
+
+    /// Such as B36/S23 [default: the file's, else B3/S23]
+    #[arg(long)]
+    rule: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Topology {
+    Bounded,
+    Torus,
+    Infinite,
+}
+
+fn size(text: &str) -> Result<(u32, u32), &'static str> {
+    let sides =
+        text.split_once(['x', 'X', '×', ',']).and_then(|(w, h)| w.parse().ok().zip(h.parse().ok()));
+    sides
+        .filter(|&(width, height)| width > 0 && height > 0)
+        .ok_or("write a width and a height, as in 200x100")
+}
+
+/// A board, and what to call it in errors.
+pub struct Input {
+    pub board: Board,
+    pub name: String,
+}
+
+impl Input {
+    /// A file of that name wins over a pattern's.
+    pub fn read(path: &Path) -> Outcome<Self> {
+        let named =
+            NAMED_PATTERNS.iter().find(|(name, _)| path.as_os_str().eq_ignore_ascii_case(name));
+        let (mut name, mut bytes) = (path.display().to_string(), Vec::new());
+        match named.filter(|_| !path.is_file()) {
+            Some(&(_, rle)) => bytes = rle.into(),
+            None if name == "-" => {
+                std::io::stdin().read_to_end(&mut bytes)?;
+                name = "standard input".into();
+            }
+            None => bytes = connection::read(path)?,
+        }
+        Ok(Self {
+            board: Board { cells: Some(Cells::File(bytes.into())), ..Board::default() },
+            name,
+        })
+    }
+
+    /// The server's complaint, with the user's names for the fields.
+    pub fn blame(&self, status: Status) -> Failure {
+        let message = describe(&status);
+        let (field, cause) = message.split_once(": ").unwrap_or_default();
+        let subject = match field {
+            "board.file" => &self.name,
+            "board.rule" => "--rule",
+            "board.width" | "board.height" => "--size",
+            "board.soup" => "--soup",
+            "board.soup.density" => "--density",
+            _ => return message.into(),
+        };
+        format!("{subject}: {cause}").into()
+    }
+
+    /// How the server understands the board, and its first frame.
+    pub async fn first_frame(
+        &self,
+        connection: &Connection,
+        encoding: Encoding,
+    ) -> Outcome<(BoardInfo, Frame)> {
+        let view = Some(View { encoding: encoding.into(), bounds: true, ..View::default() });
+        let request =
+            AdvanceRequest { board: Some(self.board.clone()), view, generations: Some(0) };
+        let reply = connection
+            .life()
+            .advance(request)
+            .await
+            .map_err(|status| self.blame(status))?
+            .into_inner();
+        Ok((reply.info.unwrap_or_default(), reply.frame.unwrap_or_default()))
+    }
+}
+
+impl BoardFlags {
+    pub fn read(&self) -> Outcome<Input> {
+        let soup = self.soup.map(|(width, height)| Soup {
+            width,
+            height,
+            seed: self.seed.unwrap_or(0),
+            density: self.density,
+        });
+        let mut input = match &self.file {
+            Some(path) => Input::read(path)?,
+            None => Input {
+                board: Board { cells: soup.map(Cells::Soup), ..Board::default() },
+                name: "soup".into(),
+            },
+        };
+        input.board.set_topology(match self.topology {
+            None => proto::Topology::Unspecified,
+            Some(Topology::Bounded) => proto::Topology::Bounded,
+            Some(Topology::Torus) => proto::Topology::Torus,
+            Some(Topology::Infinite) => proto::Topology::Infinite,
+        });
+        (input.board.width, input.board.height) = self.size.unwrap_or_default();
+        input.board.rule = self.rule.clone().unwrap_or_default();
+        Ok(input)
+    }
+}

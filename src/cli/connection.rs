@@ -1,0 +1,200 @@
+//! Reaching a server: the one named, or else one inside this process.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::{Request, Status};
+
+use super::serve::stop_signal;
+use super::{Failure, Outcome};
+use crate::error::causes;
+use crate::proto::life_service_client::LifeServiceClient;
+use crate::proto::session_service_client::SessionServiceClient;
+use crate::server::{Security, Server, Settings, read_tokens};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Small, so that a reader that pauses never has so many little frames waiting that the
+/// HTTP/2 library takes them for an attack.
+const STREAM_WINDOW_BYTES: u32 = 128 << 10;
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct ConnectionFlags {
+    /// HOST:PORT, or https://HOST:PORT for TLS [default: a server inside this command]
+    #[arg(long, env = "LIFESTREAM_SERVER", value_name = "ADDRESS", global = true)]
+    server: Option<String>,
+
+    /// A bearer token. The variable keeps it out of the list of processes
+    #[arg(long, env = "LIFESTREAM_TOKEN", hide_env_values = true, global = true)]
+    token: Option<String>,
+
+    /// A file whose first token is used
+    #[arg(long, value_name = "FILE", global = true)]
+    token_file: Option<PathBuf>,
+
+    /// The PEM authority of the server's certificate [default: the system's]
+    #[arg(long, env = "LIFESTREAM_CA_CERT", value_name = "FILE", global = true)]
+    ca_cert: Option<PathBuf>,
+
+    /// A PEM certificate to present
+    #[arg(
+        long,
+        env = "LIFESTREAM_CLIENT_CERT",
+        value_name = "FILE",
+        requires = "client_key",
+        global = true
+    )]
+    client_cert: Option<PathBuf>,
+
+    /// Its PEM private key
+    #[arg(
+        long,
+        env = "LIFESTREAM_CLIENT_KEY",
+        value_name = "FILE",
+        requires = "client_cert",
+        global = true
+    )]
+    client_key: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Credentials(Option<AsciiMetadataValue>);
+
+impl Interceptor for Credentials {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(value) = &self.0 {
+            request.metadata_mut().insert("authorization", value.clone());
+        }
+        Ok(request)
+    }
+}
+
+type Transport = InterceptedService<Channel, Credentials>;
+
+#[derive(Clone)]
+pub struct Connection {
+    transport: Transport,
+    pub is_embedded: bool,
+}
+
+impl Connection {
+    pub fn life(&self) -> LifeServiceClient<Transport> {
+        LifeServiceClient::new(self.transport.clone())
+    }
+
+    pub fn sessions(&self) -> SessionServiceClient<Transport> {
+        SessionServiceClient::new(self.transport.clone())
+    }
+}
+
+/// Which store an embedded server opens.
+pub enum Store {
+    None,
+    Folder(Option<String>),
+}
+
+pub fn read(path: &Path) -> Outcome<Vec<u8>> {
+    Ok(std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?)
+}
+
+async fn embed(store: Store, token: &str) -> Outcome<Server> {
+    let flags = ["--listen", "127.0.0.1:0", "--unary-timeout", "1year", "--stall-timeout", "1year"];
+    let mut settings = Settings::from_flags(flags)?;
+    // Other users of this machine can reach its port, but do not know the token.
+    settings.security = Security { own_token: Some(token.into()), ..Security::default() };
+    settings.metrics_listen = None;
+    let Store::Folder(folder) = store else {
+        return Ok(Server::with_settings(settings, false).await?);
+    };
+    if folder.as_ref().is_some_and(|folder| folder.contains("://")) {
+        return Err("a store in PostgreSQL is reached through a replica; give --server"
+            .to_owned()
+            .into());
+    }
+    settings.store = folder;
+    Ok(Server::with_settings(settings, true).await?)
+}
+
+impl ConnectionFlags {
+    /// Runs `command` until it ends or a signal comes, and then stops any embedded server.
+    pub async fn with(
+        &self,
+        store: Store,
+        command: impl AsyncFnOnce(Connection) -> Outcome,
+    ) -> Outcome {
+        let (stop, mut embedded) = (stop_signal()?, None);
+        let work = async {
+            let connection = match &self.server {
+                Some(address) => {
+                    let filed = self.token_file.as_deref().map(read_tokens).transpose()?;
+                    let token =
+                        filed.and_then(|tokens| tokens.into_iter().next()).or(self.token.clone());
+                    connect(self.endpoint(address)?, token, false).await?
+                }
+                None => {
+                    let token = uuid::Uuid::new_v4().to_string();
+                    let address = embedded.insert(embed(store, &token).await?).address();
+                    let endpoint = Endpoint::from_shared(format!("http://{address}"))
+                        .map_err(|error| causes(&error))?;
+                    connect(endpoint, Some(token), true).await?
+                }
+            };
+            command(connection).await
+        };
+        let outcome = tokio::select! {
+            outcome = work => outcome,
+            () = stop => Err(Failure::Interrupted),
+        };
+        if let Some(server) = embedded {
+            server.shut_down().await;
+        }
+        outcome
+    }
+
+    fn endpoint(&self, address: &str) -> Outcome<Endpoint> {
+        let has_certificates = self.ca_cert.is_some() || self.client_cert.is_some();
+        let url = match address.split_once("://") {
+            Some(("http", _)) if has_certificates => {
+                return Err("--server: certificates need https://".to_owned().into());
+            }
+            Some(_) => address.to_owned(),
+            None => format!("{}://{address}", if has_certificates { "https" } else { "http" }),
+        };
+        let bad = |error| format!("--server {address}: {}", causes(&error));
+        let endpoint = Endpoint::from_shared(url.clone()).map_err(bad)?;
+        if !url.starts_with("https:") {
+            return Ok(endpoint);
+        }
+        let mut tls = match &self.ca_cert {
+            Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(path)?)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        if let (Some(cert), Some(key)) = (&self.client_cert, &self.client_key) {
+            tls = tls.identity(Identity::from_pem(read(cert)?, read(key)?));
+        }
+        Ok(endpoint.tls_config(tls).map_err(bad)?)
+    }
+}
+
+async fn connect(
+    endpoint: Endpoint,
+    token: Option<String>,
+    is_embedded: bool,
+) -> Outcome<Connection> {
+    let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
+    let credentials = Credentials(header.map_err(|_| "--token: it must be ASCII".to_owned())?);
+    let endpoint = endpoint
+        .connect_timeout(PATIENCE)
+        .http2_keep_alive_interval(2 * PATIENCE)
+        .initial_stream_window_size(STREAM_WINDOW_BYTES);
+    let unreachable =
+        |error| format!("cannot reach the server at {}: {}", endpoint.uri(), causes(&error));
+    let channel = endpoint.connect().await.map_err(unreachable)?;
+    Ok(Connection { transport: InterceptedService::new(channel, credentials), is_embedded })
+}

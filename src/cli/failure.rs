@@ -1,0 +1,62 @@
+//! How commands fail, and how they say so.
+
+use std::io::{self, Write};
+
+use tonic::Status;
+
+use crate::error::causes;
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+pub enum Failure {
+    Error(String),
+    /// The reader has seen enough, which is no fault.
+    PipeClosed,
+    Interrupted,
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Error(message)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Self::PipeClosed
+        } else {
+            error.to_string().into()
+        }
+    }
+}
+
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        error.to_string().into()
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        describe(&status).into()
+    }
+}
+
+pub fn describe(status: &Status) -> String {
+    match std::error::Error::source(status) {
+        Some(cause) => format!("cannot reach the server: {}", causes(cause)),
+        None if status.message().is_empty() => status.code().to_string(),
+        None => status.message().into(),
+    }
+}
+
+/// Text from a server or a file, made harmless to a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}")
+}
+
+/// Writes a line to standard error, if that is still there.
+pub fn note(text: &str) {
+    drop(writeln!(io::stderr(), "{}", printable(text)));
+}

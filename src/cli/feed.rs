@@ -1,0 +1,157 @@
+//! A stream of whole frames that resumes by itself after a dropped connection.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use tonic::{Code, Status};
+use tonic_types::StatusExt;
+
+use super::connection::Connection;
+use super::failure::describe;
+use crate::proto::{
+    End, Frame, Session, SimulateRequest, WatchSessionRequest, WatchSessionResponse,
+};
+
+const RETRY_DELAY: Duration = Duration::from_millis(300);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
+
+#[derive(Clone)]
+pub enum Subject {
+    Simulation(SimulateRequest),
+    Session(WatchSessionRequest),
+}
+
+pub enum Event {
+    /// In all its parts.
+    Frame(Vec<Frame>),
+    Session(Session),
+    /// The feed will go on by itself.
+    Interrupted(String),
+    End(End),
+}
+
+pub struct Feed {
+    connection: Connection,
+    subject: Subject,
+    stream: Option<BoxStream<'static, Result<WatchSessionResponse, Status>>>,
+    events: VecDeque<Event>,
+    parts: Vec<Frame>,
+    /// The generation and revision of the last whole frame.
+    last: Option<(u64, u64)>,
+    failing_since: Option<Instant>,
+}
+
+/// Proxies report a dead backend as `INTERNAL` or `UNKNOWN`. The server's own errors have a reason.
+pub fn is_passing(status: &Status) -> bool {
+    match status.get_details_error_info() {
+        Some(info) => {
+            status.code() == Code::Unavailable
+                || ["READER_STALLED", "SERVER_BUSY"].contains(&&*info.reason)
+        }
+        None => matches!(
+            status.code(),
+            Code::Unavailable | Code::Internal | Code::Unknown | Code::Cancelled
+        ),
+    }
+}
+
+impl Feed {
+    pub fn new(connection: &Connection, subject: Subject) -> Self {
+        let (events, parts) = (VecDeque::new(), Vec::new());
+        Self {
+            connection: connection.clone(),
+            subject,
+            stream: None,
+            events,
+            parts,
+            last: None,
+            failing_since: None,
+        }
+    }
+
+    /// Nothing may be asked for after an end or an error.
+    pub async fn next(&mut self) -> Result<Event, Status> {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return Ok(event);
+            }
+            let Err(status) = self.receive().await else { continue };
+            (self.stream, self.parts) = (None, Vec::new());
+            let is_first_failure = self.failing_since.is_none();
+            if !is_passing(&status)
+                || self.failing_since.get_or_insert_with(Instant::now).elapsed() > GIVE_UP_AFTER
+            {
+                return Err(status);
+            }
+            if is_first_failure {
+                return Ok(Event::Interrupted(describe(&status)));
+            }
+            tokio::time::sleep(RETRY_DELAY).await;
+        }
+    }
+
+    pub fn into_stream(self) -> BoxStream<'static, Result<Event, Status>> {
+        futures_util::stream::unfold(self, async |mut feed| Some((feed.next().await, feed))).boxed()
+    }
+
+    async fn receive(&mut self) -> Result<(), Status> {
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            none => none.insert(open(&self.connection, self.subject.clone(), self.last).await?),
+        };
+        let message = stream
+            .try_next()
+            .await?
+            .ok_or_else(|| Status::unavailable("the stream was cut short"))?;
+        self.failing_since = None;
+        if let (Some(session), Subject::Session(request)) = (message.session, &mut self.subject) {
+            // So that a new session of the same name is not taken for this one.
+            request.expected_uid = session.uid.clone();
+            self.events.push_back(Event::Session(session));
+        }
+        for part in message.frames {
+            let (position, is_whole) = (Some((part.generation(), part.revision())), !part.more);
+            // A resumed stream starts with the last frame that we had.
+            if position > self.last {
+                self.parts.push(part);
+                if is_whole {
+                    self.last = position;
+                    self.events.push_back(Event::Frame(std::mem::take(&mut self.parts)));
+                }
+            }
+        }
+        self.events.extend(message.end.map(Event::End));
+        Ok(())
+    }
+}
+
+async fn open(
+    connection: &Connection,
+    subject: Subject,
+    last: Option<(u64, u64)>,
+) -> Result<BoxStream<'static, Result<WatchSessionResponse, Status>>, Status> {
+    Ok(match subject {
+        Subject::Simulation(mut request) => {
+            request.start_generation =
+                last.map(|(generation, _)| generation).or(request.start_generation);
+            let messages = connection.life().simulate(request).await?.into_inner();
+            messages
+                .map_ok(|message| WatchSessionResponse {
+                    session: None,
+                    frames: message.frames,
+                    end: message.end,
+                })
+                .boxed()
+        }
+        Subject::Session(mut request) => {
+            // One that skips frames has no gap to fill, and history may not reach back to it.
+            if let Some((generation, revision)) =
+                last.filter(|_| request.max_frames_per_second == 0.0)
+            {
+                (request.start_generation, request.start_revision) = (Some(generation), revision);
+            }
+            connection.sessions().watch_session(request).await?.into_inner().boxed()
+        }
+    })
+}

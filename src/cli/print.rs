@@ -1,0 +1,203 @@
+//! Frames and messages on standard output, as text or as JSON.
+
+use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use clap::{Args, ValueEnum};
+use prost::Message;
+use prost_reflect::{DescriptorPool, DynamicMessage};
+
+use super::Outcome;
+use super::analyze::sentence;
+use super::failure::{note, printable};
+use super::feed::{Event, Feed};
+use crate::proto::{self, EndReason, Frame, Rect, View, frame::Cells};
+
+#[derive(Args)]
+#[command(next_help_heading = "Printed frames")]
+pub struct PrintFlags {
+    /// Print one Frame a line, in proto3 JSON
+    #[arg(long)]
+    pub json: bool,
+
+    /// The form of the cells [default: grid; with --json, the server's choice]
+    #[arg(long)]
+    encoding: Option<Encoding>,
+
+    /// Only these cells
+    #[arg(long, value_name = "X,Y,W,H", value_parser = viewport, allow_hyphen_values = true)]
+    viewport: Option<Rect>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Encoding {
+    Grid,
+    Bitmap,
+    Points,
+    Rle,
+    Macrocell,
+    Matrix,
+    None,
+}
+
+fn viewport(text: &str) -> Result<Rect, &'static str> {
+    let read = || {
+        let [x, y, width, height] = text.split(',').collect::<Vec<_>>().try_into().ok()?;
+        Some(Rect {
+            x: x.parse().ok()?,
+            y: y.parse().ok()?,
+            width: width.parse().ok()?,
+            height: height.parse().ok()?,
+        })
+    };
+    read().ok_or("write four numbers, as in -10,-10,80,40")
+}
+
+/// A message of package `life.v1` as one line of proto3 JSON.
+pub fn json(name: &str, message: &impl Message) -> Outcome<String> {
+    static POOL: LazyLock<Option<DescriptorPool>> =
+        LazyLock::new(|| DescriptorPool::decode(proto::DESCRIPTORS).ok());
+    let descriptor =
+        POOL.as_ref().and_then(|pool| pool.get_message_by_name(&format!("life.v1.{name}")));
+    let mut dynamic =
+        DynamicMessage::new(descriptor.ok_or_else(|| format!("there is no message {name}"))?);
+    dynamic.transcode_from(message).map_err(|error| error.to_string())?;
+    Ok(serde_json::to_string(&dynamic).map_err(|error| error.to_string())?)
+}
+
+pub fn line(text: &str) -> Outcome {
+    Ok(writeln!(io::stdout(), "{}", printable(text))?)
+}
+
+/// Whether the cell in this column and row of a bitmap is alive.
+pub fn is_alive(bitmap: &proto::Bitmap, column: u32, row: u32) -> bool {
+    let byte =
+        bitmap.bits.get(row as usize * bitmap.width.div_ceil(8) as usize + column as usize / 8);
+    column < bitmap.width && byte.is_some_and(|byte| byte << (column % 8) >= 0x80)
+}
+
+/// The rows of a grid or bitmap that came in parts, as `O` and `.`.
+pub fn rows(parts: Vec<Frame>) -> Vec<String> {
+    let (mut rows, mut left) = (Vec::<String>::new(), None);
+    for part in parts {
+        let (x, piece) = match part.cells {
+            Some(Cells::Grid(grid)) => (grid.x, grid.rows),
+            Some(Cells::Bitmap(bitmap)) => {
+                let row = |y| {
+                    (0..bitmap.width)
+                        .map(|x| if is_alive(&bitmap, x, y) { 'O' } else { '.' })
+                        .collect()
+                };
+                (bitmap.x, (0..bitmap.height).map(row).collect())
+            }
+            _ => continue,
+        };
+        match rows.last_mut().filter(|_| x != *left.get_or_insert(x)) {
+            Some(row) => row.extend(piece),
+            None => rows.extend(piece),
+        }
+    }
+    rows
+}
+
+/// The cells of a frame as text: a picture, a point a line, or the pattern itself.
+pub fn cells_text(parts: Vec<Frame>, origin: (i64, i64)) -> String {
+    let mut text = String::new();
+    for part in &parts {
+        match &part.cells {
+            Some(Cells::Pattern(piece)) => text += piece,
+            Some(Cells::Points(points)) => {
+                text.extend(
+                    points
+                        .x
+                        .iter()
+                        .zip(&points.y)
+                        .map(|(x, y)| format!("{} {}\n", x - origin.0, y - origin.1)),
+                );
+            }
+            _ => {}
+        }
+    }
+    text.extend(rows(parts).into_iter().map(|row| row + "\n"));
+    text
+}
+
+fn plain(parts: Vec<Frame>) -> String {
+    let Some(first) = parts.first() else { return String::new() };
+    let mut heading =
+        format!("generation {}, population {}", first.generation(), first.population());
+    heading.extend(first.revision.map(|revision| format!(", revision {revision}")));
+    if let Some(Cells::Grid(proto::Grid { x, y, .. }) | Cells::Bitmap(proto::Bitmap { x, y, .. })) =
+        first.cells
+        && (x, y) != (0, 0)
+    {
+        heading += &format!(", from ({x}, {y})");
+    }
+    match first.cells {
+        None => heading,
+        Some(_) => format!("{heading}\n{}\n", cells_text(parts, (0, 0)).trim_end()),
+    }
+}
+
+impl PrintFlags {
+    /// Whether the user asked for printed frames, even on a terminal.
+    pub fn are_given(&self) -> bool {
+        self.json || self.encoding.is_some() || self.viewport.is_some()
+    }
+
+    pub fn view(&self) -> View {
+        let encoding = match self.encoding {
+            None if self.json => proto::Encoding::Unspecified,
+            None | Some(Encoding::Grid) => proto::Encoding::Grid,
+            Some(Encoding::Bitmap) => proto::Encoding::Bitmap,
+            Some(Encoding::Points) => proto::Encoding::Points,
+            Some(Encoding::Rle) => proto::Encoding::Rle,
+            Some(Encoding::Macrocell) => proto::Encoding::Macrocell,
+            Some(Encoding::Matrix) => proto::Encoding::Matrix,
+            Some(Encoding::None) => proto::Encoding::None,
+        };
+        View {
+            encoding: encoding.into(),
+            viewport: self.viewport,
+            allow_parts: true,
+            ..View::default()
+        }
+    }
+
+    pub fn print(&self, parts: Vec<Frame>) -> Outcome {
+        if self.json {
+            return parts.iter().try_for_each(|part| line(&json("Frame", part)?));
+        }
+        line(&plain(parts))
+    }
+}
+
+/// Passes each frame of a feed to `show` until it ends, or `show` has had enough.
+pub async fn follow(mut feed: Feed, mut show: impl FnMut(Vec<Frame>) -> Outcome<bool>) -> Outcome {
+    loop {
+        match feed.next().await? {
+            Event::Frame(parts) => {
+                if !show(parts)? {
+                    return Ok(());
+                }
+                // Frames may be ready for ever, and a signal must get its turn.
+                tokio::task::coop::consume_budget().await;
+            }
+            Event::Session(session) => {
+                session.error.into_iter().for_each(|error| note(&error.message))
+            }
+            Event::Interrupted(cause) => note(&format!("{cause}; resuming")),
+            Event::End(end) => {
+                farewell(&end).inspect(|words| note(words));
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// What there is to say about how a stream ended.
+pub fn farewell(end: &proto::End) -> Option<String> {
+    let deleted =
+        (end.reason() == EndReason::SessionDeleted).then(|| "The session was deleted.".into());
+    end.fate.as_ref().map(sentence).or(deleted)
+}

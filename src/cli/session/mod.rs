@@ -1,0 +1,285 @@
+//! `lifestream session`.
+
+mod flags;
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use tonic::{Response, Status};
+
+use super::board::Input;
+use super::connection::{Connection, ConnectionFlags, Store};
+use super::failure::note;
+use super::feed::{Feed, Subject, is_passing};
+use super::print::{self, cells_text};
+use super::{Outcome, viewer};
+use crate::proto::*;
+use flags::{Edit, Named, Verb, Watch};
+
+const EXAMPLES: &str = "\
+Examples:
+  export LIFESTREAM_SERVER=127.0.0.1:50051
+  lifestream session create wall --soup 160x80 --topology torus --speed 30
+  lifestream session watch wall
+  lifestream session edit wall --stamp glider --at 10,10 --set 0,0
+  lifestream session pause wall && lifestream session step wall --generations 100";
+
+/// Long enough for another replica to take a session over.
+const RETRY_TIME: Duration = Duration::from_secs(15);
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct SessionCommand {
+    #[command(subcommand)]
+    verb: Verb,
+
+    /// The store's folder, when there is no --server [default: your data directory]
+    #[arg(
+        long,
+        env = "LIFESTREAM_STORE",
+        value_name = "FOLDER",
+        hide_env_values = true,
+        global = true
+    )]
+    store: Option<String>,
+
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+/// Repeats a call through a restart or a failover. Changes carry a request id, so that is safe.
+async fn retrying<T>(
+    connection: &Connection,
+    call: impl AsyncFn() -> Result<Response<T>, Status>,
+) -> Result<T, Status> {
+    let started = Instant::now();
+    loop {
+        match call().await {
+            Err(status)
+                if is_passing(&status)
+                    && !connection.is_embedded
+                    && started.elapsed() < RETRY_TIME =>
+            {
+                tokio::time::sleep(Duration::from_millis(300)).await;
+            }
+            outcome => return outcome.map(Response::into_inner),
+        }
+    }
+}
+
+fn request_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+fn summary(session: &Session) -> String {
+    let error =
+        session.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
+    let Some(info) = &session.info else { return format!("{}{error}", session.session_id) };
+    let state = if session.paused {
+        "paused".into()
+    } else {
+        format!("{} a second", session.generations_per_second)
+    };
+    format!(
+        "{}: {}, generation {}, population {}, revision {}, {state}{error}",
+        session.session_id,
+        viewer::describe(info),
+        session.generation(),
+        session.population(),
+        session.revision(),
+    )
+}
+
+fn report(session: Option<Session>, json: bool) -> Outcome {
+    let session = session.unwrap_or_default();
+    print::line(&if json { print::json("Session", &session)? } else { summary(&session) })
+}
+
+impl SessionCommand {
+    pub async fn execute(self) -> Outcome {
+        let input = match &self.verb {
+            Verb::Create { board, .. } => Some(board.read()?),
+            Verb::Edit(Edit { stamp: Some(path), .. }) => Some(Input::read(path)?),
+            _ => None,
+        };
+        self.connection
+            .with(Store::Folder(self.store), async |connection| {
+                self.verb.execute(&connection, input).await
+            })
+            .await
+    }
+}
+
+impl Verb {
+    async fn execute(self, connection: &Connection, input: Option<Input>) -> Outcome {
+        let update = async |session: Named, paused, generations_per_second| {
+            let request = UpdateSessionRequest {
+                session_id: session.id,
+                paused: Some(paused),
+                generations_per_second,
+                ..Default::default()
+            };
+            let reply = retrying(connection, async || {
+                connection.sessions().update_session(request.clone()).await
+            })
+            .await?;
+            report(reply.session, session.json)
+        };
+        match self {
+            Self::Create { session, paused, speed, .. } => {
+                let input = input.ok_or_else(|| "there is no board".to_owned())?;
+                let (session_id, board, request_id) =
+                    (session.id, Some(input.board.clone()), request_id());
+                let request = CreateSessionRequest {
+                    session_id,
+                    board,
+                    paused,
+                    generations_per_second: speed,
+                    request_id,
+                };
+                let reply = retrying(connection, async || {
+                    connection.sessions().create_session(request.clone()).await
+                });
+                report(reply.await.map_err(|status| input.blame(status))?.session, session.json)?;
+                if connection.is_embedded && !paused {
+                    note(
+                        "It runs while a server has this store: `lifestream serve`, or `lifestream session watch`.",
+                    );
+                }
+                Ok(())
+            }
+            Self::List { json } => {
+                let mut request = ListSessionsRequest::default();
+                loop {
+                    let page = retrying(connection, async || {
+                        connection.sessions().list_sessions(request.clone()).await
+                    })
+                    .await?;
+                    page.sessions
+                        .into_iter()
+                        .try_for_each(|session| report(Some(session), json))?;
+                    request.page_token = page.next_page_token;
+                    if request.page_token.is_empty() {
+                        return Ok(());
+                    }
+                }
+            }
+            Self::Show { id, print } => {
+                let reply =
+                    get(connection, id, View { allow_parts: false, ..print.view() }).await?;
+                if print.json {
+                    return print::line(&print::json("GetSessionResponse", &reply)?);
+                }
+                report(reply.session, false)?;
+                print::line(cells_text(reply.frame.into_iter().collect(), (0, 0)).trim_end())
+            }
+            Self::Watch(watch) => watch.execute(connection).await,
+            Self::Edit(edit) => edit.execute(connection, input).await,
+            Self::Pause(session) => update(session, true, None).await,
+            Self::Resume { session, speed } => update(session, false, speed).await,
+            Self::Step { session, generations } => {
+                let (session_id, generations) = (session.id, Some(generations));
+                let request = StepSessionRequest {
+                    session_id,
+                    generations,
+                    request_id: request_id(),
+                    ..Default::default()
+                };
+                let reply = retrying(connection, async || {
+                    connection.sessions().step_session(request.clone()).await
+                })
+                .await?;
+                report(reply.session, session.json)
+            }
+            Self::Delete { id } => {
+                // It has no request id, so a retry might remove a new session of the same name.
+                connection
+                    .sessions()
+                    .delete_session(DeleteSessionRequest { session_id: id, ..Default::default() })
+                    .await?;
+                Ok(())
+            }
+        }
+    }
+}
+
+async fn get(
+    connection: &Connection,
+    session_id: String,
+    view: View,
+) -> Result<GetSessionResponse, Status> {
+    let request = GetSessionRequest { session_id, view: Some(view), ..Default::default() };
+    retrying(connection, async || connection.sessions().get_session(request.clone()).await).await
+}
+
+impl Watch {
+    async fn execute(self, connection: &Connection) -> Outcome {
+        let numbers = View { encoding: Encoding::None.into(), bounds: true, ..View::default() };
+        let now = get(connection, self.id.clone(), numbers).await?;
+        let session = now.session.unwrap_or_default();
+        let request = WatchSessionRequest {
+            session_id: self.id.clone(),
+            expected_uid: session.uid,
+            view: Some(self.print.view()),
+            start_generation: self.from,
+            max_frames_per_message: 256,
+            max_frames_per_second: self.fps.unwrap_or(0.0),
+            start_revision: 0,
+        };
+        if std::io::stdout().is_terminal()
+            && !self.print.are_given()
+            && self.from.or(self.frames).is_none()
+        {
+            let subject = Subject::Session(WatchSessionRequest {
+                max_frames_per_second: self.fps.unwrap_or(30.0),
+                ..request
+            });
+            return viewer::show(
+                connection,
+                subject,
+                self.id,
+                session.info.unwrap_or_default(),
+                now.frame.unwrap_or_default(),
+            )
+            .await;
+        }
+        let mut left = self.frames.unwrap_or(u64::MAX);
+        let print = |parts| {
+            left -= 1;
+            self.print.print(parts).map(|()| left > 0)
+        };
+        print::follow(Feed::new(connection, Subject::Session(request)), print).await
+    }
+}
+
+impl Edit {
+    async fn execute(self, connection: &Connection, stamp: Option<Input>) -> Outcome {
+        let points = |cells: Vec<(i64, i64)>| {
+            let (x, y) = cells.into_iter().unzip();
+            Some(Points { x, y })
+        };
+        let mut request = EditSessionRequest {
+            session_id: self.session.id,
+            clear_all: self.clear_all,
+            clear_cells: points(self.clear),
+            set_cells: points(self.set),
+            request_id: request_id(),
+            expected_generation: self.expected_generation,
+            expected_revision: self.expected_revision,
+            ..Default::default()
+        };
+        if let Some(mut input) = stamp {
+            // A stamp is text, and a file may be anything, so the server converts it first.
+            input.board.set_topology(Topology::Infinite);
+            let (_, frame) = input.first_frame(connection, Encoding::Rle).await?;
+            let (x, y) = self.at.unwrap_or_default();
+            request.stamp = Some(Stamp { pattern: cells_text(vec![frame], (0, 0)), x, y });
+        }
+        let reply = retrying(connection, async || {
+            connection.sessions().edit_session(request.clone()).await
+        })
+        .await?;
+        report(reply.session, self.session.json)
+    }
+}

@@ -1,0 +1,136 @@
+//! Which cells the terminal shows, and the characters that show them.
+
+use crate::cli::print::is_alive;
+use crate::proto::{Bitmap, Encoding, Rect, View};
+
+const EDGE: i128 = 1 << 62;
+
+/// Two characters a cell.
+const BLOCKS: i32 = -2;
+const HALF_BLOCKS: i32 = -1;
+const MAX_SCALE: i32 = 58;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Lens {
+    /// In cells.
+    centre: (i128, i128),
+    /// From 0 up, braille at this zoom.
+    scale: i32,
+    /// In characters.
+    pub columns: u16,
+    pub rows: u16,
+}
+
+impl Lens {
+    pub fn new(columns: u16, rows: u16) -> Self {
+        Self { centre: (0, 0), scale: 0, columns, rows }
+    }
+
+    pub fn zoom(self) -> u32 {
+        self.scale.max(0) as u32
+    }
+
+    /// How many dots fit across and down.
+    fn dots(self) -> (i128, i128) {
+        let (columns, rows) = (i128::from(self.columns.max(2)), i128::from(self.rows.max(1)));
+        match self.scale {
+            BLOCKS => (columns / 2, rows),
+            HALF_BLOCKS => (columns, rows * 2),
+            _ => (columns * 2, rows * 4),
+        }
+    }
+
+    /// The top-left dot.
+    fn corner(self) -> (i128, i128) {
+        let (across, down) = self.dots();
+        ((self.centre.0 >> self.zoom()) - across / 2, (self.centre.1 >> self.zoom()) - down / 2)
+    }
+
+    /// Asks for the dots on the screen and no others.
+    pub fn view(self) -> View {
+        let ((left, top), (across, down)) = (self.corner(), self.dots());
+        let span = |first: i128, count: i128| {
+            (first.max(-EDGE) as i64, ((first + count).min(EDGE + 1) - first.max(-EDGE)) as u64)
+        };
+        let ((x, width), (y, height)) = (span(left, across), span(top, down));
+        let viewport = Some(Rect { x, y, width, height });
+        View {
+            encoding: Encoding::Bitmap.into(),
+            viewport,
+            zoom: self.zoom(),
+            bounds: true,
+            ..View::default()
+        }
+    }
+
+    /// Shows all of `area`, and `room` times as much, as closely as it can.
+    pub fn fit(&mut self, area: Rect, room: i128) {
+        let (width, height) = (i128::from(area.width), i128::from(area.height));
+        self.centre = (i128::from(area.x) + width / 2, i128::from(area.y) + height / 2);
+        let holds = |&scale: &i32| {
+            let lens = Self { scale, ..*self };
+            let (across, down) = lens.dots();
+            across << lens.zoom() >= width * room && down << lens.zoom() >= height * room
+        };
+        let closest = if room > 1 { HALF_BLOCKS } else { BLOCKS };
+        self.scale = (closest..MAX_SCALE).find(holds).unwrap_or(MAX_SCALE);
+    }
+
+    /// By eighths of the screen.
+    pub fn pan(&mut self, right: i128, down: i128) {
+        let step = |dots: i128| (dots / 8).max(1) << self.zoom();
+        let (across, high) = self.dots();
+        let (x, y) = (self.centre.0 + right * step(across), self.centre.1 + down * step(high));
+        self.centre = (x.clamp(-EDGE, EDGE), y.clamp(-EDGE, EDGE));
+    }
+
+    pub fn zoom_out(&mut self, steps: i32) {
+        self.scale = (self.scale + steps).clamp(BLOCKS, MAX_SCALE);
+    }
+
+    /// `bitmap` was taken at `zoom`. Until a new one comes, it is shown moved and scaled.
+    pub fn draw(self, bitmap: &Bitmap, zoom: u32) -> Vec<String> {
+        let (left, top) = self.corner();
+        let dot = |x: u32, y: u32| {
+            let place = |dot: i128, first: i64| {
+                u32::try_from((dot << self.zoom() >> zoom) - i128::from(first)).ok()
+            };
+            let place =
+                place(left + i128::from(x), bitmap.x).zip(place(top + i128::from(y), bitmap.y));
+            place.is_some_and(|(column, row)| is_alive(bitmap, column, row))
+        };
+        let character = |column: u32, row: u32| match self.scale {
+            BLOCKS => [' ', '█'][usize::from(dot(column / 2, row))],
+            HALF_BLOCKS => [' ', '▀', '▄', '█']
+                [usize::from(dot(column, 2 * row)) + 2 * usize::from(dot(column, 2 * row + 1))],
+            _ => {
+                // Unicode numbers the fourth row's dots last.
+                let places = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)];
+                let bits = (0..)
+                    .zip(places)
+                    .map(|(bit, (x, y))| u32::from(dot(2 * column + x, 4 * row + y)) << bit)
+                    .sum::<u32>();
+                char::from_u32(0x2800 + bits).filter(|_| bits != 0).unwrap_or(' ')
+            }
+        };
+        (0..self.rows.into())
+            .map(|row| (0..self.columns.into()).map(|column| character(column, row)).collect())
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_glider_at_each_scale() {
+        let glider =
+            Bitmap { x: -2, y: -2, width: 3, height: 3, bits: vec![0x40, 0x20, 0xe0].into() };
+        let draw =
+            |scale, columns, rows| Lens { centre: (0, 0), scale, columns, rows }.draw(&glider, 0);
+        assert_eq!(draw(0, 2, 1), ["⠬⠆"]);
+        assert_eq!(draw(HALF_BLOCKS, 4, 2), [" ▀▄ ", "▀▀▀ "]);
+        assert_eq!(draw(BLOCKS, 8, 4), ["  ██    ", "    ██  ", "██████  ", "        "]);
+    }
+}

@@ -1,0 +1,291 @@
+//! The live picture on a terminal. It asks only for its viewport, so a change of view is a
+//! new stream that starts at the generation on the screen.
+
+mod lens;
+
+use crossterm::event::{Event as Input, EventStream, KeyCode, KeyEvent, KeyModifiers};
+use futures_util::stream::{self, BoxStream, StreamExt};
+use ratatui::layout::{Constraint, Layout};
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Text};
+use tonic::Status;
+
+use super::connection::Connection;
+use super::failure::{self, printable};
+use super::feed::{Event, Feed, Subject};
+use super::{Outcome, print};
+use crate::proto::{
+    Bitmap, BoardInfo, End, Frame, Rect, StepSessionRequest, Topology, UpdateSessionRequest,
+    frame::Cells,
+};
+use lens::Lens;
+
+const STATUS_ROWS: u16 = 2;
+const HELP: &str = " space pause · n step · arrows pan · + - zoom · f fit · ] [ speed · q quit";
+
+/// Beyond this, going faster skips generations.
+const MAX_FRAMES_PER_SECOND: f64 = 60.0;
+
+struct Viewer<'a> {
+    connection: &'a Connection,
+    subject: Subject,
+    title: String,
+    info: BoardInfo,
+    lens: Lens,
+    /// Whether to bring the life back into view when it has all left.
+    follows: bool,
+    /// The newest frame, and the zoom of its bitmap.
+    frame: (Frame, u32),
+    paused: bool,
+    generations_per_second: f64,
+    notice: String,
+    feed: BoxStream<'static, Result<Event, Status>>,
+}
+
+/// Gives the terminal back, however the viewer ends.
+struct Restore;
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        drop(ratatui::try_restore());
+    }
+}
+
+pub fn describe(info: &BoardInfo) -> String {
+    match info.topology() {
+        Topology::Torus => format!("{} on a {}x{} torus", info.rule, info.width, info.height),
+        Topology::Bounded => format!("{} on a {}x{} board", info.rule, info.width, info.height),
+        _ => format!("{} on the plane", info.rule),
+    }
+}
+
+/// `first` is a frame with bounds. When the stream ends, its last picture stays on the screen.
+pub async fn show(
+    connection: &Connection,
+    subject: Subject,
+    title: String,
+    info: BoardInfo,
+    first: Frame,
+) -> Outcome {
+    let restore = Restore;
+    let mut terminal = ratatui::try_init()?;
+    let size = terminal.size()?;
+    let mut viewer = Viewer {
+        connection,
+        subject,
+        title: printable(&title),
+        info,
+        lens: Lens::new(size.width, size.height.saturating_sub(STATUS_ROWS)),
+        follows: true,
+        frame: (first, 0),
+        paused: false,
+        generations_per_second: 0.0,
+        notice: String::new(),
+        feed: stream::pending().boxed(),
+    };
+    viewer.fit(4);
+    viewer.restart(0);
+    let mut inputs = EventStream::new();
+    let end = loop {
+        terminal.draw(|screen| viewer.draw(screen))?;
+        tokio::select! {
+            input = inputs.next() => match input.transpose()? {
+                Some(Input::Key(key)) if key.is_press() && is_quit(key) => return Ok(()),
+                Some(Input::Key(key)) if key.is_press() => viewer.press(key.code).await,
+                Some(Input::Resize(columns, rows)) => {
+                    (viewer.lens.columns, viewer.lens.rows) = (columns, rows.saturating_sub(STATUS_ROWS));
+                    viewer.restart(0);
+                }
+                Some(_) => {}
+                None => return Ok(()),
+            },
+            Some(event) = viewer.feed.next() => if let Some(end) = viewer.take(event?) {
+                break end;
+            },
+        }
+    };
+    drop((terminal, restore));
+    let picture: Vec<_> = viewer.picture().iter().map(|row| row.trim_end().to_owned()).collect();
+    print::line(&format!("{}\n{}", picture.join("\n").trim_matches('\n'), viewer.counts()))?;
+    print::farewell(&end).map_or(Ok(()), |words| print::line(&words))
+}
+
+fn is_quit(key: KeyEvent) -> bool {
+    let with_control = key.modifiers.contains(KeyModifiers::CONTROL);
+    matches!(key.code, KeyCode::Char('q') | KeyCode::Esc)
+        || (with_control && key.code == KeyCode::Char('c'))
+}
+
+impl Viewer<'_> {
+    /// Shows a finite board whole, and life on the plane with `room` to grow.
+    fn fit(&mut self, room: i128) {
+        let board =
+            Rect { x: 0, y: 0, width: self.info.width.into(), height: self.info.height.into() };
+        match self.frame.0.bounds {
+            _ if board.width > 0 => self.lens.fit(board, 1),
+            Some(life) => self.lens.fit(life, room),
+            None => {}
+        }
+    }
+
+    /// Asks for the present view, from `steps` frames after the one on the screen.
+    fn restart(&mut self, steps: u64) {
+        let mut subject = self.subject.clone();
+        match &mut subject {
+            Subject::Session(request) => request.view = Some(self.lens.view()),
+            Subject::Simulation(request) => {
+                let next = self.frame.0.generation().saturating_add(steps * request.stride);
+                request.start_generation = Some(next.min(request.end_generation.unwrap_or(next)));
+                (request.view, request.max_frames_per_message) = (Some(self.lens.view()), 1);
+                self.generations_per_second = request.frames_per_second * request.stride as f64;
+                if self.paused {
+                    (request.end_generation, request.stop_when_settled) =
+                        (request.start_generation, false);
+                }
+            }
+        }
+        self.feed = Feed::new(self.connection, subject).into_stream();
+    }
+
+    /// Returns the end, if that is what the event is.
+    fn take(&mut self, event: Event) -> Option<End> {
+        match event {
+            Event::Frame(mut parts) => {
+                self.frame = (parts.pop()?, self.lens.zoom());
+                if let Subject::Simulation(_) = self.subject {
+                    self.notice.clear();
+                }
+                let is_blank =
+                    self.bitmap().is_some_and(|bitmap| bitmap.bits.iter().all(|&byte| byte == 0));
+                let before = self.lens;
+                if self.follows && is_blank {
+                    self.fit(4);
+                }
+                if self.lens != before {
+                    self.restart(0);
+                }
+            }
+            Event::Session(session) => {
+                (self.paused, self.generations_per_second) =
+                    (session.paused, session.generations_per_second);
+                self.notice = session.error.map(|error| error.message).unwrap_or_default();
+            }
+            Event::Interrupted(cause) => self.notice = format!("disconnected, resuming: {cause}"),
+            Event::End(_) if self.paused && matches!(self.subject, Subject::Simulation(_)) => {
+                self.feed = stream::pending().boxed();
+            }
+            Event::End(end) => return Some(end),
+        }
+        None
+    }
+
+    async fn press(&mut self, key: KeyCode) {
+        let before = self.lens;
+        match key {
+            KeyCode::Left | KeyCode::Char('h') => self.lens.pan(-1, 0),
+            KeyCode::Right | KeyCode::Char('l') => self.lens.pan(1, 0),
+            KeyCode::Up | KeyCode::Char('k') => self.lens.pan(0, -1),
+            KeyCode::Down | KeyCode::Char('j') => self.lens.pan(0, 1),
+            KeyCode::Char('+' | '=') => self.lens.zoom_out(-1),
+            KeyCode::Char('-' | '_') => self.lens.zoom_out(1),
+            KeyCode::Char('f') => self.fit(1),
+            KeyCode::Char(' ') => self.control(!self.paused, 1.0, false).await,
+            KeyCode::Char('n') => self.control(true, 1.0, true).await,
+            KeyCode::Char(']') => self.control(self.paused, 2.0, false).await,
+            KeyCode::Char('[') => self.control(self.paused, 0.5, false).await,
+            _ => {}
+        }
+        if self.lens != before {
+            self.follows = key == KeyCode::Char('f');
+            self.restart(0);
+        }
+    }
+
+    /// Sets the clock, multiplies the speed, and perhaps steps. A session is changed for everybody.
+    async fn control(&mut self, paused: bool, factor: f64, steps: bool) {
+        match &mut self.subject {
+            Subject::Simulation(request) => {
+                let rate = Some(request.frames_per_second)
+                    .filter(|&rate| rate > 0.0)
+                    .unwrap_or(MAX_FRAMES_PER_SECOND);
+                match factor {
+                    2.0 if rate * 2.0 > MAX_FRAMES_PER_SECOND => {
+                        request.stride = request.stride.saturating_mul(2).min(1 << 48)
+                    }
+                    0.5 if request.stride > 1 => request.stride /= 2,
+                    1.0 => {}
+                    _ => request.frames_per_second = (rate * factor).max(0.25),
+                }
+                self.paused = paused;
+                self.restart(steps.into());
+            }
+            Subject::Session(watch) => {
+                let (session_id, expected_uid) =
+                    (watch.session_id.clone(), watch.expected_uid.clone());
+                let step = StepSessionRequest {
+                    session_id: session_id.clone(),
+                    expected_uid: expected_uid.clone(),
+                    ..Default::default()
+                };
+                let generations_per_second =
+                    (factor != 1.0).then_some(self.generations_per_second * factor);
+                let update = UpdateSessionRequest {
+                    session_id,
+                    expected_uid,
+                    paused: Some(paused),
+                    generations_per_second,
+                };
+                let mut sessions = self.connection.sessions();
+                let mut outcome = sessions.update_session(update).await.map(drop);
+                if steps && outcome.is_ok() {
+                    outcome = sessions.step_session(step).await.map(drop);
+                }
+                self.notice = outcome.err().as_ref().map(failure::describe).unwrap_or_default();
+            }
+        }
+    }
+
+    fn bitmap(&self) -> Option<&Bitmap> {
+        if let Some(Cells::Bitmap(bitmap)) = &self.frame.0.cells { Some(bitmap) } else { None }
+    }
+
+    fn picture(&self) -> Vec<String> {
+        self.bitmap().map(|bitmap| self.lens.draw(bitmap, self.frame.1)).unwrap_or_default()
+    }
+
+    fn counts(&self) -> String {
+        format!(
+            "generation {}  population {}",
+            self.frame.0.generation(),
+            self.frame.0.population()
+        )
+    }
+
+    fn draw(&self, screen: &mut ratatui::Frame) {
+        let rows = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)];
+        let [picture, status, help] = Layout::vertical(rows).areas(screen.area());
+        screen.render_widget(Text::from_iter(self.picture()).green(), picture);
+
+        let speed = match self.generations_per_second {
+            _ if self.paused => "paused".into(),
+            0.0 => "flat out".into(),
+            speed => format!("{speed}/s"),
+        };
+        let details = format!(
+            "  {speed}  1:{}  {}, {}",
+            1_u64 << self.lens.zoom(),
+            self.title,
+            describe(&self.info)
+        );
+        screen.render_widget(
+            Line::from_iter([format!(" {}", self.counts()).bold(), details.into()]).reversed(),
+            status,
+        );
+        let hint = if self.notice.is_empty() {
+            HELP.dim()
+        } else {
+            format!(" {}", printable(&self.notice)).yellow()
+        };
+        screen.render_widget(hint, help);
+    }
+}

@@ -1,0 +1,196 @@
+//! What tests and benchmarks share: the real binary on a real socket, and short ways to call it.
+#![allow(dead_code)]
+
+pub mod database;
+pub mod nginx;
+pub mod process;
+pub mod reference;
+
+use std::time::Duration;
+
+use lifestream::proto::board::Cells;
+use lifestream::proto::life_service_client::LifeServiceClient;
+use lifestream::proto::session_service_client::SessionServiceClient;
+use lifestream::proto::*;
+pub use process::Process;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Status, Streaming};
+use tonic_types::StatusExt;
+
+pub type Life = LifeServiceClient<Channel>;
+pub type Sessions = SessionServiceClient<Channel>;
+
+pub const GLIDER: &str = "bo$2bo$3o!";
+pub const GOSPER_GUN: &str = "24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$10bo5bo7bo$11bo3bo$12b2o!";
+
+/// Only a hang takes this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Its windows keep stalled streams from blocking the others, and from piling up small frames.
+pub fn channel(address: &str) -> Channel {
+    let endpoint = Endpoint::from_shared(format!("http://{address}")).unwrap();
+    endpoint
+        .initial_connection_window_size(1 << 30)
+        .initial_stream_window_size(64 << 10)
+        .connect_lazy()
+}
+
+pub fn pattern(text: &str) -> Board {
+    Board { cells: Some(Cells::Pattern(text.into())), ..Board::default() }
+}
+
+pub fn file(bytes: impl Into<bytes::Bytes>) -> Board {
+    Board { cells: Some(Cells::File(bytes.into())), ..Board::default() }
+}
+
+pub fn soup(side: u32, topology: Topology) -> Board {
+    let soup = Soup { width: side, height: side, seed: 1, density: None };
+    Board { cells: Some(Cells::Soup(soup)), topology: topology.into(), ..Board::default() }
+}
+
+pub fn torus(side: u32) -> Board {
+    soup(side, Topology::Torus)
+}
+
+pub fn view(encoding: Encoding) -> View {
+    View { encoding: encoding.into(), ..View::default() }
+}
+
+pub fn checksums() -> View {
+    View { checksum: true, ..view(Encoding::None) }
+}
+
+pub fn endless(board: Board, view: View) -> SimulateRequest {
+    SimulateRequest { board: Some(board), view: Some(view), ..SimulateRequest::default() }
+}
+
+pub fn until(end: u64, board: Board, view: View) -> SimulateRequest {
+    SimulateRequest { end_generation: Some(end), ..endless(board, view) }
+}
+
+pub async fn advance(
+    life: &Life,
+    board: Board,
+    view: View,
+    generations: u64,
+) -> Result<Frame, Status> {
+    let request =
+        AdvanceRequest { board: Some(board), view: Some(view), generations: Some(generations) };
+    Ok(life.clone().advance(request).await?.into_inner().frame.unwrap())
+}
+
+pub async fn open(life: &Life, request: SimulateRequest) -> Streaming<SimulateResponse> {
+    life.clone().simulate(request).await.unwrap().into_inner()
+}
+
+/// Every message of a stream, and how it ended.
+pub async fn drain<T>(mut stream: Streaming<T>) -> (Vec<T>, Result<(), Status>) {
+    let mut messages = Vec::new();
+    loop {
+        match stream.message().await {
+            Ok(Some(message)) => messages.push(message),
+            ending => return (messages, ending.map(drop)),
+        }
+    }
+}
+
+pub async fn frames(life: &Life, request: SimulateRequest) -> Result<Vec<Frame>, Status> {
+    let (messages, ending) = drain(life.clone().simulate(request).await?.into_inner()).await;
+    ending.map(|()| messages.into_iter().flat_map(|message| message.frames).collect())
+}
+
+pub fn live_cells(frame: &Frame) -> Vec<(i64, i64)> {
+    let Some(frame::Cells::Points(points)) = &frame.cells else { panic!("no points in {frame:?}") };
+    points.x.iter().copied().zip(points.y.iter().copied()).collect()
+}
+
+pub fn text(frame: &Frame) -> &str {
+    let Some(frame::Cells::Pattern(text)) = &frame.cells else { panic!("no text in {frame:?}") };
+    text
+}
+
+pub fn points(cells: &[(i64, i64)]) -> Points {
+    let (x, y) = cells.iter().copied().unzip();
+    Points { x, y }
+}
+
+pub fn reason(status: &Status) -> String {
+    status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
+}
+
+/// Checks the code and reason, and that the message has `words`.
+#[track_caller]
+pub fn assert_refused<T>(
+    outcome: Result<T, Status>,
+    code: Code,
+    expected: &str,
+    words: &str,
+) -> Status {
+    let Err(status) = outcome else {
+        panic!("expected {expected} ({words}), but the call succeeded")
+    };
+    assert_eq!((status.code(), reason(&status).as_str()), (code, expected), "{}", status.message());
+    assert!(status.message().contains(words), "{:?} lacks {words:?}", status.message());
+    status
+}
+
+/// Polls until `check` gives something.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let started = std::time::Instant::now();
+    loop {
+        if let Some(found) = check().await {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+pub fn new_session(id: &str, board: Board, speed: Option<f64>) -> CreateSessionRequest {
+    let (session_id, board) = (id.into(), Some(board));
+    CreateSessionRequest {
+        session_id,
+        board,
+        paused: speed.is_none(),
+        generations_per_second: speed,
+        request_id: String::new(),
+    }
+}
+
+/// With no speed, it is paused.
+pub async fn create(sessions: &Sessions, id: &str, board: Board, speed: Option<f64>) -> Session {
+    sessions
+        .clone()
+        .create_session(new_session(id, board, speed))
+        .await
+        .unwrap()
+        .into_inner()
+        .session
+        .unwrap()
+}
+
+pub async fn look(
+    sessions: &Sessions,
+    id: &str,
+    view: Option<View>,
+) -> Result<GetSessionResponse, Status> {
+    let request = GetSessionRequest { session_id: id.into(), view, ..Default::default() };
+    Ok(sessions.clone().get_session(request).await?.into_inner())
+}
+
+pub fn setting(id: &str, cells: &[(i64, i64)]) -> EditSessionRequest {
+    EditSessionRequest {
+        session_id: id.into(),
+        set_cells: Some(points(cells)),
+        ..Default::default()
+    }
+}
+
+pub fn watching(id: &str, view: View, start_generation: Option<u64>) -> WatchSessionRequest {
+    WatchSessionRequest {
+        session_id: id.into(),
+        view: Some(view),
+        start_generation,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,55 @@
+//! nginx on loopback, with the configuration that the docs give.
+
+use std::net::TcpStream;
+use std::process::{Child, Command};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::database::free_port;
+
+const DOCS: &str = include_str!("../../docs/replicas.md");
+
+pub struct Nginx {
+    pub address: String,
+    child: Child,
+    _folder: tempfile::TempDir,
+}
+
+impl Nginx {
+    pub fn start(backends: &[&str]) -> Self {
+        let (folder, address) =
+            (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port()));
+        let documented = DOCS.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap();
+        let mut site = documented.replace("127.0.0.1:50050", &address);
+        for (index, backend) in backends.iter().cycle().take(3).enumerate() {
+            site = site.replace(&format!("127.0.0.1:5005{}", index + 1), backend);
+        }
+        let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|kind| format!("{kind}_temp_path .;"));
+        let paths = paths.concat();
+        let config =
+            format!("daemon off; pid pid; events {{}} http {{ access_log off; {paths} {site} }}");
+        std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
+
+        let program =
+            ["/usr/sbin/nginx", "nginx"].into_iter().find(|path| std::fs::exists(path).unwrap());
+        let mut command = Command::new(program.unwrap_or("nginx"));
+        let mut child = command
+            .args(["-e", "log", "-c", "nginx.conf", "-p"])
+            .arg(folder.path())
+            .spawn()
+            .unwrap();
+        while TcpStream::connect(&address).is_err() {
+            assert_eq!(child.try_wait().unwrap(), None, "nginx did not start");
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        Self { address, child, _folder: folder }
+    }
+}
+
+impl Drop for Nginx {
+    fn drop(&mut self) {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        drop(self.child.wait());
+    }
+}
