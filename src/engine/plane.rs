@@ -149,22 +149,27 @@ impl Plane {
         self.count(host)
     }
 
-    pub fn advance(&mut self, mut left: u64, host: &dyn Host) -> Result<()> {
-        while left > 0 {
-            left -= match self.tiles {
-                Some(_) => self.tiles_turn(left, host)?,
-                None => self.tree_turn(left, host)?,
+    pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
+        let mut done = 0;
+        while done < generations {
+            // Jumps start at multiples of their length, as they would inside one long jump.
+            // Patterns that are alike at every scale are far cheaper that way.
+            let (left, alignment) = (generations - done, done.trailing_zeros());
+            done += match self.tiles {
+                Some(_) => self.tiles_turn(left, alignment, host)?,
+                None => self.tree_turn(left.ilog2().min(alignment), host)?,
             };
         }
         self.count(host)
     }
 
     /// Returns the generations gained, as does [`Self::tree_turn`].
-    fn tiles_turn(&mut self, left: u64, host: &dyn Host) -> Result<u64> {
+    fn tiles_turn(&mut self, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
         let tile_count = self.tiles.as_ref().map_or(0, Sparse::tile_count) as f64;
         let conversion = FIRST_TURN + tile_count * TILE_CONVERSION_COST;
         let race = &mut self.race;
-        let turn_is_over = race.spent > race.turn.max(2.0 * conversion);
+        let is_aligned = alignment >= ((race.spent / race.pace / 8.0) as u64).max(1).ilog2();
+        let turn_is_over = is_aligned && race.spent > race.turn.max(2.0 * conversion);
         if turn_is_over && left >= SHORTEST_JUMP && left as f64 * race.pace > conversion / 8.0 {
             (race.credit, race.turn, race.spent) = (race.spent / 3.0, race.spent * 2.0, 0.0);
             return match self.pack(host) {
@@ -173,7 +178,7 @@ impl Plane {
             };
         }
 
-        let (started, steps) = (Instant::now(), left.min(8));
+        let (started, steps) = (Instant::now(), left.min(1 << alignment.min(3)));
         for done in 0..steps {
             match self.step_tiles(host) {
                 Err(error) if error.is_out_of_memory() => {
@@ -194,10 +199,10 @@ impl Plane {
         Ok(steps)
     }
 
-    fn tree_turn(&mut self, left: u64, host: &dyn Host) -> Result<u64> {
+    fn tree_turn(&mut self, max_power: u32, host: &dyn Host) -> Result<u64> {
         let Race { pace, credit, .. } = self.race;
         let affordable = ((2.0 * credit / pace) as u64).max(1);
-        let power = left.min(affordable).ilog2();
+        let power = affordable.ilog2().min(max_power);
         let started = Instant::now();
         let deadline =
             Duration::try_from_secs_f64(credit).ok().and_then(|time| started.checked_add(time));

@@ -252,7 +252,7 @@ impl Loader<'_> {
                 if bytes > self.account.limit() {
                     return Err(self.account.exceeded(bytes));
                 }
-                board.fill(true, host, |sink| soup.words(host, sink))?;
+                board.fill(true, host, |sink| soup.words(self.kernel, host, sink))?;
                 Ok((board, Kind::Bitmap))
             }
         }

@@ -1,7 +1,7 @@
 //! Cells that come as fields of a request, not as a file.
 
 use crate::budget::Account;
-use crate::engine::{Drawing, Rect, SPLITMIX_STEP, Sink, Size, Word, coordinate, mix};
+use crate::engine::{Drawing, Kernel, RandomCells, Rect, Sink, Size, Word, coordinate};
 use crate::error::{Error, Reason, Result};
 use crate::host::{Host, Pulse};
 
@@ -113,21 +113,15 @@ impl Soup {
         Ok(())
     }
 
-    pub(super) fn words(&self, host: &dyn Host, sink: Sink) -> Result<()> {
-        // For a whole number n, n / 2^53 < density just when n is below this.
-        let threshold = (self.density * (1_u64 << 53) as f64).ceil() as u64;
-        let (mut state, mut pulse) = (self.seed, Pulse::new(host));
+    pub(super) fn words(&self, kernel: Kernel, host: &dyn Host, sink: Sink) -> Result<()> {
+        let (mut cells, mut pulse) =
+            (RandomCells::new(self.seed, self.density, kernel), Pulse::new(host));
         for y in 0..self.size.height {
             for x in (0..self.size.width).step_by(64) {
                 pulse.beat()?;
-                let cells = (self.size.width - x).min(64);
-                let mut bits = 0;
-                for _ in 0..cells {
-                    bits = bits * 2 + u64::from(mix(state) >> 11 < threshold);
-                    state = state.wrapping_add(SPLITMIX_STEP);
-                }
+                let bits = cells.take((self.size.width - x).min(64));
                 if bits != 0 {
-                    sink(Word { y: y.into(), x: x.into(), bits: bits << (64 - cells) })?;
+                    sink(Word { y: y.into(), x: x.into(), bits })?;
                 }
             }
         }

@@ -100,9 +100,10 @@ impl Dense {
     pub fn paint(&mut self, word: Word, alive: bool) {
         let (strip, y) = (word.x as usize / 64, word.y as usize);
         let cells = self.slabs[y / self.slab_rows].word_mut(strip, y % self.slab_rows);
-        self.population -= u64::from(cells.count_ones());
-        *cells = if alive { *cells | word.bits } else { *cells & !word.bits };
-        self.population += u64::from(cells.count_ones());
+        let flips = word.bits & if alive { !*cells } else { *cells };
+        *cells ^= flips;
+        let count = u64::from(flips.count_ones());
+        self.population = if alive { self.population + count } else { self.population - count };
     }
 
     pub fn finish_painting(&mut self) {

@@ -22,7 +22,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::Simd;
 
 use crate::engine::Word;
-use crate::engine::kernel::{Circuit, Job, Lanes, Mark, Row, Stepper, commit};
+use crate::engine::kernel::{Circuit, Job, Lanes, Mark, Row, Stepper, add, commit};
 
 /// Keeps vectors from straddling cache lines.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -231,28 +231,48 @@ impl<const LAST: bool> Strip<'_, LAST> {
     /// Commit trails mark by one row, so the flips never leave the registers.
     #[inline(always)]
     fn step<S: Simd, V: Lanes<S>, const COUNT: bool>(self, simd: S, rule: &mut impl Mark<V>) -> V {
-        let on_board = V::splat(simd, u64::MAX << self.padding);
-        let mut population = V::splat(simd, 0);
-        let west = self.west.chunks_exact_mut(V::LEN);
-        let centre = self.centre.chunks_exact_mut(V::LEN);
-        let mut rows = west.zip(centre).zip(self.east.chunks_exact(V::LEN));
+        let on_board = V::splat(simd, if LAST { u64::MAX << self.padding } else { u64::MAX });
+        let (lanes, zero) = (V::LEN, V::splat(simd, 0));
+        let (west, centre, east) = (self.west, self.centre, self.east);
+        let (west_head, west) = west.split_at_mut(2 * lanes);
+        let (head, centre) = centre.split_at_mut(2 * lanes);
+        let (halo, mut target) = head.split_at_mut(lanes);
+        let mut above = Self::row::<S, V>(simd, &mut west_head[..lanes], halo, &east[..lanes]);
+        let mut middle = Self::row(simd, &mut west_head[lanes..], target, &east[lanes..2 * lanes]);
 
-        let Some(((west, halo), east)) = rows.next() else { return population };
-        let mut above = Self::row::<S, V>(simd, west, halo, east);
-        let Some(((west, mut target), east)) = rows.next() else { return population };
-        let mut middle = Self::row(simd, west, target, east);
-        for ((west, centre), east) in rows {
-            let below = Self::row(simd, west, centre, east);
-            let mut cells = commit(middle.centre, rule.mark(&above, &middle, &below));
-            if LAST {
-                cells &= on_board;
-            }
-            cells.store_slice(target);
+        // Two rows a turn. A vector population count is slow on most processors, so the
+        // rows go through an adder, and only its twos are counted, a turn late.
+        let (mut ones, mut twos, mut pairs) = (zero, zero, zero);
+        let paired = centre.len() / (2 * lanes) * (2 * lanes);
+        let (centre, odd_row) = centre.split_at_mut(paired);
+        let east = &east[2 * lanes..];
+        let turns = west.chunks_exact_mut(2 * lanes).zip(centre.chunks_exact_mut(2 * lanes));
+        for ((west, centre), east) in turns.zip(east.chunks_exact(2 * lanes)) {
+            let (first, second) = centre.split_at_mut(lanes);
+            let below = Self::row(simd, &mut west[..lanes], first, &east[..lanes]);
+            let lowest = Self::row(simd, &mut west[lanes..], second, &east[lanes..]);
             if COUNT {
-                population += cells.count_ones();
+                pairs += twos.count_ones();
             }
-            (above, middle, target) = (middle, below, centre);
+            let upper = commit(middle.centre, rule.mark(&above, &middle, &below)) & on_board;
+            let lower = commit(below.centre, rule.mark(&middle, &below, &lowest)) & on_board;
+            upper.store_slice(target);
+            lower.store_slice(first);
+            if COUNT {
+                (ones, twos) = add(upper, lower, ones);
+            }
+            (above, middle, target) = (below, lowest, second);
         }
-        population
+        let mut last = zero;
+        if !odd_row.is_empty() {
+            let below = Self::row(simd, &mut west[paired..], odd_row, &east[paired..]);
+            last = commit(middle.centre, rule.mark(&above, &middle, &below)) & on_board;
+            last.store_slice(target);
+        }
+        if COUNT {
+            ((pairs + twos.count_ones()) << 1) + ones.count_ones() + last.count_ones()
+        } else {
+            zero
+        }
     }
 }

@@ -13,7 +13,7 @@ mod hensel;
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 use std::sync::Arc;
 
-use fearless_simd::{Fallback, Level, Simd, SimdInt};
+use fearless_simd::{Level, Simd, SimdInt};
 
 use super::Rule;
 use circuit::{Counting, Life};
@@ -68,7 +68,7 @@ impl<V: Bits> Row<V> {
 
 /// A full adder: the ones and the twos of `a + b + c`.
 #[inline(always)]
-fn add<V: Bits>(a: V, b: V, c: V) -> (V, V) {
+pub fn add<V: Bits>(a: V, b: V, c: V) -> (V, V) {
     let odd = a ^ b;
     (odd ^ c, (a & b) | (odd & c))
 }
@@ -108,7 +108,7 @@ pub enum Kernel {
     #[cfg(target_arch = "aarch64")]
     Neon(fearless_simd::aarch64::Neon),
     Portable,
-    /// AVX-512's eight lanes on plain integers, to test its layouts on any machine.
+    /// AVX-512's eight lanes on narrower vectors, to test its layouts on any machine.
     #[cfg(test)]
     EightLanes,
 }
@@ -163,9 +163,9 @@ impl Kernel {
             Self::Avx2(simd) => natively(simd, job, circuit),
             #[cfg(target_arch = "aarch64")]
             Self::Neon(simd) => natively(simd, job, circuit),
-            Self::Portable => natively(Fallback::new(), job, circuit),
+            Self::Portable => natively(baseline(), job, circuit),
             #[cfg(test)]
-            Self::EightLanes => job.run::<_, fearless_simd::u64x8<_>>(Fallback::new(), circuit),
+            Self::EightLanes => job.run::<_, fearless_simd::u64x8<_>>(baseline(), circuit),
         }
     }
 
@@ -179,8 +179,23 @@ impl Kernel {
                 V::LEN
             }
         }
-        self.run(CountLanes, &Life)
+        self.run_without_rule(CountLanes)
     }
+
+    pub(super) fn run_without_rule<J: Job>(self, job: J) -> J::Output {
+        self.run(job, &Life)
+    }
+}
+
+/// What every processor of this family has. Plain integers would do, but vectors emulated
+/// on them take minutes to compile.
+fn baseline() -> impl Simd {
+    #[cfg(target_arch = "x86_64")]
+    return Level::baseline().as_sse2().expect("every x86-64 processor has SSE2");
+    #[cfg(target_arch = "aarch64")]
+    return Level::baseline().as_neon().expect("every AArch64 processor has NEON");
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    fearless_simd::Fallback::new()
 }
 
 /// A rule compiled for a kernel.

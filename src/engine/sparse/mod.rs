@@ -2,7 +2,7 @@
 //!
 //! Each tile keeps its last flips. If neither it nor the edges around it differ from
 //! two generations ago, its next flips are the same again, so it *sleeps*: still lifes
-//! and blinkers cost nothing, and readers apply the flips when the parity asks for it.
+//! and blinkers cost nothing. Within a tile that is awake, so do undisturbed groups of rows.
 //!
 //! Tiles see each other only through [`Face`]s, one for even generations and one for
 //! odd. A step reads one and writes the other, so each tile commits right after its mark.
@@ -11,7 +11,7 @@ mod agenda;
 mod read;
 mod tile;
 
-use fearless_simd::Simd;
+use fearless_simd::{Simd, u64x4};
 use foldhash::HashMap;
 
 use super::Word;
@@ -21,7 +21,7 @@ use crate::budget::{Account, Reservation};
 use crate::error::Result;
 use crate::host::{Host, Pulse};
 use agenda::Agenda;
-use tile::{Body, DIRECTIONS, Face};
+use tile::{Body, DIRECTIONS, Face, place};
 
 /// A tile with its share of the index and the lists.
 pub const TILE_BYTES: u64 = (size_of::<Body>() + size_of::<Head>() + 96) as u64;
@@ -37,8 +37,9 @@ struct Head {
     faces: [Face; 2],
     neighbours: [u32; 8],
     position: Position,
-    /// The parity of the generation that the body's cells show.
-    phase: u8,
+    /// For the step from an even and from an odd generation, the rows in or beside which
+    /// something differs from two generations before.
+    disturbed: [u64; 2],
     /// Listed in `Tiles::painted`.
     painted: bool,
 }
@@ -49,6 +50,8 @@ struct Tiles {
     bodies: Vec<Body>,
     index: HashMap<Position, u32>,
     parity: usize,
+    /// Of the vectors that rows are laid out for.
+    lanes: usize,
     /// At even and at odd generations.
     population: [u64; 2],
     /// To be marked in the next step.
@@ -72,7 +75,8 @@ pub struct Sparse {
 impl Sparse {
     pub fn new(stepper: Stepper, account: &Account) -> Self {
         let (heads, bodies) = (vec![Head::default()], vec![Body::EMPTY]);
-        let tiles = Tiles { heads, bodies, ..Tiles::default() };
+        let tiles =
+            Tiles { heads, bodies, lanes: stepper.kernel.lanes().max(4), ..Tiles::default() };
         Self { tiles, stepper, reservation: account.nothing() }
     }
 
@@ -102,17 +106,12 @@ impl Sparse {
         let index = self.tile_at(position)?;
         let tiles = &mut self.tiles;
         let (head, body) = (&mut tiles.heads[index as usize], &mut tiles.bodies[index as usize]);
-        if usize::from(head.phase) != tiles.parity {
-            body.commit_again();
-            head.phase ^= 1;
-        }
         if !std::mem::replace(&mut head.painted, true) {
             tiles.painted.push(index);
         }
-        let row = (word.y & 63) as usize;
-        let change = word.bits & if alive { !body.cells[row] } else { body.cells[row] };
-        body.cells[row] ^= change;
-        body.flips[row] ^= change;
+        let (place, odd) = (place((word.y & 63) as usize, tiles.lanes), tiles.parity == 1);
+        let cells = body.row(place, odd);
+        body.edit(place, odd, word.bits & if alive { !cells } else { cells });
         Ok(())
     }
 
@@ -123,10 +122,10 @@ impl Sparse {
             let index = tiles.painted[at];
             let head = &mut tiles.heads[index as usize];
             if std::mem::take(&mut head.painted) {
-                let face = Face::of(&tiles.bodies[index as usize].cells);
+                let face = tiles.bodies[index as usize].face(tiles.parity == 1, tiles.lanes);
                 let old = std::mem::replace(&mut head.faces[tiles.parity], face);
-                tiles.population[tiles.parity] += face.population;
-                tiles.population[tiles.parity] -= old.population;
+                tiles.population[tiles.parity] += face.population();
+                tiles.population[tiles.parity] -= old.population();
                 tiles.wake_around(index);
             }
         }
@@ -144,7 +143,7 @@ impl Sparse {
         while let Some(&position) = self.tiles.wanted.last() {
             pulse.beat()?;
             let index = self.tile_at(position)?;
-            self.tiles.awake.add(index);
+            self.tiles.wake_whole(index);
             self.tiles.wanted.pop();
         }
         self.stepper.run(Step { tiles: &mut self.tiles, host })?;
@@ -202,7 +201,7 @@ impl Tiles {
         let index = self.heads.len() as u32;
         let neighbours =
             DIRECTIONS.map(|(dx, dy)| self.index.get(&(x + dx, y + dy)).copied().unwrap_or(VOID));
-        self.heads.push(Head { neighbours, position, phase: self.parity as u8, ..Head::default() });
+        self.heads.push(Head { neighbours, position, ..Head::default() });
         self.bodies.push(Body::EMPTY);
         self.awake.fit(self.heads.len());
         self.waking.fit(self.heads.len());
@@ -236,27 +235,79 @@ impl Tiles {
         }
     }
 
+    fn wake_whole(&mut self, index: u32) {
+        self.heads[index as usize].disturbed[self.parity] = u64::MAX;
+        self.awake.add(index);
+    }
+
     /// Wakes a tile and every neighbour that either of its faces may affect.
     fn wake_around(&mut self, index: u32) {
-        let head = &self.heads[index as usize];
-        let touched =
-            head.faces.iter().fold(0, |all, face| all | face.differences(&Face::default()));
-        let present = (0..8).map(|d| u64::from(head.neighbours[d] != VOID) << d).sum::<u64>();
-        self.awake.add(index);
-        head.wake(touched | present, &mut self.awake, &mut self.wanted);
-    }
-}
-
-impl Head {
-    #[inline(always)]
-    fn wake(&self, directions: u64, agenda: &mut Agenda, wanted: &mut Vec<Position>) {
-        for direction in ones(directions) {
-            let (dx, dy) = DIRECTIONS[direction];
-            match self.neighbours[direction] {
-                VOID => wanted.push((self.position.0 + dx, self.position.1 + dy)),
-                neighbour => agenda.add(neighbour),
+        let Head { faces, neighbours, position: (x, y), .. } = self.heads[index as usize];
+        let touched = faces.iter().fold(0, |all, face| all | face.differences(&Face::default()));
+        self.wake_whole(index);
+        for (direction, (dx, dy)) in DIRECTIONS.into_iter().enumerate() {
+            match neighbours[direction] {
+                VOID if touched >> direction & 1 == 1 => self.wanted.push((x + dx, y + dy)),
+                VOID => {}
+                neighbour => self.wake_whole(neighbour),
             }
         }
+    }
+
+    #[inline(always)]
+    fn step<S: Simd, V: Lanes<S>, const ODD: bool>(
+        &mut self,
+        simd: S,
+        circuit: &impl Circuit,
+        host: &dyn Host,
+    ) -> Result<()> {
+        let Self { heads, bodies, awake, waking, wanted, emptied, population, .. } = self;
+        let (now, next) = (usize::from(ODD), usize::from(!ODD));
+        let mut rule = circuit.wire(V::splat(simd, 0));
+        while let Some((first, group)) = awake.pop_group() {
+            host.check()?;
+            for index in ones(group).map(|offset| first as usize + offset) {
+                let head = &heads[index];
+                let mut around = [&head.faces[now]; 8];
+                for (face, &neighbour) in around.iter_mut().zip(&head.neighbours) {
+                    *face = &heads[neighbour as usize].faces[now];
+                }
+                let (before, mut face) = (head.faces[next], head.faces[next]);
+                let changed = bodies[index].step::<S, V, ODD>(
+                    simd,
+                    &mut rule,
+                    head.disturbed[now],
+                    around,
+                    &mut face,
+                );
+
+                let head = &mut heads[index];
+                (head.faces[next], head.disturbed[now]) = (face, 0);
+                if changed == 0 {
+                    if face.population() + head.faces[now].population() == 0 {
+                        emptied.push(index as u32);
+                    }
+                    continue;
+                }
+                population[next] = population[next] + face.population() - before.population();
+                head.disturbed[next] |= changed;
+                waking.add(index as u32);
+                let disturbances = face.disturbances(&before);
+                for direction in ones(face.differences(&before)) {
+                    let Head { neighbours, position: (x, y), .. } = &heads[index];
+                    let (neighbour, (dx, dy)) = (neighbours[direction], DIRECTIONS[direction]);
+                    if neighbour == VOID {
+                        wanted.push((x + dx, y + dy));
+                    } else {
+                        heads[neighbour as usize].disturbed[next] |= disturbances[direction];
+                        waking.add(neighbour);
+                    }
+                }
+            }
+        }
+        std::mem::swap(awake, waking);
+        self.parity = next;
+        Ok(())
     }
 }
 
@@ -270,39 +321,13 @@ impl Job for Step<'_> {
 
     #[inline(always)]
     fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Result<()> {
-        let Tiles { heads, bodies, awake, waking, wanted, emptied, population, parity, .. } =
-            self.tiles;
-        let (now, next) = (*parity & 1, !*parity & 1);
-        let mut rule = circuit.wire(V::splat(simd, 0));
-        while let Some((first, group)) = awake.pop_group() {
-            self.host.check()?;
-            for offset in ones(group) {
-                let index = first as usize + offset;
-                let (head, body) = (&heads[index], &mut bodies[index]);
-                if usize::from(head.phase) != now {
-                    body.commit_again();
-                }
-                let mut around = [&head.faces[now]; 8];
-                for (face, &neighbour) in around.iter_mut().zip(&head.neighbours) {
-                    *face = &heads[neighbour as usize].faces[now];
-                }
-                let occupied = head.faces[0].occupied | head.faces[1].occupied;
-                let (face, changed) = body.step(simd, &mut rule, occupied, around);
-
-                let head = &mut heads[index];
-                let before = std::mem::replace(&mut head.faces[next], face);
-                head.phase = next as u8;
-                population[next] = population[next] + face.population - before.population;
-                if changed {
-                    waking.add(index as u32);
-                    head.wake(face.differences(&before), waking, wanted);
-                } else if occupied == 0 {
-                    emptied.push(index as u32);
-                }
-            }
+        let Self { tiles, host } = self;
+        // With two lanes there would be more groups than a face has counts.
+        match (V::LEN >= 4, tiles.parity == 1) {
+            (true, true) => tiles.step::<S, V, true>(simd, circuit, host),
+            (true, false) => tiles.step::<S, V, false>(simd, circuit, host),
+            (false, true) => tiles.step::<S, u64x4<S>, true>(simd, circuit, host),
+            (false, false) => tiles.step::<S, u64x4<S>, false>(simd, circuit, host),
         }
-        std::mem::swap(awake, waking);
-        *parity = next;
-        Ok(())
     }
 }

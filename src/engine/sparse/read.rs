@@ -2,7 +2,7 @@
 
 use std::num::Wrapping;
 
-use super::tile::SIDE;
+use super::tile::{SIDE, place};
 use super::{Position, Sparse};
 use crate::engine::geometry::ones;
 use crate::engine::scan::Scanner;
@@ -48,18 +48,18 @@ fn power(base: u64, exponent: i64) -> Wrapping<u64> {
 
 impl Sparse {
     fn row(&self, index: usize, y: usize) -> u64 {
-        let body = &self.tiles.bodies[index];
-        let behind = usize::from(self.tiles.heads[index].phase) != self.tiles.parity;
-        body.cells[y] ^ if behind { body.flips[y] } else { 0 }
+        self.tiles.bodies[index].row(place(y, self.tiles.lanes), self.tiles.parity == 1)
     }
 
+    /// Bit y says whether row y has life.
     fn occupied_rows(&self, index: usize) -> u64 {
-        self.tiles.heads[index].faces[self.tiles.parity].occupied
+        (0..SIDE).fold(0, |rows, y| rows | u64::from(self.row(index, y) != 0) << y)
     }
 
     fn live_tiles(&self) -> impl Iterator<Item = (Position, usize)> {
-        let live = (0..self.tiles.heads.len()).filter(|&index| self.occupied_rows(index) != 0);
-        live.map(|index| (self.tiles.heads[index].position, index))
+        let heads = self.tiles.heads.iter().zip(0..);
+        let live = heads.filter(|(head, _)| head.faces[self.tiles.parity].population() > 0);
+        live.map(|(head, index)| (head.position, index))
     }
 
     pub fn bounds(&self) -> Option<Rect> {
