@@ -1,0 +1,244 @@
+//! Clients edit, step, pause, poll and watch while servers are killed under them.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use lifestream::proto::*;
+use rustix::process::Signal;
+use tokio::task::JoinSet;
+use tonic::{Code, Status};
+
+use crate::checker::{History, Position};
+use crate::common::reference::Reference;
+use crate::common::*;
+use crate::sessions::{edit, pause, step};
+
+pub const ID: &str = "wall";
+const SIDE: u32 = 16;
+
+/// A frozen server answers nothing, so each try has a limit.
+const TRY_TIME: Duration = Duration::from_secs(2);
+
+/// Seeded, though the timing that it drives is not repeatable.
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn roll(&mut self, sides: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) % sides
+    }
+
+    pub async fn wait(&mut self, most_milliseconds: u64) {
+        tokio::time::sleep(Duration::from_millis(self.roll(most_milliseconds))).await;
+    }
+}
+
+struct Shared {
+    address: String,
+    history: Mutex<History>,
+    changes_stopped: AtomicBool,
+    final_position: Mutex<Option<Position>>,
+}
+
+pub struct Clients {
+    shared: Arc<Shared>,
+    changers: JoinSet<()>,
+    watchers: JoinSet<()>,
+    start: Reference,
+}
+
+/// What a dying server, or a proxy before it, may answer.
+fn is_outage(status: &Status) -> bool {
+    status.code() == Code::Unavailable || reason(status).is_empty()
+}
+
+fn position(session: &Session) -> Position {
+    (session.generation(), session.revision())
+}
+
+impl Shared {
+    fn client(&self) -> Sessions {
+        Sessions::new(channel(&self.address))
+    }
+
+    fn saw(&self, frame: &Frame) -> Position {
+        let (mut history, position) =
+            (self.history.lock().unwrap(), (frame.generation(), frame.revision()));
+        history.boards.push((position, live_cells(frame)));
+        history.latest = history.latest.max(position);
+        position
+    }
+
+    /// Tries until there is an answer, each time on a new connection.
+    async fn call<F: Future<Output = Result<Session, Status>>>(
+        &self,
+        call: impl Fn(Sessions) -> F,
+    ) -> Result<Position, Status> {
+        let (before, started) = (self.history.lock().unwrap().latest, Instant::now());
+        loop {
+            match tokio::time::timeout(TRY_TIME, call(self.client())).await {
+                Ok(Ok(session)) => {
+                    let mut history = self.history.lock().unwrap();
+                    history.calls.push((before, position(&session)));
+                    history.latest = history.latest.max(position(&session));
+                    return Ok(position(&session));
+                }
+                Ok(Err(status)) if !is_outage(&status) => return Err(status),
+                outage => assert!(started.elapsed() < PATIENCE, "no answer: {outage:?}"),
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    async fn edit_once(&self, dice: &mut Dice) {
+        let cells: Vec<_> = (0..12)
+            .map(|_| (dice.roll(SIDE.into()) as i64, dice.roll(SIDE.into()) as i64))
+            .collect();
+        let request = &EditSessionRequest { request_id: dice.0.to_string(), ..setting(ID, &cells) };
+        let first =
+            self.call(async |sessions| edit(&sessions, request.clone()).await).await.unwrap();
+        self.history.lock().unwrap().edits.push((first, cells));
+        dice.wait(150).await;
+        if let Ok(Ok(again)) =
+            tokio::time::timeout(TRY_TIME, edit(&self.client(), request.clone())).await
+        {
+            self.history.lock().unwrap().repeats.push((first, position(&again)));
+        }
+    }
+
+    async fn pause_and_step(&self, dice: &mut Dice) {
+        dice.wait(800).await;
+        self.call(async |sessions| pause(&sessions, ID, true).await).await.unwrap();
+        let (length, request_id) = (1 + dice.roll(9), &dice.0.to_string());
+        match self.call(async |sessions| step(&sessions, ID, length, request_id).await).await {
+            Ok(landing) => self.history.lock().unwrap().steps.push((landing, length)),
+            // An abandoned try at resuming may land late, after this pause.
+            Err(status) => assert_eq!(reason(&status), "SESSION_RUNNING"),
+        }
+        self.call(async |sessions| pause(&sessions, ID, false).await).await.unwrap();
+    }
+
+    async fn poll(&self, dice: &mut Dice) {
+        let poll = async |sessions| {
+            let reply = look(&sessions, ID, Some(view(Encoding::Points))).await?;
+            self.saw(&reply.frame.unwrap());
+            Ok(reply.session.unwrap())
+        };
+        self.call(poll).await.unwrap();
+        dice.wait(20).await;
+    }
+
+    /// Reconnects after every outage, and whenever it has had `patience` messages.
+    async fn watch(&self, patience: usize) {
+        let mut frames: Vec<Position> = Vec::new();
+        while self.final_position.lock().unwrap().is_none_or(|end| frames.last() < Some(&end)) {
+            let (generation, start_revision) =
+                frames.last().map_or((0, 0), |&(generation, revision)| (generation, revision + 1));
+            let request = WatchSessionRequest {
+                start_revision,
+                ..watching(ID, view(Encoding::Points), Some(generation))
+            };
+            let mut client = self.client();
+            let connection = async {
+                let timed_out = |_| Status::unavailable("timed out");
+                let mut stream = tokio::time::timeout(TRY_TIME, client.watch_session(request))
+                    .await
+                    .map_err(timed_out)??
+                    .into_inner();
+                for _ in 0..patience {
+                    let message = tokio::time::timeout(TRY_TIME / 4, stream.message())
+                        .await
+                        .map_err(timed_out)??;
+                    frames.extend(
+                        message
+                            .iter()
+                            .flat_map(|message| &message.frames)
+                            .map(|frame| self.saw(frame)),
+                    );
+                }
+                Ok::<(), Status>(())
+            };
+            if let Err(status) = connection.await {
+                assert!(is_outage(&status), "{status}");
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        }
+        self.history.lock().unwrap().watchers.push(frames);
+    }
+}
+
+impl Clients {
+    pub async fn start(address: &str) -> Self {
+        let (history, changes_stopped, final_position) = Default::default();
+        let shared =
+            Arc::new(Shared { address: address.into(), history, changes_stopped, final_position });
+        let first = advance(&Life::new(channel(address)), torus(SIDE), view(Encoding::Points), 0)
+            .await
+            .unwrap();
+        create(&shared.client(), ID, torus(SIDE), Some(200.0)).await;
+
+        let (mut changers, mut watchers) = (JoinSet::new(), JoinSet::new());
+        for role in 0..4 {
+            let (shared, mut dice) = (shared.clone(), Dice(role + 1));
+            changers.spawn(async move {
+                while !shared.changes_stopped.load(SeqCst) {
+                    match role {
+                        0 => shared.poll(&mut dice).await,
+                        1 => shared.pause_and_step(&mut dice).await,
+                        _ => shared.edit_once(&mut dice).await,
+                    }
+                }
+            });
+        }
+        for patience in [usize::MAX, 40] {
+            let shared = shared.clone();
+            watchers.spawn(async move { shared.watch(patience).await });
+        }
+        Self {
+            shared,
+            changers,
+            watchers,
+            start: Reference::new(SIDE, SIDE, true, &live_cells(&first)),
+        }
+    }
+
+    /// Waits until another edit has been acknowledged.
+    pub async fn progress(&self) {
+        let edits = || self.shared.history.lock().unwrap().edits.len();
+        let before = edits();
+        eventually("an edit", async || (edits() > before).then_some(())).await;
+    }
+
+    pub async fn check(self) {
+        self.shared.changes_stopped.store(true, SeqCst);
+        self.changers.join_all().await;
+        let last =
+            self.shared.call(async |sessions| pause(&sessions, ID, true).await).await.unwrap();
+        *self.shared.final_position.lock().unwrap() = Some(last);
+        tokio::time::timeout(PATIENCE, self.watchers.join_all()).await.expect("a watcher is stuck");
+
+        let history = self.shared.history.lock().unwrap();
+        let (edits, steps, boards) =
+            (history.edits.len(), history.steps.len(), history.boards.len());
+        println!("{edits} edits, {steps} steps and {boards} boards, up to {last:?}");
+        assert!(edits > 0 && steps > 0 && boards > 100);
+        assert_eq!(history.violations(&self.start), [""; 0]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_session_survives_being_killed_at_random_moments() {
+    let kills = std::env::var("CRASH_KILLS").map_or(8, |kills| kills.parse().unwrap());
+    let mut server = Process::start_fixed(&[]);
+    let (clients, mut dice) = (Clients::start(&server.address).await, Dice(99));
+    for kill in 0..kills {
+        // Most kills wait for service; the others may land in the middle of recovery.
+        if kill % 4 != 3 {
+            clients.progress().await;
+        }
+        dice.wait(if kill % 4 == 3 { 20 } else { 400 }).await;
+        server.restart(Signal::KILL);
+    }
+    clients.check().await;
+}

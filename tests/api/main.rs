@@ -1,0 +1,20 @@
+//! The real binary on real sockets. It is one test program, because each would be linked anew.
+//! Tests that need more than Rust are ignored; `docs/development.md` says how to run them.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod analysis;
+mod checker;
+mod cli;
+mod crashes;
+mod formats;
+mod limits;
+mod refusals;
+mod replicas;
+mod security;
+mod sessions;
+mod simulate;
+mod storage;
+mod terminal;
+mod watching;
