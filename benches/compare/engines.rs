@@ -169,9 +169,9 @@ pub async fn finite() {
             .await
             .compare()
             .await;
-        // lifealg has only dead edges, and they take a cell from each side.
-        let bounded = soup(side - 2, Topology::Bounded);
-        Workload::of_soup(format!("bounded {}", side - 2), bounded, generations, &["lifealg"])
+        // lifealg has only dead edges.
+        let bounded = soup(side, Topology::Bounded);
+        Workload::of_soup(format!("bounded {side}"), bounded, generations, &["lifealg"])
             .await
             .compare()
             .await;

@@ -1,0 +1,46 @@
+//! Bounded load on servers that it starts itself, on loopback. It checks what must be exact,
+//! and prints what is a matter of speed. Linux only, since it reads `/proc`.
+//!
+//! `cargo bench --bench load -- [WORD...]` runs the scenarios whose names have a WORD.
+//! `docs/performance.md` has the results.
+
+#[path = "../../tests/common/mod.rs"]
+mod common;
+mod sessions;
+mod streams;
+
+use std::pin::Pin;
+use std::time::Duration;
+
+/// The median, the 99th percentile and the worst.
+fn spread(mut times: Vec<Duration>) -> String {
+    times.sort();
+    let at = |percent: usize| times[(times.len() - 1) * percent / 100];
+    format!("median {:.1?}, 99% {:.1?}, worst {:.1?}", at(50), at(99), at(100))
+}
+
+fn mebibytes(bytes: u64) -> String {
+    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
+}
+
+#[tokio::main]
+async fn main() {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let scenarios: [(&str, Pin<Box<dyn Future<Output = ()>>>); 9] = [
+        ("crowd", Box::pin(streams::crowd())),
+        ("fairness", Box::pin(streams::fairness())),
+        ("cancellation", Box::pin(streams::cancellation())),
+        ("hostile", Box::pin(streams::hostile())),
+        ("watchers", Box::pin(sessions::watchers())),
+        ("many-sessions", Box::pin(sessions::many())),
+        ("restart", Box::pin(sessions::restart())),
+        ("postgres", Box::pin(sessions::postgres())),
+        ("churn", Box::pin(streams::churn())),
+    ];
+    for (name, scenario) in scenarios {
+        if words.is_empty() || words.iter().any(|word| name.contains(word.as_str())) {
+            println!("\n## {name}");
+            scenario.await;
+        }
+    }
+}
