@@ -30,6 +30,7 @@ impl Gate {
     ) -> Result<Response<Body>, Infallible> {
         let is_ours = request.uri().path().starts_with("/life.v1.");
         if let Err(refusal) = self.admit(&mut request, is_ours).await {
+            intake::discard(request).await;
             return Ok(Status::from(refusal).into_http());
         }
         let algorithm = Algorithm::accepted(request.headers()).filter(|_| is_ours);

@@ -1,6 +1,8 @@
 //! Reads a request before tonic does, so that its size is refused in our words and its
 //! memory, decoding included, is reserved first.
 
+use std::time::Duration;
+
 use bytes::{BufMut, Bytes};
 use bytesize::ByteSize;
 use http_body_util::{BodyExt, Full};
@@ -21,6 +23,8 @@ const BYTES_FACTOR: u64 = 2;
 
 /// Below this size the worst is simply assumed.
 const SMALL_REQUEST_BYTES: usize = 64 << 10;
+
+const DISCARD_TIME: Duration = Duration::from_secs(5);
 
 /// Enough of `LifeService`'s requests to see whether the board is made of lists.
 #[derive(Message)]
@@ -108,6 +112,16 @@ pub async fn receive(
     call.request_memory().resize(bytes.len() as u64 * factor)?;
     *request.body_mut() = Body::new(Full::new(Bytes::from(bytes)));
     Ok(())
+}
+
+/// Reads the rest of a refused HTTP/1 request, within reason. Otherwise the connection is
+/// reset in mid-upload, and a browser never shows the refusal.
+pub async fn discard(request: http::Request<Body>) {
+    if request.version() < http::Version::HTTP_2 {
+        let mut body = request.into_body();
+        let drain = async { while let Some(Ok(_)) = body.frame().await {} };
+        drop(tokio::time::timeout(DISCARD_TIME, drain).await);
+    }
 }
 
 fn has_lists(path: &str, message: &[u8]) -> bool {
