@@ -1,6 +1,8 @@
 //! What long computations ask of whoever runs them.
 
-use crate::error::Result;
+use std::time::Instant;
+
+use crate::error::{Error, Result};
 
 /// Lets plain, blocking code be cancelled and share the cores without knowing
 /// about tasks or threads.
@@ -43,5 +45,19 @@ impl<'a> Pulse<'a> {
     pub fn beat(&mut self) -> Result<()> {
         self.beats = self.beats.wrapping_add(1);
         if self.beats.is_multiple_of(4096) { self.host.check() } else { Ok(()) }
+    }
+}
+
+/// Gives up on work that takes too long.
+pub struct Impatient<'a> {
+    pub host: &'a dyn Host,
+    pub deadline: Instant,
+    pub error: fn() -> Error,
+}
+
+impl Host for Impatient<'_> {
+    fn check(&self) -> Result<()> {
+        self.host.check()?;
+        if Instant::now() > self.deadline { Err((self.error)()) } else { Ok(()) }
     }
 }

@@ -91,7 +91,7 @@ impl Call {
         request.extensions().get::<Arc<Self>>().cloned().ok_or_else(Error::panicked)
     }
 
-    /// Covers the request from its arrival until it has become a board.
+    /// Covers the request from its arrival until it has become a board, and then a single reply.
     pub fn request_memory(&self) -> MutexGuard<'_, Reservation> {
         self.request_memory.lock()
     }

@@ -7,7 +7,7 @@ use prost::Message as _;
 use tonic::transport::ClientTlsConfig;
 use tonic::{Request, Response, Status};
 
-use super::forward::{Client, Forwarder, onward, relayed};
+use super::forward::{Client, Forwarder, STREAM_WINDOW_BYTES, onward, relayed};
 use super::stream::{Frames, Header};
 use super::{Call, reply, request};
 use crate::error::{Error, Result};
@@ -24,7 +24,7 @@ const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 1000;
 
 /// What a relayed watch may hold for a stalled reader: the window, and messages in transit.
-const RELAY_BYTES: u64 = 256 << 10;
+const RELAY_BYTES: u64 = 2 * STREAM_WINDOW_BYTES as u64;
 
 type Answer<T> = Result<Response<T>, Status>;
 

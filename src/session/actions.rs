@@ -68,8 +68,8 @@ impl Owner {
             Action::Look(None) => {
                 return Ok(Reply { status: self.present(), seat: Some(self.seat()), frame: None });
             }
-            Action::Look(Some(view)) => return self.look(view, false, command).await,
-            Action::Join(view) => return self.look(view, true, command).await,
+            Action::Look(Some(view)) => return self.look(view, false).await,
+            Action::Join(view) => return self.look(view, true).await,
             Action::Update { paused, generations_per_second } => {
                 self.update(paused, generations_per_second).await?
             }
@@ -107,12 +107,7 @@ impl Owner {
         }
     }
 
-    async fn look(
-        &mut self,
-        view: ViewSpec,
-        joins: bool,
-        command: &mut Command,
-    ) -> Result<Reply, Failure> {
+    async fn look(&mut self, view: ViewSpec, joins: bool) -> Result<Reply, Failure> {
         let view = view.resolve(Kind::Other, self.head.status.shape()).map_err(Refused)?;
         let look = move |stage: &mut Stage, host: &dyn Host| {
             Ok(match joins {
@@ -120,11 +115,9 @@ impl Owner {
                 false => stage.still(view, host).map(|reel| (reel, None)),
             })
         };
-        // Looking does not make the board any slower to recover.
-        let work = self.work;
-        let (reel, feed) =
-            self.for_caller(command, self.stage.still_load(view), look).await?.map_err(Refused)?;
-        self.work = work;
+        let load = self.stage.still_load(view);
+        let looked = self.stage.work(&self.sessions.resources.cores, load, look).await;
+        let (reel, feed) = looked.map_err(Spoiled)?.map_err(Refused)?;
         let seat = feed.map(|feed| Seat { feed: Some(feed), ..*self.seat() }.into());
         Ok(Reply { status: self.present(), frame: Some((view, reel)), seat })
     }
@@ -143,6 +136,7 @@ impl Owner {
             return Ok(before);
         }
         self.pacer = start_clock(status.generations_per_second);
+        self.forget_speed();
         self.save(status, None, None).await.map_err(Fatal)
     }
 
@@ -202,6 +196,7 @@ impl Owner {
             change.edit.apply(&mut stage.board, &stage.scratch.sibling(), host)
         };
         self.change_board(load, apply).await.map_err(Spoiled)?;
+        self.forget_speed();
         self.save(self.present(), Some(Event::Edit(event)), ticket).await.map_err(Fatal)
     }
 }

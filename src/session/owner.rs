@@ -73,8 +73,11 @@ async fn rebuild(
     let mut replay = Replay::begin(sessions, head, target, account.clone()).await?;
     replay.seek(sessions, target).await?;
     account.set_limit(3 * limit);
-    let load = Load::of(replay.tape.board.words());
-    replay.tape.work(&resources.cores, load, |tape, host| tape.board.tidy(host)).await?;
+    let load = Load::of(replay.tape.board.words().saturating_mul(16));
+    replay
+        .tape
+        .work(&resources.cores, load, move |tape, host| tape.board.tidy(limit, host))
+        .await?;
     account.set_limit(limit);
     let board = replay.tape.into_inner().board;
     Ok(Owned::new(Stage::new(board, target.revision, status.clone(), resources.board_account())))
@@ -89,6 +92,7 @@ impl Owner {
     ) -> Result<Self> {
         let mut head: Head = Key::Head { uid: &claim.uid }.open(head)?;
         let horizon = Position { generation: head.horizon, ..head.status.position };
+        let started = Instant::now();
         let mut stage = rebuild(&sessions, &head, horizon, &status).await;
         if stage.as_ref().is_err_and(|error| error.reason() == Reason::Overflow) {
             // The last owner met the same wall, so it showed nothing beyond it.
@@ -111,7 +115,7 @@ impl Owner {
             lead: FIRST_LEAD,
             renewal,
             clock,
-            work: Duration::ZERO,
+            work: started.elapsed(),
         })
     }
 
@@ -155,6 +159,12 @@ impl Owner {
                 }
             }
         }
+    }
+
+    /// After a change that may slow the board. A horizon set by its old speed could take
+    /// a successor hours to reach.
+    pub(super) fn forget_speed(&mut self) {
+        (self.lead, self.renewal.0) = (FIRST_LEAD, self.stage.board.generation());
     }
 
     /// The status that has been shown.

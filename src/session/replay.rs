@@ -112,6 +112,11 @@ impl Replay {
         Ok(replay)
     }
 
+    /// Whether entries that it has yet to read have been pruned.
+    pub fn is_overtaken(&self, head: &Head) -> bool {
+        head.segments.first().is_some_and(|oldest| self.tape.unread < oldest.first_entry)
+    }
+
     /// Lets it go as far as a newer head has come.
     pub fn extend_to(&mut self, head: &Head) {
         self.tape.end = (head.next_entry, head.horizon.max(head.status.position.generation));

@@ -1,7 +1,7 @@
 //! A session's board and its audience. Watchers with the same view share one encoding.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use tokio::sync::{broadcast, watch};
@@ -9,8 +9,8 @@ use tokio::sync::{broadcast, watch};
 use super::record::{Position, Status};
 use crate::budget::{Account, Reservation};
 use crate::engine::Board;
-use crate::error::{Error, Result};
-use crate::host::Host;
+use crate::error::{Error, Reason, Result};
+use crate::host::{Host, Impatient};
 use crate::simulation::{Load, Pacer};
 use crate::view::{Camera, Frame, View};
 
@@ -20,6 +20,9 @@ const MAX_FEED_SHOWINGS: u64 = 64;
 
 /// A slice of running ends when it has made this much for one view.
 const REEL_BYTES: u64 = 64 << 10;
+
+/// The session waits while its frames are made, so a view that takes longer is refused.
+const FRAME_TIME: Duration = Duration::from_secs(5);
 
 /// Polling displays may each have a view of their own.
 const MAX_STILLS: usize = 16;
@@ -42,6 +45,12 @@ impl Reel {
         revision: u64,
         host: &dyn Host,
     ) -> Result<()> {
+        let error = || {
+            let message =
+                format!("a frame took over {FRAME_TIME:?}; use a smaller viewport, or zoom out");
+            Reason::LimitExceeded.because(message).in_field("view")
+        };
+        let host = &Impatient { host, deadline: Instant::now() + FRAME_TIME, error };
         loop {
             let mut part = camera.next_part(board, host)?;
             part.revision = Some(revision);

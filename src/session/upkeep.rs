@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use futures_util::StreamExt;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Sessions;
@@ -123,8 +123,9 @@ impl Sessions {
         })?;
         let adopt = async |id: String| {
             if !self.held.lock().tasks.contains_key(&id) {
-                // The task reports its own failure.
-                drop(self.perform(&Target { id, expected_uid: None }, Action::Look(None)).await);
+                // The task reports its own failure, and a slow one goes on without us.
+                let target = Target { id, expected_uid: None };
+                drop(timeout(ADOPTION_INTERVAL, self.perform(&target, Action::Look(None))).await);
             }
         };
         futures_util::stream::iter(ids)

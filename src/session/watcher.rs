@@ -221,6 +221,7 @@ impl Watcher {
     ) -> Result<()> {
         let (sessions, last) = (self.sessions.clone(), head.status.position);
         head.segment_for(next)?;
+        kept.take_if(|replay| replay.is_overtaken(head));
         let replay = match kept {
             Some(replay) => replay,
             None => kept.insert(

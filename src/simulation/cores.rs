@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{Error, Reason, Result};
 use crate::host::{Alone, Host};
 
-/// Work that has given way keeps its thread. With this many waiting so, the rest run on.
+/// Work that has given way keeps its thread. With this many waiting so, the next is refused.
 const MAX_PARKED_THREADS: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,10 +143,14 @@ struct Turn {
 impl Host for Turn {
     fn check(&self) -> Result<()> {
         let shared = &self.shared;
-        if shared.is_contended() && shared.parked.load(Relaxed) < MAX_PARKED_THREADS {
+        if shared.is_contended() {
             let (permit, since) = &mut *self.permit.lock();
             // Longer than a slice, so that work which ends its own slices never parks.
             if since.elapsed() > Load::Heavy.slice() * 4 / 3 {
+                if shared.parked.load(Relaxed) >= MAX_PARKED_THREADS {
+                    return Err(Reason::ServerBusy
+                        .because("too many long computations are waiting; try again soon"));
+                }
                 let _parked = Counted::among(&shared.parked);
                 *permit = None;
                 *permit = shared

@@ -158,12 +158,13 @@ impl<H: Send + 'static> Simulation<H> {
         let deadline = Instant::now() + load.slice();
         loop {
             if !self.camera.is_in_mid_frame() {
-                let stepped = self.target != self.board.generation();
+                let may_grow = self.target != self.board.generation()
+                    && self.board.setup().shape.size().is_none();
                 self.reach_target(host)?;
                 if let Some(due) = self.schedule.pacer.as_ref().and_then(Pacer::wait) {
                     return Ok(Pause::Until(due));
                 }
-                if stepped && load == Load::Light && self.load() == Load::Heavy {
+                if may_grow && load == Load::Light && self.load() == Load::Heavy {
                     return Ok(Pause::Yield);
                 }
                 self.schedule.pacer.iter_mut().for_each(Pacer::tick);

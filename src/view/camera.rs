@@ -133,12 +133,15 @@ impl Camera {
 
     fn checksum(&self, board: &Board, host: &dyn Host) -> Result<u64> {
         // It visits every cell, so they are held to what a board could have as bits.
-        let least_bytes = self.known_population(board) / 8;
-        if least_bytes > self.account.limit() {
-            return Err(self.account.exceeded(least_bytes).in_field("view.checksum"));
-        }
-        let mut sum = 0_u64;
+        let check = |cells: u64| match cells / 8 > self.account.limit() {
+            true => Err(self.account.exceeded(cells / 8).in_field("view.checksum")),
+            false => Ok(()),
+        };
+        check(self.known_population(board))?;
+        let (mut sum, mut cells) = (0_u64, 0);
         self.scan(board, host, &mut |word| {
+            cells += u64::from(word.bits.count_ones());
+            check(cells)?;
             let hashes = word.columns().map(|x| mix(mix(x as u64).wrapping_add(word.y as u64)));
             sum = hashes.fold(sum, u64::wrapping_add);
             Ok(())

@@ -217,3 +217,23 @@ async fn only_large_messages_are_compressed_and_only_if_that_is_accepted() {
         assert!(unpacked == frames(&server.life(), request.clone()).await.unwrap());
     }
 }
+
+#[tokio::test]
+async fn a_reply_that_is_not_read_keeps_its_place_and_its_memory() {
+    let server = Process::start_fixed(&[]);
+    let request = AdvanceRequest { board: Some(torus(4096)), ..Default::default() };
+    let mut client = tonic::client::Grpc::new(channel(&server.address));
+    client.ready().await.unwrap();
+    let (path, codec) =
+        ("/life.v1.LifeService/Advance", tonic_prost::ProstCodec::<_, AdvanceResponse>::new());
+    let unread =
+        client.server_streaming(Request::new(request), path.parse().unwrap(), codec).await.unwrap();
+    // Time for a gauge that still shows the board to be refreshed.
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    assert!(
+        server.metric("lifestream_memory_reserved_bytes") > 2e6
+            && server.metric("lifestream_streams") == 1.0
+    );
+    drop(unread);
+    until_idle(&server).await;
+}

@@ -256,3 +256,15 @@ async fn a_long_step_stays_a_tree_and_one_that_times_out_changes_nothing() {
     );
     assert_eq!(cells(&sessions, "chaos").await, before);
 }
+
+#[tokio::test]
+async fn a_tree_that_tiles_would_not_fit_is_reloaded_as_a_tree() {
+    let mut server = Process::start(&["--max-session-bytes", "2MiB"]);
+    create(&server.sessions(), "gun", pattern(GOSPER_GUN), None).await;
+    step(&server.sessions(), "gun", 300_000, "").await.unwrap();
+    server.restart(Signal::KILL);
+    for _ in 0..60 {
+        step(&server.sessions(), "gun", 1, "").await.unwrap();
+    }
+    assert_eq!(state(&server.sessions(), "gun").await.population(), 36 + 5 * 300_060 / 30);
+}

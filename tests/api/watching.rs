@@ -133,3 +133,16 @@ async fn history_is_pruned_to_its_limit_and_watchers_are_told() {
         take(&mut watch(&sessions, watching("a", checksums(), Some(oldest))).await, 2).await;
     assert_eq!(positions(&frames), [(oldest, oldest), (oldest, oldest + 1)]);
 }
+
+#[tokio::test]
+async fn a_view_that_has_grown_too_costly_ends_only_its_watchers() {
+    let server = Process::start(&["--max-board-bytes", "4MiB"]);
+    let sessions = server.sessions();
+    create(&sessions, "a", pattern(GOSPER_GUN), None).await;
+    let viewport = Some(Rect { x: -1 << 50, y: -1 << 50, width: 1 << 51, height: 1 << 51 });
+    let mut greedy = watch(&sessions, watching("a", View { viewport, ..checksums() }, None)).await;
+    take(&mut greedy, 1).await;
+    step(&sessions, "a", 1 << 40, "").await.unwrap();
+    assert_refused(drain(greedy).await.1, Code::ResourceExhausted, "LIMIT_EXCEEDED", "view");
+    delete(&sessions, "a").await.unwrap();
+}

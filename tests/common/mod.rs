@@ -194,3 +194,16 @@ pub fn watching(id: &str, view: View, start_generation: Option<u64>) -> WatchSes
         ..Default::default()
     }
 }
+
+pub type Section = (&'static str, std::pin::Pin<Box<dyn Future<Output = ()>>>);
+
+/// Runs the sections of a benchmark whose names have a word from the command line, or else all.
+pub async fn run_chosen(sections: impl IntoIterator<Item = Section>) {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    for (name, section) in sections {
+        if words.is_empty() || words.iter().any(|word| name.contains(word.as_str())) {
+            println!("\n## {name}");
+            section.await;
+        }
+    }
+}
