@@ -53,11 +53,10 @@ fn mebibytes(bytes: u64) -> f64 {
 
 #[tokio::main]
 async fn main() {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    if words == [bare::FLAG] {
+    if std::env::args().any(|word| word == bare::FLAG) {
         return bare::serve().await;
     }
-    let sections: [(&str, Pin<Box<dyn Future<Output = ()>>>); 8] = [
+    let sections: [common::Section; 8] = [
         ("finite", Box::pin(engines::finite())),
         ("plane", Box::pin(engines::plane())),
         ("jumps", Box::pin(engines::jumps())),
@@ -67,10 +66,5 @@ async fn main() {
         ("growth", Box::pin(scaling::growth())),
         ("memory", Box::pin(scaling::memory())),
     ];
-    for (name, section) in sections {
-        if words.is_empty() || words.iter().any(|word| name.contains(word.as_str())) {
-            println!("\n## {name}");
-            section.await;
-        }
-    }
+    common::run_chosen(sections).await;
 }

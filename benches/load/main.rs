@@ -9,7 +9,6 @@ mod common;
 mod sessions;
 mod streams;
 
-use std::pin::Pin;
 use std::time::Duration;
 
 /// The median, the 99th percentile and the worst.
@@ -25,8 +24,7 @@ fn mebibytes(bytes: u64) -> String {
 
 #[tokio::main]
 async fn main() {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let scenarios: [(&str, Pin<Box<dyn Future<Output = ()>>>); 9] = [
+    let scenarios: [common::Section; 9] = [
         ("crowd", Box::pin(streams::crowd())),
         ("fairness", Box::pin(streams::fairness())),
         ("cancellation", Box::pin(streams::cancellation())),
@@ -37,10 +35,5 @@ async fn main() {
         ("postgres", Box::pin(sessions::postgres())),
         ("churn", Box::pin(streams::churn())),
     ];
-    for (name, scenario) in scenarios {
-        if words.is_empty() || words.iter().any(|word| name.contains(word.as_str())) {
-            println!("\n## {name}");
-            scenario.await;
-        }
-    }
+    common::run_chosen(scenarios).await;
 }

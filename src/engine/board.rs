@@ -179,11 +179,11 @@ impl Board {
         }
     }
 
-    /// Readies a board that was built by jumps to be stepped for a long time.
-    pub fn tidy(&mut self, host: &dyn Host) -> Result<()> {
+    /// Readies a board that was built by jumps to be stepped within `max_bytes`.
+    pub fn tidy(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
         match &mut self.cells {
             Cells::Finite(_) => Ok(()),
-            Cells::Infinite(plane) => plane.prefer_tiles(host).map(drop),
+            Cells::Infinite(plane) => plane.tidy(max_bytes, host),
         }
     }
 

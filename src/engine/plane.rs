@@ -208,8 +208,7 @@ impl Plane {
             Duration::try_from_secs_f64(credit).ok().and_then(|time| started.checked_add(time));
         let gained = match self.jump(power, deadline, host) {
             Err(error) if error.is_out_of_memory() => {
-                let beside = self.account.sibling();
-                self.tree = Some(self.tree_mut().copy_to(&beside, host)?.into());
+                self.shrink_to_tree(host)?;
                 if !self.prefer_tiles(host)? {
                     return Err(error);
                 }
@@ -248,11 +247,7 @@ impl Plane {
         if self.tree.take().is_some() {
             return Ok(());
         }
-        // The tiles fill the account, so the tree is built beside it and then moved in.
-        let mut tree = Tree::new(&self.account.sibling());
-        self.copy_tiles_to(&mut tree, host)?;
-        self.tiles = None;
-        self.tree = Some(tree.copy_to(&self.account, host)?.into());
+        self.shrink_to_tree(host)?;
         self.race.credit = self.race.turn.max(self.race.spent).max(FIRST_TURN);
         self.race.turn = self.race.credit;
         self.race.pace = self.race.pace.max(TILE_STEP_COST);
@@ -284,6 +279,30 @@ impl Plane {
         let mut tree = self.tree.take().unwrap_or_else(|| Tree::new(&self.account).into());
         self.copy_tiles_to(&mut tree, host)?;
         (self.tiles, self.tree) = (None, Some(tree));
+        Ok(())
+    }
+
+    /// Holds the cells as tiles if those fit in `max_bytes`, and else as the smallest tree.
+    pub fn tidy(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
+        let tile_count = match &self.tiles {
+            Some(tiles) => tiles.tile_count(),
+            None => self.tree_mut().tile_count(host)?,
+        };
+        if tile_count.saturating_mul(TILE_BYTES) <= max_bytes {
+            return self.prefer_tiles(host).map(drop);
+        }
+        self.shrink_to_tree(host)
+    }
+
+    /// The account may be full, so the tree is built beside it and then moved in.
+    fn shrink_to_tree(&mut self, host: &dyn Host) -> Result<()> {
+        let mut tree = Tree::new(&self.account.sibling());
+        match self.tree() {
+            Some(own) => tree = own.copy_to(&self.account.sibling(), host)?,
+            None => self.copy_tiles_to(&mut tree, host)?,
+        }
+        (self.tiles, self.tree) = (None, None);
+        self.tree = Some(tree.copy_to(&self.account, host)?.into());
         Ok(())
     }
 

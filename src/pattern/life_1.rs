@@ -22,7 +22,7 @@ pub fn read_blocks(reader: Reader) -> Result<Pattern> {
             corner = if place.is_blank() { (0, 0) } else { position(place)? };
         } else if let Some(text) = line.after("#R") {
             rule = Some(FileRule::at(text));
-        } else if !line.starts_with("#") {
+        } else if !line.is_comment() {
             draw_row(line, corner, &mut drawing, &mut pulse)?;
             corner.1 = corner.1.saturating_add(1);
         }
@@ -32,8 +32,7 @@ pub fn read_blocks(reader: Reader) -> Result<Pattern> {
 
 pub fn read_coordinates(reader: Reader) -> Result<Pattern> {
     let (mut drawing, mut pulse) = (Drawing::new(reader.scratch), Pulse::new(reader.host));
-    for line in
-        reader.lines().map(Line::trim).filter(|line| !line.is_blank() && !line.starts_with("#"))
+    for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank() && !line.is_comment())
     {
         pulse.beat()?;
         let (x, y) = position(line)?;

@@ -86,14 +86,24 @@ impl Source {
     }
 }
 
+/// A few bytes can ask for any amount of work, but only by macrocell, gzip, UTF-16, or a
+/// long number, which white space and comments can split.
+fn is_tame(text: &[u8]) -> bool {
+    let is_plain = |byte: &u8| matches!(byte, b'\t'..=b'~') && !matches!(byte, b'M' | b'm' | b'#');
+    let numbers = text.split(|byte| !byte.is_ascii_digit() && !byte.is_ascii_whitespace());
+    let mut lengths =
+        numbers.map(|number| number.iter().filter(|byte| byte.is_ascii_digit()).count());
+    text.len() <= 512 && text.iter().all(is_plain) && lengths.all(|digits| digits <= 3)
+}
+
 impl BoardSpec {
     /// Whether loading is certain to be brief.
     pub fn is_small(&self) -> bool {
         let cells = |size: Size| u64::from(size.width) * u64::from(size.height);
         let source_is_small = match &self.source {
             Source::Nothing => true,
-            // A few bytes of text can ask for any amount of work.
-            Source::Text(_) | Source::File(_) => false,
+            Source::Text(text) => is_tame(text.as_bytes()),
+            Source::File(bytes) => is_tame(bytes),
             Source::Points { x, .. } => x.len() <= 256,
             Source::Soup(soup) => cells(soup.size) <= 1 << 16,
             Source::Bitmap { corner, size, .. } => {

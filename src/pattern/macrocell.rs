@@ -32,9 +32,9 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     let mut pulse = Pulse::new(reader.host);
     for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank()).skip(1) {
         pulse.beat()?;
-        if let Some(text) = line.after("#R ") {
+        if let Some(text) = line.directive("#R") {
             rule = Some(FileRule::at(text));
-        } else if let Some(number) = line.after("#G ") {
+        } else if let Some(number) = line.directive("#G") {
             generation = Some(number.number()?);
         } else if line.text.starts_with(['.', '*', '$']) {
             nodes.push(Node { level: 3, block: read_block(line)?, id: Id::EMPTY })?;

@@ -11,6 +11,10 @@ pub fn is_matrix_character(character: char) -> bool {
     "01[](){},;\"".contains(character) || character.is_whitespace()
 }
 
+/// A row that starts with one of these would pass for a comment.
+const SPREADSHEET_ERRORS: [&str; 7] =
+    ["#REF!", "#N/A", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"];
+
 fn fault(message: impl Into<String>) -> Error {
     Reason::ParseError.because(message)
 }
@@ -34,12 +38,18 @@ struct Row {
     leading_fields: u32,
     /// The commas, semicolons and tabs since the last cell.
     separators: [u32; 3],
-    /// Whether cells have been divided by semicolons, and whether by anything else.
+    /// Whether cells have been divided by semicolons or quotes, and whether by anything else.
     divided: [bool; 2],
+    /// Whether one of these has come since the last cell.
+    quote: bool,
     line_break: bool,
 }
 
 pub fn read(reader: Reader) -> Result<Pattern> {
+    let is_error = |line: &Line| SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error));
+    if let Some(line) = reader.lines().map(Line::trim).find(is_error) {
+        return Err(line.error(0, "this row starts with a spreadsheet's error, not a cell"));
+    }
     let lines = || reader.lines().filter(|line| !line.is_blank() && !line.is_comment());
     let mut matrix = Matrix {
         drawing: Drawing::new(reader.scratch),
@@ -79,6 +89,7 @@ impl Matrix {
     fn take(&mut self, character: char) -> Result<()> {
         match character {
             '0' | '1' => self.cell(character == '1')?,
+            '"' => self.row.quote = true,
             ',' => self.row.separators[0] += 1,
             ';' => self.row.separators[1] += 1,
             '\t' if !self.bracketed => self.row.separators[2] += 1,
@@ -112,6 +123,7 @@ impl Matrix {
     fn cell(&mut self, alive: bool) -> Result<()> {
         let row = &mut self.row;
         let separators = std::mem::take(&mut row.separators);
+        let quoted = std::mem::take(&mut row.quote);
         let broken = std::mem::take(&mut row.line_break);
         if self.bracketed && !self.in_row {
             return Err(fault("this cell is outside the brackets of a row"));
@@ -119,11 +131,13 @@ impl Matrix {
             row.leading_fields = separators.iter().sum();
         } else if separators.iter().any(|&count| count > 1) {
             return Err(fault("there is an empty field before this cell; write 0 for a dead cell"));
-        } else if self.bracketed {
-            // In MATLAB's notation these start a new row.
-            row.divided[usize::from(separators[1] == 0)] = true;
+        } else {
+            // Semicolons start a new row in MATLAB's notation, and quotes in a list of strings.
+            row.divided[usize::from(separators[1] == 0 && !quoted)] = true;
             if row.divided == [true, true] || (broken && self.open.len() == 1) {
-                return Err(fault("it is unclear where rows end; give each its own brackets"));
+                return Err(fault(
+                    "it is unclear where rows end; give each its own line or brackets",
+                ));
             }
         }
         if alive {

@@ -93,25 +93,29 @@ impl<'a> Reader<'a> {
         let data_is =
             |allowed: fn(char) -> bool| self.data_lines().all(|l| l.text.chars().all(allowed));
         let first_data = self.data_lines().next();
+        let comments = || self.lines().map(Line::trim).filter(|line| line.starts_with("#"));
+        let is_rle = first_data.is_some_and(rle::is_header);
+        // People put comments above these headings, and without them the cells would be misread.
+        let is_headed = |heading| !is_rle && comments().any(|line| line.starts_with(heading));
 
         if first.starts_with("[M2]") {
             macrocell::read(self)
-        } else if first.starts_with("#Life 1.05") {
+        } else if is_headed("#Life 1.05") {
             life_1::read_blocks(self)
-        } else if first.starts_with("#Life 1.06") {
+        } else if is_headed("#Life 1.06") {
             life_1::read_coordinates(self)
         } else if first.starts_with("#MCell") {
             Err(first.unsupported(0, "the MCell format is not supported; save the pattern as RLE"))
         } else if apgcode::is_code(first.text) {
             apgcode::read(self, first)
-        } else if first_data.is_some_and(rle::is_header) {
+        } else if is_rle {
             rle::read(self)
         } else if first_data.is_some() && data_is(matrix::is_matrix_character) {
             matrix::read(self)
         } else if first.starts_with("!") {
             plaintext::read(self)
         } else if first_data.is_some() && data_is(plaintext::is_picture_character) {
-            if first.starts_with("#P ") || first.text == "#P" {
+            if comments().any(|line| line.directive("#P").or(line.directive("#R")).is_some()) {
                 life_1::read_blocks(self)
             } else {
                 plaintext::read(self)
@@ -130,8 +134,13 @@ impl<'a> Reader<'a> {
             return line.error(0, "the pattern is empty: it has only comments");
         } else if all(matrix::is_matrix_character) || line.starts_with("[[") {
             matrix::read(self).err()
-        } else if all(plaintext::is_picture_character) {
+        } else if all(|character| plaintext::is_picture_character(character) || character == '#') {
             plaintext::read(self).err()
+        } else if line.text.contains(['0', '1'])
+            && line.text.contains([',', ' ', '\t', ';'])
+            && !line.text.contains('<')
+        {
+            matrix::read(self).err()
         } else {
             None
         };

@@ -53,7 +53,7 @@ pub fn read(reader: Reader) -> Result<Pattern> {
         pulse.beat()?;
         padded = (padded.0.max(row.text.len().saturating_sub(indent) as u64), y + 1);
         if !row.is_blank() {
-            let cells = row.part(row.text[indent..].trim_end());
+            let cells = row.part(row.text[indent..].trim_end().trim_end_matches('\x1a'));
             size = (size.0.max(cells.text.len() as u64), y + 1);
             draw_row(cells, (0, y as i64), &mut drawing, &mut pulse)?;
         }

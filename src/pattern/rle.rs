@@ -54,7 +54,7 @@ impl Preamble {
                     return Err(key.error(0, "expected Pos=x,y or Gen=n with no spaces"));
                 }
             }
-        } else if let Some(rule) = line.after("#r ") {
+        } else if let Some(rule) = line.directive("#r").filter(|rule| !rule.is_blank()) {
             // A capital R gives a position in old files, which Golly ignores.
             if line.text.starts_with("#r") || rule.text.contains('/') {
                 self.rule = Some(FileRule::at(rule));
@@ -78,6 +78,9 @@ impl Preamble {
         }
         if !rest.is_blank() {
             let rule = value_of("rule", rest)?;
+            if let Some(offset) = rule.text.find(['$', '!']) {
+                return Err(rule.error(offset, "the cells must start on the line after the header"));
+            }
             self.rule = Some(FileRule::at(rule.part(rule.text.trim_end_matches(','))));
         }
         Ok(())
@@ -224,7 +227,13 @@ pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Resul
     let mut bounds = board.bounds(host)?;
     if bounds.is_some_and(|bounds| !area.contains(bounds)) {
         bounds = None;
+        // A tree can put more in the area than could ever be written, so the looking has a limit.
+        let (account, mut bytes) = (&board.setup().account, 0);
         board.scan(area, 0, host, &mut |word| {
+            bytes += 8;
+            if bytes > account.limit() {
+                return Err(account.exceeded(bytes));
+            }
             bounds = Rect::around(bounds.into_iter().chain([word.bounds()]));
             Ok(())
         })?;

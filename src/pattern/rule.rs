@@ -66,7 +66,7 @@ impl FileRule {
         rule.map(|rule| rule.rule.clone()).transpose()?;
         Err(Reason::Unsupported.because(match state <= highest {
             true => "state 6 kills its neighbours, which two states cannot express".to_owned(),
-            false => format!("state {state} is not in this rule, whose highest is {highest}"),
+            false => format!("state {state} is not in the file's rule, whose highest is {highest}"),
         }))
     }
 }

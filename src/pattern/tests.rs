@@ -98,6 +98,21 @@ proptest! {
 }
 
 #[test]
+fn a_comment_above_a_heading_does_not_change_the_format() {
+    for text in [
+        "#D\n#P 0 0\n*\n#P 1 1\n*",
+        "#C\n#Life 1.05\n*\n.*",
+        "#C\n#Life 1.06\n0 0\n1 1",
+        "O\n.O\x1a",
+    ] {
+        assert_eq!(live(&load(text).unwrap()), [(0, 0), (1, 1)], "{text:?}");
+    }
+    for text in ["[M2]\n#R\tB2/S\n*$", "#R /2\n*", "#r\t/2\no!"] {
+        assert_eq!(load(text).unwrap().setup().rule.to_string(), "B2/S", "{text:?}");
+    }
+}
+
+#[test]
 fn a_pattern_may_span_the_whole_plane() {
     let cells = [(-MAX_COORDINATE, -MAX_COORDINATE), (MAX_COORDINATE, MAX_COORDINATE)];
     let board = board(setup(Shape::Plane, parse_rule("B3/S0").unwrap()), &cells);
@@ -168,6 +183,12 @@ fn what_is_ambiguous_is_refused_with_its_place() {
         (",1\n1,\n", "line 2, column 1: rows start"),
         ("[[0,1],[1]]", "row 2 has 1 cells"),
         ("[0 1; 1 0]", "where rows end"),
+        ("0 1; 1 0", "where rows end"),
+        ("[\"01\", \"10\"]", "where rows end"),
+        ("#REF!,1\n0,1", "line 1, column 1: this row starts"),
+        ("0.0,1.0", "line 1, column 2: '.'"),
+        (".#.\n..#\n###", "as 'O'"),
+        ("x = 3, y = 1, rule = B3/S23 3o!", "after the header"),
         ("[[0,1],[1,0]", "cut short"),
         ("0,1\n2,0", "line 2, column 1: '2'"),
         ("#..\n.O.", "line 1, column 1: this could be a comment"),

@@ -90,6 +90,12 @@ impl<'a> Line<'a> {
         start.eq_ignore_ascii_case(prefix).then(|| self.part(rest).trim())
     }
 
+    /// What follows `tag`, if that is the whole first word.
+    pub fn directive(self, tag: &str) -> Option<Self> {
+        self.after(tag)
+            .filter(|_| self.fields().next().is_some_and(|word| word.text.len() == tag.len()))
+    }
+
     pub fn starts_with(self, prefix: &str) -> bool {
         self.after(prefix).is_some()
     }

@@ -164,7 +164,7 @@ void test("a file over the server's limit is refused, not retried", async () => 
   const page = await openPaused(BLOCK, 4);
   const file = { name: "huge.cells", mimeType: "text/plain", buffer: Buffer.alloc(17 << 20, ".") };
   await page.locator("#file").setInputFiles(file);
-  await expectText(page, "error-text", /limit of 16,777,216 bytes/);
+  await expectText(page, "error-text", /--max-request-bytes/);
   await expectText(page, "status", "Connected");
 });
 

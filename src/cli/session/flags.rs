@@ -22,6 +22,9 @@ pub struct Named {
 #[derive(Subcommand)]
 pub enum Verb {
     /// Start a session
+    #[command(
+        override_usage = "lifestream session create [OPTIONS] <ID> <FILE|--soup <WxH>|--size <WxH>>"
+    )]
     Create {
         #[command(flatten)]
         session: Named,
@@ -42,6 +45,7 @@ pub enum Verb {
     },
     /// Print a session and its newest frame
     Show {
+        /// The session's name
         id: String,
         #[command(flatten)]
         print: PrintFlags,
@@ -69,11 +73,15 @@ pub enum Verb {
         generations: u64,
     },
     /// Remove a session and its history
-    Delete { id: String },
+    Delete {
+        /// The session's name
+        id: String,
+    },
 }
 
 #[derive(Args)]
 pub struct Watch {
+    /// The session's name
     pub id: String,
     /// Print frames from this generation on [default: the newest]
     #[arg(long, value_name = "GENERATION")]

@@ -13,10 +13,10 @@ use crate::host::Host;
 const SWEEP_DEPTH: usize = 8;
 
 /// Smaller boards stay in the cache anyway.
-const DEEP_SWEEP_WORDS: u64 = if cfg!(test) { 0 } else { 1 << 20 };
+const DEEP_SWEEP_WORDS: u64 = if cfg!(test) { 1 } else { 1 << 20 };
 
 /// Smaller boards are done before another thread could wake.
-const SHARED_SWEEP_WORDS: u64 = if cfg!(test) { 0 } else { 1 << 16 };
+const SHARED_SWEEP_WORDS: u64 = if cfg!(test) { 1 } else { 1 << 16 };
 
 /// Generations between looks for a cycle, to keep the looking cheap.
 const LAP: u64 = 64;

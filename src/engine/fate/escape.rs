@@ -35,6 +35,16 @@ impl Path {
         Self { envelope, period: 1, shift: (0, 0) }
     }
 
+    /// The same path, taken from `time` on. A period from then may straddle two from now.
+    fn rewound(self, time: i64) -> Result<Self> {
+        let after = |laps: i64| {
+            self.envelope.shifted((laps * self.shift.0).into(), (laps * self.shift.1).into())
+        };
+        let envelope =
+            after(time.div_euclid(self.period))?.union(after(-(-time).div_euclid(self.period))?);
+        Ok(Self { envelope, ..self })
+    }
+
     /// Whether the two could ever come within two cells, from now on.
     fn may_meet(self, other: Self) -> bool {
         let (a, b) = (self.envelope, other.envelope);
@@ -95,7 +105,8 @@ pub fn prove(
     // A ship aimed at the core may be part of it, as in a gun with an eater.
     while !convoys.is_empty() {
         let obstacles = obstacles(&core, host)?;
-        let aimed = |convoy: &mut Convoy| host.check().is_ok() && convoy.may_meet(&obstacles);
+        let aimed =
+            |convoy: &mut Convoy| host.check().is_ok() && any_meet(&convoy.paths, &obstacles);
         let before = core.len();
         core.extend(convoys.extract_if(.., aimed).flat_map(|convoy| convoy.cells));
         if core.len() == before {
@@ -122,26 +133,36 @@ pub fn prove(
         lab.charge(envelope.len() - known)?;
         core.step(host)?;
     }
-    let mut taken = obstacles(&envelope.into_iter().collect::<Vec<Cell>>(), host)?;
-    for convoy in &convoys {
-        host.check()?;
-        if convoy.may_meet(&taken) {
-            return Ok(None);
-        }
-        taken.extend(&convoy.paths);
+    let fixed = obstacles(&envelope.into_iter().collect::<Vec<Cell>>(), host)?;
+    if !are_clear(&convoys, &fixed, 0, host)? {
+        return Ok(None);
     }
 
-    let ships: Vec<Ship> = convoys.into_iter().flat_map(|convoy| convoy.ships).collect();
     core.advance(cycle.period - age % cycle.period, host)?;
-    let (generation, population) = onset(first.try_clone(host)?, core, &ships, age, host)?;
-    let kind = FateKind::Escaping { period: cycle.period, ships: ships.len() as u32 };
+    let (generation, population) =
+        onset(first.try_clone(host)?, core, &convoys, &fixed, age, host)?;
+    let ships = convoys.iter().map(|convoy| convoy.ships.len() as u32).sum();
+    let kind = FateKind::Escaping { period: cycle.period, ships };
     Ok(Some(Fate { kind, generation, population }))
 }
 
-impl Convoy {
-    fn may_meet(&self, others: &[Path]) -> bool {
-        self.paths.iter().any(|path| others.iter().any(|&other| path.may_meet(other)))
+fn any_meet(paths: &[Path], others: &[Path]) -> bool {
+    paths.iter().any(|path| others.iter().any(|&other| path.may_meet(other)))
+}
+
+/// Whether no convoy meets another, or anything `fixed`, from `time` on. It is 0 or negative.
+fn are_clear(convoys: &[Convoy], fixed: &[Path], time: i64, host: &dyn Host) -> Result<bool> {
+    let mut taken = fixed.to_vec();
+    for convoy in convoys {
+        host.check()?;
+        let paths =
+            convoy.paths.iter().map(|path| path.rewound(time)).collect::<Result<Vec<_>>>()?;
+        if any_meet(&paths, &taken) {
+            return Ok(false);
+        }
+        taken.extend(paths);
     }
+    Ok(true)
 }
 
 /// Sorts cells into convoys and the rest.
@@ -183,10 +204,12 @@ fn obstacles(cells: &[Cell], host: &dyn Host) -> Result<Vec<Path>> {
 fn onset(
     mut board: Board,
     mut core: Board,
-    ships: &[Ship],
+    convoys: &[Convoy],
+    fixed: &[Path],
     age: u64,
     host: &dyn Host,
 ) -> Result<(u64, u64)> {
+    let ships: Vec<&Ship> = convoys.iter().flat_map(|convoy| &convoy.ships).collect();
     let mut agreed_since = None;
     for time in -(age as i64)..0 {
         let flying: usize = ships.iter().map(|ship| ship.cells_at(time).len()).sum();
@@ -198,6 +221,14 @@ fn onset(
         };
         agreed_since =
             agrees.then(|| agreed_since.unwrap_or((board.generation(), board.population())));
+        // Once they agree and nothing more can meet, they agree for ever.
+        let agreed_for = agreed_since.map_or(0, |(generation, _)| board.generation() - generation);
+        if agreed_for >= 16
+            && agreed_for.is_power_of_two()
+            && are_clear(convoys, fixed, time, host)?
+        {
+            break;
+        }
         board.step(host)?;
         core.step(host)?;
     }

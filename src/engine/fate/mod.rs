@@ -6,8 +6,8 @@ mod ships;
 #[cfg(test)]
 mod tests;
 
-use super::{Board, MAX_GENERATION, Shape};
-use crate::error::Result;
+use super::{Board, MAX_GENERATION, Rect, Shape};
+use crate::error::{Reason, Result};
 use crate::host::Host;
 pub use repeat::RepeatFinder;
 
@@ -41,24 +41,77 @@ impl Fate {
 }
 
 /// Studies `board` for at most `budget` generations.
+///
+/// A board that repeats does so for ever, so it need not be caught at once. It is compared
+/// with an anchor that moves up at each doubling of its age, which costs next to nothing.
 pub fn analyze(mut board: Board, budget: u64, host: &dyn Host) -> Result<Fate> {
     let budget = budget.min(MAX_GENERATION - board.generation());
-    let mut finder = RepeatFinder::new(&board, host)?;
+    let (first, mut anchor) = (board.try_clone(host)?, board.try_clone(host)?);
     // Proofs of escape are costly, so they are tried at ever longer intervals.
     let mut next_proof = 32;
-    for age in 0..=budget {
-        if age > 0 {
-            board.step(host)?;
+    for age in 1..=budget {
+        if board.population() == 0 {
+            break;
         }
-        if let Some(fate) = finder.observe(&mut board, host)? {
-            return Ok(fate);
+        board.step(host)?;
+        if board.shift_from(&anchor, host)?.is_some() {
+            let period = board.generation() - anchor.generation();
+            drop((board, anchor));
+            return find_onset(&first, period, host);
+        }
+        if age.is_power_of_two() {
+            drop(anchor);
+            anchor = board.try_clone(host)?;
         }
         if board.setup().shape == Shape::Plane && (age == next_proof || age == budget) {
-            next_proof = age + age / 2;
-            if let Some(fate) = escape::prove(&board, finder.first_board(), age == budget, host)? {
-                return Ok(fate);
+            next_proof = age + age / 3;
+            match escape::prove(&board, &first, age == budget, host) {
+                Ok(Some(fate)) => return Ok(fate),
+                Err(error) if error.reason() != Reason::LimitExceeded => return Err(error),
+                _ => {}
             }
         }
     }
-    Ok(finder.look_back(&board, host)?.unwrap_or(Fate::of(&board, FateKind::Undecided)))
+    if board.population() == 0 {
+        return Ok(Fate::of(&board, FateKind::Extinct));
+    }
+    drop(anchor);
+    match missed_period(&first, &board, host)? {
+        Some(period) => find_onset(&first, period, host),
+        None => Ok(Fate::of(&board, FateKind::Undecided)),
+    }
+}
+
+/// The period, if `last` is a repeat of a generation since `first` that no anchor met.
+fn missed_period(first: &Board, last: &Board, host: &dyn Host) -> Result<Option<u64>> {
+    // A pattern that has spread this much is nearly always still growing, and slow to replay.
+    let extent = |bounds: Option<Rect>| bounds.map_or(0, |rect| rect.width().max(rect.height()));
+    let has_spread = extent(last.bounds(host)?) / 2 > extent(first.bounds(host)?) + 512;
+    let (mut earlier, mut period) = (first.try_clone(host)?, None);
+    if has_spread && last.setup().shape == Shape::Plane {
+        earlier.advance(
+            (last.generation() - first.generation()).saturating_sub(repeat::WINDOW as u64),
+            host,
+        )?;
+    }
+    while earlier.generation() < last.generation() {
+        if last.shift_from(&earlier, host)?.is_some() {
+            period = Some(last.generation() - earlier.generation());
+        }
+        earlier.step(host)?;
+    }
+    Ok(period)
+}
+
+/// Runs two boards a least period apart until they agree.
+fn find_onset(first: &Board, period: u64, host: &dyn Host) -> Result<Fate> {
+    let (mut behind, mut ahead) = (first.try_clone(host)?, first.try_clone(host)?);
+    ahead.advance(period, host)?;
+    loop {
+        if let Some(shift) = ahead.shift_from(&behind, host)? {
+            return Ok(Fate::of(&behind, FateKind::Repeating { period, shift }));
+        }
+        behind.step(host)?;
+        ahead.step(host)?;
+    }
 }

@@ -1,17 +1,17 @@
-//! Noticing that a board has died out or repeated, in bounded memory.
+//! Noticing at once that a stream's board has died out or repeated, in bounded memory.
 
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::{Fate, FateKind};
+use super::{Fate, FateKind, find_onset};
 use crate::budget::Reservation;
-use crate::engine::{Board, Rect, Shape};
+use crate::engine::Board;
 use crate::error::Result;
 use crate::host::Host;
 
 /// Periods up to this are noticed at their first repeat.
-const WINDOW: usize = 4096;
+pub const WINDOW: usize = 4096;
 
 /// It is shown every generation. Recent fingerprints catch short periods at once, and
 /// an anchor that moves up at each doubling of the age (Brent's method) catches any.
@@ -39,10 +39,6 @@ impl RepeatFinder {
         })
     }
 
-    pub(super) fn first_board(&self) -> &Board {
-        &self.first
-    }
-
     /// Takes the first board, and then each next generation.
     pub fn observe(&mut self, board: &mut Board, host: &dyn Host) -> Result<Option<Fate>> {
         if board.population() == 0 {
@@ -57,7 +53,8 @@ impl RepeatFinder {
         if let Some((anchor, _)) = self.anchor.as_ref().filter(|anchor| anchor.1 == fingerprint)
             && board.shift_from(anchor, host)?.is_some()
         {
-            return self.find_onset(board.generation() - anchor.generation(), host).map(Some);
+            return find_onset(&self.first, board.generation() - anchor.generation(), host)
+                .map(Some);
         }
         self.remember(fingerprint)?;
 
@@ -67,25 +64,6 @@ impl RepeatFinder {
             self.anchor = Some((board.try_clone(host)?, fingerprint));
         }
         Ok(None)
-    }
-
-    /// At the end of a budget, finds a long period that the anchor has not met yet.
-    pub(super) fn look_back(&self, board: &Board, host: &dyn Host) -> Result<Option<Fate>> {
-        // A pattern that has spread this much is still growing, and would be slow to replay.
-        let extent = |bounds: Option<Rect>| bounds.map_or(0, |b| b.width().max(b.height()));
-        let spread = extent(board.bounds(host)?) / 2 > extent(self.first.bounds(host)?) + 512;
-        if spread && board.setup().shape == Shape::Plane {
-            return Ok(None);
-        }
-        let (mut earlier, mut period) = (self.first.try_clone(host)?, None);
-        while earlier.generation() + (WINDOW as u64) < board.generation() {
-            if board.shift_from(&earlier, host)?.is_some() {
-                period = Some(board.generation() - earlier.generation());
-            }
-            earlier.step(host)?;
-        }
-        drop(earlier);
-        period.map(|period| self.find_onset(period, host)).transpose()
     }
 
     fn remember(&mut self, fingerprint: u64) -> Result<()> {
@@ -124,18 +102,5 @@ impl RepeatFinder {
             }
         }
         Ok(None)
-    }
-
-    /// Runs two boards a period apart until they agree.
-    fn find_onset(&self, period: u64, host: &dyn Host) -> Result<Fate> {
-        let (mut behind, mut ahead) = (self.first.try_clone(host)?, self.first.try_clone(host)?);
-        ahead.advance(period, host)?;
-        loop {
-            if let Some(shift) = ahead.shift_from(&behind, host)? {
-                return Ok(Fate::of(&behind, FateKind::Repeating { period, shift }));
-            }
-            behind.step(host)?;
-            ahead.step(host)?;
-        }
     }
 }

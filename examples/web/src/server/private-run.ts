@@ -1,6 +1,4 @@
-import { create, toBinary } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { BoardSchema } from "../generated/life/v1/board_pb";
 import type { Connection } from "./connection";
 import {
   type BoardInit,
@@ -31,7 +29,6 @@ export class PrivateRun extends Run {
   }
 
   async open() {
-    await this.checkSize();
     const outline = await this.advance(0n, OUTLINE, this.signal);
     this.generation = this.boardGeneration = outline.frame?.generation ?? 0n;
     this.listener.onClock(this.clock);
@@ -80,21 +77,6 @@ export class PrivateRun extends Run {
         }
       },
     );
-  }
-
-  /** A browser may see a refusal in mid-upload as a broken connection, and we would retry it. */
-  private async checkSize(): Promise<void> {
-    const { signal } = this;
-    const { limits } = await this.retrier.read(signal, () =>
-      this.connection.life.getServerInfo({}, { signal }),
-    );
-    const size = toBinary(BoardSchema, create(BoardSchema, this.board)).length;
-    const limit = limits.max_request_bytes;
-    if (limit && size > limit) {
-      throw new Error(
-        `The pattern is over the server's limit of ${limit.toLocaleString()} bytes. Try it as a gzip file.`,
-      );
-    }
   }
 
   private async refreshBoard(signal: AbortSignal): Promise<void> {
