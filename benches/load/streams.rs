@@ -87,7 +87,7 @@ pub async fn cancellation() {
     let server = Process::start(&["--threads", "1"]);
     let explosive = |board| Board { rule: "B2/S".into(), ..board };
     let novel =
-        file(std::fs::read("/usr/share/golly/Patterns/HashLife/unlimited-novelty.mc.gz").unwrap());
+        file(std::fs::read("/usr/share/golly/Patterns/HashLife/unlimited-novelty.mc").unwrap());
     for (name, board) in [
         ("torus 16384", explosive(torus(16384))),
         ("tiles", explosive(soup(512, Topology::Infinite))),

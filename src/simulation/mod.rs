@@ -151,6 +151,10 @@ impl<H: Send + 'static> Simulation<H> {
             let replay = self.board.words().saturating_mul(self.target - self.origin + 1);
             cost = cost.saturating_add(replay);
         }
+        if generations > 0 && self.schedule.pacer.is_none() {
+            // Flat out, a batch is one piece of work, and long slices serve it better.
+            cost = cost.saturating_mul(self.outbox.batch().min(64) as u64);
+        }
         Load::of(cost)
     }
 

@@ -139,6 +139,10 @@ impl<H> Sender<H> {
         self.0.state.lock().items.push_back(Item::End(end));
     }
 
+    pub fn batch(&self) -> usize {
+        self.0.batch
+    }
+
     pub fn has_room(&self) -> bool {
         self.0.state.lock().is_below(1, self.0.batch)
     }
