@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response};
-use http_body_util::{BodyExt, Full};
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
 use tonic::service::Routes;
@@ -40,10 +41,12 @@ async fn charge(response: Response<Body>, call: Arc<Call>) -> Result<Response<Bo
     }
     let (head, body) = response.into_parts();
     let whole = body.collect().await?;
-    let (trailers, bytes) = (whole.trailers().cloned().map(Ok), whole.to_bytes());
+    let (trailers, bytes) = (whole.trailers().cloned().map(Frame::trailers), whole.to_bytes());
     call.request_memory().resize(bytes.len() as u64)?;
-    let body = Full::new(Bytes::from_owner(Charged { bytes, _call: call }));
-    Ok(Response::from_parts(head, Body::new(body.with_trailers(std::future::ready(trailers)))))
+    let data = Frame::data(Bytes::from_owner(Charged { bytes, _call: call }));
+    // A body of known length would get a Content-Length, which cuts off gRPC-Web's trailers.
+    let frames = std::iter::once(data).chain(trailers).map(Ok::<_, Infallible>);
+    Ok(Response::from_parts(head, Body::new(StreamBody::new(tokio_stream::iter(frames)))))
 }
 
 pub struct Gate {

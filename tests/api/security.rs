@@ -213,7 +213,8 @@ fn browsers_are_served_only_from_listed_origins() {
     let (head, body) =
         web_call(&server, "Advance", &[("origin", "https://good.example")], &request);
     assert!(head.contains("access-control-allow-origin: https://good.example"), "{head}");
-    assert!(String::from_utf8_lossy(&body).contains("[[1,1],[1,1]]"));
+    let body = String::from_utf8_lossy(&body);
+    assert!(body.contains("[[1,1],[1,1]]") && body.contains("grpc-status:0"), "{body}");
 
     let (head, body) =
         web_call(&server, "Advance", &[("origin", "https://good.example.evil")], &request);
