@@ -1,5 +1,5 @@
 //! Lifestream through gRPC beside other engines and a bare tonic stream. Each comparison is
-//! interleaved, reports each side's fastest run, and checks that all sides got the same answer.
+//! interleaved, reports medians, and checks that all sides got the same answer.
 //!
 //! `cargo bench --bench compare -- [WORD...]` runs the sections whose names have a WORD.
 //! `docs/performance.md` has the method and the results.
@@ -27,25 +27,24 @@ fn contestant<'a, F: Future<Output = Run> + 'a>(run: impl Fn() -> F + 'a) -> Con
     Box::new(move || Box::pin(run()))
 }
 
-/// Runs the contestants in turn, several times over, and gives each one's fastest run. On a
-/// shared machine, noise only ever adds time.
+/// Runs the contestants in turn, several times over, and gives each one's median run.
 async fn race(contestants: &[Contestant<'_>]) -> Vec<Run> {
-    let rounds = std::env::var("BENCH_ROUNDS").map_or(5, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("BENCH_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap());
     let mut runs = vec![Vec::new(); contestants.len()];
     for _ in 0..rounds {
         for (contestant, runs) in contestants.iter().zip(&mut runs) {
             runs.push(contestant().await);
         }
     }
-    let fastest = |mut runs: Vec<Run>| {
+    let median = |mut runs: Vec<Run>| {
         assert!(
             runs.iter().all(|run| run.answer == runs[0].answer),
             "an answer changed between rounds"
         );
         runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        runs[0]
+        runs[runs.len() / 2]
     };
-    runs.into_iter().map(fastest).collect()
+    runs.into_iter().map(median).collect()
 }
 
 fn mebibytes(bytes: u64) -> f64 {
