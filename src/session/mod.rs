@@ -19,12 +19,13 @@ mod watcher;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::budget::Account;
 use crate::engine::Shape;
 use crate::error::{Error, Reason, Result};
 use crate::host::Host;
@@ -34,7 +35,7 @@ pub use command::{Action, Change, Refusal, Reply, Target, Ticket, failing_over};
 use journal::Journal;
 use record::{Edit, Event, Fault, Head, Key, Receipt};
 pub use record::{Position, Status};
-use store::{Claim, Created, Row, Store, Write};
+use store::{Claim, Created, Row, Store, Write, microseconds_now};
 pub use watcher::{News, Watcher};
 
 /// All sessions renew their horizons at the same moments, so that one write serves them.
@@ -110,6 +111,10 @@ impl Sessions {
         }
     }
 
+    fn session_account(&self) -> Account {
+        self.resources.budget.account(self.limits.max_session_bytes, "--max-session-bytes")
+    }
+
     fn next_renewal(&self) -> Instant {
         let into_interval = self.started.elapsed().as_nanos() % RENEWAL_INTERVAL.as_nanos();
         Instant::now() + (RENEWAL_INTERVAL - Duration::from_nanos(into_interval as u64))
@@ -150,8 +155,7 @@ impl Sessions {
         if let Some(reply) = self.repeated_creation(&id, ticket.as_ref()).await? {
             return Ok(reply);
         }
-        let account =
-            self.resources.budget.account(self.limits.max_session_bytes, "--max-session-bytes");
+        let account = self.session_account();
         let (board, _) = self.resources.load(board, account).await?;
         let (shape, uid) = (board.setup().shape, uuid::Uuid::new_v4().to_string());
         let (width, height) = shape.size().map_or((0, 0), |size| (size.width, size.height));
@@ -168,9 +172,7 @@ impl Sessions {
             position,
             population: board.population(),
             oldest_generation: position.generation,
-            created_microseconds: SystemTime::UNIX_EPOCH
-                .elapsed()
-                .map_or(0, |time| time.as_micros() as u64),
+            created_microseconds: microseconds_now(),
             fault: None,
         };
         let scratch = self.resources.board_account();
@@ -244,7 +246,7 @@ impl Sessions {
     pub async fn prepare(&self, spec: EditSpec) -> Result<Arc<Change>> {
         let is_small = spec.stamp.is_none() && spec.clear.0.len() + spec.set.0.len() <= 1024;
         let (limit, scratch) = (self.limits.max_session_bytes, self.resources.board_account());
-        let account = self.resources.budget.account(limit, "--max-session-bytes");
+        let account = self.session_account();
         let read = move |loader: &Loader| {
             let host: &dyn Host = loader.host;
             let points = |(x, y): &(Vec<i64>, Vec<i64>)| draw_points(x, y, &scratch, host);

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ use redb::{
 
 use super::{
     Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Row, Store, Write,
-    from_the_future, unavailable,
+    from_the_future, microseconds_now, unavailable,
 };
 use crate::error::Result;
 
@@ -42,10 +42,6 @@ struct State {
     folder: Result<PathBuf, &'static str>,
     /// redb must be opened again after a failed write.
     database: Option<Arc<Database>>,
-}
-
-fn microseconds_now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64)
 }
 
 /// The version has a file of its own, because merely opening a database writes to it.

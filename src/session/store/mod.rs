@@ -8,7 +8,7 @@ mod postgres_url;
 mod tests;
 
 use std::fmt::Display;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
@@ -110,6 +110,10 @@ pub trait Store: Send + Sync {
 
     /// Gives up every session, for good.
     async fn close(&self) -> Result<()>;
+}
+
+pub(super) fn microseconds_now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64)
 }
 
 fn unavailable(cause: impl Display) -> Error {
