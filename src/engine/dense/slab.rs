@@ -254,8 +254,9 @@ impl<const LAST: bool> Strip<'_, LAST> {
             if COUNT {
                 pairs += twos.count_ones();
             }
-            let upper = commit(middle.centre, rule.mark(&above, &middle, &below)) & on_board;
-            let lower = commit(below.centre, rule.mark(&middle, &below, &lowest)) & on_board;
+            let flips = rule.mark([&above, &middle, &below, &lowest]);
+            let upper = commit(middle.centre, flips[0]) & on_board;
+            let lower = commit(below.centre, flips[1]) & on_board;
             upper.store_slice(target);
             lower.store_slice(first);
             if COUNT {
@@ -266,7 +267,7 @@ impl<const LAST: bool> Strip<'_, LAST> {
         let mut last = zero;
         if !odd_row.is_empty() {
             let below = Self::row(simd, &mut west[paired..], odd_row, &east[paired..]);
-            last = commit(middle.centre, rule.mark(&above, &middle, &below)) & on_board;
+            last = commit(middle.centre, rule.mark([&above, &middle, &below, &below])[0]) & on_board;
             last.store_slice(target);
         }
         if COUNT {

@@ -95,11 +95,12 @@ impl Job for Evolve<'_> {
                 #[inline(always)]
                 |rows, same| rows.slide::<1>(same),
             );
+            let (upper, lower) = (rule.mark([&over, &a, &b, &c]), rule.mark([&b, &c, &d, &under]));
             cells = [
-                commit(a.centre, rule.mark(&over, &a, &b)),
-                commit(b.centre, rule.mark(&a, &b, &c)),
-                commit(c.centre, rule.mark(&b, &c, &d)),
-                commit(d.centre, rule.mark(&c, &d, &under)),
+                commit(a.centre, upper[0]),
+                commit(b.centre, upper[1]),
+                commit(c.centre, lower[0]),
+                commit(d.centre, lower[1]),
             ];
         }
 

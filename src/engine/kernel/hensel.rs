@@ -1,8 +1,8 @@
 //! Logic for rules that care where the neighbours are: a binary decision diagram
 //! over the nine cells, evaluated from the leaves up on whole vectors.
 
-use super::circuit::choose;
-use super::{Bits, Circuit, Mark, Row};
+use super::bits::{Bits, choose};
+use super::{Circuit, Mark, Row};
 use crate::engine::Rule;
 
 /// The order in which cells are tested, as bits of a neighbour ring; 8 is the cell
@@ -49,32 +49,37 @@ impl Diagram {
 
 struct Evaluation<'a, V> {
     diagram: &'a Diagram,
-    values: [V; MAX_VALUES],
+    values: [[V; 2]; MAX_VALUES],
 }
 
 impl Circuit for Diagram {
     #[inline(always)]
     fn wire<V: Bits>(&self, dead: V) -> impl Mark<V> {
-        let mut values = [dead; MAX_VALUES];
-        values[1] = !dead;
+        let mut values = [[dead; 2]; MAX_VALUES];
+        values[1] = [!dead; 2];
         Evaluation { diagram: self, values }
     }
 }
 
+/// The cells of a block, by their numbers in [`ORDER`].
+#[inline(always)]
+fn block<V: Bits>(above: &Row<V>, middle: &Row<V>, below: &Row<V>) -> [V; 9] {
+    let (north, south) = (above.centre, below.centre);
+    [north, above.east, middle.east, below.east, south, below.west, middle.west, above.west, middle.centre]
+}
+
 impl<V: Bits> Mark<V> for Evaluation<'_, V> {
     #[inline(always)]
-    fn mark(&mut self, above: &Row<V>, middle: &Row<V>, below: &Row<V>) -> V {
-        #[rustfmt::skip]
-        let block = [
-            above.centre, above.east, middle.east, below.east,
-            below.centre, below.west, middle.west, above.west, middle.centre,
-        ];
+    fn mark(&mut self, [above, upper, lower, below]: [&Row<V>; 4]) -> [V; 2] {
+        let blocks = [block(above, upper, lower), block(upper, lower, below)];
         let mut next = 2;
         for (layer, &cell) in self.diagram.layers.iter().zip(ORDER.iter().rev()) {
-            let test = block[cell];
+            let tests = [blocks[0][cell], blocks[1][cell]];
             for &[when_dead, when_alive] in layer {
-                let (when_dead, when_alive) = (usize::from(when_dead), usize::from(when_alive));
-                self.values[next] = choose(test, self.values[when_dead], self.values[when_alive]);
+                let dead = self.values[usize::from(when_dead)];
+                let alive = self.values[usize::from(when_alive)];
+                self.values[next] =
+                    [choose(tests[0], dead[0], alive[0]), choose(tests[1], dead[1], alive[1])];
                 next += 1;
             }
         }

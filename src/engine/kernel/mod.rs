@@ -7,33 +7,18 @@
 //! Each way of holding cells writes its loop once, as a [`Job`], and
 //! [`Stepper::run`] compiles it for every instruction set and kind of rule.
 
+mod bits;
 mod circuit;
 mod hensel;
 
-use std::ops::{BitAnd, BitOr, BitXor, Not};
 use std::sync::Arc;
 
-use fearless_simd::{Level, Simd, SimdInt};
+use fearless_simd::{Level, Simd, u64x2};
 
 use super::Rule;
+pub use bits::{Bits, Lanes, add};
 use circuit::{Counting, Life};
 use hensel::Diagram;
-
-/// Cells side by side, one to a bit.
-pub trait Bits:
-    Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + Not<Output = Self>
-{
-}
-
-impl<T> Bits for T where
-    T: Copy + BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T> + Not<Output = T>
-{
-}
-
-/// A vector of 64-cell words.
-pub trait Lanes<S: Simd>: SimdInt<S, Element = u64> {}
-
-impl<S: Simd, V: SimdInt<S, Element = u64>> Lanes<S> for V {}
 
 /// Cells with their neighbours on either side, and the sum of each three. A row is
 /// summed once and serves three rows. Fields that a rule ignores are compiled away.
@@ -66,13 +51,6 @@ impl<V: Bits> Row<V> {
     }
 }
 
-/// A full adder: the ones and the twos of `a + b + c`.
-#[inline(always)]
-pub fn add<V: Bits>(a: V, b: V, c: V) -> (V, V) {
-    let odd = a ^ b;
-    (odd ^ c, (a & b) | (odd & c))
-}
-
 /// A rule as logic, for any width of vector.
 pub trait Circuit {
     /// `dead` is a vector of zeros.
@@ -80,8 +58,8 @@ pub trait Circuit {
 }
 
 pub trait Mark<V> {
-    /// Pass one: which cells of `middle` will change.
-    fn mark(&mut self, above: &Row<V>, middle: &Row<V>, below: &Row<V>) -> V;
+    /// Pass one: which cells of the middle two rows will change.
+    fn mark(&mut self, rows: [&Row<V>; 4]) -> [V; 2];
 }
 
 /// Pass two: the marked cells change.
@@ -150,20 +128,20 @@ impl Kernel {
     #[inline(always)]
     fn run<J: Job>(self, job: J, circuit: &impl Circuit) -> J::Output {
         #[inline(always)]
-        fn natively<S: Simd, J: Job>(simd: S, job: J, circuit: &impl Circuit) -> J::Output {
+        fn natively<S: Simd, V: Lanes<S>, J: Job>(simd: S, job: J, circuit: &impl Circuit) -> J::Output {
             simd.vectorize(
                 #[inline(always)]
-                || job.run::<S, S::u64s>(simd, circuit),
+                || job.run::<S, V>(simd, circuit),
             )
         }
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512(simd) => natively(simd, job, circuit),
+            Self::Avx512(simd) => natively::<_, fearless_simd::u64x8<_>, _>(simd, job, circuit),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(simd) => natively(simd, job, circuit),
+            Self::Avx2(simd) => natively::<_, fearless_simd::u64x4<_>, _>(simd, job, circuit),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon(simd) => natively(simd, job, circuit),
-            Self::Portable => natively(baseline(), job, circuit),
+            Self::Neon(simd) => natively::<_, u64x2<_>, _>(simd, job, circuit),
+            Self::Portable => natively::<_, u64x2<_>, _>(baseline(), job, circuit),
             #[cfg(test)]
             Self::EightLanes => job.run::<_, fearless_simd::u64x8<_>>(baseline(), circuit),
         }

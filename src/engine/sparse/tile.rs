@@ -129,18 +129,17 @@ impl Body {
         Row::new(cells >> 1 | west << 63, cells, cells << 1 | east & 1)
     }
 
-    /// Marks and commits the vector at `place`. Returns its new cells, and how they differ
-    /// from two generations ago.
+    /// Commits the vector at `place`. Returns its new cells, and how they differ from two
+    /// generations ago.
     #[inline(always)]
-    fn update<S: Simd, V: Lanes<S>, const ODD: bool>(
+    fn commit<S: Simd, V: Lanes<S>, const ODD: bool>(
         &mut self,
         simd: S,
-        rule: &mut impl Mark<V>,
         place: usize,
-        [above, middle, below]: [&Row<V>; 3],
+        old: V,
+        flips: V,
     ) -> (V, V) {
-        let flips = rule.mark(above, middle, below);
-        let cells = commit(middle.centre, flips);
+        let cells = commit(old, flips);
         let change = flips ^ V::from_slice(simd, &self.flips[place..place + V::LEN]);
         flips.store_slice(&mut self.flips[place..place + V::LEN]);
         if ODD {
@@ -180,21 +179,17 @@ impl Body {
             let places = [start, start + lanes, start + 2 * lanes, start + 3 * lanes];
             let b = self.rows::<S, V, ODD>(simd, places[1], sides);
             let c = self.rows::<S, V, ODD>(simd, places[2], sides);
-            let second = self.update::<S, V, ODD>(simd, rule, places[1], [&a, &b, &c]);
             let d = self.rows::<S, V, ODD>(simd, places[3], sides);
-            let top = self.update::<S, V, ODD>(
-                simd,
-                rule,
-                places[0],
-                [&slide(previous, d, lanes - 1), &a, &b],
-            );
-            let third = self.update::<S, V, ODD>(simd, rule, places[2], [&b, &c, &d]);
+            let flips = rule.mark([&slide(previous, d, lanes - 1), &a, &b, &c]);
+            let top = self.commit::<S, V, ODD>(simd, places[0], a.centre, flips[0]);
+            let second = self.commit::<S, V, ODD>(simd, places[1], b.centre, flips[1]);
             let next = match places[3] + lanes {
                 SIDE => halo(simd, [sw.top, s.top, se.top]),
                 place => self.rows::<S, V, ODD>(simd, place, sides),
             };
-            let bottom =
-                self.update::<S, V, ODD>(simd, rule, places[3], [&c, &d, &slide(a, next, 1)]);
+            let flips = rule.mark([&b, &c, &d, &slide(a, next, 1)]);
+            let third = self.commit::<S, V, ODD>(simd, places[2], c.centre, flips[0]);
+            let bottom = self.commit::<S, V, ODD>(simd, places[3], d.centre, flips[1]);
             (previous, a) = (d, next);
 
             let others = !((u64::MAX >> (64 - group)) << places[0]);
