@@ -22,7 +22,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::Simd;
 
 use crate::engine::Word;
-use crate::engine::kernel::{Circuit, Job, Lanes, Mark, Row, Stepper, add, commit};
+use crate::engine::kernel::{Circuit, Job, Lanes, Mark, Row, Stepper, Tally, commit};
 
 /// Keeps vectors from straddling cache lines.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -40,9 +40,9 @@ pub struct Slab {
     stride: usize,
     /// Where in a strip each row is.
     places: Vec<u16>,
-    /// Where in a strip each copy is, and which row it copies: -1 is the row above
-    /// the slab, and the slab's height the row below.
-    copies: Vec<(u16, i16)>,
+    /// Where in a strip each copy is, and what it copies. The rows above and below the slab
+    /// are first put in the strip's first and last word.
+    copies: Vec<(u16, u16)>,
 }
 
 impl Slab {
@@ -63,6 +63,12 @@ impl Slab {
             let copied = std::iter::once(0).chain(end - first + 1..band_rows + 2);
             copies.extend(copied.map(|vector| (place(vector), (first + vector) as i16 - 1)));
         }
+        let source = |y: i16| match places.get(y as usize) {
+            Some(&place) => place,
+            None if y < 0 => 0,
+            None => stride as u16 - 1,
+        };
+        let copies = copies.into_iter().map(|(at, y)| (at, source(y))).collect();
         let lines = vec![CacheLine::zeroed(); ((strips + 2) * stride).div_ceil(8)];
         Self { lines, width, wraps, lanes, strips, stride, places, copies }
     }
@@ -128,12 +134,9 @@ impl Slab {
         let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.lines);
         let outside = above.iter().zip(below);
         for (strip, (&above, &below)) in words.chunks_exact_mut(self.stride).zip(outside) {
-            for &(at, y) in &self.copies {
-                strip[usize::from(at)] = match self.places.get(y as usize) {
-                    Some(&place) => strip[usize::from(place)],
-                    None if y < 0 => above,
-                    None => below,
-                };
+            (strip[0], strip[self.stride - 1]) = (above, below);
+            for &(at, source) in &self.copies {
+                strip[usize::from(at)] = strip[usize::from(source)];
             }
         }
     }
@@ -240,9 +243,7 @@ impl<const LAST: bool> Strip<'_, LAST> {
         let mut above = Self::row::<S, V>(simd, &mut west_head[..lanes], halo, &east[..lanes]);
         let mut middle = Self::row(simd, &mut west_head[lanes..], target, &east[lanes..2 * lanes]);
 
-        // Two rows a turn. A vector population count is slow on most processors, so the
-        // rows go through an adder, and only its twos are counted, a turn late.
-        let (mut ones, mut twos, mut pairs) = (zero, zero, zero);
+        let mut tally = Tally::new(zero);
         let paired = centre.len() / (2 * lanes) * (2 * lanes);
         let (centre, odd_row) = centre.split_at_mut(paired);
         let east = &east[2 * lanes..];
@@ -251,29 +252,23 @@ impl<const LAST: bool> Strip<'_, LAST> {
             let (first, second) = centre.split_at_mut(lanes);
             let below = Self::row(simd, &mut west[..lanes], first, &east[..lanes]);
             let lowest = Self::row(simd, &mut west[lanes..], second, &east[lanes..]);
-            if COUNT {
-                pairs += twos.count_ones();
-            }
             let flips = rule.mark([&above, &middle, &below, &lowest]);
             let upper = commit(middle.centre, flips[0]) & on_board;
             let lower = commit(below.centre, flips[1]) & on_board;
             upper.store_slice(target);
             lower.store_slice(first);
             if COUNT {
-                (ones, twos) = add(upper, lower, ones);
+                tally.add([upper, lower]);
             }
             (above, middle, target) = (below, lowest, second);
         }
         let mut last = zero;
         if !odd_row.is_empty() {
             let below = Self::row(simd, &mut west[paired..], odd_row, &east[paired..]);
-            last = commit(middle.centre, rule.mark([&above, &middle, &below, &below])[0]) & on_board;
+            last =
+                commit(middle.centre, rule.mark([&above, &middle, &below, &below])[0]) & on_board;
             last.store_slice(target);
         }
-        if COUNT {
-            ((pairs + twos.count_ones()) << 1) + ones.count_ones() + last.count_ones()
-        } else {
-            zero
-        }
+        if COUNT { tally.total() + last.count_ones() } else { zero }
     }
 }

@@ -35,7 +35,9 @@ impl<S: Simd> Bits for u32x8<S> {
     fn ternary<const TABLE: i32>(self, b: Self, c: Self) -> Option<Self> {
         use fearless_simd::SimdInto;
         let avx512 = self.simd.level().as_avx512()?;
-        Some(x86::ternary_256::<TABLE>(avx512, self.into(), b.into(), c.into()).simd_into(self.simd))
+        Some(
+            x86::ternary_256::<TABLE>(avx512, self.into(), b.into(), c.into()).simd_into(self.simd),
+        )
     }
 }
 
@@ -47,24 +49,38 @@ impl<S: Simd> Bits for u64x8<S> {
     fn ternary<const TABLE: i32>(self, b: Self, c: Self) -> Option<Self> {
         use fearless_simd::SimdInto;
         let avx512 = self.simd.level().as_avx512()?;
-        Some(x86::ternary_512::<TABLE>(avx512, self.into(), b.into(), c.into()).simd_into(self.simd))
+        Some(
+            x86::ternary_512::<TABLE>(avx512, self.into(), b.into(), c.into()).simd_into(self.simd),
+        )
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::{__m256i, __m512i, _mm256_ternarylogic_epi64, _mm512_ternarylogic_epi64};
+    use std::arch::x86_64::{
+        __m256i, __m512i, _mm256_ternarylogic_epi64, _mm512_ternarylogic_epi64,
+    };
 
     fearless_simd::kernel!(
         #[inline(always)]
-        pub fn ternary_256<const TABLE: i32>(avx512: Avx512, a: __m256i, b: __m256i, c: __m256i) -> __m256i {
+        pub fn ternary_256<const TABLE: i32>(
+            avx512: Avx512,
+            a: __m256i,
+            b: __m256i,
+            c: __m256i,
+        ) -> __m256i {
             _mm256_ternarylogic_epi64::<TABLE>(a, b, c)
         }
     );
 
     fearless_simd::kernel!(
         #[inline(always)]
-        pub fn ternary_512<const TABLE: i32>(avx512: Avx512, a: __m512i, b: __m512i, c: __m512i) -> __m512i {
+        pub fn ternary_512<const TABLE: i32>(
+            avx512: Avx512,
+            a: __m512i,
+            b: __m512i,
+            c: __m512i,
+        ) -> __m512i {
             _mm512_ternarylogic_epi64::<TABLE>(a, b, c)
         }
     );
@@ -95,4 +111,36 @@ pub fn add<V: Bits>(a: V, b: V, c: V) -> (V, V) {
 #[inline(always)]
 pub fn choose<V: Bits>(test: V, when_clear: V, when_set: V) -> V {
     gate!(test, when_clear, when_set => when_clear ^ (test & (when_clear ^ when_set)))
+}
+
+/// Counts the live cells in each lane. A vector population count is slow on most processors,
+/// so rows go through an adder, and only its twos are counted, a turn late.
+pub struct Tally<V> {
+    ones: V,
+    twos: V,
+    pairs: V,
+}
+
+impl<V: Bits> Tally<V> {
+    #[inline(always)]
+    pub fn new(zero: V) -> Self {
+        Self { ones: zero, twos: zero, pairs: zero }
+    }
+
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, [upper, lower]: [V; 2])
+    where
+        V: Lanes<S>,
+    {
+        self.pairs += self.twos.count_ones();
+        (self.ones, self.twos) = add(upper, lower, self.ones);
+    }
+
+    #[inline(always)]
+    pub fn total<S: Simd>(self) -> V
+    where
+        V: Lanes<S>,
+    {
+        ((self.pairs + self.twos.count_ones()) << 1) + self.ones.count_ones()
+    }
 }

@@ -32,14 +32,16 @@ impl Life {
         let Row { ones: more_ones, twos: more_twos, .. } = *outer;
         let lives_on = if V::PREFERS_TERNARY {
             // A search of all circuits of three gates on these inputs finds none.
-            let some_ones = gate!(ones, more_ones, alive => (ones ^ more_ones) | (more_ones & alive));
+            let some_ones =
+                gate!(ones, more_ones, alive => (ones ^ more_ones) | (more_ones & alive));
             let odd_twos = gate!(twos, more_twos, fours => (twos ^ more_twos) | (twos & fours));
             let fits =
                 gate!(some_ones, odd_twos, alive => !(some_ones ^ odd_twos) & (some_ones | alive));
             gate!(fits, odd_twos, fours => fits & !(odd_twos & fours))
         } else {
             let some_ones = ones | more_ones;
-            let (misfits, crowded) = (twos ^ more_twos ^ some_ones, fours & (some_ones | more_twos));
+            let (misfits, crowded) =
+                (twos ^ more_twos ^ some_ones, fours & (some_ones | more_twos));
             ((ones ^ more_ones) | alive) & !misfits & !crowded
         };
         lives_on ^ alive

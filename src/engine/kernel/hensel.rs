@@ -65,7 +65,17 @@ impl Circuit for Diagram {
 #[inline(always)]
 fn block<V: Bits>(above: &Row<V>, middle: &Row<V>, below: &Row<V>) -> [V; 9] {
     let (north, south) = (above.centre, below.centre);
-    [north, above.east, middle.east, below.east, south, below.west, middle.west, above.west, middle.centre]
+    [
+        north,
+        above.east,
+        middle.east,
+        below.east,
+        south,
+        below.west,
+        middle.west,
+        above.west,
+        middle.centre,
+    ]
 }
 
 impl<V: Bits> Mark<V> for Evaluation<'_, V> {

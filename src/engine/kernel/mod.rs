@@ -11,12 +11,14 @@ mod bits;
 mod circuit;
 mod hensel;
 
+use std::ops::{Shl, Shr};
 use std::sync::Arc;
 
 use fearless_simd::{Level, Simd, u64x2};
 
 use super::Rule;
-pub use bits::{Bits, Lanes, add};
+use bits::add;
+pub use bits::{Bits, Lanes, Tally};
 use circuit::{Counting, Life};
 use hensel::Diagram;
 
@@ -36,6 +38,15 @@ impl<V: Bits> Row<V> {
     pub fn new(west: V, centre: V, east: V) -> Self {
         let (ones, twos) = add(west, east, centre);
         Self { west, centre, east, ones, twos }
+    }
+
+    /// A word of cells, with the words to its left and right.
+    #[inline(always)]
+    pub fn between(left: V, cells: V, right: V) -> Self
+    where
+        V: Shl<u32, Output = V> + Shr<u32, Output = V>,
+    {
+        Self::new(cells >> 1 | left << 63, cells, cells << 1 | right >> 63)
     }
 
     /// Combines two rows field by field, which is how rows move between lanes.
@@ -128,7 +139,11 @@ impl Kernel {
     #[inline(always)]
     fn run<J: Job>(self, job: J, circuit: &impl Circuit) -> J::Output {
         #[inline(always)]
-        fn natively<S: Simd, V: Lanes<S>, J: Job>(simd: S, job: J, circuit: &impl Circuit) -> J::Output {
+        fn natively<S: Simd, V: Lanes<S>, J: Job>(
+            simd: S,
+            job: J,
+            circuit: &impl Circuit,
+        ) -> J::Output {
             simd.vectorize(
                 #[inline(always)]
                 || job.run::<S, V>(simd, circuit),

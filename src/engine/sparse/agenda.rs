@@ -14,11 +14,17 @@ impl Agenda {
 
     #[inline(always)]
     pub fn add(&mut self, index: u32) {
-        let word = &mut self.words[index as usize / 64];
-        if *word == 0 {
-            self.used.push(index / 64);
+        self.add_group(index / 64 * 64, 1 << (index % 64));
+    }
+
+    /// Puts in what [`Self::pop_group`] takes out.
+    #[inline(always)]
+    pub fn add_group(&mut self, first: u32, group: u64) {
+        let word = &mut self.words[first as usize / 64];
+        if *word == 0 && group != 0 {
+            self.used.push(first / 64);
         }
-        *word |= 1 << (index % 64);
+        *word |= group;
     }
 
     #[inline(always)]

@@ -2,26 +2,28 @@
 //!
 //! Each tile keeps its last flips. If neither it nor the edges around it differ from
 //! two generations ago, its next flips are the same again, so it *sleeps*: still lifes
-//! and blinkers cost nothing. Within a tile that is awake, so do undisturbed groups of rows.
+//! and blinkers cost nothing.
 //!
-//! Tiles see each other only through [`Face`]s, one for even generations and one for
+//! Tiles see each other only through their [`Faces`], one for even generations and one for
 //! odd. A step reads one and writes the other, so each tile commits right after its mark.
 
 mod agenda;
+mod faces;
 mod read;
+mod step;
 mod tile;
 
-use fearless_simd::{Simd, u64x4};
 use foldhash::HashMap;
 
 use super::Word;
-use super::geometry::ones;
-use super::kernel::{Circuit, Job, Lanes, Stepper};
+use super::kernel::Stepper;
 use crate::budget::{Account, Reservation};
 use crate::error::Result;
 use crate::host::{Host, Pulse};
 use agenda::Agenda;
-use tile::{Body, DIRECTIONS, Face, place};
+use faces::{DIRECTIONS, Faces};
+use step::{Redraw, Step};
+use tile::{Body, place};
 
 /// A tile with its share of the index and the lists.
 pub const TILE_BYTES: u64 = (size_of::<Body>() + size_of::<Head>() + 96) as u64;
@@ -33,13 +35,11 @@ const VOID: u32 = 0;
 type Position = (i64, i64);
 
 #[derive(Clone, Default)]
+#[repr(C, align(64))]
 struct Head {
-    faces: [Face; 2],
+    faces: Faces,
     neighbours: [u32; 8],
     position: Position,
-    /// For the step from an even and from an odd generation, the rows in or beside which
-    /// something differs from two generations before.
-    disturbed: [u64; 2],
     /// Listed in `Tiles::painted`.
     painted: bool,
 }
@@ -120,12 +120,8 @@ impl Sparse {
         for at in 0..tiles.painted.len() {
             pulse.beat()?;
             let index = tiles.painted[at];
-            let head = &mut tiles.heads[index as usize];
-            if std::mem::take(&mut head.painted) {
-                let face = tiles.bodies[index as usize].face(tiles.parity == 1, tiles.lanes);
-                let old = std::mem::replace(&mut head.faces[tiles.parity], face);
-                tiles.population[tiles.parity] += face.population();
-                tiles.population[tiles.parity] -= old.population();
+            if std::mem::take(&mut tiles.heads[index as usize].painted) {
+                self.stepper.kernel.run_without_rule(Redraw { tiles, index: index as usize });
                 tiles.wake_around(index);
             }
         }
@@ -143,7 +139,7 @@ impl Sparse {
         while let Some(&position) = self.tiles.wanted.last() {
             pulse.beat()?;
             let index = self.tile_at(position)?;
-            self.tiles.wake_whole(index);
+            self.tiles.awake.add(index);
             self.tiles.wanted.pop();
         }
         self.stepper.run(Step { tiles: &mut self.tiles, host })?;
@@ -235,99 +231,17 @@ impl Tiles {
         }
     }
 
-    fn wake_whole(&mut self, index: u32) {
-        self.heads[index as usize].disturbed[self.parity] = u64::MAX;
-        self.awake.add(index);
-    }
-
     /// Wakes a tile and every neighbour that either of its faces may affect.
     fn wake_around(&mut self, index: u32) {
         let Head { faces, neighbours, position: (x, y), .. } = self.heads[index as usize];
-        let touched = faces.iter().fold(0, |all, face| all | face.differences(&Face::default()));
-        self.wake_whole(index);
+        let touched = faces.touched();
+        self.awake.add(index);
         for (direction, (dx, dy)) in DIRECTIONS.into_iter().enumerate() {
             match neighbours[direction] {
                 VOID if touched >> direction & 1 == 1 => self.wanted.push((x + dx, y + dy)),
                 VOID => {}
-                neighbour => self.wake_whole(neighbour),
+                neighbour => self.awake.add(neighbour),
             }
-        }
-    }
-
-    #[inline(always)]
-    fn step<S: Simd, V: Lanes<S>, const ODD: bool>(
-        &mut self,
-        simd: S,
-        circuit: &impl Circuit,
-        host: &dyn Host,
-    ) -> Result<()> {
-        let Self { heads, bodies, awake, waking, wanted, emptied, population, .. } = self;
-        let (now, next) = (usize::from(ODD), usize::from(!ODD));
-        let mut rule = circuit.wire(V::splat(simd, 0));
-        while let Some((first, group)) = awake.pop_group() {
-            host.check()?;
-            for index in ones(group).map(|offset| first as usize + offset) {
-                let head = &heads[index];
-                let mut around = [&head.faces[now]; 8];
-                for (face, &neighbour) in around.iter_mut().zip(&head.neighbours) {
-                    *face = &heads[neighbour as usize].faces[now];
-                }
-                let (before, mut face) = (head.faces[next], head.faces[next]);
-                let changed = bodies[index].step::<S, V, ODD>(
-                    simd,
-                    &mut rule,
-                    head.disturbed[now],
-                    around,
-                    &mut face,
-                );
-
-                let head = &mut heads[index];
-                (head.faces[next], head.disturbed[now]) = (face, 0);
-                if changed == 0 {
-                    if face.population() + head.faces[now].population() == 0 {
-                        emptied.push(index as u32);
-                    }
-                    continue;
-                }
-                population[next] = population[next] + face.population() - before.population();
-                head.disturbed[next] |= changed;
-                waking.add(index as u32);
-                let disturbances = face.disturbances(&before);
-                for direction in ones(face.differences(&before)) {
-                    let Head { neighbours, position: (x, y), .. } = &heads[index];
-                    let (neighbour, (dx, dy)) = (neighbours[direction], DIRECTIONS[direction]);
-                    if neighbour == VOID {
-                        wanted.push((x + dx, y + dy));
-                    } else {
-                        heads[neighbour as usize].disturbed[next] |= disturbances[direction];
-                        waking.add(neighbour);
-                    }
-                }
-            }
-        }
-        std::mem::swap(awake, waking);
-        self.parity = next;
-        Ok(())
-    }
-}
-
-struct Step<'a> {
-    tiles: &'a mut Tiles,
-    host: &'a dyn Host,
-}
-
-impl Job for Step<'_> {
-    type Output = Result<()>;
-
-    #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Result<()> {
-        let Self { tiles, host } = self;
-        // With two lanes there would be more groups than a face has counts.
-        match (V::LEN >= 4, tiles.parity == 1) {
-            (true, true) => tiles.step::<S, V, true>(simd, circuit, host),
-            (true, false) => tiles.step::<S, V, false>(simd, circuit, host),
-            (false, true) => tiles.step::<S, u64x4<S>, true>(simd, circuit, host),
-            (false, false) => tiles.step::<S, u64x4<S>, false>(simd, circuit, host),
         }
     }
 }
