@@ -32,17 +32,19 @@ struct AccountState {
 #[derive(Debug)]
 struct Meter {
     used: AtomicU64,
+    peak: AtomicU64,
     limit: AtomicU64,
 }
 
 impl Meter {
     fn new(limit: u64) -> Self {
-        Self { used: AtomicU64::new(0), limit: AtomicU64::new(limit) }
+        Self { used: AtomicU64::new(0), peak: AtomicU64::new(0), limit: AtomicU64::new(limit) }
     }
 
     fn take(&self, bytes: u64, ceiling: u64) -> bool {
         let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= ceiling);
-        self.used.fetch_update(Relaxed, Relaxed, add).is_ok()
+        let before = self.used.fetch_update(Relaxed, Relaxed, add);
+        before.map(|before| self.peak.fetch_max(before + bytes, Relaxed)).is_ok()
     }
 }
 
@@ -53,6 +55,11 @@ impl Budget {
 
     pub fn reserved_bytes(&self) -> u64 {
         self.0.used.load(Relaxed)
+    }
+
+    /// The most that was reserved since the last call.
+    pub fn take_peak_bytes(&self) -> u64 {
+        self.0.peak.swap(self.reserved_bytes(), Relaxed)
     }
 
     /// `flag` is the setting that errors name when `limit_bytes` is passed.
@@ -258,6 +265,7 @@ mod tests {
 
         drop(held);
         assert_eq!(budget.reserved_bytes(), 0);
+        assert_eq!([budget.take_peak_bytes(), budget.take_peak_bytes()], [40 * MIB, 0]);
     }
 
     #[test]

@@ -30,11 +30,20 @@ const ONE_THREAD: &[&str] = &["--threads", "1"];
 pub async fn threads_and_kernels() {
     for (side, generations) in [(4096, 4096), (16384, 512)] {
         let request = populations(torus(side), generations);
-        speed_up(
-            &format!("torus {side}, two threads"),
-            [(ONE_THREAD, request.clone()), (&["--threads", "2"], request)],
-        )
+        let alone = || lifestream(ONE_THREAD, request.clone());
+        let runs = race(&[
+            contestant(alone),
+            contestant(|| lifestream(&["--threads", "2"], request.clone())),
+            // Cores that share their vector units or their memory cannot give twice the speed.
+            contestant(async || {
+                let (first, second) = tokio::join!(alone(), alone());
+                Run { seconds: (first.seconds + second.seconds) / 4.0, ..first }
+            }),
+        ])
         .await;
+        assert!(runs.iter().all(|run| run.answer == runs[0].answer));
+        let [threads, servers] = [1, 2].map(|index| runs[0].seconds / runs[index].seconds);
+        println!("torus {side}: two threads {threads:.2}x; two separate servers {servers:.2}x");
     }
     let (seen, unseen) = (populations(torus(16384), 256), jump(torus(16384), 256));
     speed_up("torus 16384, generations unseen", [(ONE_THREAD, seen), (ONE_THREAD, unseen)]).await;

@@ -13,15 +13,12 @@ use tonic::{Request, Status};
 use super::serve::stop_signal;
 use super::{Failure, Outcome};
 use crate::error::causes;
+use crate::grpc::with_safe_windows;
 use crate::proto::life_service_client::LifeServiceClient;
 use crate::proto::session_service_client::SessionServiceClient;
 use crate::server::{Security, Server, Settings, read_tokens};
 
 const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Small, so that a reader that pauses never has so many little frames waiting that the
-/// HTTP/2 library takes them for an attack.
-const STREAM_WINDOW_BYTES: u32 = 128 << 10;
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -189,10 +186,9 @@ async fn connect(
 ) -> Outcome<Connection> {
     let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
     let credentials = Credentials(header.map_err(|_| "--token: it must be ASCII".to_owned())?);
-    let endpoint = endpoint
+    let endpoint = with_safe_windows(endpoint)
         .connect_timeout(PATIENCE)
-        .http2_keep_alive_interval(2 * PATIENCE)
-        .initial_stream_window_size(STREAM_WINDOW_BYTES);
+        .http2_keep_alive_interval(2 * PATIENCE);
     let unreachable =
         |error| format!("cannot reach the server at {}: {}", endpoint.uri(), causes(&error));
     let channel = endpoint.connect().await.map_err(unreachable)?;

@@ -9,7 +9,7 @@ use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Request, Status};
 use tonic_types::StatusExt;
 
-use super::Call;
+use super::{Call, with_safe_windows};
 use crate::error::{Reason, Result, causes};
 use crate::proto::session_service_client::SessionServiceClient;
 use crate::session::failing_over;
@@ -19,10 +19,6 @@ const FORWARDED: &str = "lifestream-forwarded";
 
 /// An owner that has frozen is noticed within twice this, about when its lease runs out.
 const PATIENCE: Duration = Duration::from_millis(2500);
-
-/// All that a stalled watch may leave unread. With more, small frames could pile up until
-/// the HTTP/2 library takes them for an attack.
-pub const STREAM_WINDOW_BYTES: u32 = 128 << 10;
 
 /// Replicas come and go, and so do their addresses.
 const MAX_CHANNELS: usize = 1024;
@@ -46,8 +42,7 @@ impl Forwarder {
             .map_err(|error| {
                 Reason::FailingOver.because(format!("cannot call the owner: {}", causes(&error)))
             })?;
-        let endpoint = endpoint
-            .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        let endpoint = with_safe_windows(endpoint)
             .connect_timeout(PATIENCE)
             .http2_keep_alive_interval(PATIENCE)
             .keep_alive_timeout(PATIENCE);

@@ -8,7 +8,9 @@ mod request;
 mod sessions;
 mod status;
 mod stream;
+mod windows;
 
 pub use call::{Call, Calls};
 pub use life::Life;
 pub use sessions::SessionCalls;
+pub use windows::with_safe_windows;

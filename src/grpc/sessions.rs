@@ -7,8 +7,9 @@ use prost::Message as _;
 use tonic::transport::ClientTlsConfig;
 use tonic::{Request, Response, Status};
 
-use super::forward::{Client, Forwarder, STREAM_WINDOW_BYTES, onward, relayed};
+use super::forward::{Client, Forwarder, onward, relayed};
 use super::stream::{Frames, Header};
+use super::windows::STREAM_WINDOW_BYTES;
 use super::{Call, reply, request};
 use crate::error::{Error, Result};
 use crate::proto::session_service_server::SessionService;

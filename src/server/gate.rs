@@ -4,9 +4,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::maybe_done;
 use http::{HeaderValue, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
+use tokio::runtime::Handle;
 use tonic::Status;
 use tonic::body::Body;
 use tonic::service::Routes;
@@ -15,9 +18,10 @@ use tower::ServiceExt;
 use super::access::Access;
 use super::compression::{self, Algorithm};
 use super::intake;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grpc::{Call, Calls};
-use crate::simulation::Resources;
+use crate::host::Host;
+use crate::simulation::{Load, Resources};
 
 /// Their outboxes pay for what is in transit.
 const STREAMS: [&str; 2] = ["/Simulate", "/WatchSession"];
@@ -61,16 +65,21 @@ impl Gate {
         self: Arc<Self>,
         mut request: Request<Body>,
     ) -> Result<Response<Body>, Infallible> {
-        if let Err(refusal) = self.admit(&mut request).await {
-            intake::discard(request).await;
-            return Ok(Status::from(refusal).into_http());
-        }
-        let Some(call) = request.extensions().get::<Arc<Call>>().cloned() else {
-            return self.routes.clone().oneshot(request).await;
+        let (call, load) = match self.admit(&mut request).await {
+            Ok(Some(admitted)) => admitted,
+            Ok(None) => return self.routes.clone().oneshot(request).await,
+            Err(refusal) => {
+                intake::discard(request).await;
+                return Ok(Status::from(refusal).into_http());
+            }
         };
+        request.extensions_mut().insert(call.clone());
         let algorithm = Algorithm::accepted(request.headers());
         let is_stream = STREAMS.iter().any(|method| request.uri().path().ends_with(method));
-        let mut response = self.routes.clone().oneshot(request).await?;
+        let mut response = match self.route(request, load).await {
+            Ok(response) => response,
+            Err(error) => Status::from(error).into_http(),
+        };
         response
             .headers_mut()
             .insert("grpc-accept-encoding", HeaderValue::from_static("gzip,zstd"));
@@ -84,18 +93,37 @@ impl Gate {
         })
     }
 
-    async fn admit(&self, request: &mut Request<Body>) -> Result<()> {
+    /// tonic decodes a request when its service is first polled. For a large one that would
+    /// hold up a network thread for a third of a second, so the first poll is work like any other.
+    async fn route(&self, request: Request<Body>, load: Load) -> Result<Response<Body>> {
+        let mut response = Box::pin(maybe_done(self.routes.clone().oneshot(request)));
+        if load == Load::Heavy {
+            let runtime = Handle::current();
+            let decode = move |_: &dyn Host| {
+                let _tasks_go_here = runtime.enter();
+                response.as_mut().now_or_never();
+                Ok(response)
+            };
+            response = self.resources.cores.run(load, decode).await?;
+        }
+        response.as_mut().await;
+        let Ok(response) = response.as_mut().take_output().ok_or_else(Error::panicked)?;
+        Ok(response)
+    }
+
+    /// Health and reflection are not counted as calls.
+    async fn admit(&self, request: &mut Request<Body>) -> Result<Option<(Arc<Call>, Load)>> {
         self.access.check_origin(request.headers())?;
         // Load balancers probe without credentials, and must hear from a full server too.
         if request.uri().path().starts_with("/grpc.health.v1.Health/") {
-            return Ok(());
+            return Ok(None);
         }
         self.access.check_token(request.headers())?;
-        if request.uri().path().starts_with("/life.v1.") {
-            let call = self.calls.admit(request.headers())?;
-            call.limit_unary(intake::receive(request, &call, &self.resources)).await?;
-            request.extensions_mut().insert(call);
+        if !request.uri().path().starts_with("/life.v1.") {
+            return Ok(None);
         }
-        Ok(())
+        let call = self.calls.admit(request.headers())?;
+        let load = call.limit_unary(intake::receive(request, &call, &self.resources)).await?;
+        Ok(Some((call, load)))
     }
 }

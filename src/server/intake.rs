@@ -21,7 +21,7 @@ use crate::simulation::{Load, Resources};
 const LIST_FACTOR: u64 = 14;
 const BYTES_FACTOR: u64 = 2;
 
-/// Below this size the worst is simply assumed.
+/// Below this size the worst is simply assumed, and is cheap.
 const SMALL_REQUEST_BYTES: usize = 64 << 10;
 
 const DISCARD_TIME: Duration = Duration::from_secs(5);
@@ -54,12 +54,13 @@ fn too_large(limit: u64) -> Error {
     Reason::LimitExceeded.because(message).with_limit(limit, "--max-request-bytes")
 }
 
-/// Replaces the request's body with its one message, whole and not compressed.
+/// Replaces the request's body with its one message, whole and not compressed. Returns how
+/// heavy decoding it may be.
 pub async fn receive(
     request: &mut http::Request<Body>,
     call: &Call,
     resources: &Resources,
-) -> Result<()> {
+) -> Result<Load> {
     let limit = resources.max_request_bytes;
     let mut bytes = Vec::new();
     let mut expected = None;
@@ -104,14 +105,14 @@ pub async fn receive(
         bytes = resources.cores.run(Load::Heavy, inflate).await?;
     }
 
-    let factor = if has_lists(request.uri().path(), &bytes[PREFIX_BYTES..]) {
-        LIST_FACTOR
-    } else {
-        BYTES_FACTOR
-    };
+    let load = if bytes.len() < SMALL_REQUEST_BYTES { Load::Light } else { Load::Heavy };
+    let bytes = Bytes::from(bytes);
+    let (path, message) = (request.uri().path().to_owned(), bytes.slice(PREFIX_BYTES..));
+    let has_lists = resources.cores.run(load, move |_| Ok(has_lists(&path, &message))).await?;
+    let factor = if has_lists { LIST_FACTOR } else { BYTES_FACTOR };
     call.request_memory().resize(bytes.len() as u64 * factor)?;
-    *request.body_mut() = Body::new(Full::new(Bytes::from(bytes)));
-    Ok(())
+    *request.body_mut() = Body::new(Full::new(bytes));
+    Ok(load)
 }
 
 /// Reads the rest of a refused HTTP/1 request, within reason. Otherwise the connection is

@@ -1,9 +1,11 @@
 //! Starting and stopping a server: the listener, and the services behind it.
 
 mod access;
+mod allocator;
 mod compression;
 mod gate;
 mod intake;
+mod listener;
 mod settings;
 mod telemetry;
 
@@ -13,12 +15,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::service::Routes;
-use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use tower::ServiceBuilder;
@@ -35,6 +35,7 @@ use crate::simulation::{Cores, Resources};
 use access::Access;
 pub(crate) use access::read_tokens;
 use gate::Gate;
+use listener::{KEEPALIVE, connections, listen};
 pub(crate) use settings::{Security, Settings};
 pub(crate) use telemetry::start_logging;
 
@@ -45,8 +46,6 @@ const SERVICE_NAMES: [&str; 3] =
 /// Health and reflection are outside the memory budget, and their requests are tiny.
 const MAX_PLUMBING_REQUEST_BYTES: usize = 4 << 10;
 
-const KEEPALIVE: Duration = Duration::from_secs(30);
-
 /// A running server. Dropping it stops it abruptly; [`Server::shut_down`] is orderly.
 pub struct Server {
     address: SocketAddr,
@@ -55,7 +54,7 @@ pub struct Server {
     stop_on_drop: DropGuard,
     shutdown_timeout: Duration,
     serving: AbortOnDropHandle<()>,
-    _metrics: Option<AbortOnDropHandle<()>>,
+    _chores: JoinSet<()>,
 }
 
 fn bad_setting(flag: &'static str, cause: impl Display) -> Error {
@@ -103,10 +102,11 @@ impl Server {
             shutdown.clone(),
         );
         let calls = Arc::new(calls);
-        let metrics = settings
-            .metrics_listen
-            .map(|address| telemetry::export_metrics(address, budget, calls.clone()));
-        let metrics = metrics.transpose()?.map(|task| AbortOnDropHandle::new(tokio::spawn(task)));
+        let mut chores = JoinSet::new();
+        chores.spawn(allocator::trim_after_peaks(budget.clone()));
+        if let Some(address) = settings.metrics_listen {
+            chores.spawn(telemetry::export_metrics(address, budget, calls.clone())?);
+        }
 
         let store = open_store(&settings, address, keeps_sessions)
             .await
@@ -145,7 +145,7 @@ impl Server {
             stop_on_drop: shutdown.drop_guard(),
             shutdown_timeout: limits.shutdown_timeout,
             serving: AbortOnDropHandle::new(serving),
-            _metrics: metrics,
+            _chores: chores,
         })
     }
 
@@ -221,30 +221,6 @@ fn advertised(settings: &Settings, bound: SocketAddr) -> Result<String> {
         ));
     }
     Ok(address)
-}
-
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    // After a restart, thousands of clients come back at once.
-    socket.listen(4096)
-}
-
-fn connections(
-    listener: TcpListener,
-) -> impl futures_util::Stream<Item = std::io::Result<tokio::net::TcpStream>> {
-    // tonic applies its own socket options only to listeners that it makes.
-    let incoming =
-        TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(KEEPALIVE));
-    incoming.filter_map(async |accepted| {
-        if let Err(error) = &accepted {
-            // Out of file descriptors, most likely. Trying again at once would spin.
-            tracing::warn!(%error, "cannot accept a connection");
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        accepted.ok().map(Ok)
-    })
 }
 
 async fn routes(

@@ -86,8 +86,13 @@ impl Sessions {
         resources: Arc<Resources>,
         shutdown: CancellationToken,
     ) -> Arc<Self> {
+        let writer = store.clone();
+        let journal = Journal::start(move |batch| {
+            let store = writer.clone();
+            async move { store.write(batch).await }
+        });
         let sessions = Arc::new(Self {
-            journal: Journal::start(store.clone()),
+            journal,
             store,
             limits,
             resources,

@@ -14,6 +14,7 @@ mod refusals;
 mod replicas;
 mod security;
 mod sessions;
+mod silence;
 mod simulate;
 mod storage;
 mod terminal;

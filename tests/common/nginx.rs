@@ -8,6 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::database::free_port;
 
 const DOCS: &str = include_str!("../../docs/replicas.md");
+const DOCUMENTED_TIMEOUT: &str = "70s";
 
 pub struct Nginx {
     pub address: String,
@@ -17,10 +18,16 @@ pub struct Nginx {
 
 impl Nginx {
     pub fn start(backends: &[&str]) -> Self {
+        Self::with_read_timeout(backends, DOCUMENTED_TIMEOUT)
+    }
+
+    pub fn with_read_timeout(backends: &[&str], timeout: &str) -> Self {
         let (folder, address) =
             (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port()));
         let documented = DOCS.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap();
-        let mut site = documented.replace("127.0.0.1:50050", &address);
+        assert!(documented.contains(DOCUMENTED_TIMEOUT));
+        let mut site =
+            documented.replace("127.0.0.1:50050", &address).replace(DOCUMENTED_TIMEOUT, timeout);
         for (index, backend) in backends.iter().cycle().take(3).enumerate() {
             site = site.replace(&format!("127.0.0.1:5005{}", index + 1), backend);
         }
