@@ -11,6 +11,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;
-    tonic_prost_build::configure().bytes(".").compile_fds(compiler.file_descriptor_set())?;
+    tonic_prost_build::configure()
+        .bytes(".")
+        .server_mod_attribute(".", "#[doc(hidden)]")
+        .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

@@ -19,6 +19,9 @@ use crate::pattern::{BoardSpec, Loader, Source, rle};
 /// let glider = lifestream::Board::parse("bo$2bo$3o!")?.advance(4_000_000_000)?.step()?;
 /// assert_eq!((glider.generation(), glider.population()), (4_000_000_001, 5));
 /// assert_eq!(glider.cells()?[0], (1_000_000_000, 1_000_000_001));
+///
+/// let refusal = lifestream::Board::parse("x = 3, y = 1\n3o?").unwrap_err();
+/// assert_eq!(refusal.reason_name(), "PARSE_ERROR");
 /// # Ok::<(), lifestream::Error>(())
 /// ```
 pub struct Board(engine::Board);

@@ -114,6 +114,11 @@ impl Error {
         self
     }
 
+    /// The reason as the API spells it, such as `PARSE_ERROR`.
+    pub fn reason_name(&self) -> &'static str {
+        self.0.reason.name()
+    }
+
     pub(crate) fn reason(&self) -> Reason {
         self.0.reason
     }

@@ -38,9 +38,11 @@ mod grpc;
 mod host;
 mod pattern;
 pub mod proto;
+mod resources;
 mod server;
 mod session;
 mod simulation;
+mod unpack;
 mod view;
 
 pub use board::Board;

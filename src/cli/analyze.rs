@@ -4,8 +4,10 @@ use clap::Args;
 
 use super::board::BoardFlags;
 use super::connection::{Connection, ConnectionFlags, Store};
+use super::words::sentence;
 use super::{Outcome, print};
-use crate::proto::{AnalyzeRequest, Fate, FateKind};
+use crate::grpc::DEFAULT_ANALYSIS_GENERATIONS;
+use crate::proto::AnalyzeRequest;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,7 +21,7 @@ pub struct Analyze {
     board: BoardFlags,
 
     /// How many generations to look at
-    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_ANALYSIS_GENERATIONS, value_parser = clap::value_parser!(u64).range(1..))]
     max_generations: u64,
 
     /// Print the Fate message in proto3 JSON
@@ -44,31 +46,5 @@ impl Analyze {
             print::line(&if self.json { print::json("Fate", &fate)? } else { sentence(&fate) })
         };
         self.connection.with(Store::None, analyze).await
-    }
-}
-
-pub fn sentence(fate: &Fate) -> String {
-    let counted = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let (generation, period, cells) =
-        (fate.generation(), fate.period, counted(fate.population(), "cell"));
-    match fate.kind() {
-        FateKind::Extinct => format!("It dies out at generation {generation}."),
-        FateKind::Still => format!("It is still from generation {generation}, with {cells}."),
-        FateKind::Oscillating => format!(
-            "It oscillates with period {period} from generation {generation}, with {cells}."
-        ),
-        FateKind::Moving => format!(
-            "It moves by ({}, {}) every {} from generation {generation}, with {cells}.",
-            fate.dx,
-            fate.dy,
-            counted(period, "generation")
-        ),
-        FateKind::Escaping => format!(
-            "It settles at generation {generation} with {cells}: a core of period {period}, and {}.",
-            counted(fate.escaping_ships.into(), "escaping ship")
-        ),
-        FateKind::Undecided | FateKind::Unspecified => {
-            format!("It is undecided at generation {generation}, with {cells}.")
-        }
     }
 }

@@ -104,7 +104,7 @@ impl Feed {
             .try_next()
             .await?
             .ok_or_else(|| Status::unavailable("the stream was cut short"))?;
-        self.failing_since = None;
+        let (before, is_heartbeat) = (self.last, message == WatchSessionResponse::default());
         if let (Some(session), Subject::Session(request)) = (message.session, &mut self.subject) {
             // So that a new session of the same name is not taken for this one.
             request.expected_uid = session.uid.clone();
@@ -121,6 +121,8 @@ impl Feed {
                 }
             }
         }
+        // A stream that only repeats its last frame and fails again has not recovered.
+        self.failing_since.take_if(|_| is_heartbeat || self.last > before);
         self.events.extend(message.end.map(Event::End));
         Ok(())
     }

@@ -12,6 +12,7 @@ mod run;
 mod serve;
 mod session;
 mod viewer;
+mod words;
 
 use std::io::Write;
 use std::process::ExitCode;

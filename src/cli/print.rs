@@ -8,15 +8,15 @@ use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 
 use super::Outcome;
-use super::analyze::sentence;
 use super::failure::{note, printable};
 use super::feed::{Event, Feed};
-use crate::proto::{self, EndReason, Frame, Rect, View, frame::Cells};
+use super::words::farewell;
+use crate::proto::{self, Frame, Rect, View, frame::Cells};
 
 #[derive(Args)]
 #[command(next_help_heading = "Printed frames")]
 pub struct PrintFlags {
-    /// Print one Frame a line, in proto3 JSON
+    /// Print proto3 JSON, a message a line
     #[arg(long)]
     pub json: bool,
 
@@ -38,6 +38,13 @@ enum Encoding {
     Macrocell,
     Matrix,
     None,
+}
+
+pub fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|rate: &f64| rate.is_finite() && *rate >= 0.0)
+        .ok_or("write a number from 0 up")
 }
 
 fn viewport(text: &str) -> Result<Rect, &'static str> {
@@ -92,7 +99,8 @@ pub fn rows(parts: Vec<Frame>) -> Vec<String> {
             }
             _ => continue,
         };
-        match rows.last_mut().filter(|_| x != *left.get_or_insert(x)) {
+        let continues_a_row = x != *left.get_or_insert(x);
+        match rows.last_mut().filter(|_| continues_a_row) {
             Some(row) => row.extend(piece),
             None => rows.extend(piece),
         }
@@ -195,9 +203,18 @@ pub async fn follow(mut feed: Feed, mut show: impl FnMut(Vec<Frame>) -> Outcome<
     }
 }
 
-/// What there is to say about how a stream ended.
-pub fn farewell(end: &proto::End) -> Option<String> {
-    let deleted =
-        (end.reason() == EndReason::SessionDeleted).then(|| "The session was deleted.".into());
-    end.fate.as_ref().map(sentence).or(deleted)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_that_come_in_pieces_are_joined() {
+        let pieces =
+            [(5, 0, "O."), (7, 0, ".O"), (9, 0, "O"), (5, 1, ".."), (7, 1, "OO"), (9, 1, ".")];
+        let parts = pieces.map(|(x, y, row)| {
+            let grid = proto::Grid { x, y, rows: vec![row.into()] };
+            Frame { cells: Some(Cells::Grid(grid)), ..Frame::default() }
+        });
+        assert_eq!(rows(parts.into()), ["O..OO", "..OO."]);
+    }
 }

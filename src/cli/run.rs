@@ -11,7 +11,7 @@ use super::board::{BoardFlags, Input};
 use super::connection::{Connection, ConnectionFlags, Store};
 use super::feed::{Feed, Subject};
 use super::output::Output;
-use super::print::{PrintFlags, follow};
+use super::print::{PrintFlags, follow, rate};
 use super::{Outcome, viewer};
 use crate::proto::{Encoding, Frame, SimulateRequest, View};
 
@@ -58,13 +58,6 @@ pub struct Run {
 
     #[command(flatten)]
     connection: ConnectionFlags,
-}
-
-pub fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|rate: &f64| rate.is_finite() && *rate >= 0.0)
-        .ok_or("write a number from 0 up")
 }
 
 /// It shows only on a terminal.

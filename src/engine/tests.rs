@@ -82,6 +82,23 @@ proptest! {
     }
 }
 
+/// Three cells that keep the origin from being born, each at the corner of a tile of its own.
+#[test]
+fn a_cleared_cell_can_cause_a_birth_where_there_is_no_tile() {
+    let [e, n] = ['e', 'n'].map(|letter| Neighbourhoods::with_letter(2, letter).unwrap());
+    let rule = Rule { birth: e.union(n), survival: Neighbourhoods::default() };
+    let start = [(-2, -2), (2, -2), (-1, -1), (1, -1), (-1, 1), (-2, 2)];
+    let mut tiles = board(setup(Shape::Plane, rule), &start);
+    tiles.step(&Alone).unwrap();
+    tiles.step(&Alone).unwrap();
+    tiles.paint(&drawing(&[(-1, -1)]), false, &Alone).unwrap();
+    let mut reference = Reference::new(20, 20, false, &shifted(&live(&tiles), (10, 10)));
+    reference.step_by(|alive, ring| rule.lives_on(alive, ring));
+    tiles.step(&Alone).unwrap();
+    assert!(live(&tiles).contains(&(0, 0)));
+    assert_holds(&tiles, &shifted(&reference.live(), (-10, -10)));
+}
+
 proptest! {
     #![proptest_config(seeded(40))]
 

@@ -124,12 +124,24 @@ impl Call {
         &self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
+        self.time_out("the call", "ask for less, use Simulate, which has no such limit", work).await
+    }
+
+    /// The same limit holds for the upload of any request.
+    pub async fn limit_upload<T>(&self, upload: impl Future<Output = Result<T>>) -> Result<T> {
+        self.time_out("the upload", "send a smaller request", upload).await
+    }
+
+    async fn time_out<T, E: From<Error>>(
+        &self,
+        what: &str,
+        advice: &str,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
         let timeout = self.unary_timeout;
         tokio::time::timeout(timeout, self.limit(work)).await.unwrap_or_else(|_| {
-            let message = format!(
-                "the call took over {timeout:?}; ask for less, use Simulate, which has no such \
-                 limit, or raise --unary-timeout"
-            );
+            let message =
+                format!("{what} took over {timeout:?}; {advice}, or raise --unary-timeout");
             let error = Reason::UnaryTimeout.because(message);
             Err(error.with_limit(timeout.as_millis() as u64, "--unary-timeout").into())
         })

@@ -12,11 +12,12 @@ use crate::error::Result;
 use crate::pattern::BoardSpec;
 use crate::proto::life_service_server::LifeService;
 use crate::proto::{self, BoardInfo};
+use crate::resources::{Load, Resources};
 use crate::simulation::outbox::{self, Message};
-use crate::simulation::{Load, Resources, Schedule, Simulation};
+use crate::simulation::{Schedule, Simulation};
 use crate::view::{View, ViewSpec};
 
-const DEFAULT_ANALYSIS_GENERATIONS: u64 = 100_000;
+pub const DEFAULT_ANALYSIS_GENERATIONS: u64 = 100_000;
 
 pub struct Life {
     pub resources: Arc<Resources>,

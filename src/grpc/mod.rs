@@ -11,6 +11,6 @@ mod stream;
 mod windows;
 
 pub use call::{Call, Calls};
-pub use life::Life;
+pub use life::{DEFAULT_ANALYSIS_GENERATIONS, Life};
 pub use sessions::SessionCalls;
 pub use windows::with_safe_windows;

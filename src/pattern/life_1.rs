@@ -32,8 +32,7 @@ pub fn read_blocks(reader: Reader) -> Result<Pattern> {
 
 pub fn read_coordinates(reader: Reader) -> Result<Pattern> {
     let (mut drawing, mut pulse) = (Drawing::new(reader.scratch), Pulse::new(reader.host));
-    for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank() && !line.is_comment())
-    {
+    for line in reader.data_lines() {
         pulse.beat()?;
         let (x, y) = position(line)?;
         drawing.cell(x, y).map_err(|error| line.locate(0, error))?;

@@ -22,7 +22,6 @@ pub use load::{BoardSpec, Kind, Loader, Source, Topology};
 pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;
 pub use rule::parse_rule;
-pub use text::unpack;
 use text::{Line, Lines};
 
 /// Takes written text piece by piece, and fails if it grows too long.

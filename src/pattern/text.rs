@@ -1,6 +1,5 @@
 //! From bytes to numbered lines.
 
-use std::io::Read;
 use std::num::{IntErrorKind, ParseIntError};
 use std::str::FromStr;
 
@@ -10,6 +9,7 @@ use flate2::read::MultiGzDecoder;
 use crate::budget::{Account, Metered};
 use crate::error::{Error, Reason, Result, quote};
 use crate::host::Host;
+use crate::unpack::unpack;
 
 /// How many times the request limit a gzip file may unpack to.
 const UNPACK_FACTOR: u64 = 4;
@@ -34,27 +34,6 @@ pub fn gunzip(
         Reason::LimitExceeded.because(message).with_limit(limit, "--max-request-bytes")
     };
     unpack(MultiGzDecoder::new(bytes), limit, account, host)?.ok_or_else(too_large).map(Some)
-}
-
-/// All that a decompressor gives, unless that is over `limit` bytes.
-pub fn unpack(
-    mut decoder: impl Read,
-    limit: u64,
-    account: &Account,
-    host: &dyn Host,
-) -> Result<Option<Metered<u8>>> {
-    let (mut unpacked, mut chunk) = (Metered::new(account), vec![0; 1 << 16]);
-    while unpacked.len() as u64 <= limit {
-        host.check()?;
-        let damaged = |cause| {
-            Reason::ParseError.because(format!("the gzip or zstd data is damaged: {cause}"))
-        };
-        match decoder.read(&mut chunk).map_err(damaged)? {
-            0 => return Ok(Some(unpacked)),
-            length => unpacked.extend_from_slice(&chunk[..length])?,
-        }
-    }
-    Ok(None)
 }
 
 /// Part of a line, which knows where it stands so that errors can say.

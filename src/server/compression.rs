@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
 
-use crate::simulation::{Load, Resources};
+use crate::resources::{Load, Resources};
 
 /// A flag for compression, and a length.
 pub const PREFIX_BYTES: usize = 5;

@@ -21,7 +21,7 @@ use super::intake;
 use crate::error::{Error, Result};
 use crate::grpc::{Call, Calls};
 use crate::host::Host;
-use crate::simulation::{Load, Resources};
+use crate::resources::{Load, Resources};
 
 /// Their outboxes pay for what is in transit.
 const STREAMS: [&str; 2] = ["/Simulate", "/WatchSession"];
@@ -123,7 +123,7 @@ impl Gate {
             return Ok(None);
         }
         let call = self.calls.admit(request.headers())?;
-        let load = call.limit_unary(intake::receive(request, &call, &self.resources)).await?;
+        let load = call.limit_upload(intake::receive(request, &call, &self.resources)).await?;
         Ok(Some((call, load)))
     }
 }

@@ -13,12 +13,14 @@ use super::compression::{Algorithm, PREFIX_BYTES};
 use crate::error::{Error, Reason, Result};
 use crate::grpc::Call;
 use crate::host::Host;
-use crate::pattern::unpack;
-use crate::simulation::{Load, Resources};
+use crate::resources::{Load, Resources};
+use crate::unpack::unpack;
 
 /// How many times its size a request may take while it is decoded. An empty row of a
 /// grid is two bytes that become 24, and a point's byte becomes eight.
 const LIST_FACTOR: u64 = 14;
+/// An edit's points are copied, so that the request is still there to be forwarded.
+const EDIT_FACTOR: u64 = 18;
 const BYTES_FACTOR: u64 = 2;
 
 /// Below this size the worst is simply assumed, and is cheap.
@@ -108,8 +110,7 @@ pub async fn receive(
     let load = if bytes.len() < SMALL_REQUEST_BYTES { Load::Light } else { Load::Heavy };
     let bytes = Bytes::from(bytes);
     let (path, message) = (request.uri().path().to_owned(), bytes.slice(PREFIX_BYTES..));
-    let has_lists = resources.cores.run(load, move |_| Ok(has_lists(&path, &message))).await?;
-    let factor = if has_lists { LIST_FACTOR } else { BYTES_FACTOR };
+    let factor = resources.cores.run(load, move |_| Ok(decoding_factor(&path, &message))).await?;
     call.request_memory().resize(bytes.len() as u64 * factor)?;
     *request.body_mut() = Body::new(Full::new(bytes));
     Ok(load)
@@ -125,10 +126,17 @@ pub async fn discard(request: http::Request<Body>) {
     }
 }
 
-fn has_lists(path: &str, message: &[u8]) -> bool {
+fn decoding_factor(path: &str, message: &[u8]) -> u64 {
     let is_plain =
         |outline: Outline| outline.board.is_none_or(|board| board.grid.or(board.points).is_none());
-    message.len() < SMALL_REQUEST_BYTES
-        || !path.starts_with("/life.v1.LifeService/")
-        || !Outline::decode(message).is_ok_and(is_plain)
+    if path.ends_with("/EditSession") {
+        EDIT_FACTOR
+    } else if message.len() >= SMALL_REQUEST_BYTES
+        && path.starts_with("/life.v1.LifeService/")
+        && Outline::decode(message).is_ok_and(is_plain)
+    {
+        BYTES_FACTOR
+    } else {
+        LIST_FACTOR
+    }
 }

@@ -29,9 +29,9 @@ use crate::error::{Error, Reason, Result, causes};
 use crate::grpc::{self, Calls};
 use crate::proto::life_service_server::{self, LifeServiceServer};
 use crate::proto::session_service_server::{self, SessionServiceServer};
+use crate::resources::{Cores, Resources};
 use crate::session::store::{Embedded, Postgres, Store};
 use crate::session::{self, Sessions};
-use crate::simulation::{Cores, Resources};
 use access::Access;
 pub(crate) use access::read_tokens;
 use gate::Gate;
@@ -46,7 +46,8 @@ const SERVICE_NAMES: [&str; 3] =
 /// Health and reflection are outside the memory budget, and their requests are tiny.
 const MAX_PLUMBING_REQUEST_BYTES: usize = 4 << 10;
 
-/// A running server. Dropping it stops it abruptly; [`Server::shut_down`] is orderly.
+/// A running server. Dropping it ends its calls and waits for nothing; [`Server::shut_down`] is
+/// orderly. Either way, the connection of a client that does not read lasts as long as the runtime.
 pub struct Server {
     address: SocketAddr,
     health: HealthReporter,
@@ -63,7 +64,8 @@ fn bad_setting(flag: &'static str, cause: impl Display) -> Error {
 
 impl Server {
     /// Starts a server on the current tokio runtime. It takes the flags of
-    /// `lifestream serve`, and reads the same variables.
+    /// `lifestream serve`, and reads the same variables. Metrics belong to the process, so only
+    /// one server in it may have `--metrics-listen`.
     pub async fn start(
         flags: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<Self, Error> {
@@ -167,7 +169,7 @@ impl Server {
         // A stalled reader would keep its connection for ever. Exiting takes a moment too.
         let drained = futures_util::future::join(self.sessions.finish(), self.serving);
         if tokio::time::timeout(self.shutdown_timeout.mul_f64(0.9), drained).await.is_err() {
-            tracing::warn!("closing the connections that are left");
+            tracing::warn!("no longer waiting for the connections that are left");
         }
     }
 }

@@ -29,14 +29,16 @@ pub fn start_logging(settings: &Settings) {
     tracing_subscriber::registry().with(log).with(filter).init();
 }
 
-/// Starts the exporter, and returns the task that keeps the gauges fresh.
+/// Binds the address, and returns the task that serves it and keeps the gauges fresh.
 pub fn export_metrics(
     address: SocketAddr,
     budget: Budget,
     calls: Arc<Calls>,
 ) -> Result<impl Future<Output = ()>> {
+    const FLAG: &str = "--metrics-listen";
     let exporter = PrometheusBuilder::new().with_http_listener(address);
-    exporter.install().map_err(|error| bad_setting("--metrics-listen", error))?;
+    let (recorder, serving) = exporter.build().map_err(|error| bad_setting(FLAG, error))?;
+    metrics::set_global_recorder(recorder).map_err(|error| bad_setting(FLAG, error))?;
     describe_gauge!("lifestream_streams", "Calls in progress");
     describe_gauge!("lifestream_memory_reserved_bytes", "Memory held against --max-memory-bytes");
     describe_gauge!("lifestream_tasks", "Tasks alive in the runtime");
@@ -44,13 +46,19 @@ pub fn export_metrics(
     describe_counter!("lifestream_frames_total", "Frames, and parts of frames, sent on streams");
     describe_counter!("lifestream_generations_total", "Generations advanced, seen or not");
     describe_counter!("lifestream_refusals_total", "Calls that ended in an error, by reason");
-    Ok(async move {
+    let sampling = async move {
         let runtime = tokio::runtime::Handle::current().metrics();
         loop {
             gauge!("lifestream_streams").set(calls.open_count() as f64);
             gauge!("lifestream_memory_reserved_bytes").set(budget.reserved_bytes() as f64);
             gauge!("lifestream_tasks").set(runtime.num_alive_tasks() as f64);
             tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    Ok(async move {
+        tokio::select! {
+            outcome = serving => tracing::error!(?outcome, "metrics are no longer served"),
+            () = sampling => {}
         }
     })
 }

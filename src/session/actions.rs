@@ -11,7 +11,7 @@ use crate::engine::Board;
 use crate::error::{Error, Reason, Result};
 use crate::host::Host;
 use crate::pattern::Kind;
-use crate::simulation::Load;
+use crate::resources::Load;
 use crate::view::ViewSpec;
 
 /// How long work goes on for a caller that has left. Brief work is cheaper to finish than to undo.

@@ -6,7 +6,8 @@ use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::{Board, Drawing, Rect, Setup, Word};
 use crate::error::{Error, Result};
 use crate::host::{Host, Pulse};
-use crate::pattern::{Bitmap, unpack};
+use crate::pattern::Bitmap;
+use crate::unpack::unpack;
 
 fn compress(bytes: &[u8], account: &Account) -> Result<Vec<u8>> {
     let _output = account.reserve(bytes.len() as u64)?;

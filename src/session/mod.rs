@@ -30,7 +30,7 @@ use crate::engine::Shape;
 use crate::error::{Error, Reason, Result};
 use crate::host::Host;
 use crate::pattern::{BoardSpec, Loader, draw_points};
-use crate::simulation::{Load, Resources};
+use crate::resources::{Load, Resources};
 pub use command::{Action, Change, Refusal, Reply, Target, Ticket, failing_over};
 use journal::Journal;
 use record::{Edit, Event, Fault, Head, Key, Receipt};

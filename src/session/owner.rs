@@ -20,7 +20,8 @@ use super::{Sessions, Ticket, cells};
 use crate::engine::MAX_GENERATION;
 use crate::error::{Error, Reason, Result};
 use crate::host::Host;
-use crate::simulation::{Load, Owned, Pacer};
+use crate::resources::{Load, Owned};
+use crate::simulation::Pacer;
 
 /// How long a paused session that nobody uses stays in memory.
 const IDLE_TIME: Duration = Duration::from_secs(60);

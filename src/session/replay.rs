@@ -9,7 +9,7 @@ use crate::budget::{Account, Reservation};
 use crate::engine::{Board, Setup};
 use crate::error::Result;
 use crate::host::Host;
-use crate::simulation::{Load, Owned};
+use crate::resources::{Load, Owned};
 
 /// A board somewhere in the past, with a page of what happened next.
 pub struct Tape {

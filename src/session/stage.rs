@@ -11,7 +11,8 @@ use crate::budget::{Account, Reservation};
 use crate::engine::Board;
 use crate::error::{Error, Reason, Result};
 use crate::host::{Host, Impatient};
-use crate::simulation::{Load, Pacer};
+use crate::resources::Load;
+use crate::simulation::Pacer;
 use crate::view::{Camera, Frame, View};
 
 /// A feed remembers about this much for watchers that lag. Beyond it they replay.

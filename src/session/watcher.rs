@@ -16,8 +16,9 @@ use super::stage::{Reel, Showing};
 use crate::error::{Error, Reason, Result};
 use crate::host::Host;
 use crate::pattern::Kind;
+use crate::resources::Load;
+use crate::simulation::Pacer;
 use crate::simulation::outbox::{End, Sender};
-use crate::simulation::{Load, Pacer};
 use crate::view::{Camera, Encoding, View, ViewSpec};
 
 /// What a watcher is told about the session, with the encoding of its frames.

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use crate::cli::board::BoardFlags;
-use crate::cli::print::PrintFlags;
-use crate::cli::run::rate;
+use crate::cli::print::{PrintFlags, rate};
 
 /// A session, and how to print it.
 #[derive(Args)]

@@ -13,7 +13,7 @@ use super::connection::{Connection, ConnectionFlags, Store};
 use super::failure::note;
 use super::feed::{Feed, Subject, is_passing};
 use super::print::{self, cells_text};
-use super::{Outcome, viewer};
+use super::{Outcome, viewer, words};
 use crate::proto::*;
 use flags::{Edit, Named, Verb, Watch};
 
@@ -84,7 +84,7 @@ fn summary(session: &Session) -> String {
     format!(
         "{}: {}, generation {}, population {}, revision {}, {state}{error}",
         session.session_id,
-        viewer::describe(info),
+        words::describe(info),
         session.generation(),
         session.population(),
         session.revision(),

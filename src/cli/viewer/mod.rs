@@ -13,10 +13,10 @@ use tonic::Status;
 use super::connection::Connection;
 use super::failure::{self, printable};
 use super::feed::{Event, Feed, Subject};
+use super::words::{describe, farewell};
 use super::{Outcome, print};
 use crate::proto::{
-    Bitmap, BoardInfo, End, Frame, Rect, StepSessionRequest, Topology, UpdateSessionRequest,
-    frame::Cells,
+    Bitmap, BoardInfo, End, Frame, Rect, StepSessionRequest, UpdateSessionRequest, frame::Cells,
 };
 use lens::Lens;
 
@@ -48,14 +48,6 @@ struct Restore;
 impl Drop for Restore {
     fn drop(&mut self) {
         drop(ratatui::try_restore());
-    }
-}
-
-pub fn describe(info: &BoardInfo) -> String {
-    match info.topology() {
-        Topology::Torus => format!("{} on a {}x{} torus", info.rule, info.width, info.height),
-        Topology::Bounded => format!("{} on a {}x{} board", info.rule, info.width, info.height),
-        _ => format!("{} on the plane", info.rule),
     }
 }
 
@@ -107,7 +99,7 @@ pub async fn show(
     drop((terminal, restore));
     let picture: Vec<_> = viewer.picture().iter().map(|row| row.trim_end().to_owned()).collect();
     print::line(&format!("{}\n{}", picture.join("\n").trim_matches('\n'), viewer.counts()))?;
-    print::farewell(&end).map_or(Ok(()), |words| print::line(&words))
+    farewell(&end).map_or(Ok(()), |words| print::line(&words))
 }
 
 fn is_quit(key: KeyEvent) -> bool {

@@ -123,7 +123,7 @@ impl Slab {
         strips.map(|strip| &strip[self.lanes..self.stride - self.lanes])
     }
 
-    /// Where the last row of each band but the longest is repeated.
+    /// Where a band that is short of a row is filled up with the next band's first.
     fn repeats(&self) -> impl Iterator<Item = usize> {
         let body = self.lanes..self.stride - self.lanes;
         self.copies.iter().map(|&(at, _)| usize::from(at)).filter(move |at| body.contains(at))
@@ -231,7 +231,7 @@ impl<const LAST: bool> Strip<'_, LAST> {
         )
     }
 
-    /// Commit trails mark by one row, so the flips never leave the registers.
+    /// Two rows at a time are marked and then committed, so the flips never leave the registers.
     #[inline(always)]
     fn step<S: Simd, V: Lanes<S>, const COUNT: bool>(self, simd: S, rule: &mut impl Mark<V>) -> V {
         let on_board = V::splat(simd, if LAST { u64::MAX << self.padding } else { u64::MAX });

@@ -121,6 +121,8 @@ impl Sparse {
             pulse.beat()?;
             let index = tiles.painted[at];
             if std::mem::take(&mut tiles.heads[index as usize].painted) {
+                // Cells that die can cause births too, so the edges count as they were and as they are.
+                tiles.wake_around(index);
                 self.stepper.kernel.run_without_rule(Redraw { tiles, index: index as usize });
                 tiles.wake_around(index);
             }

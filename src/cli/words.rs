@@ -1,0 +1,44 @@
+//! Boards, fates and endings in plain words.
+
+use crate::proto::{BoardInfo, End, EndReason, Fate, FateKind, Topology};
+
+pub fn describe(info: &BoardInfo) -> String {
+    match info.topology() {
+        Topology::Torus => format!("{} on a {}x{} torus", info.rule, info.width, info.height),
+        Topology::Bounded => format!("{} on a {}x{} board", info.rule, info.width, info.height),
+        _ => format!("{} on the plane", info.rule),
+    }
+}
+
+pub fn sentence(fate: &Fate) -> String {
+    let counted = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let (generation, period, cells) =
+        (fate.generation(), fate.period, counted(fate.population(), "cell"));
+    match fate.kind() {
+        FateKind::Extinct => format!("It dies out at generation {generation}."),
+        FateKind::Still => format!("It is still from generation {generation}, with {cells}."),
+        FateKind::Oscillating => format!(
+            "It oscillates with period {period} from generation {generation}, with {cells}."
+        ),
+        FateKind::Moving => format!(
+            "It moves by ({}, {}) every {} from generation {generation}, with {cells}.",
+            fate.dx,
+            fate.dy,
+            counted(period, "generation")
+        ),
+        FateKind::Escaping => format!(
+            "It settles at generation {generation} with {cells}: a core of period {period}, and {}.",
+            counted(fate.escaping_ships.into(), "escaping ship")
+        ),
+        FateKind::Undecided | FateKind::Unspecified => {
+            format!("It is undecided at generation {generation}, with {cells}.")
+        }
+    }
+}
+
+/// What there is to say about how a stream ended.
+pub fn farewell(end: &End) -> Option<String> {
+    let deleted =
+        (end.reason() == EndReason::SessionDeleted).then(|| "The session was deleted.".into());
+    end.fate.as_ref().map(sentence).or(deleted)
+}
