@@ -120,17 +120,24 @@ pub async fn hostile() {
         "3s",
     ]);
     let idle = server.memory("VmRSS");
-    let bystander = tokio::spawn(gaps(server.life(), paced(64, 30.0, 450)));
+    // On a thread of its own, since encoding the other requests holds up this program's tasks.
+    let address = server.address.clone();
+    let bystander = std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async { gaps(Life::new(channel(&address)), paced(64, 30.0, 450)).await })
+    });
     let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     bomb.write_all(&vec![b' '; 200 << 20]).unwrap();
     let rows = Some(board::Cells::Grid(Grid { x: 0, y: 0, rows: vec![String::new(); 7_000_000] }));
+    let far_apart: Vec<_> = (0..20_000).map(|index| (index * 1000, 0)).collect();
+    let seeds = Some(board::Cells::Points(points(&far_apart)));
     let attacks = [
         ("oversized request", file(vec![b'b'; 20 << 20])),
         ("oversized board", torus(65_536)),
         ("gzip bomb", file(bomb.finish().unwrap())),
         ("billions of cells", pattern(&"60000000o64$".repeat(1000))),
         ("empty rows", Board { cells: rows, ..Board::default() }),
-        ("explosive growth", Board { rule: "B1/S".into(), ..soup(16_000, Topology::Infinite) }),
+        ("explosive growth", Board { cells: seeds, rule: "B1/S".into(), ..Board::default() }),
         ("stalled reader", torus(4096)),
     ];
     let mut clients = JoinSet::new();
@@ -168,7 +175,7 @@ pub async fn hostile() {
     times
         .into_iter()
         .for_each(|((name, reason), times)| println!("{name}, {reason}: {}", spread(times)));
-    println!("a bystander's gaps: {}", spread(bystander.await.unwrap()));
+    println!("a bystander's gaps: {}", spread(bystander.join().unwrap()));
     println!(
         "peak memory added under a budget of 256 MiB: {}",
         mebibytes(server.memory("VmHWM") - idle)

@@ -1,5 +1,5 @@
 //! Hands freed memory back to the system. Left alone, glibc keeps every page that lies below
-//! one still in use: 30 MiB after ten minutes of clients coming and going, and rising.
+//! one still in use: 30 MiB after ten minutes of clients coming and going.
 
 use std::time::Duration;
 
@@ -16,22 +16,33 @@ pub async fn trim_after_peaks(budget: Budget) {
         if budget.reserved_bytes() < peak / 2 {
             // Connections let go of their buffers a moment after their calls do.
             tokio::time::sleep(INTERVAL / 5).await;
-            drop(tokio::task::spawn_blocking(trim).await);
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            drop(tokio::task::spawn_blocking(|| glibc::malloc_trim(0)).await);
             peak = 0;
         }
     }
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code)]
-fn trim() {
-    // SAFETY: this is the signature in <malloc.h>. The function takes no pointer, accepts any
-    // number, locks each arena that it walks, and gives up only pages that are free.
-    unsafe extern "C" {
-        safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+/// One arena a core instead of eight, because trimming leaves the end of each alone. It is for
+/// the whole process, so only the program calls it, before it has threads.
+pub fn limit_arenas() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if let Ok(cores) = std::thread::available_parallelism() {
+        glibc::mallopt(glibc::M_ARENA_MAX, cores.get() as _);
     }
-    malloc_trim(0);
 }
 
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn trim() {}
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code)]
+mod glibc {
+    use std::ffi::c_int;
+
+    pub const M_ARENA_MAX: c_int = -8;
+
+    // SAFETY: these are the signatures in <malloc.h>. Neither function takes a pointer, and both
+    // accept any number. They take the allocator's locks, and touch no memory that is in use.
+    unsafe extern "C" {
+        pub safe fn malloc_trim(pad: usize) -> c_int;
+        pub safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+    }
+}

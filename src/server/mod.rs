@@ -34,6 +34,7 @@ use crate::session::store::{Embedded, Postgres, Store};
 use crate::session::{self, Sessions};
 use access::Access;
 pub(crate) use access::read_tokens;
+pub(crate) use allocator::limit_arenas;
 use gate::Gate;
 use listener::{KEEPALIVE, connections, listen};
 pub(crate) use settings::{Security, Settings};
