@@ -8,6 +8,7 @@
 //! odd. A step reads one and writes the other, so each tile commits right after its mark.
 
 mod agenda;
+mod bodies;
 mod faces;
 mod read;
 mod step;
@@ -21,6 +22,7 @@ use crate::budget::{Account, Reservation};
 use crate::error::Result;
 use crate::host::{Host, Pulse};
 use agenda::Agenda;
+use bodies::Bodies;
 use faces::{DIRECTIONS, Faces};
 use step::{Redraw, Step};
 use tile::{Body, place};
@@ -47,7 +49,7 @@ struct Head {
 #[derive(Clone, Default)]
 struct Tiles {
     heads: Vec<Head>,
-    bodies: Vec<Body>,
+    bodies: Bodies,
     index: HashMap<Position, u32>,
     parity: usize,
     /// Of the vectors that rows are laid out for.
@@ -74,7 +76,8 @@ pub struct Sparse {
 
 impl Sparse {
     pub fn new(stepper: Stepper, account: &Account) -> Self {
-        let (heads, bodies) = (vec![Head::default()], vec![Body::EMPTY]);
+        let (heads, mut bodies) = (vec![Head::default()], Bodies::default());
+        bodies.push_empty();
         let tiles =
             Tiles { heads, bodies, lanes: stepper.kernel.lanes().max(4), ..Tiles::default() };
         Self { tiles, stepper, reservation: account.nothing() }
@@ -166,10 +169,9 @@ impl Sparse {
                 Ok(()) => roomy,
                 Err(_) => self.reservation.grow_to(count * TILE_BYTES).map(|()| count)?,
             };
-            // Near the limit the vectors still grow by a share, in pages not yet touched.
-            if room > count || self.tiles.bodies.spare_capacity_mut().is_empty() {
+            // Near the limit the heads still grow by a share, in pages not yet touched.
+            if room > count || self.tiles.heads.spare_capacity_mut().is_empty() {
                 self.tiles.heads.reserve_exact((roomy - count) as usize + 1);
-                self.tiles.bodies.reserve_exact((roomy - count) as usize + 1);
             }
         }
         Ok(self.tiles.add(position))
@@ -185,9 +187,9 @@ impl Sparse {
             }
         }
         let room = 2 * tiles.heads.len() + 16;
-        if tiles.bodies.capacity() > 2 * room {
+        if tiles.heads.capacity() > 2 * room {
             tiles.heads.shrink_to(room);
-            tiles.bodies.shrink_to(room);
+            tiles.bodies.shrink_to_fit();
             tiles.index.shrink_to(room);
             self.reservation.shrink_to(room as u64 * TILE_BYTES);
         }
@@ -200,7 +202,7 @@ impl Tiles {
         let neighbours =
             DIRECTIONS.map(|(dx, dy)| self.index.get(&(x + dx, y + dy)).copied().unwrap_or(VOID));
         self.heads.push(Head { neighbours, position, ..Head::default() });
-        self.bodies.push(Body::EMPTY);
+        self.bodies.push_empty();
         self.awake.fit(self.heads.len());
         self.waking.fit(self.heads.len());
         self.index.insert(position, index);

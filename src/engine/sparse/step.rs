@@ -74,12 +74,12 @@ impl Tiles {
         let (mut rule, mut growth) = (circuit.wire(V::splat(simd, 0)), V::splat(simd, 0));
         while let Some((first, group)) = self.awake.pop_group() {
             host.check()?;
-            let (heads, bodies) = (&mut self.heads[..], &mut self.bodies[..]);
+            let (heads, bodies) = (&mut self.heads[..], self.bodies.group_mut(first as usize));
             let mut changes = Changes { tiles: 0, edges: [0; 64] };
             // No branch here depends on the cells, so one tile's step overlaps with the next.
             for offset in ones(group) {
                 let index = first as usize + offset;
-                let (head, body) = (&heads[index], &mut bodies[index]);
+                let (head, body) = (&heads[index], &mut bodies[offset]);
                 let mut around = [&head.faces; 8];
                 for (faces, &neighbour) in around.iter_mut().zip(&head.neighbours) {
                     *faces = &heads[neighbour as usize].faces;
