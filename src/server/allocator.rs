@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use crate::budget::Budget;
 
-const INTERVAL: Duration = Duration::from_secs(5);
+const INTERVAL: Duration = Duration::from_millis(250);
 
-/// Trims when the load has fallen by half, so a steady server does not pay for it.
+/// What one arena has freed, another cannot use, so a large fall is worth a trim at any load.
+const LARGE_FALL_BYTES: u64 = 64 << 20;
+
+/// Trims when the load has fallen, so a steady server does not pay for it.
 pub async fn trim_after_peaks(budget: Budget) {
     let mut peak = 0;
     loop {
         tokio::time::sleep(INTERVAL).await;
         peak = budget.take_peak_bytes().max(peak);
-        if budget.reserved_bytes() < peak / 2 {
-            // Connections let go of their buffers a moment after their calls do.
-            tokio::time::sleep(INTERVAL / 5).await;
+        if budget.reserved_bytes() < peak - (peak / 2).min(LARGE_FALL_BYTES) {
             #[cfg(all(target_os = "linux", target_env = "gnu"))]
             drop(tokio::task::spawn_blocking(|| glibc::malloc_trim(0)).await);
             peak = 0;

@@ -4,6 +4,7 @@ mod access;
 mod allocator;
 mod compression;
 mod gate;
+mod gather;
 mod intake;
 mod listener;
 mod settings;
@@ -15,6 +16,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
@@ -36,6 +38,7 @@ use access::Access;
 pub(crate) use access::read_tokens;
 pub(crate) use allocator::limit_arenas;
 use gate::Gate;
+use gather::Gathering;
 use listener::{KEEPALIVE, connections, listen};
 pub(crate) use settings::{Security, Settings};
 pub(crate) use telemetry::start_logging;
@@ -134,7 +137,11 @@ impl Server {
         let stopped = shutdown.clone().cancelled_owned();
         let serving = tokio::spawn(async move {
             if let Err(error) = transport
-                .serve_with_incoming_shutdown(service, connections(listener), stopped)
+                .serve_with_incoming_shutdown(
+                    service,
+                    connections(listener).map_ok(Gathering::new),
+                    stopped,
+                )
                 .await
             {
                 tracing::error!(error = causes(&error), "the listener failed");

@@ -62,6 +62,7 @@ impl Camera {
         let finite = board.setup().shape != Shape::Plane;
         let per_word = match encoding {
             Encoding::None if !checksum => u64::from(bounds),
+            Encoding::None if finite => return 4 * (board.words() + board.population()),
             Encoding::Bitmap
                 if finite && viewport.is_none() && zoom == 0 && !deltas && !checksum =>
             {
