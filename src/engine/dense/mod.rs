@@ -47,8 +47,10 @@ impl Dense {
     /// Shares the rows evenly, so that threads finish together.
     fn slab_rows(size: Size, lanes: usize) -> usize {
         let height = size.height as usize;
-        // A very wide slab would take too long between checks for cancellation.
-        let band_rows = ((1 << 24) / size.width as usize).clamp(1, BAND_ROWS);
+        // Threads share a large board more evenly in smaller pieces, and a very wide slab would
+        // take too long between checks for cancellation.
+        let most_rows = if size.width > 2048 { BAND_ROWS / 2 } else { BAND_ROWS };
+        let band_rows = ((1 << 24) / size.width as usize).clamp(1, most_rows);
         height.div_ceil(height.div_ceil(band_rows * lanes))
     }
 
