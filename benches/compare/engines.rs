@@ -43,6 +43,11 @@ pub async fn lifestream(flags: &[&str], request: SimulateRequest) -> Run {
     Run { seconds: started.elapsed().as_secs_f64(), answer, peak_bytes: server.memory("VmHWM") }
 }
 
+pub async fn fastest_kernel() -> String {
+    let server = Process::start(&[]);
+    server.life().get_server_info(GetServerInfoRequest {}).await.unwrap().into_inner().kernel
+}
+
 pub fn populations(board: Board, generations: u64) -> SimulateRequest {
     SimulateRequest {
         max_frames_per_message: 1024,
@@ -137,6 +142,11 @@ impl Workload {
         let mut names = vec!["lifestream"];
         let mut contestants: Vec<Contestant> =
             vec![contestant(|| lifestream(&["--threads", "1"], request.clone()))];
+        if fastest_kernel().await == "avx512" {
+            let flags = &["--threads", "1", "--kernel", "avx2"];
+            contestants.push(contestant(|| lifestream(flags, request.clone())));
+            names.push("on avx2");
+        }
         for &rival in self.rivals {
             match std::env::var(format!("BENCH_{}", rival.to_uppercase())) {
                 _ if rival == "bgolly" => contestants

@@ -3,7 +3,7 @@
 use lifestream::proto::*;
 
 use crate::common::*;
-use crate::engines::{as_rle, jump, lifestream, populations};
+use crate::engines::{as_rle, fastest_kernel, jump, lifestream, populations};
 use crate::{Run, contestant, mebibytes, race};
 
 async fn versus(sides: [(&[&str], SimulateRequest); 2]) -> [Run; 2] {
@@ -48,16 +48,10 @@ pub async fn threads_and_kernels() {
     let (seen, unseen) = (populations(torus(16384), 256), jump(torus(16384), 256));
     speed_up("torus 16384, generations unseen", [(ONE_THREAD, seen), (ONE_THREAD, unseen)]).await;
 
-    let server = Process::start(&[]);
-    let best =
-        server.life().get_server_info(GetServerInfoRequest {}).await.unwrap().into_inner().kernel;
-    let slower: &[&str] = if best == "avx512" { &["avx2", "portable"] } else { &["portable"] };
-    for kernel in slower {
-        let request = populations(torus(1024), 4096);
-        let sides =
-            [(&["--threads", "1", "--kernel", kernel][..], request.clone()), (ONE_THREAD, request)];
-        speed_up(&format!("torus 1024, {best} over {kernel}"), sides).await;
-    }
+    let (request, portable) =
+        (populations(torus(1024), 4096), &["--threads", "1", "--kernel", "portable"]);
+    let name = format!("torus 1024, {} over portable", fastest_kernel().await);
+    speed_up(&name, [(portable, request.clone()), (ONE_THREAD, request)]).await;
 }
 
 async fn idle_bytes() -> u64 {
