@@ -6,11 +6,11 @@
 use super::bits::{Bits, add, choose, gate};
 use super::{Circuit, Mark, Row};
 
-/// The ones, twos and fours of the six cells in two rows.
+/// Adds a row's three cells to a number of two bits. Gives the ones, twos and fours.
 #[inline(always)]
-fn add_rows<V: Bits>(upper: &Row<V>, lower: &Row<V>) -> [V; 3] {
-    let (twos, fours) = add(upper.twos, lower.twos, upper.ones & lower.ones);
-    [upper.ones ^ lower.ones, twos, fours]
+fn add_row<V: Bits>([ones, twos]: [V; 2], row: &Row<V>) -> [V; 3] {
+    let (twos, fours) = add(twos, row.twos, ones & row.ones);
+    [ones ^ row.ones, twos, fours]
 }
 
 /// B3/S23.
@@ -51,7 +51,7 @@ impl Life {
 impl<V: Bits> Mark<V> for Life {
     #[inline(always)]
     fn mark(&mut self, [above, upper, lower, below]: [&Row<V>; 4]) -> [V; 2] {
-        let shared = add_rows(upper, lower);
+        let shared = add_row([upper.ones, upper.twos], lower);
         [Self::flips(shared, above, upper.centre), Self::flips(shared, below, lower.centre)]
     }
 }
@@ -92,7 +92,7 @@ impl<V: Bits> CountTable<V> {
 
     #[inline(always)]
     fn flips(&self, [ones, twos, fours]: [V; 3], outer: &Row<V>, alive: V) -> V {
-        let (odd, (twos, carry)) = (ones ^ outer.ones, add(twos, outer.twos, ones & outer.ones));
+        let [odd, twos, carry] = add_row([ones, twos], outer);
         let low = choose(twos, self.flips_from(0, odd, alive), self.flips_from(2, odd, alive));
         let high = choose(twos, self.flips_from(4, odd, alive), self.flips_from(6, odd, alive));
         choose(fours & carry, choose(fours ^ carry, low, high), self.flips_from(8, odd, alive))
@@ -102,7 +102,7 @@ impl<V: Bits> CountTable<V> {
 impl<V: Bits> Mark<V> for CountTable<V> {
     #[inline(always)]
     fn mark(&mut self, [above, upper, lower, below]: [&Row<V>; 4]) -> [V; 2] {
-        let shared = add_rows(upper, lower);
+        let shared = add_row([upper.ones, upper.twos], lower);
         [self.flips(shared, above, upper.centre), self.flips(shared, below, lower.centre)]
     }
 }

@@ -124,10 +124,9 @@ impl Sparse {
             pulse.beat()?;
             let index = tiles.painted[at];
             if std::mem::take(&mut tiles.heads[index as usize].painted) {
-                // Cells that die can cause births too, so the edges count as they were and as they are.
-                tiles.wake_around(index);
-                self.stepper.kernel.run_without_rule(Redraw { tiles, index: index as usize });
-                tiles.wake_around(index);
+                let redraw = Redraw { tiles, index: index as usize };
+                let changed_edges = self.stepper.kernel.run_without_rule(redraw);
+                tiles.wake_around(index, changed_edges);
             }
         }
         // Edits may pile up for ever on a board that never steps.
@@ -150,7 +149,7 @@ impl Sparse {
         self.stepper.run(Step { tiles: &mut self.tiles, host })?;
         while let Some(index) = self.tiles.painted.pop() {
             pulse.beat()?;
-            self.tiles.wake_around(index);
+            self.tiles.wake_around(index, 0);
         }
         if !self.tiles.emptied.is_empty() {
             self.free_empty_tiles();
@@ -235,10 +234,11 @@ impl Tiles {
         }
     }
 
-    /// Wakes a tile and every neighbour that either of its faces may affect.
-    fn wake_around(&mut self, index: u32) {
+    /// Wakes a tile and every neighbour that either of its faces may affect. Cells that die can
+    /// cause births too, so the directions in which an edge has just changed count as well.
+    fn wake_around(&mut self, index: u32, changed_edges: u64) {
         let Head { faces, neighbours, position: (x, y), .. } = self.heads[index as usize];
-        let touched = faces.touched();
+        let touched = faces.touched() | changed_edges;
         self.awake.add(index);
         for (direction, (dx, dy)) in DIRECTIONS.into_iter().enumerate() {
             match neighbours[direction] {

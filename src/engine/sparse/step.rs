@@ -31,26 +31,28 @@ impl Job for Step<'_> {
     }
 }
 
-/// Brings the face and the count of an edited tile up to date.
+/// Brings the face and the count of an edited tile up to date, and gives a bit for each
+/// direction in which its edge has changed.
 pub struct Redraw<'a> {
     pub(super) tiles: &'a mut Tiles,
     pub index: usize,
 }
 
 impl Job for Redraw<'_> {
-    type Output = ();
+    type Output = u64;
 
     #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: &impl Circuit) {
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: &impl Circuit) -> u64 {
         let Tiles { heads, bodies, population, parity, .. } = self.tiles;
         let (faces, body) = (&mut heads[self.index].faces, &bodies[self.index]);
         population[*parity] -= faces.population(*parity);
-        if V::LEN >= 4 {
-            faces.redraw::<S, V>(simd, *parity, body);
+        let changed_edges = if V::LEN >= 4 {
+            faces.redraw::<S, V>(simd, *parity, body).1
         } else {
-            faces.redraw::<S, u64x4<S>>(simd, *parity, body);
-        }
+            faces.redraw::<S, u64x4<S>>(simd, *parity, body).1
+        };
         population[*parity] += faces.population(*parity);
+        changed_edges
     }
 }
 
