@@ -4,11 +4,10 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use crate::budget::{Budget, Metered};
 use crate::engine::{self, Kernel, Rect};
 use crate::error::Error;
-use crate::host::Alone;
 use crate::pattern::{BoardSpec, Loader, Source, rle};
+use crate::work::{Account, Alone, Metered};
 
 /// A Game of Life board that steps on the calling thread.
 ///
@@ -34,7 +33,7 @@ impl Board {
 
     /// Like [`Board::parse`], for a board that may use `max_bytes` of memory.
     pub fn parse_with_limit(file: impl AsRef<[u8]>, max_bytes: u64) -> Result<Self, Error> {
-        let account = &Budget::new(u64::MAX).account(max_bytes, "max_bytes");
+        let account = &Account::server(u64::MAX).part(max_bytes, "max_bytes");
         let loader = Loader {
             kernel: Kernel::fastest(),
             account,
@@ -47,7 +46,8 @@ impl Board {
 
     /// One generation on, by one mark and one commit.
     pub fn step(mut self) -> Result<Self, Error> {
-        self.0.step(&Alone).map(|()| self)
+        self.0.step(&Alone)?;
+        Ok(self)
     }
 
     /// Any number of generations on, by the fastest exact means.
@@ -73,7 +73,7 @@ impl Board {
     /// Extended RLE, from which [`Board::parse`] and Golly restore the board.
     pub fn to_rle(&self) -> Result<String, Error> {
         let mut text = Metered::new(&self.0.setup().account.sibling());
-        rle::write(&self.0, Rect::PLANE, &Alone, &mut |piece| text.extend_from_slice(piece))?;
+        rle::write(&self.0, Rect::PLANE, &Alone, &mut |piece| Ok(text.extend_from_slice(piece)?))?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 }

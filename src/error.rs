@@ -126,10 +126,6 @@ impl Error {
     pub(crate) fn details(&self) -> &Details {
         &self.0
     }
-
-    pub(crate) fn is_out_of_memory(&self) -> bool {
-        matches!(self.reason(), Reason::LimitExceeded | Reason::ServerBusy)
-    }
 }
 
 impl fmt::Display for Error {

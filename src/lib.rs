@@ -29,13 +29,11 @@
 //! ```
 
 mod board;
-mod budget;
 #[doc(hidden)]
 pub mod cli;
 mod engine;
 mod error;
 mod grpc;
-mod host;
 mod pattern;
 pub mod proto;
 mod resources;
@@ -44,6 +42,7 @@ mod session;
 mod simulation;
 mod unpack;
 mod view;
+mod work;
 
 pub use board::Board;
 pub use error::Error;

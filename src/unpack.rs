@@ -2,9 +2,8 @@
 
 use std::io::Read;
 
-use crate::budget::{Account, Metered};
 use crate::error::{Reason, Result};
-use crate::host::Host;
+use crate::work::{Account, Host, Metered};
 
 /// All that a decompressor gives, unless that is over `limit` bytes.
 pub fn unpack(

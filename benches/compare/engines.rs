@@ -32,7 +32,10 @@ pub async fn as_rle(board: Board) -> String {
 
 /// Times one request to a fresh server. The answer is the last population.
 pub async fn lifestream(flags: &[&str], request: SimulateRequest) -> Run {
-    let server = Process::start(flags);
+    time_request(Process::start(flags), request).await
+}
+
+pub async fn time_request(server: Process, request: SimulateRequest) -> Run {
     let mut life = server.life();
     life.get_server_info(GetServerInfoRequest {}).await.unwrap();
     let (started, mut answer) = (Instant::now(), 0);

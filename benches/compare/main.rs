@@ -8,6 +8,7 @@ mod bare;
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod engines;
+mod release;
 mod scaling;
 mod streams;
 
@@ -56,7 +57,7 @@ async fn main() {
     if std::env::args().any(|word| word == bare::FLAG) {
         return bare::serve().await;
     }
-    let sections: [common::Section; 8] = [
+    let sections: [common::Section; 9] = [
         ("finite", Box::pin(engines::finite())),
         ("plane", Box::pin(engines::plane())),
         ("jumps", Box::pin(engines::jumps())),
@@ -65,6 +66,7 @@ async fn main() {
         ("threads", Box::pin(scaling::threads_and_kernels())),
         ("growth", Box::pin(scaling::growth())),
         ("memory", Box::pin(scaling::memory())),
+        ("release", Box::pin(release::race_release())),
     ];
     common::run_chosen(sections).await;
 }

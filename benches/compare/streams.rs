@@ -9,12 +9,12 @@ use crate::engines::golly_pattern;
 use crate::{Run, bare, contestant, race};
 
 /// With tonic's own windows, as most clients are.
-async fn plain_client(server: &Process) -> Life {
+pub async fn plain_client(server: &Process) -> Life {
     Life::connect(format!("http://{}", server.address)).await.unwrap()
 }
 
 /// The answer is the bytes of bitmap received.
-async fn receive(life: &Life, request: SimulateRequest) -> Run {
+pub async fn receive(life: &Life, request: SimulateRequest) -> Run {
     let (life, started) = (life.clone(), Instant::now());
     let reading = tokio::spawn(async move {
         let (mut stream, mut bytes) = (open(&life, request).await, 0);
@@ -52,9 +52,7 @@ fn median(mut times: Vec<Duration>) -> Duration {
     times[times.len() / 2]
 }
 
-pub async fn latency() {
-    let servers = [Process::start(&[]), bare::start()];
-    let clients = [plain_client(&servers[0]).await, plain_client(&servers[1]).await];
+pub async fn first_frame_times(clients: &[Life; 2]) -> [Duration; 2] {
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..3000 {
         for (life, times) in clients.iter().zip(&mut times) {
@@ -65,7 +63,13 @@ pub async fn latency() {
             drain(stream).await.1.unwrap();
         }
     }
-    let [ours, bare] = times.map(median);
+    times.map(median)
+}
+
+pub async fn latency() {
+    let servers = [Process::start(&[]), bare::start()];
+    let clients = [plain_client(&servers[0]).await, plain_client(&servers[1]).await];
+    let [ours, bare] = first_frame_times(&clients).await;
     println!(
         "first frame: {ours:.0?}, bare {bare:.0?}: {:.2}x",
         ours.as_secs_f64() / bare.as_secs_f64()

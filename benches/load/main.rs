@@ -4,8 +4,10 @@
 //! `cargo bench --bench load -- [WORD...]` runs the scenarios whose names have a WORD.
 //! `docs/performance.md` has the results.
 
+mod bystander;
 #[path = "../../tests/common/mod.rs"]
 mod common;
+mod overload;
 mod sessions;
 mod streams;
 
@@ -24,11 +26,17 @@ fn mebibytes(bytes: u64) -> String {
 
 #[tokio::main]
 async fn main() {
-    let scenarios: [common::Section; 9] = [
+    let scenarios: [common::Section; 15] = [
         ("crowd", Box::pin(streams::crowd())),
         ("fairness", Box::pin(streams::fairness())),
         ("cancellation", Box::pin(streams::cancellation())),
         ("hostile", Box::pin(streams::hostile())),
+        ("overload-advance", Box::pin(overload::advances())),
+        ("overload-analyze", Box::pin(overload::analyses())),
+        ("overload-short", Box::pin(overload::short_and_costly())),
+        ("overload-unread", Box::pin(overload::unread())),
+        ("overload-socket", Box::pin(overload::unread_socket())),
+        ("overload-sessions", Box::pin(overload::fast_sessions())),
         ("watchers", Box::pin(sessions::watchers())),
         ("many-sessions", Box::pin(sessions::many())),
         ("restart", Box::pin(sessions::restart())),

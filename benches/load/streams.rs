@@ -10,6 +10,7 @@ use tokio::time::sleep;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::common::*;
+use crate::overload::check_memory;
 use crate::{mebibytes, spread};
 
 fn paced(side: u32, frames_per_second: f64, end: u64) -> SimulateRequest {
@@ -119,7 +120,6 @@ pub async fn hostile() {
         "--stall-timeout",
         "3s",
     ]);
-    let idle = server.memory("VmRSS");
     // On a thread of its own, since encoding the other requests holds up this program's tasks.
     let address = server.address.clone();
     let bystander = std::thread::spawn(move || {
@@ -176,10 +176,7 @@ pub async fn hostile() {
         .into_iter()
         .for_each(|((name, reason), times)| println!("{name}, {reason}: {}", spread(times)));
     println!("a bystander's gaps: {}", spread(bystander.join().unwrap()));
-    println!(
-        "peak memory added under a budget of 256 MiB: {}",
-        mebibytes(server.memory("VmHWM") - idle)
-    );
+    check_memory(&server, 256);
 }
 
 pub async fn churn() {

@@ -1,11 +1,10 @@
 //! Frames and messages on standard output, as text or as JSON.
 
 use std::io::{self, Write};
-use std::sync::LazyLock;
 
 use clap::{Args, ValueEnum};
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage};
+use prost_reflect::DynamicMessage;
 
 use super::Outcome;
 use super::failure::{note, printable};
@@ -62,10 +61,7 @@ fn viewport(text: &str) -> Result<Rect, &'static str> {
 
 /// A message of package `life.v1` as one line of proto3 JSON.
 pub fn json(name: &str, message: &impl Message) -> Outcome<String> {
-    static POOL: LazyLock<Option<DescriptorPool>> =
-        LazyLock::new(|| DescriptorPool::decode(proto::DESCRIPTORS).ok());
-    let descriptor =
-        POOL.as_ref().and_then(|pool| pool.get_message_by_name(&format!("life.v1.{name}")));
+    let descriptor = proto::DESCRIPTORS.get_message_by_name(&format!("life.v1.{name}"));
     let mut dynamic =
         DynamicMessage::new(descriptor.ok_or_else(|| format!("there is no message {name}"))?);
     dynamic.transcode_from(message).map_err(|error| error.to_string())?;

@@ -3,14 +3,16 @@
 use super::dense::Dense;
 use super::hashlife::{Tree, TreeBuilder};
 use super::kernel::Stepper;
-use super::plane::Plane;
+use super::plane::{self, Plane};
 use super::scan::Scanner;
 use super::{Drawing, Kernel, Rect, Rule, Shape, Sink, Word};
-use crate::budget::{Account, Metered};
 use crate::error::{Reason, Result};
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Halt, Host, Metered, Pulse};
 
 pub const MAX_GENERATION: u64 = i64::MAX as u64;
+
+/// 256 KiB of cells, which is 1,448 by 1,448.
+const SMALL_BOARD_WORDS: u64 = 1 << 15;
 
 pub fn check_generation(generation: u128) -> Result<u64> {
     if generation > MAX_GENERATION.into() {
@@ -28,12 +30,11 @@ pub struct Setup {
     pub account: Account,
 }
 
-/// After any error from a method that changes it, a board must be thrown away.
+/// After an [`Error`](crate::Error) from a method that changes it, a board must be thrown away.
 pub struct Board {
     cells: Cells,
     generation: u64,
     setup: Setup,
-    slowness: u64,
 }
 
 enum Cells {
@@ -44,13 +45,13 @@ enum Cells {
 impl Board {
     pub fn empty(setup: Setup, generation: u64, host: &dyn Host) -> Result<Self> {
         let stepper = Stepper::new(&setup.rule, setup.kernel);
-        let (account, slowness) = (&setup.account, stepper.slowness());
+        let account = &setup.account;
         let cells = match setup.shape {
             Shape::Bounded(size) => Cells::Finite(Dense::new(size, false, stepper, account, host)?),
             Shape::Torus(size) => Cells::Finite(Dense::new(size, true, stepper, account, host)?),
             Shape::Plane => Cells::Infinite(Plane::new(stepper, account).into()),
         };
-        Ok(Self { cells, generation: check_generation(generation.into())?, setup, slowness })
+        Ok(Self { cells, generation: check_generation(generation.into())?, setup })
     }
 
     /// `setup` is of the plane, and `tree` is on its account.
@@ -61,11 +62,16 @@ impl Board {
     }
 
     pub fn try_clone(&self, host: &dyn Host) -> Result<Self> {
+        self.copy_to(&self.setup.account, host)
+    }
+
+    /// The same board, charged to `account`.
+    pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self> {
         let cells = match &self.cells {
-            Cells::Finite(dense) => Cells::Finite(dense.try_clone(host)?),
-            Cells::Infinite(plane) => Cells::Infinite(plane.try_clone()?.into()),
+            Cells::Finite(dense) => Cells::Finite(dense.copy_to(account, host)?),
+            Cells::Infinite(plane) => Cells::Infinite(plane.copy_to(account)?.into()),
         };
-        Ok(Self { cells, setup: self.setup.clone(), ..*self })
+        Ok(Self { cells, setup: Setup { account: account.clone(), ..self.setup }, ..*self })
     }
 
     pub fn setup(&self) -> &Setup {
@@ -88,12 +94,14 @@ impl Board {
     }
 
     /// One generation: one mark and one commit, in place.
-    pub fn step(&mut self, host: &dyn Host) -> Result<()> {
-        self.generation = self.generation_after(1)?;
+    pub fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
+        let next = self.generation_after(1)?;
         match &mut self.cells {
-            Cells::Finite(dense) => dense.step(host),
-            Cells::Infinite(plane) => plane.step(host),
+            Cells::Finite(dense) => dense.step(host)?,
+            Cells::Infinite(plane) => plane.step(host)?,
         }
+        self.generation = next;
+        Ok(())
     }
 
     /// Generations that nobody will see, by the fastest exact means.
@@ -105,27 +113,19 @@ impl Board {
         }
     }
 
-    /// Roughly the nanoseconds that `generations` will take at worst.
-    pub fn stepping_cost(&self, generations: u64) -> u64 {
-        let words = match &self.cells {
-            _ if generations == 0 => 0,
-            Cells::Finite(dense) => dense.words() + 64,
-            // Over more generations, the pattern may grow beyond guessing.
-            Cells::Infinite(plane) => match plane.tiles().filter(|_| generations <= 64) {
-                Some(tiles) => 64 * (tiles.awake_count() + 1),
-                None => u64::MAX,
-            },
-        };
-        words.saturating_mul(generations).saturating_mul(self.slowness)
+    /// Whether one step, or one copy, is sure to take well under a millisecond.
+    pub fn is_small(&self) -> bool {
+        self.words() <= SMALL_BOARD_WORDS
     }
 
     /// How many words a scan of the whole board goes through at worst.
     pub fn words(&self) -> u64 {
         match &self.cells {
             Cells::Finite(dense) => dense.words(),
-            Cells::Infinite(plane) => {
-                plane.tiles().map_or(u64::MAX, |tiles| 64 * tiles.tile_count())
-            }
+            Cells::Infinite(plane) => match plane.cells() {
+                plane::Cells::Tiles(tiled) => 64 * tiled.tiles.tile_count(),
+                plane::Cells::Tree(_) => u64::MAX,
+            },
         }
     }
 
@@ -173,7 +173,10 @@ impl Board {
             }
             Cells::Infinite(plane) => {
                 let mut drawing = Drawing::new(&self.setup.account.sibling());
-                source(&mut |word| pulse.beat().and_then(|()| drawing.word(word)))?;
+                source(&mut |word| {
+                    pulse.beat()?;
+                    drawing.word(word)
+                })?;
                 plane.paint(&drawing, alive, host)
             }
         }
@@ -219,7 +222,7 @@ impl Board {
     pub fn live_cells(&self, host: &dyn Host) -> Result<Metered<(i64, i64)>> {
         let mut cells = Metered::new(&self.setup.account.sibling());
         cells.make_room(self.population() as usize)?;
-        let mut add = |word: Word| word.columns().try_for_each(|x| cells.push((x, word.y)));
+        let mut add = |word: Word| Ok(word.columns().try_for_each(|x| cells.push((x, word.y)))?);
         self.scan(Rect::PLANE, 0, host, &mut add)?;
         Ok(cells)
     }
@@ -244,15 +247,15 @@ impl Board {
         host: &dyn Host,
     ) -> Result<Tree> {
         if let Cells::Infinite(plane) = &self.cells
-            && let Some(tree) = plane.tree()
+            && let plane::Cells::Tree(tree) = plane.cells()
             && (dx, dy) == (0, 0)
             && tree.bounds()?.is_none_or(|bounds| area.contains(bounds))
         {
-            return tree.copy_to(account, host);
+            return Ok(tree.compact_copy(account, host)?);
         }
         let mut tree = Tree::new(account);
         let mut builder = TreeBuilder::new(&mut tree, host);
-        let mut add = |word: Word| builder.add(word.shifted(dx, dy));
+        let mut add = |word: Word| Ok(builder.add(word.shifted(dx, dy))?);
         self.scan(area, 0, host, &mut add)?;
         builder.finish()?;
         Ok(tree)
@@ -262,11 +265,7 @@ impl Board {
     pub(super) fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {
         match &mut self.cells {
             Cells::Finite(dense) => dense.fingerprint(host),
-            Cells::Infinite(plane) => {
-                plane.prefer_tiles(host)?;
-                let too_large = || self.setup.account.exceeded(self.setup.account.limit() + 1);
-                plane.tiles().ok_or_else(too_large)?.fingerprint(host)
-            }
+            Cells::Infinite(plane) => plane.hold_as_tiles(host)?.tiles.fingerprint(host),
         }
     }
 

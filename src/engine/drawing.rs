@@ -3,9 +3,8 @@
 use foldhash::HashSet;
 
 use super::{Rect, Word, coordinate};
-use crate::budget::{Account, Metered};
 use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Host, Metered, Pulse};
 
 /// Its size follows the text that it came from, not the cells: a run of a billion
 /// is one entry. So it can be measured, and refused, before it is expanded.
@@ -52,14 +51,14 @@ impl Drawing {
                 last.bits |= bits >> (x - last.x);
                 Ok(())
             }
-            _ => self.strokes.push(Word { y, x, bits }),
+            _ => Ok(self.strokes.push(Word { y, x, bits })?),
         }
     }
 
     /// Adds a word as a board reports it. Call it before any shift.
     pub fn word(&mut self, word: Word) -> Result<()> {
         self.bounds = Rect::around(self.bounds.into_iter().chain([word.bounds()]));
-        self.strokes.push(word)
+        Ok(self.strokes.push(word)?)
     }
 
     pub fn bounds(&self) -> Option<Rect> {
@@ -116,7 +115,7 @@ impl Drawing {
             needed = needed.max(seen.len() as u64);
         }
         if needed > most {
-            Err(account.exceeded(needed.saturating_mul(tile_bytes)))
+            Err(account.exceeded(needed.saturating_mul(tile_bytes)).into())
         } else {
             Ok(())
         }

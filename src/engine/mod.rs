@@ -5,6 +5,7 @@
 //! chooses. All three step with the one [`kernel`], and all are read as [`Word`]s.
 
 mod board;
+mod cycle;
 mod dense;
 mod drawing;
 pub mod fate;

@@ -10,12 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::hashlife::{Tree, TreeBuilder};
 use super::kernel::Stepper;
-use super::scan::Scanner;
+use super::scan::{ScanError, Scanner};
 use super::sparse::{Sparse, TILE_BYTES};
 use super::{Drawing, MAX_COORDINATE, Rect, Sink};
-use crate::budget::Account;
 use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Halt, Host, OutOfMemory, Pulse};
 
 /// First guesses, in seconds a tile, until tiles have been timed.
 const TILE_STEP_COST: f64 = 50e-9;
@@ -28,16 +27,26 @@ const FIRST_TURN: f64 = 300e-6;
 const SHORTEST_JUMP: u64 = 16;
 
 pub struct Plane {
-    /// The cells, if present. Otherwise the tree has them.
-    tiles: Option<Sparse>,
-    /// Beside tiles, only a memory of futures that may serve again.
-    tree: Option<Box<Tree>>,
+    cells: Cells,
     population: u64,
-    /// Steps for which no cell can leave the plane.
-    safe_steps: u64,
     race: Race,
     stepper: Stepper,
     account: Account,
+}
+
+/// What holds the cells.
+pub enum Cells {
+    Tiles(Box<TiledCells>),
+    Tree(Box<Tree>),
+}
+
+pub struct TiledCells {
+    pub tiles: Sparse,
+    /// Steps for which no cell can leave the plane.
+    safe_steps: u64,
+    /// The tree that last held the cells. Its cells are stale, but the futures that it
+    /// remembers may serve the next jump.
+    old_tree: Option<Box<Tree>>,
 }
 
 /// All in seconds.
@@ -51,11 +60,36 @@ struct Race {
     credit: f64,
 }
 
+impl TiledCells {
+    fn new(tiles: Sparse) -> Box<Self> {
+        Self { tiles, safe_steps: 0, old_tree: None }.into()
+    }
+
+    fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
+        self.tiles.step(host)?;
+        if self.safe_steps == 0 {
+            let bounds = self.tiles.bounds().unwrap_or(Rect::cell(0, 0)).shifted(0, 0)?;
+            let reach = (-bounds.left).max(-bounds.top).max(bounds.right).max(bounds.bottom);
+            self.safe_steps = (MAX_COORDINATE - reach) as u64 + 1;
+        }
+        self.safe_steps -= 1;
+        Ok(())
+    }
+}
+
+/// Makes running out of memory a value, for a caller that has another way to go on.
+fn shortage_of(outcome: Result<(), Halt>) -> Result<Option<OutOfMemory>> {
+    match outcome {
+        Ok(()) => Ok(None),
+        Err(Halt::OutOfMemory(shortage)) => Ok(Some(shortage)),
+        Err(Halt::Spoiled(error)) => Err(error),
+    }
+}
+
 impl Plane {
     pub fn new(stepper: Stepper, account: &Account) -> Self {
-        let tiles = Some(Sparse::new(stepper.clone(), account));
-        let (race, account) = (Race::default(), account.clone());
-        Self { tiles, tree: None, population: 0, safe_steps: 0, race, stepper, account }
+        let cells = Cells::Tiles(TiledCells::new(Sparse::new(stepper.clone(), account)));
+        Self { cells, population: 0, race: Race::default(), stepper, account: account.clone() }
     }
 
     pub fn from_tree(
@@ -68,57 +102,38 @@ impl Plane {
         let pace = (tiles + 1.0) * TILE_STEP_COST * stepper.slowness() as f64;
         let credit = FIRST_TURN + tiles * TILE_CONVERSION_COST;
         let race = Race { pace, turn: credit, spent: 0.0, credit };
-        Ok(Self {
-            tiles: None,
-            tree: Some(tree.into()),
-            population,
-            race,
-            ..Self::new(stepper, account)
-        })
+        let (cells, account) = (Cells::Tree(tree.into()), account.clone());
+        Ok(Self { cells, population, race, stepper, account })
     }
 
-    pub fn try_clone(&self) -> Result<Self> {
-        let tiles = self.tiles.as_ref().map(Sparse::try_clone).transpose()?;
-        let tree = self.tree().map(Tree::try_clone).transpose()?.map(Box::new);
-        Ok(Self {
-            tiles,
-            tree,
-            stepper: self.stepper.clone(),
-            account: self.account.clone(),
-            ..*self
-        })
+    pub fn copy_to(&self, account: &Account) -> Result<Self, OutOfMemory> {
+        let cells = match &self.cells {
+            Cells::Tiles(tiled) => Cells::Tiles(TiledCells::new(tiled.tiles.copy_to(account)?)),
+            Cells::Tree(tree) => Cells::Tree(tree.copy_to(account)?.into()),
+        };
+        Ok(Self { cells, stepper: self.stepper.clone(), account: account.clone(), ..*self })
     }
 
     pub fn population(&self) -> u64 {
         self.population
     }
 
-    pub fn tiles(&self) -> Option<&Sparse> {
-        self.tiles.as_ref()
-    }
-
-    /// The tree, if it has the cells.
-    pub fn tree(&self) -> Option<&Tree> {
-        self.tree.as_deref().filter(|_| self.tiles.is_none())
-    }
-
-    fn tree_mut(&mut self) -> &mut Tree {
-        self.tree.get_or_insert_with(|| Tree::new(&self.account).into())
+    pub fn cells(&self) -> &Cells {
+        &self.cells
     }
 
     pub fn bounds(&self) -> Result<Option<Rect>> {
-        match self.tree() {
-            Some(tree) => tree.bounds(),
-            None => Ok(self.tiles.as_ref().and_then(Sparse::bounds)),
+        match &self.cells {
+            Cells::Tiles(tiled) => Ok(tiled.tiles.bounds()),
+            Cells::Tree(tree) => tree.bounds(),
         }
     }
 
     /// `cells` is unzoomed.
-    pub fn scan(&self, cells: Rect, scanner: &mut Scanner) -> Result<()> {
-        match (&self.tiles, &self.tree) {
-            (Some(tiles), _) => tiles.scan(cells, scanner),
-            (None, Some(tree)) => tree.scan(cells, scanner),
-            (None, None) => Ok(()),
+    pub fn scan<E: ScanError>(&self, cells: Rect, scanner: &mut Scanner<E>) -> Result<(), E> {
+        match &self.cells {
+            Cells::Tiles(tiled) => tiled.tiles.scan(cells, scanner),
+            Cells::Tree(tree) => tree.scan(cells, scanner),
         }
     }
 
@@ -129,24 +144,26 @@ impl Plane {
         let mut pulse = Pulse::new(host);
         for word in drawing.words() {
             pulse.beat()?;
-            match &mut self.tiles {
-                Some(tiles) => tiles.paint(word, alive)?,
-                None => self.tree_mut().paint(word, alive, host)?,
+            match &mut self.cells {
+                Cells::Tiles(tiled) => tiled.tiles.paint(word, alive)?,
+                Cells::Tree(tree) => tree.paint(word, alive, host)?,
             }
         }
-        self.tiles.iter_mut().try_for_each(|tiles| tiles.finish_painting(host))?;
-        self.safe_steps = 0;
+        if let Cells::Tiles(tiled) = &mut self.cells {
+            tiled.tiles.finish_painting(host)?;
+            tiled.safe_steps = 0;
+        }
         self.count(host)
     }
 
     /// One generation by mark and commit, unless the cells are too many for tiles.
-    pub fn step(&mut self, host: &dyn Host) -> Result<()> {
-        if self.prefer_tiles(host)? {
-            self.step_tiles(host)?;
-        } else {
-            self.jump(0, None, host)?;
+    pub fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
+        shortage_of(self.hold_as_tiles(host).map(drop))?;
+        match &mut self.cells {
+            Cells::Tiles(tiled) => tiled.step(host)?,
+            Cells::Tree(tree) => _ = tree.jump(0, None, &self.stepper, host)?,
         }
-        self.count(host)
+        Ok(self.count(host)?)
     }
 
     pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
@@ -154,182 +171,165 @@ impl Plane {
         while done < generations {
             // Jumps start at multiples of their length, as they would inside one long jump.
             // Patterns that are alike at every scale are far cheaper that way.
-            let (left, alignment) = (generations - done, done.trailing_zeros());
-            done += match self.tiles {
-                Some(_) => self.tiles_turn(left, alignment, host)?,
-                None => self.tree_turn(left.ilog2().min(alignment), host)?,
-            };
+            done += self.take_turn(generations - done, done.trailing_zeros(), host)?;
         }
         self.count(host)
     }
 
-    /// Returns the generations gained, as does [`Self::tree_turn`].
-    fn tiles_turn(&mut self, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
-        let tile_count = self.tiles.as_ref().map_or(0, Sparse::tile_count) as f64;
-        let conversion = FIRST_TURN + tile_count * TILE_CONVERSION_COST;
-        let race = &mut self.race;
-        let is_aligned = alignment >= ((race.spent / race.pace / 8.0) as u64).max(1).ilog2();
-        let turn_is_over = is_aligned && race.spent > race.turn.max(2.0 * conversion);
-        if turn_is_over && left >= SHORTEST_JUMP && left as f64 * race.pace > conversion / 8.0 {
-            (race.credit, race.turn, race.spent) = (race.spent / 3.0, race.spent * 2.0, 0.0);
-            return match self.pack(host) {
-                Err(error) if error.is_out_of_memory() => Ok(0),
-                outcome => outcome.map(|()| 0),
-            };
-        }
-
-        let (started, steps) = (Instant::now(), left.min(1 << alignment.min(3)));
-        for done in 0..steps {
-            match self.step_tiles(host) {
-                Err(error) if error.is_out_of_memory() => {
-                    return match self.relieve_tiles(host) {
-                        Err(second) if second.is_out_of_memory() => Err(error),
-                        outcome => outcome.map(|()| done),
-                    };
+    /// Lets the engine that holds the cells run for a while, and returns the generations gained.
+    fn take_turn(&mut self, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
+        let (race, started) = (&mut self.race, Instant::now());
+        match &mut self.cells {
+            Cells::Tiles(tiled) if race.hands_over(tiled.tiles.tile_count(), left, alignment) => {
+                let old_tree = tiled.old_tree.take();
+                let tree = old_tree.unwrap_or_else(|| Tree::new(&self.account).into());
+                shortage_of(self.move_into(tree, host))?;
+                Ok(0)
+            }
+            Cells::Tiles(tiled) => {
+                let steps = left.min(1 << alignment.min(3));
+                for done in 0..steps {
+                    let Some(shortage) = shortage_of(tiled.step(host))? else { continue };
+                    if tiled.old_tree.take().is_none() {
+                        race.favour_the_tree();
+                        if shortage_of(self.hold_as_smallest_tree(host))?.is_some() {
+                            return Err(shortage.into());
+                        }
+                    }
+                    return Ok(done);
                 }
-                outcome => outcome?,
+                race.record_steps(steps, started.elapsed().as_secs_f64());
+                Ok(steps)
+            }
+            Cells::Tree(tree) => {
+                let affordable = ((2.0 * race.credit / race.pace) as u64).max(1);
+                let power = affordable.min(left).ilog2().min(alignment);
+                let credit = Duration::try_from_secs_f64(race.credit).ok();
+                let deadline = credit.and_then(|time| started.checked_add(time));
+                let gained = match tree.jump(power, deadline, &self.stepper, host) {
+                    Ok(is_finished) => u64::from(is_finished) << power,
+                    Err(Halt::OutOfMemory(shortage)) => return self.flee_to_tiles(shortage, host),
+                    Err(Halt::Spoiled(error)) => return Err(error),
+                };
+                race.credit += gained as f64 * race.pace - started.elapsed().as_secs_f64();
+                if race.credit <= 0.0 && shortage_of(self.unpack(host))?.is_some() {
+                    self.race.turn *= 2.0;
+                    self.race.credit = self.race.turn;
+                }
+                Ok(gained)
             }
         }
-        let elapsed = started.elapsed().as_secs_f64();
-        let pace = elapsed / steps as f64;
-        // Rises are believed slowly: they may only be time lost to other threads.
-        self.race.pace =
-            if self.race.spent == 0.0 { pace } else { pace.min(self.race.pace * 1.25) };
-        self.race.spent += elapsed;
-        Ok(steps)
     }
 
-    fn tree_turn(&mut self, max_power: u32, host: &dyn Host) -> Result<u64> {
-        let Race { pace, credit, .. } = self.race;
-        let affordable = ((2.0 * credit / pace) as u64).max(1);
-        let power = affordable.ilog2().min(max_power);
-        let started = Instant::now();
-        let deadline =
-            Duration::try_from_secs_f64(credit).ok().and_then(|time| started.checked_add(time));
-        let gained = match self.jump(power, deadline, host) {
-            Err(error) if error.is_out_of_memory() => {
-                self.shrink_to_tree(host)?;
-                if !self.prefer_tiles(host)? {
-                    return Err(error);
-                }
-                // Tiles must gain ground now, or the two would trade places for ever.
-                return self.step_tiles(host).map(|()| 1);
-            }
-            finished => u64::from(finished?) << power,
-        };
-        self.race.credit += gained as f64 * pace - started.elapsed().as_secs_f64();
-        if self.race.credit <= 0.0 && !self.unpack(host)? {
-            self.race.turn *= 2.0;
-            self.race.credit = self.race.turn;
+    /// After a jump has run out of memory. Tiles must gain a generation at once, or the two
+    /// engines would trade places for ever.
+    fn flee_to_tiles(&mut self, shortage: OutOfMemory, host: &dyn Host) -> Result<u64> {
+        self.hold_as_smallest_tree(host)?;
+        match self.hold_as_tiles(host) {
+            Ok(tiled) => Ok(tiled.step(host).map(|()| 1)?),
+            Err(Halt::OutOfMemory(_)) => Err(shortage.into()),
+            Err(Halt::Spoiled(error)) => Err(error),
         }
-        Ok(gained)
-    }
-
-    fn jump(&mut self, power: u32, deadline: Option<Instant>, host: &dyn Host) -> Result<bool> {
-        let stepper = self.stepper.clone();
-        self.tree_mut().jump(power, deadline, &stepper, host)
-    }
-
-    fn step_tiles(&mut self, host: &dyn Host) -> Result<()> {
-        let Some(tiles) = &mut self.tiles else { return Ok(()) };
-        tiles.step(host)?;
-        if self.safe_steps == 0 {
-            let bounds = tiles.bounds().unwrap_or(Rect::cell(0, 0)).shifted(0, 0)?;
-            let reach = (-bounds.left).max(-bounds.top).max(bounds.right).max(bounds.bottom);
-            self.safe_steps = (MAX_COORDINATE - reach) as u64 + 1;
-        }
-        self.safe_steps -= 1;
-        Ok(())
-    }
-
-    /// Frees memory for tiles that have outgrown it, or hands their cells to the tree.
-    fn relieve_tiles(&mut self, host: &dyn Host) -> Result<()> {
-        if self.tree.take().is_some() {
-            return Ok(());
-        }
-        self.shrink_to_tree(host)?;
-        self.race.credit = self.race.turn.max(self.race.spent).max(FIRST_TURN);
-        self.race.turn = self.race.credit;
-        self.race.pace = self.race.pace.max(TILE_STEP_COST);
-        Ok(())
     }
 
     fn count(&mut self, host: &dyn Host) -> Result<()> {
-        self.population = match &self.tiles {
-            Some(tiles) => tiles.population(),
-            None => self.tree_mut().measure(host)?,
+        self.population = match &mut self.cells {
+            Cells::Tiles(tiled) => tiled.tiles.population(),
+            Cells::Tree(tree) => tree.measure(host)?,
         };
         Ok(())
     }
 
-    fn scan_all(&self, host: &dyn Host, sink: Sink) -> Result<()> {
+    fn scan_all(&self, host: &dyn Host, sink: Sink<Halt>) -> Result<(), Halt> {
         let mut scanner = Scanner::new(Rect::PLANE, 0, host, sink);
         self.scan(Rect::PLANE, &mut scanner)?;
         scanner.flush()
     }
 
-    fn copy_tiles_to(&self, tree: &mut Tree, host: &dyn Host) -> Result<()> {
-        let mut builder = TreeBuilder::new(tree, host);
+    /// Replaces the cells of `tree` with ours, and makes it their holder.
+    fn move_into(&mut self, mut tree: Box<Tree>, host: &dyn Host) -> Result<(), Halt> {
+        let mut builder = TreeBuilder::new(&mut tree, host);
         self.scan_all(host, &mut |word| builder.add(word))?;
-        builder.finish()
-    }
-
-    /// Moves the cells from tiles to the tree.
-    fn pack(&mut self, host: &dyn Host) -> Result<()> {
-        let mut tree = self.tree.take().unwrap_or_else(|| Tree::new(&self.account).into());
-        self.copy_tiles_to(&mut tree, host)?;
-        (self.tiles, self.tree) = (None, Some(tree));
+        builder.finish()?;
+        self.cells = Cells::Tree(tree);
         Ok(())
     }
 
     /// Holds the cells as tiles if those fit in `max_bytes`, and else as the smallest tree.
     pub fn tidy(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
-        let tile_count = match &self.tiles {
-            Some(tiles) => tiles.tile_count(),
-            None => self.tree_mut().tile_count(host)?,
+        let tile_count = match &self.cells {
+            Cells::Tiles(tiled) => tiled.tiles.tile_count(),
+            Cells::Tree(tree) => tree.tile_count(host)?,
         };
         if tile_count.saturating_mul(TILE_BYTES) <= max_bytes {
-            return self.prefer_tiles(host).map(drop);
+            return shortage_of(self.hold_as_tiles(host).map(drop)).map(drop);
         }
-        self.shrink_to_tree(host)
+        Ok(self.hold_as_smallest_tree(host)?)
     }
 
     /// The account may be full, so the tree is built beside it and then moved in.
-    fn shrink_to_tree(&mut self, host: &dyn Host) -> Result<()> {
-        let mut tree = Tree::new(&self.account.sibling());
-        match self.tree() {
-            Some(own) => tree = own.copy_to(&self.account.sibling(), host)?,
-            None => self.copy_tiles_to(&mut tree, host)?,
+    fn hold_as_smallest_tree(&mut self, host: &dyn Host) -> Result<(), Halt> {
+        let beside = self.account.sibling();
+        match &mut self.cells {
+            Cells::Tiles(_) => self.move_into(Tree::new(&beside).into(), host)?,
+            Cells::Tree(tree) => **tree = tree.compact_copy(&beside, host)?,
         }
-        (self.tiles, self.tree) = (None, None);
-        self.tree = Some(tree.copy_to(&self.account, host)?.into());
+        if let Cells::Tree(tree) = &mut self.cells {
+            tree.move_to(&self.account);
+        }
         Ok(())
     }
 
     /// Like [`Self::unpack`], and then lets go of the tree's memory.
-    pub fn prefer_tiles(&mut self, host: &dyn Host) -> Result<bool> {
-        let in_tiles = self.unpack(host)?;
-        self.tree.take_if(|_| in_tiles);
-        Ok(in_tiles)
+    pub fn hold_as_tiles(&mut self, host: &dyn Host) -> Result<&mut TiledCells, Halt> {
+        self.unpack(host)?;
+        let Cells::Tiles(tiled) = &mut self.cells else { unreachable!("they were just unpacked") };
+        tiled.old_tree = None;
+        Ok(tiled)
     }
 
-    /// Moves the cells to tiles if they fit with room to grow, and says whether they are there.
-    fn unpack(&mut self, host: &dyn Host) -> Result<bool> {
-        if self.tiles.is_some() {
-            return Ok(true);
-        }
-        let tree = self.tree_mut();
+    /// Moves the cells to tiles, if they fit with room to grow.
+    fn unpack(&mut self, host: &dyn Host) -> Result<(), Halt> {
+        let Cells::Tree(tree) = &mut self.cells else { return Ok(()) };
         tree.measure(host)?;
-        if tree.tile_count(host)?.saturating_mul(2 * TILE_BYTES) > self.account.limit() {
-            return Ok(false);
+        let bytes = tree.tile_count(host)?.saturating_mul(2 * TILE_BYTES);
+        if bytes > self.account.limit() {
+            return Err(self.account.exceeded(bytes).into());
         }
         let mut tiles = Sparse::new(self.stepper.clone(), &self.account);
-        match self.scan_all(host, &mut |word| tiles.paint(word, true)) {
-            Err(error) if error.is_out_of_memory() => return Ok(false),
-            outcome => outcome?,
-        }
+        self.scan_all(host, &mut |word| Ok(tiles.paint(word, true)?))?;
         tiles.finish_painting(host)?;
-        (self.tiles, self.safe_steps) = (Some(tiles), 0);
-        Ok(true)
+        let before = std::mem::replace(&mut self.cells, Cells::Tiles(TiledCells::new(tiles)));
+        if let (Cells::Tree(tree), Cells::Tiles(tiled)) = (before, &mut self.cells) {
+            tiled.old_tree = Some(tree);
+        }
+        Ok(())
+    }
+}
+
+impl Race {
+    /// Whether tiles have had their turn and the tree is worth trying. If so, it gets its credit.
+    fn hands_over(&mut self, tile_count: u64, left: u64, alignment: u32) -> bool {
+        let conversion = FIRST_TURN + tile_count as f64 * TILE_CONVERSION_COST;
+        let is_aligned = alignment >= ((self.spent / self.pace / 8.0) as u64).max(1).ilog2();
+        let turn_is_over = is_aligned && self.spent > self.turn.max(2.0 * conversion);
+        let is_worth_it = left >= SHORTEST_JUMP && left as f64 * self.pace > conversion / 8.0;
+        if turn_is_over && is_worth_it {
+            (self.credit, self.turn, self.spent) = (self.spent / 3.0, self.spent * 2.0, 0.0);
+        }
+        turn_is_over && is_worth_it
+    }
+
+    fn record_steps(&mut self, steps: u64, seconds: f64) {
+        let pace = seconds / steps as f64;
+        // Rises are believed slowly: they may only be time lost to other threads.
+        self.pace = if self.spent == 0.0 { pace } else { pace.min(self.pace * 1.25) };
+        self.spent += seconds;
+    }
+
+    /// For when tiles have outgrown their memory.
+    fn favour_the_tree(&mut self) {
+        self.credit = self.turn.max(self.spent).max(FIRST_TURN);
+        (self.turn, self.pace) = (self.credit, self.pace.max(TILE_STEP_COST));
     }
 }

@@ -1,31 +1,36 @@
 //! The one way in which boards are read: aligned words in row order, zoomed and clipped.
 
 use super::{Rect, Word};
-use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::error::{Error, Result};
+use crate::work::{Host, Interrupted, OutOfMemory, Pulse};
 
 /// Takes words in row order. Each `x` is a multiple of 64 and comes once a row.
-pub type Sink<'a> = &'a mut dyn FnMut(Word) -> Result<()>;
+pub type Sink<'a, E = Error> = &'a mut dyn FnMut(Word) -> Result<(), E>;
+
+/// The error of a sink, which must also be able to say why the scan itself stopped.
+pub trait ScanError: From<Interrupted> + From<OutOfMemory> {}
+
+impl<E: From<Interrupted> + From<OutOfMemory>> ScanError for E {}
 
 /// Turns the fragments of rows that an engine holds into words for a [`Sink`].
-pub struct Scanner<'a> {
+pub struct Scanner<'a, E = Error> {
     /// What to report, in zoomed units.
     area: Rect,
     pub zoom: u32,
     pending: Word,
-    sink: Sink<'a>,
+    sink: Sink<'a, E>,
     pub pulse: Pulse<'a>,
 }
 
-impl<'a> Scanner<'a> {
-    pub fn new(area: Rect, zoom: u32, host: &'a dyn Host, sink: Sink<'a>) -> Self {
+impl<'a, E: ScanError> Scanner<'a, E> {
+    pub fn new(area: Rect, zoom: u32, host: &'a dyn Host, sink: Sink<'a, E>) -> Self {
         Self { area, zoom, pending: Word { y: 0, x: 0, bits: 0 }, sink, pulse: Pulse::new(host) }
     }
 
     /// Takes unzoomed cells from `x` on, which must not cross a multiple of 64, for
     /// the zoomed row `y`. Fragments come in row order.
     #[inline]
-    pub fn push(&mut self, x: i64, y: i64, bits: u64) -> Result<()> {
+    pub fn push(&mut self, x: i64, y: i64, bits: u64) -> Result<(), E> {
         self.pulse.beat()?;
         if bits == 0 {
             return Ok(());
@@ -46,7 +51,7 @@ impl<'a> Scanner<'a> {
         top: i64,
         squares: &[(i64, T)],
         row: impl Fn(&T, usize) -> u64,
-    ) -> Result<()> {
+    ) -> Result<(), E> {
         let merged_rows = 1 << self.zoom.min(SIDE.ilog2());
         for first in (0..SIDE).step_by(merged_rows) {
             let y = (top + first as i64) >> self.zoom;
@@ -61,7 +66,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    pub fn flush(&mut self) -> Result<()> {
+    pub fn flush(&mut self) -> Result<(), E> {
         let word = self.pending.clipped(self.area);
         self.pending.bits = 0;
         word.map_or(Ok(()), &mut self.sink)

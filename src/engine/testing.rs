@@ -7,9 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{Board, Drawing, Kernel, Neighbourhoods, Rule, Setup, Shape, mix};
-use crate::budget::{Account, Budget};
-use crate::error::Result;
-use crate::host::{Alone, Host};
+use crate::work::{Account, Alone, Host, Interrupted};
 pub use reference::Reference;
 
 pub type Cells = Vec<(i64, i64)>;
@@ -20,7 +18,7 @@ pub fn seeded(cases: u32) -> ProptestConfig {
 }
 
 pub fn account(limit: u64) -> Account {
-    Budget::new(u64::MAX).account(limit, "--max-board-bytes")
+    Account::server(u64::MAX).part(limit, "--max-board-bytes")
 }
 
 pub fn kernels() -> impl Iterator<Item = Kernel> {
@@ -89,11 +87,11 @@ pub fn any_rule() -> impl Strategy<Value = Rule> {
 pub struct Threads(pub usize);
 
 impl Host for Threads {
-    fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<(), Interrupted> {
         Ok(())
     }
 
-    fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<()> {
+    fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
         std::thread::scope(|scope| {
             for _ in 1..self.0 {
                 scope.spawn(|| while next_piece(false) {});

@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use super::kernel::Stepper;
 use super::testing::*;
 use super::*;
-use crate::error::Reason;
-use crate::host::Alone;
+use crate::error::{Error, Reason};
+use crate::work::{Account, Alone};
 
 const GLIDER: [(i64, i64); 5] = [(1, 0), (2, 1), (0, 2), (1, 2), (2, 2)];
 
@@ -227,8 +227,8 @@ fn collection_in_mid_jump_keeps_the_answer() {
 
 #[test]
 fn a_glider_flies_in_constant_memory() {
-    let budget = crate::budget::Budget::new(1 << 30);
-    let setup = Setup { account: budget.open_account(), ..setup(Shape::Plane, Rule::life()) };
+    let budget = Account::server(1 << 30);
+    let setup = Setup { account: budget.clone(), ..setup(Shape::Plane, Rule::life()) };
     let mut glider = board(setup, &GLIDER);
     (0..1000).for_each(|_| glider.step(&Alone).unwrap());
     let early = budget.reserved_bytes();
@@ -244,7 +244,7 @@ fn leaving_the_plane_is_an_error_and_touching_its_rim_is_not() {
     (0..40).for_each(|_| stepped.step(&Alone).unwrap());
     assert_eq!(stepped.bounds(&Alone).unwrap().unwrap().right, MAX_COORDINATE);
     let error = (0..4).find_map(|_| stepped.step(&Alone).err()).unwrap();
-    assert_eq!(error.reason(), Reason::Overflow);
+    assert_eq!(Error::from(error).reason(), Reason::Overflow);
 
     let mut jumped = as_tree(&plane(&near_rim));
     jumped.advance(40, &Alone).unwrap();

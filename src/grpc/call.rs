@@ -1,72 +1,86 @@
-//! One admitted call: its place among `--max-streams`, its deadline, and its request's memory.
+//! One admitted call: its work context, its place among `--max-streams`, and the memory of its
+//! request and its reply.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use http::HeaderMap;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::budget::{Budget, Reservation};
+use super::{Method, Service};
 use crate::error::{Error, Reason, Result};
+use crate::work::{Caller, Lifetime, Reservation, Transit, Work};
 
 /// About what tonic and HTTP/2 hold for an idle call.
 const CALL_BYTES: u64 = 16 << 10;
+
+/// Telling a file's format cannot be interrupted, so larger requests get no light turn.
+const LIGHT_REQUEST_BYTES: usize = 16 << 10;
 
 /// Our deadline fires just before tonic's, which would answer `CANCELLED` with no reason.
 const DEADLINE_LEAD: Duration = Duration::from_millis(2);
 
 pub struct Calls {
     places: Arc<Semaphore>,
+    /// Counted apart, because grpcurl keeps a reflection stream open beside each of its calls.
+    reflection_places: Arc<Semaphore>,
     max_streams: u32,
-    budget: Budget,
     unary_timeout: Duration,
     shutdown: CancellationToken,
 }
 
 pub struct Call {
+    pub work: Work,
+    pub transit: Arc<Transit>,
     _place: (OwnedSemaphorePermit, Reservation),
     request_memory: Mutex<Reservation>,
-    deadline: Option<Instant>,
+    request_bytes: AtomicUsize,
     unary_timeout: Duration,
-    shutdown: CancellationToken,
 }
 
 impl Calls {
-    pub fn new(
-        max_streams: u32,
-        budget: Budget,
-        unary_timeout: Duration,
-        shutdown: CancellationToken,
-    ) -> Self {
-        let places = Arc::new(Semaphore::new(max_streams as usize));
-        Self { places, max_streams, budget, unary_timeout, shutdown }
+    pub fn new(max_streams: u32, unary_timeout: Duration, shutdown: CancellationToken) -> Self {
+        let [places, reflection_places] =
+            [(); 2].map(|()| Arc::new(Semaphore::new(max_streams as usize)));
+        Self { places, reflection_places, max_streams, unary_timeout, shutdown }
     }
 
     pub fn open_count(&self) -> usize {
         self.max_streams as usize - self.places.available_permits()
     }
 
-    pub fn admit(&self, headers: &HeaderMap) -> Result<Arc<Call>> {
+    pub fn admit(
+        &self,
+        caller: Arc<Caller>,
+        method: &Method,
+        headers: &HeaderMap,
+    ) -> Result<Arc<Call>> {
         if self.shutdown.is_cancelled() {
             return Err(Error::shutting_down());
         }
-        let permit = self.places.clone().try_acquire_owned().map_err(|_| {
+        let is_reflection = method.service == Service::Reflection;
+        let places = if is_reflection { &self.reflection_places } else { &self.places };
+        let permit = places.clone().try_acquire_owned().map_err(|_| {
             let busy = Reason::ServerBusy
                 .because("the server has all the calls it allows; try again soon");
             busy.with_limit(self.max_streams.into(), "--max-streams")
         })?;
-        let account = self.budget.open_account();
         let timeout =
             headers.get("grpc-timeout").and_then(|value| parse_timeout(value.to_str().ok()?));
+        let deadline =
+            timeout.map(|timeout| Instant::now() + timeout.saturating_sub(DEADLINE_LEAD));
+        let lifetime = if method.streams_replies { Lifetime::Long } else { Lifetime::Short };
+        let work = Work::new(caller, lifetime, deadline, self.shutdown.clone());
         Ok(Arc::new(Call {
-            _place: (permit, account.reserve(CALL_BYTES)?),
-            request_memory: account.nothing().into(),
-            deadline: timeout.map(|timeout| Instant::now() + timeout.saturating_sub(DEADLINE_LEAD)),
+            _place: (permit, work.account.reserve(CALL_BYTES)?),
+            transit: Transit::new(&work.account).into(),
+            request_memory: work.account.nothing().into(),
+            request_bytes: 0.into(),
             unary_timeout: self.unary_timeout,
-            shutdown: self.shutdown.clone(),
+            work,
         }))
     }
 }
@@ -87,39 +101,33 @@ fn parse_timeout(text: &str) -> Option<Duration> {
 }
 
 impl Call {
-    pub fn of<T>(request: &tonic::Request<T>) -> Result<Arc<Self>> {
-        request.extensions().get::<Arc<Self>>().cloned().ok_or_else(Error::panicked)
+    pub fn of<T>(request: &tonic::Request<T>) -> Arc<Self> {
+        request.extensions().get::<Arc<Self>>().expect("every handled call was admitted").clone()
     }
 
-    /// Covers the request from its arrival until it has become a board, and then a single reply.
+    /// Covers the request from its arrival until it has become a board.
     pub fn request_memory(&self) -> MutexGuard<'_, Reservation> {
         self.request_memory.lock()
     }
 
+    pub fn set_request_bytes(&self, bytes: usize) {
+        self.request_bytes.store(bytes, Relaxed);
+    }
+
+    pub fn request_bytes(&self) -> usize {
+        self.request_bytes.load(Relaxed)
+    }
+
+    /// Whether reading the request's cells may be tried in a light turn.
+    pub fn may_be_light(&self) -> bool {
+        self.request_bytes() <= LIGHT_REQUEST_BYTES
+    }
+
     pub fn time_left(&self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+        self.work.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
-    /// Runs `work` until the client's deadline or the server's shutdown.
-    pub async fn limit<T, E: From<Error>>(
-        &self,
-        work: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, E> {
-        let deadline = async {
-            match self.deadline {
-                Some(deadline) => sleep_until(deadline).await,
-                None => std::future::pending().await,
-            }
-        };
-        tokio::select! {
-            biased;
-            outcome = work => outcome,
-            () = self.shutdown.cancelled() => Err(Error::shutting_down().into()),
-            () = deadline => Err(Reason::Deadline.because("the call's deadline has passed").into()),
-        }
-    }
-
-    /// Like [`Self::limit`], and for no longer than `--unary-timeout`.
+    /// Like [`Work::limit`], and for no longer than `--unary-timeout`.
     pub async fn limit_unary<T, E: From<Error>>(
         &self,
         work: impl Future<Output = Result<T, E>>,
@@ -139,7 +147,7 @@ impl Call {
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let timeout = self.unary_timeout;
-        tokio::time::timeout(timeout, self.limit(work)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(timeout, self.work.limit(work)).await.unwrap_or_else(|_| {
             let message =
                 format!("{what} took over {timeout:?}; {advice}, or raise --unary-timeout");
             let error = Reason::UnaryTimeout.because(message);

@@ -12,10 +12,11 @@ use crate::error::Result;
 use crate::pattern::BoardSpec;
 use crate::proto::life_service_server::LifeService;
 use crate::proto::{self, BoardInfo};
-use crate::resources::{Load, Resources};
+use crate::resources::Resources;
 use crate::simulation::outbox::{self, Message};
-use crate::simulation::{Schedule, Simulation};
+use crate::simulation::{Schedule, Stream};
 use crate::view::{View, ViewSpec};
+use crate::work::Turn;
 
 pub const DEFAULT_ANALYSIS_GENERATIONS: u64 = 100_000;
 
@@ -35,19 +36,36 @@ impl Header for BoardInfo {
     }
 }
 
-impl Life {
-    async fn load(
-        &self,
-        call: &Call,
-        board: BoardSpec,
-        view: ViewSpec,
-    ) -> Result<(Board, View, BoardInfo)> {
-        let (board, kind) = self.resources.load(board, self.resources.board_account()).await?;
-        call.request_memory().shrink_to(0);
+/// An `Advance` of more generations than this is not even tried in a light turn.
+const MOST_LIGHT_GENERATIONS: u64 = 1024;
+
+/// A request's board and view, before they are read.
+struct Input {
+    resources: Arc<Resources>,
+    call: Arc<Call>,
+    board: BoardSpec,
+    view: ViewSpec,
+}
+
+impl Input {
+    fn load(&mut self, turn: &Turn) -> Result<(Board, View, BoardInfo)> {
+        let account = self.resources.board_account(&self.call.work);
+        let (board, kind) = self.resources.loader(&account, turn).load(&self.board)?;
+        // Only a light turn can be started over, and so need the request again.
+        if !turn.is_light() {
+            self.board = BoardSpec::default();
+            self.call.request_memory().shrink_to(0);
+        }
         let setup = board.setup();
-        let view = view.resolve(kind, setup.shape)?;
+        let view = self.view.resolve(kind, setup.shape)?;
         let info = reply::info(setup.shape, setup.rule.to_string(), view.encoding);
         Ok((board, view, info))
+    }
+}
+
+impl Life {
+    fn input(&self, call: &Arc<Call>, board: BoardSpec, view: ViewSpec) -> Input {
+        Input { resources: self.resources.clone(), call: call.clone(), board, view }
     }
 }
 
@@ -59,7 +77,7 @@ impl LifeService for Life {
         &self,
         request: Request<proto::SimulateRequest>,
     ) -> Result<Response<Self::SimulateStream>, Status> {
-        let (call, request) = (Call::of(&request)?, request.into_inner());
+        let (call, request) = (Call::of(&request), request.into_inner());
         let (board, view) = (request::board(request.board)?, request::view(request.view)?);
         let schedule = Schedule {
             start: request.start_generation,
@@ -71,14 +89,16 @@ impl LifeService for Life {
         // What is wrong whatever the file says is refused before a board is made.
         schedule
             .first_generation(board.generation.filter(|&given| given < 1 << 63).unwrap_or(0))?;
-        let (board, view, info) = call.limit(self.load(&call, board, view)).await?;
+        let (work, mut input) = (&call.work, self.input(&call, board, view));
+        let loading = work.attempt(call.may_be_light(), move |turn| input.load(turn));
+        let (board, view, info) = work.limit(loading).await?;
 
-        let resources = self.resources.clone();
         let (sender, closer, receiver) =
-            outbox::channel(request.max_frames_per_message, &resources.budget.open_account());
+            outbox::channel(request.max_frames_per_message, call.transit.clone());
         sender.announce(info);
-        let simulation = Simulation::new(board, resources.camera(view), schedule, sender)?;
-        let producer = async move { simulation.run(&resources).await };
+        let camera = self.resources.camera(view, work);
+        let simulation = Stream::simulation(board, camera, schedule, sender)?;
+        let producer = simulation.run(work.clone(), self.resources.stall_timeout);
         Ok(Response::new(Frames::spawn(call, closer, receiver, producer)))
     }
 
@@ -86,48 +106,46 @@ impl LifeService for Life {
         &self,
         request: Request<proto::AdvanceRequest>,
     ) -> Result<Response<proto::AdvanceResponse>, Status> {
-        let (call, request) = (Call::of(&request)?, request.into_inner());
+        let (call, request) = (Call::of(&request), request.into_inner());
         let (board, view) = (request::board(request.board)?, request::unary_view(request.view)?);
         let generations = request.generations.unwrap_or(1);
-        call.limit_unary(async {
-            let (mut board, view, info) = self.load(&call, board, view).await?;
+        let mut input = self.input(&call, board, view);
+        let advance = move |turn: &Turn| {
+            let (mut board, view, info) = input.load(turn)?;
             board.generation_after(generations).map_err(|error| error.in_field("generations"))?;
-            let mut camera = self.resources.camera(view);
-            let load =
-                Load::of(board.stepping_cost(generations).saturating_add(camera.cost(&board)));
-            let frame = self.resources.cores.run(load, move |host| {
-                board.advance(generations, host)?;
-                camera.next_part(&board, host)
-            });
-            let frame = Some(reply::frame(frame.await?));
-            metrics::counter!("lifestream_generations_total").increment(generations);
-            Ok(Response::new(proto::AdvanceResponse { info: Some(info), frame }))
-        })
-        .await
+            board.advance(generations, turn)?;
+            Ok((info, input.resources.camera(view, &input.call.work).next_part(&board, turn)?))
+        };
+        let may_be_light = call.may_be_light() && generations <= MOST_LIGHT_GENERATIONS;
+        let (info, frame) = call.limit_unary(call.work.attempt(may_be_light, advance)).await?;
+        metrics::counter!("lifestream_generations_total").increment(generations);
+        Ok(Response::new(proto::AdvanceResponse {
+            info: Some(info),
+            frame: Some(reply::frame(frame)),
+        }))
     }
 
     async fn analyze(
         &self,
         request: Request<proto::AnalyzeRequest>,
     ) -> Result<Response<proto::AnalyzeResponse>, Status> {
-        let (call, request) = (Call::of(&request)?, request.into_inner());
+        let (call, request) = (Call::of(&request), request.into_inner());
         let board = request::board(request.board)?;
         let budget = match request.max_generations {
             0 => DEFAULT_ANALYSIS_GENERATIONS,
             given => given,
         };
-        call.limit_unary(async {
-            let (board, _, info) = self.load(&call, board, ViewSpec::default()).await?;
-            let fate = self
-                .resources
-                .cores
-                .run(Load::Heavy, move |host| fate::analyze(board, budget, host));
-            Ok(Response::new(proto::AnalyzeResponse {
-                info: Some(info),
-                fate: Some(reply::fate(fate.await?)),
-            }))
-        })
-        .await
+        let mut input = self.input(&call, board, ViewSpec::default());
+        let analyze = move |turn: &Turn| {
+            let (board, _, info) = input.load(turn)?;
+            Ok((info, fate::analyze(&board, budget, turn)?))
+        };
+        let (info, fate) =
+            call.limit_unary(call.work.attempt(call.may_be_light(), analyze)).await?;
+        Ok(Response::new(proto::AnalyzeResponse {
+            info: Some(info),
+            fate: Some(reply::fate(fate)),
+        }))
     }
 
     async fn get_server_info(

@@ -3,6 +3,7 @@
 mod call;
 mod forward;
 mod life;
+mod method;
 mod reply;
 mod request;
 mod sessions;
@@ -12,5 +13,6 @@ mod windows;
 
 pub use call::{Call, Calls};
 pub use life::{DEFAULT_ANALYSIS_GENERATIONS, Life};
+pub use method::{Method, Service};
 pub use sessions::SessionCalls;
 pub use windows::with_safe_windows;

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use crate::engine::fate::{Fate, FateKind};
 use crate::engine::{Rect, Shape};
 use crate::proto::{self, frame};
-use crate::session::Status;
+use crate::session::{Fault, Listing, Status};
 use crate::simulation::outbox::End;
 use crate::view::{Cells, Encoding, Frame};
 
@@ -76,25 +76,36 @@ pub fn end(end: End) -> proto::End {
     proto::End { reason: reason.into(), fate }
 }
 
+fn session_error(Fault { reason, message }: Fault) -> proto::SessionError {
+    proto::SessionError { reason, message }
+}
+
 pub fn session(status: Status, encoding: Encoding) -> proto::Session {
-    // Of a damaged session, only the names are known.
-    let is_known = !status.rule.is_empty();
-    let known = |number: u64| is_known.then_some(number);
     let created = SystemTime::UNIX_EPOCH + Duration::from_micros(status.created_microseconds);
-    let shape = status.shape();
     proto::Session {
-        info: is_known.then(|| info(shape, status.rule, encoding)),
+        info: Some(info(status.shape, status.rule.to_string(), encoding)),
         session_id: status.id,
         uid: status.uid,
         paused: status.paused,
         generations_per_second: status.generations_per_second,
-        generation: known(status.position.generation),
-        population: known(status.population),
-        revision: known(status.position.revision),
-        oldest_generation: known(status.oldest_generation),
-        create_time: is_known.then(|| created.into()),
-        error: status
-            .fault
-            .map(|fault| proto::SessionError { reason: fault.reason, message: fault.message }),
+        generation: Some(status.position.generation),
+        population: Some(status.population),
+        revision: Some(status.position.revision),
+        oldest_generation: Some(status.oldest_generation),
+        create_time: Some(created.into()),
+        error: status.fault.map(session_error),
+    }
+}
+
+pub fn listing(listing: Listing) -> proto::Session {
+    match listing {
+        Listing::Whole(status) => session(*status, Encoding::Rle),
+        Listing::Damaged { id, uid, fault } => proto::Session {
+            session_id: id,
+            uid,
+            paused: true,
+            error: Some(session_error(fault)),
+            ..proto::Session::default()
+        },
     }
 }

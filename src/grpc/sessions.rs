@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use prost::Message as _;
 use tonic::transport::ClientTlsConfig;
@@ -15,7 +16,8 @@ use crate::error::{Error, Result};
 use crate::proto::session_service_server::SessionService;
 use crate::proto::*;
 use crate::session::{
-    Action, EditSpec, NewSession, News, Refusal, Reply, Sessions, Target, Watcher, failing_over,
+    Action, EditSpec, NewSession, News, Refusal, Sessions, Status as SessionStatus, Update,
+    Watcher, failing_over,
 };
 use crate::simulation::outbox::{self, Message};
 use crate::view::Encoding;
@@ -24,7 +26,7 @@ const DEFAULT_GENERATIONS_PER_SECOND: f64 = 10.0;
 const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 1000;
 
-/// What a relayed watch may hold for a stalled reader: the window, and messages in transit.
+/// What a relayed watch may hold of the owner's stream while its own reader stalls.
 const RELAY_BYTES: u64 = 2 * STREAM_WINDOW_BYTES as u64;
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -45,9 +47,8 @@ impl Header for News {
     }
 }
 
-fn session(reply: Reply) -> Option<Session> {
-    let encoding = reply.frame.map_or(Encoding::Rle, |(view, _)| view.encoding);
-    Some(reply::session(reply.status, encoding))
+fn session(status: SessionStatus) -> Option<Session> {
+    Some(reply::session(status, Encoding::Rle))
 }
 
 impl SessionCalls {
@@ -56,20 +57,18 @@ impl SessionCalls {
         Self { sessions, forwarder: Forwarder::new(tls) }
     }
 
-    /// Performs `action` here and makes a response of its reply, or has the owner do so.
+    /// Answers with `local`, unless that finds the session on another replica.
     async fn route<T, R, F: Future<Output = Answer<R>>>(
         &self,
         request: Request<T>,
-        target: Target,
-        action: Action,
-        respond: impl FnOnce(Reply) -> R,
+        local: impl Future<Output = Result<R, Refusal>>,
         forward: impl FnOnce(Client, Request<T>) -> F,
     ) -> Answer<R> {
-        let call = Call::of(&request)?;
+        let call = Call::of(&request);
         let (metadata, _, message) = request.into_parts();
         let response = call.limit_unary(async {
-            match self.sessions.perform(&target, action).await {
-                Ok(reply) => Ok(respond(reply)),
+            match local.await {
+                Ok(response) => Ok(response),
                 Err(Refusal::Failed(error)) => Err(error.into()),
                 Err(Refusal::Elsewhere(owner)) => {
                     let answer =
@@ -87,18 +86,19 @@ impl SessionCalls {
         request: Request<WatchSessionRequest>,
         call: Arc<Call>,
     ) -> Result<BoxStream<'static, Result<WatchSessionResponse, Status>>, Status> {
-        call.request_memory().resize(RELAY_BYTES)?;
+        let window = call.work.account.reserve(RELAY_BYTES).map_err(Error::from)?;
         let (metadata, _, message) = request.into_parts();
         let upstream =
             self.forwarder.apart(owner)?.watch_session(onward(message, &metadata, &call)?).await;
-        let state = Some((upstream.map_err(relayed)?.into_inner(), call));
+        let state = Some((upstream.map_err(relayed)?.into_inner(), call, window));
         let messages = futures_util::stream::try_unfold(state, async |state| {
-            let Some((mut upstream, call)) = state else { return Ok(None) };
-            let message = call.limit(async { upstream.message().await.map_err(relayed) }).await?;
+            let Some((mut upstream, call, mut window)) = state else { return Ok(None) };
+            let message =
+                call.work.limit(async { upstream.message().await.map_err(relayed) }).await?;
             // A stream that just stops, as behind a dying proxy, must not look like a normal end.
             let message = message.ok_or_else(failing_over)?;
-            call.request_memory().grow_to(RELAY_BYTES + 4 * message.encoded_len() as u64)?;
-            let state = message.end.is_none().then_some((upstream, call));
+            window.grow_to(RELAY_BYTES + 2 * message.encoded_len() as u64).map_err(Error::from)?;
+            let state = message.end.is_none().then_some((upstream, call, window));
             Ok(Some((message, state)))
         });
         Ok(messages.into_stream().boxed())
@@ -113,7 +113,7 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<CreateSessionRequest>,
     ) -> Answer<CreateSessionResponse> {
-        let (call, message) = (Call::of(&request)?, request.into_inner());
+        let (call, message) = (Call::of(&request), request.into_inner());
         let new = NewSession {
             ticket: request::ticket("create", &message.request_id, &message)?,
             id: request::target(&message.session_id, "")?.id,
@@ -122,29 +122,35 @@ impl SessionService for SessionCalls {
             generations_per_second: request::speed(message.generations_per_second)?
                 .unwrap_or(DEFAULT_GENERATIONS_PER_SECOND),
         };
-        let status = call.limit_unary(self.sessions.create(new)).await?;
-        Ok(Response::new(CreateSessionResponse {
-            session: Some(reply::session(status, Encoding::Rle)),
-        }))
+        let status = call.limit_unary(self.sessions.create(new, &call.work)).await?;
+        Ok(Response::new(CreateSessionResponse { session: session(status) }))
     }
 
     async fn get_session(&self, request: Request<GetSessionRequest>) -> Answer<GetSessionResponse> {
         let message = request.get_ref();
         let target = request::target(&message.session_id, &message.expected_uid)?;
         let view = message.view.map(|view| request::unary_view(Some(view))).transpose()?;
-        let respond = |reply: Reply| {
-            let frame = reply.frame.as_ref().and_then(|(_, reel)| reel.parts.first().cloned());
-            GetSessionResponse { frame: frame.map(reply::frame), session: session(reply) }
+        let call = Call::of(&request);
+        let local = async {
+            let Some(view) = view else {
+                let status = self.sessions.perform(&target, Action::Describe).await?;
+                return Ok(GetSessionResponse { session: session(status), frame: None });
+            };
+            let (status, view, batch) = self.sessions.look(&target, view, &call.work).await?;
+            Ok(GetSessionResponse {
+                session: Some(reply::session(status, view.encoding)),
+                frame: batch.parts.first().cloned().map(reply::frame),
+            })
         };
         let forward = async |mut owner: Client, request| owner.get_session(request).await;
-        self.route(request, target, Action::Look(view), respond, forward).await
+        self.route(request, local, forward).await
     }
 
     async fn list_sessions(
         &self,
         request: Request<ListSessionsRequest>,
     ) -> Answer<ListSessionsResponse> {
-        let (call, message) = (Call::of(&request)?, request.into_inner());
+        let (call, message) = (Call::of(&request), request.into_inner());
         let count = match usize::try_from(message.page_size) {
             Ok(0) => DEFAULT_PAGE_SIZE,
             Ok(count) => count.min(MAX_PAGE_SIZE),
@@ -154,11 +160,8 @@ impl SessionService for SessionCalls {
         let mut page = call.limit_unary(self.sessions.list(first_id, count + 1)).await?;
         let next = (page.len() > count).then(|| page.pop()).flatten();
         Ok(Response::new(ListSessionsResponse {
-            sessions: page
-                .into_iter()
-                .map(|status| reply::session(status, Encoding::Rle))
-                .collect(),
-            next_page_token: next.map(|next| request::page_token(&next.id)).unwrap_or_default(),
+            sessions: page.into_iter().map(reply::listing).collect(),
+            next_page_token: next.map(|next| request::page_token(next.id())).unwrap_or_default(),
         }))
     }
 
@@ -169,16 +172,12 @@ impl SessionService for SessionCalls {
         let message = request.get_ref();
         let target = request::target(&message.session_id, &message.expected_uid)?;
         let generations_per_second = request::speed(message.generations_per_second)?;
-        let action = Action::Update { paused: message.paused, generations_per_second };
+        let update = Update { paused: message.paused, generations_per_second };
+        let action = |reply| Action::Update(update, reply);
+        let local = self.sessions.perform(&target, action);
+        let local = local.map_ok(|status| UpdateSessionResponse { session: session(status) });
         let forward = async |mut owner: Client, request| owner.update_session(request).await;
-        self.route(
-            request,
-            target,
-            action,
-            |reply| UpdateSessionResponse { session: session(reply) },
-            forward,
-        )
-        .await
+        self.route(request, local, forward).await
     }
 
     async fn step_session(
@@ -188,23 +187,19 @@ impl SessionService for SessionCalls {
         let message = request.get_ref();
         let target = request::target(&message.session_id, &message.expected_uid)?;
         let ticket = request::ticket("step", &message.request_id, message)?;
-        let action = Action::Step { generations: message.generations.unwrap_or(1), ticket };
+        let generations = message.generations.unwrap_or(1);
+        let action = |reply| Action::Step { generations, ticket: ticket.clone(), reply };
+        let local = self.sessions.perform(&target, action);
+        let local = local.map_ok(|status| StepSessionResponse { session: session(status) });
         let forward = async |mut owner: Client, request| owner.step_session(request).await;
-        self.route(
-            request,
-            target,
-            action,
-            |reply| StepSessionResponse { session: session(reply) },
-            forward,
-        )
-        .await
+        self.route(request, local, forward).await
     }
 
     async fn edit_session(
         &self,
         request: Request<EditSessionRequest>,
     ) -> Answer<EditSessionResponse> {
-        let (call, message) = (Call::of(&request)?, request.get_ref().clone());
+        let (call, message) = (Call::of(&request), request.get_ref().clone());
         let target = request::target(&message.session_id, &message.expected_uid)?;
         let ticket = request::ticket("edit", &message.request_id, &message)?;
         let lists =
@@ -217,17 +212,13 @@ impl SessionService for SessionCalls {
             expected_generation: message.expected_generation,
             expected_revision: message.expected_revision,
         };
-        let action =
-            Action::Edit { change: call.limit_unary(self.sessions.prepare(spec)).await?, ticket };
+        let change =
+            call.limit_unary(self.sessions.prepare(spec, &call.work, call.may_be_light())).await?;
+        let action = |reply| Action::Edit { change: change.clone(), ticket: ticket.clone(), reply };
+        let local = self.sessions.perform(&target, action);
+        let local = local.map_ok(|status| EditSessionResponse { session: session(status) });
         let forward = async |mut owner: Client, request| owner.edit_session(request).await;
-        self.route(
-            request,
-            target,
-            action,
-            |reply| EditSessionResponse { session: session(reply) },
-            forward,
-        )
-        .await
+        self.route(request, local, forward).await
     }
 
     async fn delete_session(
@@ -237,29 +228,29 @@ impl SessionService for SessionCalls {
         let target =
             request::target(&request.get_ref().session_id, &request.get_ref().expected_uid)?;
         let forward = async |mut owner: Client, request| owner.delete_session(request).await;
-        self.route(request, target, Action::Delete, |_| DeleteSessionResponse {}, forward).await
+        let local = self.sessions.perform(&target, Action::Delete);
+        self.route(request, local.map_ok(|()| DeleteSessionResponse {}), forward).await
     }
 
     async fn watch_session(
         &self,
         request: Request<WatchSessionRequest>,
     ) -> Answer<Self::WatchSessionStream> {
-        let (call, message) = (Call::of(&request)?, request.get_ref());
+        let (call, message) = (Call::of(&request), request.get_ref());
         let target = request::target(&message.session_id, &message.expected_uid)?;
         let view = request::view(message.view)?;
         let pacer = request::pacer("max_frames_per_second", message.max_frames_per_second)?;
         let start = request::watch_start(message.start_generation, message.start_revision)?;
 
-        let account = self.sessions.resources.budget.open_account();
-        let (sender, closer, receiver) = outbox::channel(message.max_frames_per_message, &account);
-        let stream = match call
-            .limit(Watcher::new(self.sessions.clone(), &target, view, start, sender))
-            .await
-        {
+        let (sender, closer, receiver) =
+            outbox::channel(message.max_frames_per_message, call.transit.clone());
+        let work = call.work.clone();
+        let watcher = Watcher::new(self.sessions.clone(), work, &target, view, start, sender);
+        let stream = match call.work.limit(watcher).await {
             Ok(watcher) => Frames::spawn(call, closer, receiver, watcher.run(pacer)).boxed(),
             Err(Refusal::Failed(error)) => return Err(error.into()),
             Err(Refusal::Elsewhere(owner)) => {
-                call.limit(self.relay(&owner, request, call.clone())).await?
+                call.work.limit(self.relay(&owner, request, call.clone())).await?
             }
         };
         Ok(Response::new(stream))

@@ -9,6 +9,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use tokio_stream::Stream;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
+use tracing::Instrument;
 
 use super::{Call, reply};
 use crate::error::Result;
@@ -52,12 +53,15 @@ impl<H: Header> Frames<H> {
         outbox: Receiver<H>,
         producer: impl Future<Output = Result<()>> + Send + 'static,
     ) -> Self {
-        let limits = call.clone();
+        let work = call.work.clone();
         let producer = Box::pin(producer);
-        let task = tokio::spawn(async move {
-            closer.outcome = limits.limit(producer).await;
-            drop(closer);
-        });
+        let task = tokio::spawn(
+            async move {
+                closer.outcome = work.limit(producer).await;
+                drop(closer);
+            }
+            .in_current_span(),
+        );
         Self {
             outbox,
             timer: Box::pin(sleep(HEARTBEAT)),
@@ -125,19 +129,21 @@ mod tests {
     use tonic::Code;
 
     use super::*;
-    use crate::budget::Budget;
-    use crate::grpc::Calls;
+    use crate::grpc::{Calls, Method};
     use crate::simulation::outbox::{self, Sender};
     use crate::view::Frame;
+    use crate::work::testing::{caller, callers};
 
     fn stream<F: Future<Output = Result<()>> + Send + 'static>(
         batch: u32,
         producer: impl FnOnce(Sender<proto::BoardInfo>) -> F,
     ) -> Frames<proto::BoardInfo> {
-        let budget = Budget::new(1 << 30);
-        let (sender, closer, receiver) = outbox::channel(batch, &budget.open_account());
-        let call = Calls::new(1, budget, HEARTBEAT, Default::default()).admit(&Default::default());
-        Frames::spawn(call.unwrap(), closer, receiver, producer(sender))
+        let method = Method::at("/life.v1.LifeService/Simulate").unwrap();
+        let (calls, caller) =
+            (Calls::new(1, HEARTBEAT, Default::default()), caller(&callers(1, 1 << 30), 1));
+        let call = calls.admit(caller, method, &Default::default()).unwrap();
+        let (sender, closer, receiver) = outbox::channel(batch, call.transit.clone());
+        Frames::spawn(call, closer, receiver, producer(sender))
     }
 
     #[tokio::test]

@@ -4,7 +4,7 @@ use super::text::Line;
 use super::{Pattern, Placement, Reader};
 use crate::engine::Drawing;
 use crate::error::Result;
-use crate::host::Pulse;
+use crate::work::Pulse;
 
 /// Prefixes of codes that name an object without describing its cells.
 const WITHOUT_CELLS: [&str; 3] = ["yl", "zz_", "ov_"];

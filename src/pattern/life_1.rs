@@ -6,7 +6,7 @@ use super::text::Line;
 use super::{Pattern, Placement, Reader};
 use crate::engine::Drawing;
 use crate::error::Result;
-use crate::host::Pulse;
+use crate::work::Pulse;
 
 fn position(line: Line) -> Result<(i64, i64)> {
     let [x, y] = line.exactly("two numbers, x and y")?;

@@ -7,11 +7,10 @@ use super::raw::{Bitmap, Soup, draw_grid, draw_points};
 use super::rule::FileRule;
 use super::text::gunzip;
 use super::{Content, Pattern, Placement, Reader, golly_origin};
-use crate::budget::Account;
 use crate::engine::hashlife::Tree;
 use crate::engine::{Board, Drawing, Kernel, Rect, Rule, Setup, Shape, Size, check_generation};
 use crate::error::{Error, Result};
-use crate::host::Host;
+use crate::work::{Account, Host};
 
 #[derive(Default)]
 pub struct BoardSpec {
@@ -86,42 +85,7 @@ impl Source {
     }
 }
 
-/// A few bytes can ask for any amount of work, but only by macrocell, gzip, UTF-16, or a
-/// long number, which white space and comments can split.
-fn is_tame(text: &[u8]) -> bool {
-    let is_plain = |byte: &u8| matches!(byte, b'\t'..=b'~') && !matches!(byte, b'M' | b'm' | b'#');
-    let numbers = text.split(|byte| !byte.is_ascii_digit() && !byte.is_ascii_whitespace());
-    let mut lengths =
-        numbers.map(|number| number.iter().filter(|byte| byte.is_ascii_digit()).count());
-    text.len() <= 512 && text.iter().all(is_plain) && lengths.all(|digits| digits <= 3)
-}
-
 impl BoardSpec {
-    /// Whether loading is certain to be brief.
-    pub fn is_small(&self) -> bool {
-        let cells = |size: Size| u64::from(size.width) * u64::from(size.height);
-        let source_is_small = match &self.source {
-            Source::Nothing => true,
-            Source::Text(text) => is_tame(text.as_bytes()),
-            Source::File(bytes) => is_tame(bytes),
-            Source::Points { x, .. } => x.len() <= 256,
-            Source::Soup(soup) => cells(soup.size) <= 1 << 16,
-            Source::Bitmap { corner, size, .. } => {
-                corner.0.max(corner.1) <= 256 && size.width.max(size.height) <= 512
-            }
-            Source::Grid { corner, rows } => {
-                corner.0.max(corner.1) <= 256
-                    && rows.len() <= 256
-                    && rows.iter().all(|row| row.len() <= 256)
-            }
-        };
-        let plain_rule =
-            self.rule.as_ref().is_none_or(|rule| rule.len() < 200 && !rule.contains(':'));
-        source_is_small
-            && plain_rule
-            && self.size.is_none_or(|size| size.width.max(size.height) <= 1024)
-    }
-
     fn setup(
         &self,
         loader: &Loader,
@@ -260,7 +224,7 @@ impl Loader<'_> {
                 let bits_a_cell = if board.setup().shape == Shape::Plane { 3 } else { 1 };
                 let bytes = width * height / 8 * bits_a_cell;
                 if bytes > self.account.limit() {
-                    return Err(self.account.exceeded(bytes));
+                    return Err(self.account.exceeded(bytes).into());
                 }
                 board.fill(true, host, |sink| soup.words(self.kernel, host, sink))?;
                 Ok((board, Kind::Bitmap))

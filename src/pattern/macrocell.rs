@@ -5,11 +5,10 @@ use foldhash::HashMap;
 use super::rule::{FileRule, spell};
 use super::text::Line;
 use super::{Content, Pattern, Placement, Reader, TextSink, golly_origin};
-use crate::budget::{Account, Metered};
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::{Board, Rect};
 use crate::error::{Reason, Result};
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Host, Metered, Pulse};
 
 /// Far beyond the plane, but a small pattern may sit in a needlessly large root.
 const MAX_LEVEL: u32 = 1024;

@@ -4,7 +4,7 @@ use super::text::Line;
 use super::{Pattern, Placement, Reader};
 use crate::engine::{Drawing, Size};
 use crate::error::{Error, Reason, Result};
-use crate::host::Pulse;
+use crate::work::Pulse;
 
 /// Spreadsheets may quote each field.
 pub fn is_matrix_character(character: char) -> bool {
@@ -29,11 +29,11 @@ struct Matrix {
     /// The first row's cells, and the empty fields before them.
     first_row: Option<(u32, u32)>,
     height: u32,
-    row: Row,
+    row: TableRow,
 }
 
 #[derive(Default)]
-struct Row {
+struct TableRow {
     cells: u32,
     leading_fields: u32,
     /// The commas, semicolons and tabs since the last cell.
@@ -58,7 +58,7 @@ pub fn read(reader: Reader) -> Result<Pattern> {
         in_row: false,
         first_row: None,
         height: 0,
-        row: Row::default(),
+        row: TableRow::default(),
     };
     let (mut pulse, mut last) = (Pulse::new(reader.host), None::<Line>);
     for line in lines() {
@@ -101,7 +101,7 @@ impl Matrix {
             }
             '[' | '(' | '{' => {
                 self.open.push(if character == '(' { ')' } else { (character as u8 + 2).into() });
-                (self.in_row, self.row) = (true, Row::default());
+                (self.in_row, self.row) = (true, TableRow::default());
             }
             ']' | ')' | '}' if self.open.pop() != Some(character) => {
                 return Err(fault(format!("{character:?} closes no bracket")));
@@ -148,7 +148,7 @@ impl Matrix {
     }
 
     fn end_row(&mut self) -> Result<()> {
-        let Row { cells, leading_fields, .. } = std::mem::take(&mut self.row);
+        let TableRow { cells, leading_fields, .. } = std::mem::take(&mut self.row);
         if cells == 0 {
             return Ok(());
         }

@@ -13,11 +13,10 @@ mod rule;
 mod tests;
 mod text;
 
-use crate::budget::Account;
 use crate::engine::hashlife::Tree;
 use crate::engine::{Drawing, Shape, Size};
 use crate::error::{Error, Reason, Result, quote};
-use crate::host::Host;
+use crate::work::{Account, Host};
 pub use load::{BoardSpec, Kind, Loader, Source, Topology};
 pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;

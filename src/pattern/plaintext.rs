@@ -4,7 +4,7 @@ use super::text::Line;
 use super::{Pattern, Placement, Reader};
 use crate::engine::Drawing;
 use crate::error::Result;
-use crate::host::Pulse;
+use crate::work::Pulse;
 
 pub fn is_picture_character(character: char) -> bool {
     matches!(character, '.' | 'O' | 'o' | '*' | 'X' | ' ')

@@ -1,9 +1,8 @@
 //! Cells that come as fields of a request, not as a file.
 
-use crate::budget::Account;
 use crate::engine::{Drawing, Kernel, RandomCells, Rect, Sink, Size, Word, coordinate};
 use crate::error::{Error, Reason, Result};
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Host, Pulse};
 
 pub fn draw_points(xs: &[i64], ys: &[i64], account: &Account, host: &dyn Host) -> Result<Drawing> {
     if xs.len() != ys.len() {

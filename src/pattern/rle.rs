@@ -5,7 +5,7 @@ use super::text::Line;
 use super::{Pattern, Placement, Reader, TextSink, golly_origin};
 use crate::engine::{Board, Drawing, Rect, Word, coordinate};
 use crate::error::{Reason, Result, quote};
-use crate::host::{Host, Pulse};
+use crate::work::{Host, Pulse};
 
 const MAX_LINE_LENGTH: usize = 70;
 
@@ -232,7 +232,7 @@ pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Resul
         board.scan(area, 0, host, &mut |word| {
             bytes += 8;
             if bytes > account.limit() {
-                return Err(account.exceeded(bytes));
+                return Err(account.exceeded(bytes).into());
             }
             bounds = Rect::around(bounds.into_iter().chain([word.bounds()]));
             Ok(())

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::engine::testing::*;
 use crate::engine::{Board, Kernel, MAX_COORDINATE, Rect};
-use crate::host::Alone;
+use crate::work::Alone;
 
 fn load_spec(spec: BoardSpec) -> Result<Board> {
     let account = account(1 << 26);

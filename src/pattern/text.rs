@@ -6,10 +6,9 @@ use std::str::FromStr;
 use bytesize::ByteSize;
 use flate2::read::MultiGzDecoder;
 
-use crate::budget::{Account, Metered};
 use crate::error::{Error, Reason, Result, quote};
-use crate::host::Host;
 use crate::unpack::unpack;
+use crate::work::{Account, Host, Metered};
 
 /// How many times the request limit a gzip file may unpack to.
 const UNPACK_FACTOR: u64 = 4;

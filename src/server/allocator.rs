@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::budget::Budget;
+use crate::work::Account;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 
@@ -11,12 +11,12 @@ const INTERVAL: Duration = Duration::from_millis(250);
 const LARGE_FALL_BYTES: u64 = 64 << 20;
 
 /// Trims when the load has fallen, so a steady server does not pay for it.
-pub async fn trim_after_peaks(budget: Budget) {
+pub async fn trim_after_peaks(memory: Account) {
     let mut peak = 0;
     loop {
         tokio::time::sleep(INTERVAL).await;
-        peak = budget.take_peak_bytes().max(peak);
-        if budget.reserved_bytes() < peak - (peak / 2).min(LARGE_FALL_BYTES) {
+        peak = memory.take_peak_bytes().max(peak);
+        if memory.reserved_bytes() < peak - (peak / 2).min(LARGE_FALL_BYTES) {
             #[cfg(all(target_os = "linux", target_env = "gnu"))]
             drop(tokio::task::spawn_blocking(|| glibc::malloc_trim(0)).await);
             peak = 0;

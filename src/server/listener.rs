@@ -1,12 +1,12 @@
 //! The listening socket, and the connections that it accepts.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tonic::transport::server::TcpIncoming;
+use tonic::transport::server::{TcpConnectInfo, TcpIncoming, TlsConnectInfo};
 
 /// How long a connection may be silent before its client is asked whether it is still there.
 pub const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -23,14 +23,27 @@ pub fn connections(listener: TcpListener) -> impl Stream<Item = io::Result<TcpSt
     // tonic applies its own socket options only to listeners that it makes.
     let incoming =
         TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(KEEPALIVE));
-    incoming.filter_map(async |accepted| {
-        if let Err(error) = &accepted {
-            // Out of file descriptors, most likely. Trying again at once would spin.
-            tracing::warn!(%error, "cannot accept a connection");
-            tokio::time::sleep(Duration::from_millis(100)).await;
+    let mut was_failing = false;
+    incoming.filter_map(move |accepted| {
+        if let Some(error) = accepted.as_ref().err().filter(|_| !was_failing) {
+            tracing::warn!(%error, "cannot accept connections for now");
         }
-        accepted.ok().map(Ok)
+        was_failing = accepted.is_err();
+        async {
+            if accepted.is_err() {
+                // Out of file descriptors, most likely. Trying again at once would spin.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            accepted.ok().map(Ok)
+        }
     })
+}
+
+pub fn peer_address<B>(request: &http::Request<B>) -> IpAddr {
+    let extensions = request.extensions();
+    let under_tls = extensions.get::<TlsConnectInfo<TcpConnectInfo>>().map(TlsConnectInfo::get_ref);
+    let peer = under_tls.or(extensions.get()).and_then(TcpConnectInfo::remote_addr);
+    peer.map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical())
 }
 
 #[cfg(test)]

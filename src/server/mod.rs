@@ -2,11 +2,10 @@
 
 mod access;
 mod allocator;
-mod compression;
-mod gate;
 mod gather;
-mod intake;
+mod layers;
 mod listener;
+mod process_limits;
 mod settings;
 mod telemetry;
 
@@ -23,23 +22,22 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
-use tower::ServiceBuilder;
 
-use crate::budget::Budget;
 use crate::engine::Kernel;
 use crate::error::{Error, Reason, Result, causes};
-use crate::grpc::{self, Calls};
+use crate::grpc::{self, Calls, Method};
 use crate::proto::life_service_server::{self, LifeServiceServer};
 use crate::proto::session_service_server::{self, SessionServiceServer};
-use crate::resources::{Cores, Resources};
+use crate::resources::Resources;
 use crate::session::store::{Embedded, Postgres, Store};
 use crate::session::{self, Sessions};
+use crate::work::{Account, Callers, Cores};
 use access::Access;
 pub(crate) use access::read_tokens;
 pub(crate) use allocator::limit_arenas;
-use gate::Gate;
 use gather::Gathering;
 use listener::{KEEPALIVE, connections, listen};
+use settings::MemoryLimits;
 pub(crate) use settings::{Security, Settings};
 pub(crate) use telemetry::start_logging;
 
@@ -47,7 +45,7 @@ pub(crate) use telemetry::start_logging;
 const SERVICE_NAMES: [&str; 3] =
     ["", life_service_server::SERVICE_NAME, session_service_server::SERVICE_NAME];
 
-/// Health and reflection are outside the memory budget, and their requests are tiny.
+/// The requests of health and reflection are tiny.
 const MAX_PLUMBING_REQUEST_BYTES: usize = 4 << 10;
 
 /// A running server. Dropping it ends its calls and waits for nothing; [`Server::shut_down`] is
@@ -99,19 +97,15 @@ impl Server {
         let address = listener.local_addr().map_err(cannot_listen)?;
 
         let (limits, shutdown) = (&settings.limits, CancellationToken::new());
-        let resources = Arc::new(resources(&settings)?);
-        let budget = resources.budget.clone();
-        let calls = Calls::new(
-            limits.max_streams.get(),
-            budget.clone(),
-            limits.unary_timeout,
-            shutdown.clone(),
-        );
+        let memory_limits = limits.choose_memory();
+        let resources = Arc::new(resources(&settings, memory_limits)?);
+        let memory = resources.callers.memory.clone();
+        let calls = Calls::new(limits.max_streams.get(), limits.unary_timeout, shutdown.clone());
         let calls = Arc::new(calls);
         let mut chores = JoinSet::new();
-        chores.spawn(allocator::trim_after_peaks(budget.clone()));
+        chores.spawn(allocator::trim_after_peaks(memory.clone()));
         if let Some(address) = settings.metrics_listen {
-            chores.spawn(telemetry::export_metrics(address, budget, calls.clone())?);
+            chores.spawn(telemetry::export_metrics(address, memory, calls.clone())?);
         }
 
         let store = open_store(&settings, address, keeps_sessions)
@@ -119,21 +113,20 @@ impl Server {
             .map_err(|error| error.in_field("--store"))?;
         let session_limits = session::Limits {
             max_sessions: limits.max_sessions,
-            max_session_bytes: limits.max_session_bytes,
+            max_session_bytes: memory_limits.session_bytes,
             max_history_bytes: limits.max_history_bytes,
         };
         let sessions =
             Sessions::start(store, session_limits, resources.clone(), shutdown.clone()).await;
-        let life = grpc::Life { resources: resources.clone(), limits: limits.by_name() };
+        let life =
+            grpc::Life { resources: resources.clone(), limits: limits.by_name(memory_limits) };
         let (health, routes) =
             routes(life, grpc::SessionCalls::new(sessions.clone(), calling_tls)).await?;
 
-        let (kernel, cors) = (resources.kernel.name(), access.cors());
-        let gate = Arc::new(Gate { access, calls, resources, routes });
-        let service = ServiceBuilder::new()
-            .layer(cors)
-            .layer(tonic_web::GrpcWebLayer::new())
-            .service_fn(move |request| gate.clone().pass(request));
+        let kernel = resources.kernel.name();
+        let service = layers::stack(routes, access, calls, resources);
+        // The table of methods is built at its first use, which should not be a client's call.
+        Method::at("");
         let stopped = shutdown.clone().cancelled_owned();
         let serving = tokio::spawn(async move {
             if let Err(error) = transport
@@ -182,15 +175,17 @@ impl Server {
     }
 }
 
-fn resources(settings: &Settings) -> Result<Resources> {
+fn resources(settings: &Settings, limits: MemoryLimits) -> Result<Resources> {
     let all_cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let threads = settings.threads.map_or_else(all_cores, |count| count.get().into());
+    let memory = Account::server(limits.budget_bytes);
+    let cores =
+        Cores::new(threads, memory.clone()).map_err(|error| bad_setting("--threads", error))?;
     Ok(Resources {
         kernel: settings.kernel.unwrap_or_else(Kernel::fastest),
-        cores: Cores::new(threads).map_err(|error| bad_setting("--threads", error))?,
-        budget: Budget::new(settings.limits.max_memory_bytes),
-        max_board_bytes: settings.limits.max_board_bytes,
-        max_request_bytes: settings.limits.max_request_bytes,
+        callers: Callers::new(memory, cores),
+        max_board_bytes: limits.board_bytes,
+        max_request_bytes: limits.request_bytes,
         stall_timeout: settings.limits.stall_timeout,
     })
 }
@@ -241,16 +236,11 @@ async fn routes(
     for name in SERVICE_NAMES {
         health.set_service_status(name, ServingStatus::Serving).await;
     }
-    // grpcurl shows an error's details only if it can look up their types.
-    let descriptors = [
-        crate::proto::DESCRIPTORS,
-        tonic_health::pb::FILE_DESCRIPTOR_SET,
-        tonic_types::pb::FILE_DESCRIPTOR_SET,
-    ];
     let reflection = || {
         let builder = tonic_reflection::server::Builder::configure();
-        descriptors
-            .into_iter()
+        // Each version of reflection adds its own proto.
+        crate::proto::DESCRIPTOR_SETS[..3]
+            .iter()
             .fold(builder, |builder, set| builder.register_encoded_file_descriptor_set(set))
     };
     let broken = |error| Reason::Panic.because(format!("reflection: {error}"));

@@ -11,6 +11,7 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use clap::{Parser, ValueEnum};
 
+use super::process_limits::affordable_budget;
 use crate::engine::Kernel;
 use crate::error::{Error, Reason};
 
@@ -72,17 +73,17 @@ pub enum LogFormat {
 
 #[derive(Clone, clap::Args)]
 pub struct Limits {
-    /// The largest request. A gzip file may unpack to four times this
-    #[arg(long, env = "LIFESTREAM_MAX_REQUEST_BYTES", value_name = "SIZE", default_value = "16MiB", value_parser = size)]
-    pub max_request_bytes: u64,
+    /// The largest request. A gzip file may unpack to four times this [default: 16MiB, or what fits]
+    #[arg(long, env = "LIFESTREAM_MAX_REQUEST_BYTES", value_name = "SIZE", value_parser = size)]
+    max_request_bytes: Option<u64>,
 
-    /// Memory for one simulation, and the size of one frame in all its parts
-    #[arg(long, env = "LIFESTREAM_MAX_BOARD_BYTES", value_name = "SIZE", default_value = "1GiB", value_parser = size)]
-    pub max_board_bytes: u64,
+    /// Memory for one simulation, and the size of one frame in all its parts [default: 1GiB, or what fits]
+    #[arg(long, env = "LIFESTREAM_MAX_BOARD_BYTES", value_name = "SIZE", value_parser = size)]
+    max_board_bytes: Option<u64>,
 
-    /// Memory for all requests, boards, scratch and queued frames
-    #[arg(long, env = "LIFESTREAM_MAX_MEMORY_BYTES", value_name = "SIZE", default_value = "4GiB", value_parser = size)]
-    pub max_memory_bytes: u64,
+    /// Memory for all requests, boards, scratch and queued frames [default: 4GiB, or what the process's limits allow]
+    #[arg(long, env = "LIFESTREAM_MAX_MEMORY_BYTES", value_name = "SIZE", value_parser = size)]
+    max_memory_bytes: Option<u64>,
 
     /// Calls at once
     #[arg(long, env = "LIFESTREAM_MAX_STREAMS", value_name = "COUNT", default_value = "20000")]
@@ -92,9 +93,9 @@ pub struct Limits {
     #[arg(long, env = "LIFESTREAM_MAX_SESSIONS", value_name = "COUNT", default_value = "10000")]
     pub max_sessions: u32,
 
-    /// Memory for one session's board
-    #[arg(long, env = "LIFESTREAM_MAX_SESSION_BYTES", value_name = "SIZE", default_value = "16MiB", value_parser = size)]
-    pub max_session_bytes: u64,
+    /// Memory for one session's board [default: 16MiB, or what fits]
+    #[arg(long, env = "LIFESTREAM_MAX_SESSION_BYTES", value_name = "SIZE", value_parser = size)]
+    max_session_bytes: Option<u64>,
 
     /// Stored history for one session
     #[arg(long, env = "LIFESTREAM_MAX_HISTORY_BYTES", value_name = "SIZE", default_value = "64MiB", value_parser = size)]
@@ -148,17 +149,53 @@ pub struct Security {
     pub own_token: Option<String>,
 }
 
+/// The limits on memory, with their defaults filled in.
+#[derive(Clone, Copy)]
+pub struct MemoryLimits {
+    pub budget_bytes: u64,
+    pub board_bytes: u64,
+    pub request_bytes: u64,
+    pub session_bytes: u64,
+}
+
 impl Limits {
+    /// Fits the defaults into the memory that the process may have, and logs the result.
+    pub fn choose_memory(&self) -> MemoryLimits {
+        let wanted = self.max_memory_bytes.unwrap_or(4 << 30);
+        let tight = affordable_budget().filter(|affordable| affordable.budget_bytes < wanted);
+        let lowered = tight.filter(|_| self.max_memory_bytes.is_none());
+        let room = lowered.map_or(u64::MAX, |affordable| affordable.budget_bytes);
+        let chosen = MemoryLimits {
+            budget_bytes: wanted.min(room),
+            board_bytes: self.max_board_bytes.unwrap_or((room / 4 * 3).min(1 << 30)),
+            request_bytes: self.max_request_bytes.unwrap_or((room / 4).min(16 << 20)),
+            session_bytes: self.max_session_bytes.unwrap_or((room / 4).min(16 << 20)),
+        };
+        tracing::info!(
+            max_memory = %ByteSize(chosen.budget_bytes),
+            max_board = %ByteSize(chosen.board_bytes),
+            max_request = %ByteSize(chosen.request_bytes),
+            max_session = %ByteSize(chosen.session_bytes),
+            lowered_by = lowered.map(|affordable| affordable.set_by),
+            "memory limits"
+        );
+        if let Some(affordable) = tight.filter(|_| lowered.is_none()) {
+            let (most, limit) = (ByteSize(affordable.budget_bytes), affordable.set_by);
+            tracing::warn!("--max-memory-bytes is over the {most} that {limit} leaves room for");
+        }
+        chosen
+    }
+
     /// For `GetServerInfo`.
-    pub fn by_name(&self) -> HashMap<String, u64> {
+    pub fn by_name(&self, memory: MemoryLimits) -> HashMap<String, u64> {
         let milliseconds = |time: Duration| time.as_millis() as u64;
         let limits = [
-            ("max_request_bytes", self.max_request_bytes),
-            ("max_board_bytes", self.max_board_bytes),
-            ("max_memory_bytes", self.max_memory_bytes),
+            ("max_request_bytes", memory.request_bytes),
+            ("max_board_bytes", memory.board_bytes),
+            ("max_memory_bytes", memory.budget_bytes),
             ("max_streams", self.max_streams.get().into()),
             ("max_sessions", self.max_sessions.into()),
-            ("max_session_bytes", self.max_session_bytes),
+            ("max_session_bytes", memory.session_bytes),
             ("max_history_bytes", self.max_history_bytes),
             ("unary_timeout_ms", milliseconds(self.unary_timeout)),
             ("stall_timeout_ms", milliseconds(self.stall_timeout)),

@@ -1,17 +1,17 @@
 //! Cells as they are stored, each form under zstd. `docs/store-format.md` has the layouts.
 
 use super::record::{Edit, damaged};
-use crate::budget::{Account, Metered};
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::{Board, Drawing, Rect, Setup, Word};
 use crate::error::{Error, Result};
-use crate::host::{Host, Pulse};
 use crate::pattern::Bitmap;
 use crate::unpack::unpack;
+use crate::work::{Account, Host, Metered, Pulse};
 
-fn compress(bytes: &[u8], account: &Account) -> Result<Vec<u8>> {
+fn compress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    host.check_before_writing(bytes.len() as u64)?;
     let _output = account.reserve(bytes.len() as u64)?;
-    let mut packed = zstd::bulk::compress(bytes, 1).map_err(|_| Error::panicked())?;
+    let mut packed = zstd::bulk::compress(bytes, 1).expect("level 1 is valid");
     packed.shrink_to_fit();
     Ok(packed)
 }
@@ -26,24 +26,29 @@ fn decompress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Metere
 pub fn save(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
     if board.setup().shape.size().is_some() {
         let _bitmap = scratch.reserve(8 * board.words())?;
-        return compress(&board.whole_bitmap().unwrap_or_default(), scratch);
+        return compress(&board.whole_bitmap().unwrap_or_default(), scratch, host);
     }
     let (mut bytes, mut count) = (Metered::new(scratch), 0);
-    board.to_tree(Rect::PLANE, (0, 0), scratch, host)?.list(scratch, host, &mut |square| {
-        match square {
-            Square::Leaf(leaf) => {
-                bytes.push(LEAF_LEVEL as u8)?;
-                (0..16).try_for_each(|y| bytes.extend_from_slice(&leaf.row(y).to_be_bytes()))?;
+    board.to_tree(Rect::PLANE, (0, 0), scratch, host)?.list::<Error>(
+        scratch,
+        host,
+        &mut |square| {
+            match square {
+                Square::Leaf(leaf) => {
+                    bytes.push(LEAF_LEVEL as u8)?;
+                    (0..16)
+                        .try_for_each(|y| bytes.extend_from_slice(&leaf.row(y).to_be_bytes()))?;
+                }
+                Square::Node { level, quadrants } => {
+                    bytes.push(level as u8)?;
+                    bytes.extend_from_slice(quadrants.map(u32::to_le_bytes).as_flattened())?;
+                }
             }
-            Square::Node { level, quadrants } => {
-                bytes.push(level as u8)?;
-                bytes.extend_from_slice(quadrants.map(u32::to_le_bytes).as_flattened())?;
-            }
-        }
-        count += 1;
-        Ok(count)
-    })?;
-    compress(&bytes, scratch)
+            count += 1;
+            Ok(count)
+        },
+    )?;
+    compress(&bytes, scratch, host)
 }
 
 pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> Result<Board> {
@@ -90,7 +95,7 @@ pub fn save_words(drawings: &[Drawing], scratch: &Account, host: &dyn Host) -> R
             [y.to_le_bytes(), x.to_le_bytes(), bits.to_le_bytes()].as_flattened(),
         )?;
     }
-    if bytes.is_empty() { Ok(Vec::new()) } else { compress(&bytes, scratch) }
+    if bytes.is_empty() { Ok(Vec::new()) } else { compress(&bytes, scratch, host) }
 }
 
 impl Edit {

@@ -1,8 +1,10 @@
-//! What a session's log keeps: when to checkpoint, and what to let go.
+//! A session's head and its log: when to checkpoint, and what to let go.
 
 use std::time::Duration;
 
-use super::record::{Entry, Event, Head, Key, Position, Segment};
+use super::record::{Entry, Event, HeadRecord, Key, Position, Receipt, Segment};
+use super::store::{Claim, Write};
+use super::{Status, Ticket};
 use crate::error::{Reason, Result};
 
 const KEPT_MILLISECONDS: u64 = 10 * 60 * 1000;
@@ -18,7 +20,65 @@ const MAX_SEGMENTS: usize = 512;
 /// Roughly what a store adds to each entry.
 const ROW_BYTES: u64 = 64;
 
+/// The part of a session that each write replaces.
+#[derive(Clone)]
+pub struct Head {
+    pub status: Status,
+    /// No later generation has been shown. Recovery advances to it.
+    pub horizon: u64,
+    pub next_entry: u64,
+    /// Time spent running, by which history ages.
+    pub running_milliseconds: u64,
+    /// Oldest first. A stored head has at least one.
+    pub segments: Vec<Segment>,
+    last_edited_generation: Option<u64>,
+}
+
 impl Head {
+    /// Its first entry must be a checkpoint.
+    pub fn new(status: Status) -> Self {
+        Self {
+            horizon: status.position.generation,
+            status,
+            next_entry: 0,
+            running_milliseconds: 0,
+            segments: Vec::new(),
+            last_edited_generation: None,
+        }
+    }
+
+    pub fn open(uid: &str, sealed: &[u8]) -> Result<Self> {
+        let record: HeadRecord = Key::Head { uid }.open(sealed)?;
+        Ok(Self {
+            status: record.status.try_into()?,
+            horizon: record.horizon,
+            next_entry: record.next_entry,
+            running_milliseconds: record.running_milliseconds,
+            segments: record.segments,
+            last_edited_generation: record.last_edited_generation,
+        })
+    }
+
+    /// A write of the head alone, with a receipt for `ticket`.
+    pub fn to_write(&self, claim: Claim, ticket: Option<Ticket>) -> Write {
+        let uid = &self.status.uid;
+        let record = HeadRecord {
+            status: (&self.status).into(),
+            horizon: self.horizon,
+            next_entry: self.next_entry,
+            running_milliseconds: self.running_milliseconds,
+            segments: self.segments.clone(),
+            last_edited_generation: self.last_edited_generation,
+        };
+        let receipt = ticket.map(|Ticket { request_id, digest }| {
+            let sealed = Key::Receipt { uid, request_id: &request_id }
+                .seal(&Receipt { digest, reply: record.status.clone() });
+            (request_id, sealed)
+        });
+        let (head, running) = (Key::Head { uid }.seal(&record), !self.status.paused);
+        Write { claim, head, running, entries: Vec::new(), receipt, keep_from: 0 }
+    }
+
     /// `work` is the time spent changing the board since the last checkpoint.
     pub fn needs_checkpoint(&self, work: Duration, max_history_bytes: u64) -> bool {
         self.segments.last().is_none_or(|last| {
@@ -94,11 +154,16 @@ impl Head {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::session::record::Edit;
+    use crate::session::record::{Edit, StatusRecord};
+
+    fn empty_head() -> Head {
+        let record = StatusRecord { rule: "B3/S23".into(), ..StatusRecord::default() };
+        Head::new(record.try_into().unwrap())
+    }
 
     #[test]
     fn a_year_of_running_keeps_ten_minutes() {
-        let mut head = Head::default();
+        let mut head = empty_head();
         for minute in 0..365 * 24 * 60 {
             head.running_milliseconds = minute * 60_000;
             head.status.position.generation = minute * 600;
@@ -113,7 +178,7 @@ mod tests {
     #[test]
     fn a_watcher_is_never_started_past_frames_that_it_asked_for() {
         let at = |generation, revision| Position { generation, revision };
-        let mut head = Head::default();
+        let mut head = empty_head();
         head.append(at(5, 0), Event::Checkpoint(Vec::new()));
         head.append(at(7, 0), Event::Edit(Edit::default()));
         head.append(at(7, 1), Event::Checkpoint(Vec::new()));

@@ -1,41 +1,52 @@
 //! Named simulations that outlive their clients and their server.
 //!
 //! Life is deterministic, so a session is a checkpoint, a log of edits and a clock; frames
-//! are never stored. [`owner`] says why its history cannot fork.
+//! are never stored. [`task`] says why its history cannot fork.
 
 mod actions;
 mod cells;
 mod command;
+mod creation;
+mod edit;
+#[cfg(test)]
+mod fault_tests;
+mod feeds;
 mod history;
 mod journal;
-mod owner;
+mod live;
+mod picture;
 mod record;
+mod recovery;
 mod registry;
 mod replay;
-mod stage;
+mod status;
 pub mod store;
+mod task;
 mod upkeep;
 mod watcher;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::budget::Account;
-use crate::engine::Shape;
-use crate::error::{Error, Reason, Result};
-use crate::host::Host;
-use crate::pattern::{BoardSpec, Loader, draw_points};
-use crate::resources::{Load, Resources};
-pub use command::{Action, Change, Refusal, Reply, Target, Ticket, failing_over};
+use crate::error::{Error, Result};
+use crate::resources::Resources;
+use crate::view::{View, ViewSpec};
+use crate::work::{Account, CallerId, Lifetime, Work};
+pub use command::{Action, Refusal, Target, Ticket, Update, failing_over};
+pub use creation::NewSession;
+pub use edit::EditSpec;
+use history::Head;
 use journal::Journal;
-use record::{Edit, Event, Fault, Head, Key, Receipt};
-pub use record::{Position, Status};
-use store::{Claim, Created, Row, Store, Write, microseconds_now};
+use picture::FrameBatch;
+pub use record::{Fault, Position};
+use record::{Key, Receipt};
+pub use status::{Listing, Status};
+use store::{Store, StoredSession};
 pub use watcher::{News, Watcher};
 
 /// All sessions renew their horizons at the same moments, so that one write serves them.
@@ -59,24 +70,6 @@ pub struct Sessions {
     tasks: TaskTracker,
     shutdown: CancellationToken,
     started: Instant,
-}
-
-pub struct NewSession {
-    pub id: String,
-    pub board: BoardSpec,
-    pub paused: bool,
-    pub generations_per_second: f64,
-    pub ticket: Option<Ticket>,
-}
-
-/// An edit as it was requested. Cells are lists of x and of y.
-pub struct EditSpec {
-    pub clear_all: bool,
-    pub clear: (Vec<i64>, Vec<i64>),
-    pub set: (Vec<i64>, Vec<i64>),
-    pub stamp: Option<(String, (i64, i64))>,
-    pub expected_generation: Option<u64>,
-    pub expected_revision: Option<u64>,
 }
 
 impl Sessions {
@@ -116,8 +109,14 @@ impl Sessions {
         }
     }
 
-    fn session_account(&self) -> Account {
-        self.resources.budget.account(self.limits.max_session_bytes, "--max-session-bytes")
+    /// The context in which a session runs. Its task watches for the shutdown itself.
+    fn session_work(&self) -> Work {
+        let caller = self.resources.callers.get(CallerId::Sessions);
+        Work::new(caller, Lifetime::Long, None, self.shutdown.clone())
+    }
+
+    fn session_account(&self, work: &Work) -> Account {
+        work.account.part(self.limits.max_session_bytes, "--max-session-bytes")
     }
 
     fn next_renewal(&self) -> Instant {
@@ -126,168 +125,44 @@ impl Sessions {
     }
 
     /// What this request was told before, if it is a repeat.
-    async fn first_reply(&self, uid: &str, ticket: &Ticket) -> Result<Option<Status>> {
-        let request_id = &ticket.request_id;
+    async fn first_reply(&self, uid: &str, ticket: Option<&Ticket>) -> Result<Option<Status>> {
+        let Some(Ticket { request_id, digest }) = ticket else { return Ok(None) };
         let Some(sealed) = self.store.receipt(uid, request_id).await? else { return Ok(None) };
         let receipt: Receipt = Key::Receipt { uid, request_id }.open(&sealed)?;
-        if receipt.digest != ticket.digest {
+        if receipt.digest != *digest {
             return Err(Error::invalid(
                 "request_id",
                 "it was already used for a different request",
             ));
         }
-        Ok(Some(receipt.reply))
+        receipt.reply.try_into().map(Some)
     }
 
-    /// If the id is taken: the first reply to a repeated request, or else an error.
-    async fn repeated_creation(&self, id: &str, ticket: Option<&Ticket>) -> Result<Option<Status>> {
-        let Some(row) = self.store.list(id, 1).await?.pop().filter(|row| row.id == id) else {
-            return Ok(None);
-        };
-        if let Some(ticket) = ticket
-            && let Some(reply) = self.first_reply(&row.uid, ticket).await?
-        {
-            return Ok(Some(reply));
-        }
-        Err(Reason::SessionExists
-            .because(format!("there is a session {id} already"))
-            .in_field("session_id"))
-    }
-
-    pub async fn create(self: &Arc<Self>, new: NewSession) -> Result<Status> {
-        let NewSession { id, board, paused, generations_per_second, ticket } = new;
+    /// In order of id, starting at `first_id`.
+    pub async fn list(&self, first_id: &str, count: usize) -> Result<Vec<Listing>> {
         self.held.lock().check_lease()?;
-        if let Some(reply) = self.repeated_creation(&id, ticket.as_ref()).await? {
-            return Ok(reply);
-        }
-        let account = self.session_account();
-        let (board, _) = self.resources.load(board, account).await?;
-        let (shape, uid) = (board.setup().shape, uuid::Uuid::new_v4().to_string());
-        let (width, height) = shape.size().map_or((0, 0), |size| (size.width, size.height));
-        let position = Position { generation: board.generation(), revision: 0 };
-        let status = Status {
-            id: id.clone(),
-            uid: uid.clone(),
-            width,
-            height,
-            wraps: matches!(shape, Shape::Torus(_)),
-            rule: board.setup().rule.to_string(),
-            paused,
-            generations_per_second,
-            position,
-            population: board.population(),
-            oldest_generation: position.generation,
-            created_microseconds: microseconds_now(),
-            fault: None,
-        };
-        let scratch = self.resources.board_account();
-        let saved = self
-            .resources
-            .cores
-            .run(Load::Heavy, move |host| cells::save(&board, &scratch, host))
-            .await?;
-        let mut head = Head { status, horizon: position.generation, ..Head::default() };
-        let entries = vec![head.append(position, Event::Checkpoint(saved))];
-        let first = Write {
-            entries,
-            ..head.to_write(Claim { id: id.clone(), uid, epoch: 0 }, ticket.clone())
-        };
-
-        // A task of its own, so that a session made for a caller who has left still starts.
-        match self
-            .tasks
-            .spawn(self.clone().store_and_start(first))
-            .await
-            .map_err(|_| Error::panicked())??
-        {
-            Created::Done => Ok(head.status),
-            Created::Exists => {
-                self.repeated_creation(&id, ticket.as_ref()).await?.ok_or_else(failing_over)
+        let stored = self.store.list(first_id, count).await?;
+        let describe = |StoredSession { id, uid, head }| {
+            let live = self.held.lock().tasks.get(&id).and_then(|task| task.status());
+            let stored = || Head::open(&uid, &head).map(|head| head.status);
+            match live.filter(|status| status.uid == uid).map_or_else(stored, Ok) {
+                Ok(status) => Listing::Whole(status.into()),
+                Err(error) => Listing::Damaged { id, uid, fault: Fault::of(&error) },
             }
-            Created::Full => {
-                let limit = self.limits.max_sessions;
-                let message = format!(
-                    "there are {limit} sessions, which is the limit; delete one, or raise --max-sessions"
-                );
-                Err(Reason::LimitExceeded
-                    .because(message)
-                    .with_limit(limit.into(), "--max-sessions"))
-            }
-        }
+        };
+        Ok(stored.into_iter().map(describe).collect())
     }
 
-    async fn store_and_start(self: Arc<Self>, first: Write) -> Result<Created> {
-        let (target, running) =
-            (Target { id: first.claim.id.clone(), expected_uid: None }, first.running);
-        let created = self.store.create(first, self.limits.max_sessions).await;
-        let created = created.inspect_err(|_| self.may_have_dropped_some.store(true, Relaxed))?;
-        if created == Created::Done && running {
-            // It exists whatever this says, and upkeep starts it if this cannot.
-            drop(self.perform(&target, Action::Look(None)).await);
-        }
-        Ok(created)
-    }
-
-    /// In order of id, starting at `first_id`. A damaged session is listed with its fault.
-    pub async fn list(&self, first_id: &str, count: usize) -> Result<Vec<Status>> {
-        self.held.lock().check_lease()?;
-        let rows = self.store.list(first_id, count).await?;
-        let describe = |Row { id, uid, head }| {
-            let live = self.held.lock().tasks.get(&id).map(|task| task.status.borrow().clone());
-            let stored = || Key::Head { uid: &uid }.open(&head).map(|head: Head| head.status);
-            let status = live.filter(|status| status.uid == uid).map_or_else(stored, Ok);
-            status.unwrap_or_else(|error| Status {
-                id,
-                uid,
-                paused: true,
-                fault: Some(Fault::of(&error)),
-                ..Status::default()
-            })
-        };
-        Ok(rows.into_iter().map(describe).collect())
-    }
-
-    /// Reads an edit's cells. It is done here so that the session does not wait for it.
-    pub async fn prepare(&self, spec: EditSpec) -> Result<Arc<Change>> {
-        let is_small = spec.stamp.is_none() && spec.clear.0.len() + spec.set.0.len() <= 1024;
-        let (limit, scratch) = (self.limits.max_session_bytes, self.resources.board_account());
-        let account = self.session_account();
-        let read = move |loader: &Loader| {
-            let host: &dyn Host = loader.host;
-            let points = |(x, y): &(Vec<i64>, Vec<i64>)| draw_points(x, y, &scratch, host);
-            let mut drawn =
-                vec![("clear_cells", points(&spec.clear)), ("set_cells", points(&spec.set))];
-            drawn.extend(spec.stamp.map(|(text, corner)| ("stamp", loader.stamp(&text, corner))));
-            let (mut drawings, mut reach, mut words) = (Vec::new(), Vec::new(), 0_u64);
-            for (field, drawing) in drawn {
-                let drawing = drawing.map_err(|error| error.in_field(field))?;
-                words = words.saturating_add(drawing.word_count());
-                if drawing.word_count() > limit / 4 {
-                    return Err(loader
-                        .account
-                        .exceeded(drawing.word_count().saturating_mul(8))
-                        .in_field(field));
-                }
-                reach.extend(drawing.bounds().map(|bounds| (field, bounds)));
-                drawings.push(drawing);
-            }
-            let (clear, set) = drawings.split_at(1);
-            let (clear, set) = (
-                cells::save_words(clear, &scratch, host)?,
-                cells::save_words(set, &scratch, host)?,
-            );
-            let EditSpec { clear_all, expected_generation, expected_revision, .. } = spec;
-            let edit = Edit { clear_all, clear, set };
-            Ok(Arc::new(Change {
-                edit,
-                reach,
-                cost: 200 * words,
-                expected_generation,
-                expected_revision,
-            }))
-        };
-        self.resources
-            .with_loader(if is_small { Load::Light } else { Load::Heavy }, account, read)
-            .await
+    /// The newest frame. Drawing it is `work`'s.
+    pub async fn look(
+        self: &Arc<Self>,
+        target: &Target,
+        view: ViewSpec,
+        work: &Work,
+    ) -> Result<(Status, View, Arc<FrameBatch>), Refusal> {
+        let account = self.resources.board_account(work);
+        let look = |reply| Action::Look(view, account.clone(), reply);
+        let (status, view, picture) = self.perform(target, look).await?;
+        Ok((status, view, picture.frame(view, work, account).await?))
     }
 }

@@ -6,9 +6,7 @@ use std::fmt::Display;
 use prost::{Message, Oneof};
 
 use super::store::FORMAT_VERSION;
-use crate::engine::{Rule, Shape, Size};
 use crate::error::{Error, Reason, Result};
-use crate::pattern::parse_rule;
 
 /// A frame's place in a session's one history.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Message)]
@@ -26,9 +24,9 @@ impl Position {
     }
 }
 
-/// All that a client is told about a session.
+/// A [`Status`](super::Status) as it is stored.
 #[derive(Clone, PartialEq, Message)]
-pub struct Status {
+pub struct StatusRecord {
     #[prost(string, tag = 1)]
     pub id: String,
     #[prost(string, tag = 2)]
@@ -72,41 +70,17 @@ impl Fault {
     }
 }
 
-impl Status {
-    pub fn shape(&self) -> Shape {
-        let size = Size { width: self.width, height: self.height };
-        match self.wraps {
-            _ if self.width == 0 || self.height == 0 => Shape::Plane,
-            true => Shape::Torus(size),
-            false => Shape::Bounded(size),
-        }
-    }
-
-    pub fn parsed_rule(&self) -> Result<Rule> {
-        parse_rule(&self.rule).map_err(damaged)
-    }
-
-    /// Whether watchers are to be told of the change from `earlier`.
-    pub fn is_news_since(&self, earlier: &Self) -> bool {
-        (self.paused, self.generations_per_second, &self.fault)
-            != (earlier.paused, earlier.generations_per_second, &earlier.fault)
-    }
-}
-
-/// The part of a session that each write replaces.
+/// A [`Head`](super::history::Head) as it is stored.
 #[derive(Clone, PartialEq, Message)]
-pub struct Head {
+pub struct HeadRecord {
     #[prost(message, required, tag = 1)]
-    pub status: Status,
-    /// No later generation has been shown. Recovery advances to it.
+    pub status: StatusRecord,
     #[prost(uint64, tag = 2)]
     pub horizon: u64,
     #[prost(uint64, tag = 3)]
     pub next_entry: u64,
-    /// Time spent running, by which history ages.
     #[prost(uint64, tag = 4)]
     pub running_milliseconds: u64,
-    /// Oldest first, and never none.
     #[prost(message, repeated, tag = 5)]
     pub segments: Vec<Segment>,
     #[prost(uint64, optional, tag = 6)]
@@ -169,7 +143,7 @@ pub struct Receipt {
     #[prost(bytes, tag = 1)]
     pub digest: Vec<u8>,
     #[prost(message, required, tag = 2)]
-    pub reply: Status,
+    pub reply: StatusRecord,
 }
 
 pub fn damaged(cause: impl Display) -> Error {

@@ -7,12 +7,13 @@ use std::sync::{Arc, OnceLock};
 use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::Sessions;
-use super::command::{Action, Command, Refusal, Reply, Target, failing_over, not_found};
-use super::owner::{Exit, Owner};
-use super::record::Status;
+use super::Status;
+use super::command::{Action, Answer, Command, Refusal, Reply, Target, failing_over, not_found};
 use super::store::{Acquired, Claim};
+use super::task::{Exit, SessionTask};
 use crate::error::{Error, Reason, Result};
 
 /// Further callers wait their turn.
@@ -22,28 +23,28 @@ const INBOX_COMMANDS: usize = 64;
 #[derive(Clone)]
 pub struct Handle {
     inbox: mpsc::Sender<Command>,
-    /// Its uid is empty until the session has been loaded.
-    pub status: watch::Sender<Status>,
+    /// Set once the session has been loaded.
+    status: Arc<OnceLock<watch::Sender<Status>>>,
     /// Set before the inbox closes. `Ok` means that the session was deleted.
     ending: Arc<OnceLock<Result<()>>>,
 }
 
 impl Handle {
-    /// None if the task has ended without looking at the action.
-    pub async fn ask(
+    pub async fn ask<T>(
         &self,
         expected_uid: Option<String>,
-        action: Action,
-    ) -> Option<Result<Reply, Refusal>> {
-        let (reply, answer) = oneshot::channel();
-        self.inbox.send(Command { expected_uid, action, reply }).await.ok()?;
+        action: impl FnOnce(Reply<T>) -> Action,
+    ) -> Answer<T> {
+        let (reply, answer) = Reply::channel();
+        self.inbox.send(Command { expected_uid, action: action(reply) }).await.ok()?;
         self.answer(answer).await
     }
 
-    async fn answer(
-        &self,
-        answer: oneshot::Receiver<Option<Result<Reply, Refusal>>>,
-    ) -> Option<Result<Reply, Refusal>> {
+    pub fn status(&self) -> Option<Status> {
+        self.status.get().map(|status| status.borrow().clone())
+    }
+
+    async fn answer<T>(&self, answer: oneshot::Receiver<Answer<T>>) -> Answer<T> {
         match answer.await {
             Ok(answer) => answer,
             Err(_) => Some(Err(self.ended().await.err().unwrap_or_else(failing_over).into())),
@@ -58,42 +59,40 @@ impl Handle {
 }
 
 impl Sessions {
-    pub async fn perform(
+    /// `action` is called again if the session's task ends before it looks at the first.
+    pub async fn perform<T>(
         self: &Arc<Self>,
         target: &Target,
-        action: Action,
-    ) -> Result<Reply, Refusal> {
+        action: impl Fn(Reply<T>) -> Action,
+    ) -> Result<T, Refusal> {
         self.reach(target, action).await.map(|(_, reply)| reply)
     }
 
     /// Like [`Self::perform`], and also gives the task that answered.
-    pub(super) async fn reach(
+    pub(super) async fn reach<T>(
         self: &Arc<Self>,
         target: &Target,
-        action: Action,
-    ) -> Result<(Handle, Reply), Refusal> {
+        action: impl Fn(Reply<T>) -> Action,
+    ) -> Result<(Handle, T), Refusal> {
         loop {
             if self.shutdown.is_cancelled() {
                 return Err(Error::shutting_down().into());
             }
-            let (expected_uid, action) = (target.expected_uid.clone(), action.clone());
+            let expected_uid = target.expected_uid.clone();
             let found = {
                 let mut held = self.held.lock();
                 held.check_lease()?;
                 held.tasks.get(&target.id).cloned().ok_or_else(|| {
-                    let (reply, answer) = oneshot::channel();
-                    let first = Command {
-                        expected_uid: expected_uid.clone(),
-                        action: action.clone(),
-                        reply,
-                    };
-                    let handle = self.spawn(target.id.clone(), first, held.tenure.clone());
+                    let (reply, answer) = Reply::channel();
+                    let first =
+                        Command { expected_uid: expected_uid.clone(), action: action(reply) };
+                    let handle = self.spawn(target.id.clone(), first, held.under_lease.clone());
                     held.tasks.insert(target.id.clone(), handle.clone());
                     (handle, answer)
                 })
             };
             let (answer, handle) = match found {
-                Ok(handle) => (handle.ask(expected_uid, action).await, handle),
+                Ok(handle) => (handle.ask(expected_uid, &action).await, handle),
                 Err((handle, answer)) => (handle.answer(answer).await, handle),
             };
             if let Some(answer) = answer {
@@ -102,17 +101,22 @@ impl Sessions {
         }
     }
 
-    fn spawn(self: &Arc<Self>, id: String, first: Command, tenure: CancellationToken) -> Handle {
+    fn spawn(
+        self: &Arc<Self>,
+        id: String,
+        first: Command,
+        under_lease: CancellationToken,
+    ) -> Handle {
         let (sender, mut inbox) = mpsc::channel(INBOX_COMMANDS);
         drop(sender.try_send(first));
-        let handle =
-            Handle { inbox: sender, status: watch::Sender::default(), ending: Arc::default() };
+        let handle = Handle { inbox: sender, status: Arc::default(), ending: Arc::default() };
         let (sessions, own) = (self.clone(), handle.clone());
-        self.tasks.spawn(async move {
+        let span = tracing::info_span!(parent: None, "session", id);
+        let task = async move {
             let gauge = metrics::gauge!("lifestream_sessions_held");
             gauge.increment(1);
-            let life = Box::pin(sessions.hold(&id, own.status.clone(), &mut inbox));
-            let ending = match tenure
+            let life = Box::pin(sessions.hold(&id, &own.status, &mut inbox));
+            let ending = match under_lease
                 .run_until_cancelled(AssertUnwindSafe(life).catch_unwind())
                 .await
             {
@@ -121,7 +125,7 @@ impl Sessions {
                 Some(Ok(Ok(Exit::Deleted))) => Ok(()),
                 Some(Ok(Ok(Exit::Idle))) => Err(failing_over()),
                 Some(Ok(Err(error))) => {
-                    sessions.report(&id, &error);
+                    sessions.report(&error);
                     Err(error)
                 }
             };
@@ -134,20 +138,21 @@ impl Sessions {
             }
             inbox.close();
             while let Some(unseen) = inbox.recv().await {
-                drop(unseen.reply.send(None));
+                unseen.decline(None);
             }
             gauge.decrement(1);
-        });
+        };
+        self.tasks.spawn(task.instrument(span));
         handle
     }
 
-    fn report(&self, id: &str, error: &Error) {
+    fn report(&self, error: &Error) {
         match error.reason() {
             Reason::ShuttingDown => {}
             Reason::StoreUnavailable | Reason::ServerBusy | Reason::FailingOver => {
                 self.may_have_dropped_some.store(true, Relaxed);
             }
-            _ => tracing::error!(session = id, cause = ?error.to_string(), "cannot run a session"),
+            _ => tracing::error!(cause = ?error.to_string(), "cannot run a session"),
         }
     }
 
@@ -155,14 +160,14 @@ impl Sessions {
     async fn hold(
         self: &Arc<Self>,
         id: &str,
-        status: watch::Sender<Status>,
+        status: &OnceLock<watch::Sender<Status>>,
         inbox: &mut mpsc::Receiver<Command>,
     ) -> Result<Exit> {
         // Later callers may know of a creation or a handover that this look at the store misses.
         let waiting = inbox.len();
         let mut refuse = |refusal: Refusal| {
             let commands = std::iter::from_fn(|| inbox.try_recv().ok()).take(waiting);
-            commands.for_each(|command| command.answer(Err(refusal.clone())));
+            commands.for_each(|command| command.decline(Some(refusal.clone())));
         };
         let (claim, head) =
             match self.store.acquire(id).await.inspect_err(|error| refuse(error.clone().into()))? {
@@ -176,9 +181,12 @@ impl Sessions {
                     return Ok(Exit::Idle);
                 }
             };
-        let recovery = Owner::recover(self.clone(), claim.clone(), &head, status);
+        let recovery = SessionTask::load(self.clone(), claim.clone(), &head);
         match self.shutdown.run_until_cancelled(recovery).await.ok_or_else(Error::shutting_down)? {
-            Ok(mut owner) => owner.serve(inbox).await,
+            Ok(mut task) => {
+                status.get_or_init(|| task.status.clone());
+                task.serve(inbox).await
+            }
             Err(error) => self.refuse_all_but_deletion(&claim, error, inbox).await,
         }
     }
@@ -191,17 +199,20 @@ impl Sessions {
         inbox: &mut mpsc::Receiver<Command>,
     ) -> Result<Exit> {
         while let Ok(command) = inbox.try_recv() {
-            let outcome = match (command.check_uid(&claim.id, &claim.uid), &command.action) {
-                (Ok(()), Action::Delete) => self.store.delete(claim).await,
-                (Ok(()), _) => Err(error.clone()),
-                (Err(mismatch), _) => Err(mismatch),
-            };
-            if let Ok(true) = outcome {
-                command.answer(Ok(Reply::default()));
-                return Ok(Exit::Deleted);
+            match (command.check_uid(&claim.id, &claim.uid), command) {
+                (Ok(()), Command { action: Action::Delete(reply), .. }) => {
+                    let outcome = self.delete(claim).await;
+                    reply.send(outcome.clone());
+                    return outcome.map(|()| Exit::Deleted);
+                }
+                (Ok(()), command) => command.decline(Some(error.clone().into())),
+                (Err(mismatch), command) => command.decline(Some(mismatch.into())),
             }
-            command.answer(Err(outcome.err().unwrap_or_else(failing_over).into()));
         }
         Err(error)
+    }
+
+    pub(super) async fn delete(&self, claim: &Claim) -> Result<()> {
+        if self.store.delete(claim).await? { Ok(()) } else { Err(failing_over()) }
     }
 }

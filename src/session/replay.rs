@@ -1,66 +1,129 @@
-//! Living through a session's history again, from a checkpoint and the log. Recovery and
-//! watchers that have fallen behind both do so.
+//! The script that lives through a session's history again, from a checkpoint and the log.
+//! Recovery runs it, and so do watchers that have fallen behind or have no feed.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::record::{Entry, Event, Head, Key, Position, damaged};
+use super::history::Head;
+use super::record::{Entry, Event, Key, Position, Segment, damaged};
+use super::watcher::News;
 use super::{Sessions, cells};
-use crate::budget::{Account, Reservation};
 use crate::engine::{Board, Setup};
 use crate::error::Result;
-use crate::host::Host;
-use crate::resources::{Load, Owned};
+use crate::simulation::outbox::Sender;
+use crate::simulation::{Move, Pause, Script, Simulation};
+use crate::view::Camera;
+use crate::work::{Account, Owned, Reservation, Turn, Work};
 
-/// A board somewhere in the past, with a page of what happened next.
-pub struct Tape {
-    pub board: Board,
+/// A place in the log, with a page of what happened next.
+pub struct ReplayCursor {
     revision: u64,
     events: VecDeque<Entry>,
-    /// The number of the first entry that has not been read.
+    /// The number of the first entry that has not been read, and of the first that does not exist.
     unread: u64,
-    /// The end of the log, and the generation at which to stop after it.
-    end: (u64, u64),
+    log_end: u64,
+    /// Where the board stops after the last entry.
+    last_generation: u64,
     page_memory: Reservation,
+    /// The frames from `next` to `last` are wanted. Earlier ones are skipped.
+    next: Position,
+    last: Position,
+    /// Without one, it only goes to those frames.
+    viewer: Option<(Camera, Sender<News>)>,
 }
 
-impl Tape {
-    pub fn position(&self) -> Position {
-        Position { generation: self.board.generation(), revision: self.revision }
-    }
-
-    /// Whether the next page must be read before it can go on.
-    pub fn is_starved(&self) -> bool {
-        self.events.is_empty() && self.unread < self.end.0
-    }
-
-    /// Moves at least one frame, and never past the first at or after `target`.
-    pub fn move_toward(&mut self, target: Position, host: &dyn Host) -> Result<()> {
-        let now = self.position();
-        let next_stop = self.events.front().map_or(self.end.1, |entry| entry.position.generation);
-        if now.generation < next_stop {
-            return match target.generation.min(next_stop).saturating_sub(now.generation) {
-                0 | 1 => self.board.step(host),
-                unseen => self.board.advance(unseen, host),
-            };
+impl ReplayCursor {
+    /// Stands at the checkpoint of `segment`, and will go to `start`.
+    pub fn new(segment: Segment, start: Position, page_memory: Reservation) -> Self {
+        Self {
+            revision: segment.position.revision,
+            events: VecDeque::new(),
+            unread: segment.first_entry + 1,
+            log_end: 0,
+            last_generation: 0,
+            page_memory,
+            next: start,
+            last: start,
+            viewer: None,
         }
-        match self
-            .events
-            .pop_front()
-            .filter(|entry| entry.position == now)
-            .and_then(|entry| entry.event)
-        {
-            Some(Event::Jump(generations)) => self.board.advance(generations, host),
+    }
+
+    /// Lets it go as far as `head` has.
+    pub fn follow(&mut self, head: &Head) {
+        self.log_end = head.next_entry;
+        self.last_generation = head.horizon.max(head.status.position.generation);
+    }
+
+    fn position(&self, board: &Board) -> Position {
+        Position { generation: board.generation(), revision: self.revision }
+    }
+
+    fn needs_page(&self) -> bool {
+        self.events.is_empty() && self.unread < self.log_end
+    }
+
+    pub fn take_page(&mut self, mut page: VecDeque<Entry>) {
+        page.truncate(self.log_end.saturating_sub(self.unread) as usize);
+        self.unread += page.len() as u64;
+        page.retain(|entry| !matches!(entry.event, Some(Event::Checkpoint(_))));
+        self.events = page;
+    }
+}
+
+impl Script for ReplayCursor {
+    /// An edit cannot be interrupted and applied again.
+    const MAY_BE_LIGHT: bool = false;
+
+    fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move> {
+        let now = self.position(board);
+        if self.next > self.last {
+            return Ok(Move::Pause(Pause::Done));
+        }
+        if now >= self.next {
+            return Ok(Move::Stay);
+        }
+        if self.needs_page() {
+            return Ok(Move::Pause(Pause::Yield));
+        }
+        let next_event =
+            self.events.front().map_or(self.last_generation, |entry| entry.position.generation);
+        if now.generation < next_event {
+            return Ok(match self.next.generation.min(next_event) - now.generation {
+                0 | 1 => Move::Step,
+                unseen => Move::Skip(unseen),
+            });
+        }
+        let entry = self.events.pop_front().filter(|entry| entry.position == now);
+        match entry.and_then(|entry| entry.event) {
+            Some(Event::Jump(generations)) => Ok(Move::Skip(generations)),
             Some(Event::Edit(edit)) => {
                 self.revision += 1;
-                edit.apply(&mut self.board, self.page_memory.account(), host)
+                edit.apply(board, self.page_memory.account(), turn).map(|()| Move::Stay)
             }
             _ => Err(damaged("its log does not lead to its head")),
         }
     }
+
+    fn send(&mut self, board: &mut Board, turn: &Turn) -> Result<ControlFlow<Pause>> {
+        let now = self.position(board);
+        if now < self.next {
+            return Ok(Continue(()));
+        }
+        let (mut is_whole, mut has_room) = (true, true);
+        if let Some((camera, outbox)) = &mut self.viewer {
+            let mut part = camera.next_part(board, turn)?;
+            (part.revision, is_whole) = (Some(now.revision), !part.more);
+            has_room = outbox.push(part, None)?;
+        }
+        if is_whole {
+            self.next = now.just_after();
+        }
+        Ok(if has_room { Continue(()) } else { Break(Pause::Yield) })
+    }
 }
 
 pub struct Replay {
-    pub tape: Owned<Tape>,
+    simulation: Owned<Simulation<ReplayCursor>>,
     uid: String,
 }
 
@@ -85,71 +148,74 @@ impl Replay {
     /// Starts at the last checkpoint before `start`. The board goes on `account`.
     pub async fn begin(
         sessions: &Sessions,
+        work: &Work,
         head: &Head,
         start: Position,
         account: Account,
     ) -> Result<Self> {
         let (segment, status) = (head.segment_for(start)?, &head.status);
-        let mut page_memory = sessions.resources.board_account().nothing();
+        let mut page_memory = sessions.resources.board_account(work).nothing();
         let mut page =
             read_page(sessions, &status.uid, segment.first_entry, &mut page_memory).await?;
         let Some(Event::Checkpoint(saved)) = page.pop_front().and_then(|entry| entry.event) else {
             return Err(damaged("a checkpoint is missing"));
         };
         let kernel = sessions.resources.kernel;
-        let setup = Setup { shape: status.shape(), rule: status.parsed_rule()?, kernel, account };
-        let Position { generation, revision } = segment.position;
-        let restore = move |host: &dyn Host| cells::restore(&saved, setup, generation, host);
-        let board = sessions.resources.cores.run(Load::Heavy, restore).await?;
+        let setup = Setup { shape: status.shape, rule: status.rule, kernel, account };
+        let generation = segment.position.generation;
+        let board = work.run(move |turn| cells::restore(&saved, setup, generation, turn)).await?;
 
-        let (events, unread, end) = (VecDeque::new(), segment.first_entry + 1, (0, 0));
-        let mut replay = Self {
-            tape: Owned::new(Tape { board, revision, events, unread, end, page_memory }),
-            uid: status.uid.clone(),
-        };
-        replay.extend_to(head);
-        replay.take(page);
-        Ok(replay)
+        let mut script = ReplayCursor::new(segment, start, page_memory);
+        script.follow(head);
+        script.take_page(page);
+        Ok(Self { simulation: Owned::new(Simulation { board, script }), uid: status.uid.clone() })
+    }
+
+    /// Sends the frames from its start on to `outbox`.
+    pub fn show_to(&mut self, camera: Camera, outbox: Sender<News>) {
+        self.simulation.script.viewer = Some((camera, outbox));
     }
 
     /// Whether entries that it has yet to read have been pruned.
     pub fn is_overtaken(&self, head: &Head) -> bool {
-        head.segments.first().is_some_and(|oldest| self.tape.unread < oldest.first_entry)
+        let unread = self.simulation.script.unread;
+        head.segments.first().is_some_and(|oldest| unread < oldest.first_entry)
     }
 
-    /// Lets it go as far as a newer head has come.
-    pub fn extend_to(&mut self, head: &Head) {
-        self.tape.end = (head.next_entry, head.horizon.max(head.status.position.generation));
-    }
-
-    fn take(&mut self, mut page: VecDeque<Entry>) {
-        page.truncate((self.tape.end.0.saturating_sub(self.tape.unread)) as usize);
-        self.tape.unread += page.len() as u64;
-        page.retain(|entry| !matches!(entry.event, Some(Event::Checkpoint(_))));
-        self.tape.events = page;
-    }
-
-    pub async fn feed(&mut self, sessions: &Sessions) -> Result<()> {
-        while self.tape.is_starved() {
-            let page = read_page(sessions, &self.uid, self.tape.unread, &mut self.tape.page_memory)
-                .await?;
-            self.take(page);
+    /// Runs to the first frame at or after `last`, which `head` must have reached. It keeps `next`
+    /// at the first frame that is still to be sent, for a new replay to go on from.
+    pub async fn run_to(
+        &mut self,
+        sessions: &Sessions,
+        work: &Work,
+        head: &Head,
+        last: Position,
+        next: &mut Option<Position>,
+    ) -> Result<()> {
+        let cursor = &mut self.simulation.script;
+        cursor.last = last;
+        cursor.follow(head);
+        loop {
+            let cursor = &mut self.simulation.script;
+            while cursor.needs_page() {
+                let page = read_page(sessions, &self.uid, cursor.unread, &mut cursor.page_memory);
+                let page = page.await?;
+                cursor.take_page(page);
+            }
+            if let Some((_, outbox)) = &cursor.viewer {
+                outbox.room(sessions.resources.stall_timeout).await?;
+            }
+            let pause = self.simulation.take_turn(work).await?;
+            *next = Some(self.simulation.script.next);
+            match pause {
+                Pause::Done => return Ok(()),
+                Pause::OutOfMemory(shortage) => return Err(shortage.into()),
+                Pause::Yield | Pause::Until(_) => {}
+            }
         }
-        Ok(())
     }
 
-    /// Goes to the first frame at or after `target`.
-    pub async fn seek(&mut self, sessions: &Sessions, target: Position) -> Result<()> {
-        while self.tape.position() < target {
-            self.feed(sessions).await?;
-            let seek = move |tape: &mut Tape, host: &dyn Host| {
-                while tape.position() < target && !tape.is_starved() {
-                    tape.move_toward(target, host)?;
-                }
-                Ok(())
-            };
-            self.tape.work(&sessions.resources.cores, Load::Heavy, seek).await?;
-        }
-        Ok(())
+    pub fn into_board(self) -> Board {
+        self.simulation.into_inner().board
     }
 }

@@ -30,7 +30,7 @@ const PRUNING_INTERVAL: Duration = Duration::from_secs(5 * 60);
 pub struct Held {
     pub tasks: HashMap<String, Handle>,
     /// Cancelled when the lease is in doubt, which ends those tasks.
-    pub tenure: CancellationToken,
+    pub under_lease: CancellationToken,
     trusted_until: Option<Instant>,
     failure: Option<Error>,
 }
@@ -49,7 +49,7 @@ impl Held {
 
     fn drop_all(&mut self, failure: Error) {
         (self.trusted_until, self.failure) = (Some(Instant::now()), Some(failure));
-        std::mem::take(&mut self.tenure).cancel();
+        std::mem::take(&mut self.under_lease).cancel();
         self.tasks.clear();
     }
 }
@@ -125,7 +125,7 @@ impl Sessions {
             if !self.held.lock().tasks.contains_key(&id) {
                 // The task reports its own failure, and a slow one goes on without us.
                 let target = Target { id, expected_uid: None };
-                drop(timeout(ADOPTION_INTERVAL, self.perform(&target, Action::Look(None))).await);
+                drop(timeout(ADOPTION_INTERVAL, self.perform(&target, Action::Describe)).await);
             }
         };
         futures_util::stream::iter(ids)

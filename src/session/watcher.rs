@@ -1,31 +1,38 @@
-//! One client following a session: from the shared feed while it keeps up, and from its
-//! own replay of history while it does not.
+//! One client following a session: from the shared feed while it keeps up, and from its own
+//! replay of history while it does not, or if its view has no feed.
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::Sessions;
-use super::command::{Action, Refusal, Reply, Seat, Target, failing_over};
-use super::record::{Head, Position, Status};
+use super::command::{
+    Action, FirstFrame, Interest, Refusal, Reply, Subscription, Target, failing_over,
+};
+use super::feeds::FeedEvent;
+use super::history::Head;
+use super::picture::{FrameBatch, Picture};
+use super::record::Position;
 use super::registry::Handle;
-use super::replay::{Replay, Tape};
-use super::stage::{Reel, Showing};
+use super::replay::Replay;
+use super::{Sessions, Status};
 use crate::error::{Error, Reason, Result};
-use crate::host::Host;
 use crate::pattern::Kind;
-use crate::resources::Load;
 use crate::simulation::Pacer;
 use crate::simulation::outbox::{End, Sender};
-use crate::view::{Camera, Encoding, View, ViewSpec};
+use crate::view::{Encoding, View, ViewSpec};
+use crate::work::{Account, Work};
+
+/// How often a watcher may ask the session to start a feed for its view.
+const FEED_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What a watcher is told about the session, with the encoding of its frames.
 pub struct News(pub Status, pub Encoding);
 
 pub struct Watcher {
     sessions: Arc<Sessions>,
+    work: Work,
     session: Handle,
     spec: ViewSpec,
     view: View,
@@ -58,22 +65,31 @@ impl Stop {
 impl Watcher {
     pub async fn new(
         sessions: Arc<Sessions>,
+        work: Work,
         target: &Target,
         spec: ViewSpec,
         start: Option<Position>,
         outbox: Sender<News>,
     ) -> Result<Self, Refusal> {
-        let (session, Reply { status, seat, .. }) =
-            sessions.reach(target, Action::Look(None)).await?;
-        let Seat { head, changes, .. } = *seat.ok_or_else(Error::panicked)?;
-        let view = spec.resolve(Kind::Other, status.shape())?;
+        let (session, (head, changes)) = sessions.reach(target, Action::Track).await?;
+        let view = spec.resolve(Kind::Other, head.status.shape)?;
         start
             .map(|start| {
                 head.segment_for(start).map_err(|error| error.in_field("start_generation"))
             })
             .transpose()?;
-        outbox.announce(News(status.clone(), view.encoding));
-        Ok(Self { sessions, session, spec, view, next: start, told: status, outbox, changes })
+        outbox.announce(News(head.status.clone(), view.encoding));
+        Ok(Self {
+            sessions,
+            work,
+            session,
+            spec,
+            view,
+            next: start,
+            told: head.status,
+            outbox,
+            changes,
+        })
     }
 
     /// With a pacer, only the newest frame is sent at each tick.
@@ -89,13 +105,17 @@ impl Watcher {
         Ok(())
     }
 
-    async fn ask(&self, action: Action) -> Result<Reply, Stop> {
+    async fn ask<T>(&self, action: impl FnOnce(Reply<T>) -> Action) -> Result<T, Stop> {
         match self.session.ask(None, action).await {
             Some(Ok(reply)) => Ok(reply),
             Some(Err(Refusal::Failed(error))) => Err(error.into()),
             Some(Err(Refusal::Elsewhere(_))) => Err(failing_over().into()),
             None => Err(Stop::after(self.session.ended().await)),
         }
+    }
+
+    fn account(&self) -> Account {
+        self.sessions.resources.board_account(&self.work)
     }
 
     async fn room(&self) -> Result<()> {
@@ -111,8 +131,8 @@ impl Watcher {
         Ok(())
     }
 
-    async fn send(&mut self, reel: &Reel) -> Result<()> {
-        for part in &reel.parts {
+    async fn send(&mut self, batch: &FrameBatch) -> Result<()> {
+        for part in &batch.parts {
             if !self.outbox.push(part.clone(), None)? {
                 self.room().await?;
             }
@@ -121,6 +141,11 @@ impl Watcher {
                 .map(|revision| Position { generation: part.generation, revision }.just_after());
         }
         Ok(())
+    }
+
+    async fn send_picture(&mut self, picture: Picture) -> Result<()> {
+        let frame = picture.frame(self.view, &self.work, self.account()).await?;
+        self.send(&frame).await
     }
 
     /// Waits until the session has a frame to send, passing on its news meanwhile.
@@ -156,56 +181,66 @@ impl Watcher {
             }
             self.wait_for_frame().await?;
             pacer.tick();
-            let Reply { status, frame, .. } = self.ask(Action::Look(Some(self.spec))).await?;
+            let (status, _, picture) =
+                self.ask(|reply| Action::Look(self.spec, self.account(), reply)).await?;
             self.tell(&status).await?;
-            self.send(&frame.ok_or_else(Error::panicked)?.1).await?;
+            self.send_picture(picture).await?;
         }
     }
 
     async fn follow(&mut self) -> Result<Infallible, Stop> {
+        let (mut replay, mut has_feed, mut next_feed_try) = (None, true, Instant::now());
         self.wait_for_frame().await?;
-        let mut replay = None;
         loop {
-            let reply = self.ask(Action::Join(self.spec)).await?;
-            let (Some((_, newest)), Some(seat)) = (reply.frame, reply.seat) else {
-                return Err(Error::panicked().into());
+            let first_frame = match self.next {
+                None => FirstFrame::Newest,
+                // Without a feed, one replay serves better than a new picture for each frame.
+                Some(next) if has_feed && replay.is_none() => FirstFrame::IfAt(next),
+                Some(_) => FirstFrame::Never,
             };
-            let Seat { head, feed: Some(mut feed), .. } = *seat else {
-                return Err(Error::panicked().into());
-            };
-            match self.next {
-                Some(next) if next > head.status.position => {}
-                Some(next) if next < head.status.position => {
-                    if let Err(error) = self.replay(&head, next, &mut replay).await {
-                        self.explain(error, &head).await?;
-                        replay = None;
-                        continue;
-                    }
-                }
-                _ => self.send(&newest).await?,
+            let may_start_feed = Instant::now() >= next_feed_try;
+            if may_start_feed {
+                next_feed_try = Instant::now() + FEED_RETRY_INTERVAL;
             }
-            drop(newest);
+            let (view, account) = (self.view, self.account());
+            let interest = Interest { view, account, first_frame, may_start_feed };
+            let Subscription { head, picture, feed } =
+                self.ask(|reply| Action::Subscribe(interest, reply)).await?;
+            has_feed = feed.is_some();
+
+            if let Some(picture) = picture {
+                self.send_picture(picture).await?;
+            } else if let Some(next) = self.next.filter(|&next| next <= head.status.position)
+                && let Err(error) = self.replay(&head, next, &mut replay).await
+            {
+                self.explain(error, &head).await?;
+                replay = None;
+                continue;
+            }
             self.tell(&head.status).await?;
 
-            // An error here means that we lagged or the feed closed. Either way, we join again.
-            while let Ok(showing) = feed.recv().await {
+            let Some(mut feed) = feed else {
+                self.wait_for_frame().await?;
+                continue;
+            };
+            // An error here means that we lagged or the feed closed. Either way, we ask again.
+            while let Ok(event) = feed.recv().await {
                 replay = None;
-                match showing {
-                    Showing::Frames(reel) => self.send(&reel).await?,
-                    Showing::News(status) => self.tell(&status).await?,
-                    Showing::Failed(error) => return Err(error.into()),
+                match event {
+                    FeedEvent::Frames(batch) => self.send(&batch).await?,
+                    FeedEvent::News(status) => self.tell(&status).await?,
                 }
             }
         }
     }
 
     /// Tells a replay's missing entries from damage. They also vanish when they are pruned,
-    /// in which case the watcher may join again, and when the session is deleted.
+    /// in which case the watcher may subscribe again, and when the session is deleted.
     async fn explain(&self, error: Error, head: &Head) -> Result<(), Stop> {
         if error.reason() == Reason::SessionDamaged {
-            let seat = self.ask(Action::Look(None)).await?.seat.ok_or_else(Error::panicked)?;
+            let (newer, _) = self.ask(Action::Track).await?;
             let oldest = |head: &Head| head.segments.first().map(|segment| segment.first_entry);
-            if oldest(&seat.head) != oldest(head) {
+            if oldest(&newer) != oldest(head) {
                 return Ok(());
             }
         }
@@ -220,61 +255,24 @@ impl Watcher {
         next: Position,
         kept: &mut Option<Replay>,
     ) -> Result<()> {
-        let (sessions, last) = (self.sessions.clone(), head.status.position);
+        let Self { sessions, work, .. } = self;
         head.segment_for(next)?;
         kept.take_if(|replay| replay.is_overtaken(head));
         let replay = match kept {
             Some(replay) => replay,
-            None => kept.insert(
-                Replay::begin(&sessions, head, next, sessions.resources.board_account()).await?,
-            ),
+            None => {
+                let mut replay = Replay::begin(
+                    sessions,
+                    work,
+                    head,
+                    next,
+                    sessions.resources.board_account(work),
+                )
+                .await?;
+                replay.show_to(sessions.resources.camera(self.view, work), self.outbox.clone());
+                kept.insert(replay)
+            }
         };
-        replay.extend_to(head);
-        replay.seek(&sessions, next).await?;
-
-        let mut camera = sessions.resources.camera(self.view);
-        let mut is_sent = false;
-        while !is_sent || replay.tape.position() < last {
-            if is_sent {
-                replay.feed(&sessions).await?;
-            }
-            let outbox = self.outbox.clone();
-            let play = move |tape: &mut Tape, host: &dyn Host| {
-                let is_sent = play(tape, &mut camera, is_sent, last, &outbox, host)?;
-                Ok((camera, is_sent))
-            };
-            (camera, is_sent) =
-                replay.tape.work(&sessions.resources.cores, Load::Heavy, play).await?;
-            let position = replay.tape.position();
-            self.next = Some(if is_sent { position.just_after() } else { position });
-            self.room().await?;
-        }
-        Ok(())
-    }
-}
-
-/// Sends frames for one slice of time. `is_sent`, given and returned, is whether the tape's
-/// own frame has gone out whole.
-fn play(
-    tape: &mut Tape,
-    camera: &mut Camera,
-    mut is_sent: bool,
-    last: Position,
-    outbox: &Sender<News>,
-    host: &dyn Host,
-) -> Result<bool> {
-    let deadline = Instant::now() + Load::Heavy.slice();
-    loop {
-        if is_sent {
-            if tape.position() >= last || tape.is_starved() {
-                return Ok(true);
-            }
-            tape.move_toward(tape.position().just_after(), host)?;
-        }
-        let mut part = camera.next_part(&tape.board, host)?;
-        (part.revision, is_sent) = (Some(tape.position().revision), !part.more);
-        if !outbox.push(part, None)? || Instant::now() >= deadline {
-            return Ok(is_sent);
-        }
+        replay.run_to(sessions, work, head, head.status.position, &mut self.next).await
     }
 }

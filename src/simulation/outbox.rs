@@ -1,23 +1,29 @@
 //! The queue between a producer and its client. It is bounded in bytes: when it is full,
 //! the producer waits, and gives up after the stall timeout. Frames are batched as they
 //! leave, so none waits for a slow successor.
+//!
+//! A stream is only sure of memory for one frame at a time. It works ahead of its client while
+//! memory is plentiful, so streams that nobody reads cannot fill the server.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
-use crate::budget::{Account, Reservation};
 use crate::engine::fate::Fate;
 use crate::error::{Error, Reason, Result};
 use crate::view::{Frame, MAX_MESSAGE_BYTES};
+use crate::work::Transit;
 
 /// The queue is full at this size, or at the larger one while it is short of a batch.
 const QUEUE_BYTES: u64 = 256 << 10;
 const BATCH_BYTES: u64 = 2 << 20;
+
+/// tonic encodes small messages into one buffer, which grows to this size.
+const ENCODER_BYTES: u64 = 64 << 10;
 
 /// Why a stream ended well.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,15 +48,18 @@ enum Item<H> {
 
 struct Shared<H> {
     state: Mutex<State<H>>,
-    room: Notify,
+    transit: Arc<Transit>,
     batch: usize,
 }
 
 struct State<H> {
     items: VecDeque<Item<H>>,
     bytes: u64,
-    /// The most that was ever needed, for the queue and for messages on their way out.
-    memory: Reservation,
+    frames: usize,
+    /// The size of the last frame, as a guess at the next.
+    frame_bytes: u64,
+    /// What is reserved for the queue and for the bytes in transit.
+    paid: u64,
     /// To be woken once there are this many items.
     reader: Option<(Waker, usize)>,
     outcome: Option<Result<()>>,
@@ -78,11 +87,10 @@ pub enum Next<H, F> {
 }
 
 /// A `batch` of 0 means 1.
-pub fn channel<H>(batch: u32, account: &Account) -> (Sender<H>, Closer<H>, Receiver<H>) {
-    let memory = account.nothing();
-    let state = State { items: VecDeque::new(), bytes: 0, memory, reader: None, outcome: None };
-    let shared =
-        Arc::new(Shared { state: state.into(), room: Notify::new(), batch: batch.max(1) as usize });
+pub fn channel<H>(batch: u32, transit: Arc<Transit>) -> (Sender<H>, Closer<H>, Receiver<H>) {
+    let (items, reader, outcome) = (VecDeque::new(), None, None);
+    let state = State { items, bytes: 0, frames: 0, frame_bytes: 0, paid: 0, reader, outcome };
+    let shared = Arc::new(Shared { state: state.into(), transit, batch: batch.max(1) as usize });
     let closer = Closer { shared: shared.clone(), outcome: Err(Error::panicked()) };
     (Sender(shared.clone()), closer, Receiver(shared))
 }
@@ -103,6 +111,38 @@ impl<H> State<H> {
     }
 }
 
+impl<H> Shared<H> {
+    /// The memory that a `backlog` of frames takes, with the encoder's copy of one message.
+    fn memory_for(&self, backlog: u64, frame_bytes: u64) -> u64 {
+        let message = (frame_bytes * self.batch as u64).min(MAX_MESSAGE_BYTES);
+        (backlog + backlog.min(message + ENCODER_BYTES)).next_multiple_of(1024)
+    }
+
+    /// Whether the queue has room for another frame, and there is memory for it.
+    fn has_room(&self, state: &mut State<H>) -> bool {
+        if !state.is_below(1, self.batch) {
+            return false;
+        }
+        let needed = |state: &State<H>| {
+            let backlog = state.bytes + self.transit.bytes() + state.frame_bytes;
+            self.memory_for(backlog, state.frame_bytes)
+        };
+        let mut has_memory = needed(state) <= state.paid;
+        if !has_memory {
+            // Set before the bytes are read again, so that no wake-up is missed.
+            self.transit.is_awaited.store(true, SeqCst);
+            let mut memory = self.transit.prepay();
+            has_memory = memory.grow_if_plentiful(needed(state).next_multiple_of(4096))
+                || (state.frames == 0 && self.transit.bytes() == 0);
+            state.paid = memory.bytes();
+        }
+        if has_memory && self.transit.is_awaited.load(SeqCst) {
+            self.transit.is_awaited.store(false, SeqCst);
+        }
+        has_memory
+    }
+}
+
 impl<H> Clone for Sender<H> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
@@ -113,17 +153,17 @@ impl<H> Sender<H> {
     /// Queues a frame, and says whether there is room for more.
     pub fn push(&self, frame: Frame, end: Option<End>) -> Result<bool> {
         let mut state = self.0.state.lock();
-        let bytes = state.bytes + frame.memory_bytes();
-        // The transport holds up to three messages that a stalled client has not taken.
-        let in_transit =
-            3 * (frame.wire_bytes() * self.0.batch as u64).min(bytes).min(MAX_MESSAGE_BYTES);
-        if bytes + in_transit > state.memory.bytes() {
-            state.memory.grow_to((bytes + in_transit).next_multiple_of(4096))?;
+        let frame_bytes = frame.memory_bytes();
+        let alone = self.0.memory_for(frame_bytes, frame_bytes);
+        if alone > state.paid {
+            self.0.transit.prepay().grow_to(alone)?;
+            state.paid = alone;
         }
-        state.bytes = bytes;
+        (state.bytes, state.frame_bytes) = (state.bytes + frame_bytes, frame_bytes);
+        state.frames += 1;
         state.items.push_back(Item::Frame(frame));
         state.items.extend(end.map(Item::End));
-        let has_room = state.is_below(1, self.0.batch);
+        let has_room = self.0.has_room(&mut state);
         state.wake_reader(!has_room || end.is_some());
         Ok(has_room)
     }
@@ -139,26 +179,17 @@ impl<H> Sender<H> {
         self.0.state.lock().items.push_back(Item::End(end));
     }
 
-    pub fn batch(&self) -> usize {
-        self.0.batch
-    }
-
-    pub fn has_room(&self) -> bool {
-        self.0.state.lock().is_below(1, self.0.batch)
-    }
-
-    /// Waits for room. The limit is on time in which the client takes next to nothing.
+    /// Waits for room. It fails if the client takes nothing for `stall_timeout`.
     pub async fn room(&self, stall_timeout: Duration) -> Result<()> {
+        let Shared { state, transit, .. } = &*self.0;
+        let backlog = || (state.lock().bytes, transit.bytes());
         loop {
-            let queued = {
-                let state = self.0.state.lock();
-                if state.is_below(1, self.0.batch) {
-                    return Ok(());
-                }
-                state.bytes
-            };
-            let waited = tokio::time::timeout(stall_timeout, self.0.room.notified()).await;
-            if waited.is_err() && self.0.state.lock().bytes == queued {
+            if self.0.has_room(&mut state.lock()) {
+                return Ok(());
+            }
+            let before = backlog();
+            let waited = tokio::time::timeout(stall_timeout, transit.progress.notified()).await;
+            if waited.is_err() && backlog() == before {
                 let message =
                     format!("the client read nothing for {stall_timeout:?}; resume when it can");
                 let stalled = Reason::ReaderStalled.because(message);
@@ -197,7 +228,8 @@ impl<H> Receiver<H> {
             state.reader = Some((waker.clone(), 1));
             return Next::Nothing;
         }
-        if state.items.len() < wanted && !impatient && !is_last && state.is_below(1, batch) {
+        let is_full = || !state.is_below(1, batch) || self.0.transit.is_awaited.load(SeqCst);
+        if state.items.len() < wanted && !impatient && !is_last && !is_full() {
             state.reader = Some((waker.clone(), wanted));
             return if has_header { Next::Header } else { Next::Few };
         }
@@ -219,15 +251,17 @@ impl<H> Receiver<H> {
                 }
                 Item::Frame(frame) => {
                     state.bytes -= frame.memory_bytes();
+                    state.frames -= 1;
                     wire_bytes += frame.wire_bytes();
                     message.frames.push(convert(frame));
                 }
                 Item::End(end) => message.end = Some(end),
             }
         }
-        // Waking at half full lets the producer work in slices, not frame by frame.
-        if state.is_below(2, batch) {
-            self.0.room.notify_one();
+        // Waking at half full lets the producer work in turns, not frame by frame. One that is
+        // short of memory is woken when these bytes have left the transport.
+        if state.is_below(2, batch) && !self.0.transit.is_awaited.load(SeqCst) {
+            self.0.transit.progress.notify_one();
         }
         Next::Message(message)
     }

@@ -27,6 +27,11 @@ impl Pacer {
         self.due.filter(|&due| due > Instant::now())
     }
 
+    /// Makes the next event due after `delay`.
+    pub fn postpone(&mut self, delay: Duration) {
+        self.due = Some(Instant::now() + delay);
+    }
+
     /// Records that an event is happening now.
     pub fn tick(&mut self) {
         let now = Instant::now();

@@ -6,15 +6,14 @@ use super::raster::{self, Source};
 use super::{
     Cells, Encoding, FRAME_FIELD_BYTES, Frame, MAX_MESSAGE_BYTES, PART_BYTES, View, points,
 };
-use crate::budget::{Account, Metered};
-use crate::engine::{Board, Rect, Shape, Sink, Word, mix};
+use crate::engine::{Board, Rect, Sink, Word, mix};
 use crate::error::{Error, Reason, Result};
-use crate::host::Host;
 use crate::pattern::{macrocell, rle};
+use crate::work::{Account, Host, Metered};
 
 const MAX_WHOLE_BYTES: u64 = MAX_MESSAGE_BYTES - FRAME_FIELD_BYTES;
 
-/// Its buffers keep their room between frames, so a steady stream never asks for more.
+/// Its buffers keep their capacity between frames, so a steady stream never asks for more memory.
 pub struct Camera {
     view: View,
     account: Account,
@@ -24,7 +23,8 @@ pub struct Camera {
     flips: Metered<Word>,
     spare: Metered<Word>,
     text: Metered<u8>,
-    has_shown: bool,
+    /// How many frames have had their cells listed in `shown`.
+    lists_made: u64,
     /// The frame in progress without its cells, and what is left of them.
     unsent: Option<(Frame, Rest)>,
 }
@@ -49,41 +49,28 @@ impl Camera {
     pub fn new(view: View, account: Account) -> Self {
         let words = || Metered::new(&account);
         let (shown, flips, spare, text) = (words(), words(), words(), Metered::new(&account));
-        Self { view, account, shown, flips, spare, text, has_shown: false, unsent: None }
+        Self { view, account, shown, flips, spare, text, lists_made: 0, unsent: None }
     }
 
     pub fn is_in_mid_frame(&self) -> bool {
         self.unsent.is_some()
     }
 
-    /// Roughly the nanoseconds that a frame will take at worst.
-    pub fn cost(&self, board: &Board) -> u64 {
-        let View { encoding, viewport, zoom, deltas, bounds, checksum, .. } = self.view;
-        let finite = board.setup().shape != Shape::Plane;
-        let per_word = match encoding {
-            Encoding::None if !checksum => u64::from(bounds),
-            Encoding::None if finite => return 4 * (board.words() + board.population()),
-            Encoding::Bitmap
-                if finite && viewport.is_none() && zoom == 0 && !deltas && !checksum =>
-            {
-                1
-            }
-            // On the plane, a few cells may span any area.
-            Encoding::Bitmap | Encoding::Grid | Encoding::Matrix if !finite => {
-                let cells =
-                    viewport.map_or(u64::MAX, |area| area.width().saturating_mul(area.height()));
-                return cells.saturating_add(board.words().saturating_mul(16));
-            }
-            _ if finite => 128,
-            _ => 16,
-        };
-        board.words().saturating_mul(per_word)
+    /// The next part of the frame in progress, or else the first of a new one. The board
+    /// must not change until a part comes without `more`. After an error it may be called again.
+    pub fn next_part(&mut self, board: &Board, host: &dyn Host) -> Result<Frame> {
+        let lists_made = self.lists_made;
+        let part = self.make_part(board, host);
+        if part.is_err() && self.lists_made != lists_made {
+            // The frame was not sent, so the next delta must not start from its cells.
+            std::mem::swap(&mut self.shown, &mut self.spare);
+            self.lists_made = lists_made;
+        }
+        part
     }
 
-    /// The next part of the frame in progress, or else the first of a new one. The board
-    /// must not change until a part comes without `more`.
-    pub fn next_part(&mut self, board: &Board, host: &dyn Host) -> Result<Frame> {
-        let (mut frame, rest) = match self.unsent.take() {
+    fn make_part(&mut self, board: &Board, host: &dyn Host) -> Result<Frame> {
+        let (mut frame, rest) = match self.unsent.clone() {
             Some(unsent) => unsent,
             None => self.begin(board, host)?,
         };
@@ -135,7 +122,7 @@ impl Camera {
     fn checksum(&self, board: &Board, host: &dyn Host) -> Result<u64> {
         // It visits every cell, so they are held to what a board could have as bits.
         let check = |cells: u64| match cells / 8 > self.account.limit() {
-            true => Err(self.account.exceeded(cells / 8).in_field("view.checksum")),
+            true => Err(Error::from(self.account.exceeded(cells / 8)).in_field("view.checksum")),
             false => Ok(()),
         };
         check(self.known_population(board))?;
@@ -153,24 +140,28 @@ impl Camera {
     /// Lists the cells in view, and their flips if a delta is possible, which it returns.
     /// `size` is what a word adds to a frame; listing stops at a size that must be refused.
     fn list(&mut self, board: &Board, host: &dyn Host, size: fn(Word) -> u64) -> Result<bool> {
-        let can_flip = self.view.deltas && self.has_shown;
+        let can_flip = self.view.deltas && self.lists_made > 0;
         let mut words = std::mem::replace(&mut self.spare, Metered::new(&self.account));
         words.clear();
         let (mut bytes, limit) = (0, self.limit());
         self.scan(board, host, &mut |word| {
             bytes += size(word);
-            if bytes > limit && !can_flip { Err(self.too_large(bytes)) } else { words.push(word) }
+            if bytes > limit && !can_flip {
+                Err(self.too_large(bytes))
+            } else {
+                Ok(words.push(word)?)
+            }
         })?;
         if can_flip {
             points::difference(&self.shown, &words, &mut self.flips, host)?;
         }
         self.spare = std::mem::replace(&mut self.shown, words);
-        self.has_shown = true;
+        self.lists_made += 1;
         Ok(can_flip)
     }
 
     fn begin_points(&mut self, frame: &mut Frame, board: &Board, host: &dyn Host) -> Result<Rest> {
-        if !(self.view.deltas && self.has_shown) {
+        if !(self.view.deltas && self.lists_made > 0) {
             self.part_size(self.known_population(board).saturating_mul(2))?;
         }
         let can_flip = self.list(board, host, points::wire_bytes)?;
@@ -203,7 +194,7 @@ impl Camera {
         let limit = self.limit();
         let out = &mut |piece: &[u8]| match (text.len() + piece.len()) as u64 {
             bytes if bytes > limit => Err(self.too_large(bytes)),
-            _ => text.extend_from_slice(piece),
+            _ => Ok(text.extend_from_slice(piece)?),
         };
         let (cells, zoom) = (self.view.viewport.unwrap_or(Rect::PLANE), self.view.zoom);
         match self.view.encoding {
@@ -212,7 +203,11 @@ impl Camera {
             _ => {
                 let area = self.area(board, host)?;
                 self.part_size(area.map_or(0, raster::matrix_bytes))?;
-                raster::write_matrix(area, &|part, sink| board.scan(part, zoom, host, sink), out)?;
+                let source: Source = &|part, sink| {
+                    host.check_before_writing(raster::matrix_bytes(part))?;
+                    board.scan(part, zoom, host, sink)
+                };
+                raster::write_matrix(area, source, out)?;
             }
         }
         self.text = text;
@@ -240,13 +235,14 @@ impl Camera {
                     ..=MAX_WHOLE_BYTES => area,
                     _ => raster::next_part(area, corner, size, PART_BYTES),
                 };
+                host.check_before_writing(size(part))?;
                 let rest =
                     raster::corner_after(area, part).map(|corner| Rest::Raster { area, corner });
                 (self.encode_raster(part, delta, board, host)?, size(part), rest)
             }
             Rest::Points(first, limit) => {
                 let words = &if delta { &self.flips } else { &self.shown }[first..];
-                let (cells, taken, bytes) = points::encode(words, limit);
+                let (cells, taken, bytes) = points::encode(words, limit, host)?;
                 (cells, bytes, (taken < words.len()).then_some(Rest::Points(first + taken, limit)))
             }
             Rest::Text(start) => {
@@ -303,7 +299,7 @@ impl Camera {
 
     fn too_large(&self, bytes: u64) -> Error {
         if self.view.allow_parts || bytes <= MAX_WHOLE_BYTES {
-            return self.account.exceeded(bytes).in_field("view");
+            return Error::from(self.account.exceeded(bytes)).in_field("view");
         }
         let message = format!(
             "the frame takes {} or more, and a message holds 4 MiB; stream it with Simulate or \

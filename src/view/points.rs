@@ -3,10 +3,9 @@
 use std::cmp::Ordering;
 
 use super::Cells;
-use crate::budget::Metered;
 use crate::engine::{Rect, Sink, Word};
 use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Host, Metered, Pulse};
 
 /// What a word's cells take on the wire as two packed lists.
 pub fn wire_bytes(word: Word) -> u64 {
@@ -17,7 +16,7 @@ pub fn wire_bytes(word: Word) -> u64 {
 }
 
 /// Encodes the first words that fit in `limit`. Also returns their number and their size.
-pub fn encode(words: &[Word], limit: u64) -> (Cells, usize, u64) {
+pub fn encode(words: &[Word], limit: u64, host: &dyn Host) -> Result<(Cells, usize, u64)> {
     let (mut taken, mut bytes, mut count) = (0, 0, 0);
     for &word in words {
         if bytes + wire_bytes(word) > limit {
@@ -26,12 +25,13 @@ pub fn encode(words: &[Word], limit: u64) -> (Cells, usize, u64) {
         (taken, bytes, count) =
             (taken + 1, bytes + wire_bytes(word), count + word.bits.count_ones() as usize);
     }
+    host.check_before_writing(2 * (count * size_of::<i64>()) as u64)?;
     let (mut x, mut y) = (Vec::with_capacity(count), Vec::with_capacity(count));
     for word in &words[..taken] {
         x.extend(word.columns());
         y.resize(x.len(), word.y);
     }
-    (Cells::Points { x, y }, taken, bytes)
+    Ok((Cells::Points { x, y }, taken, bytes))
 }
 
 /// Puts in `flips` the cells that are in just one of the lists.
@@ -56,7 +56,7 @@ pub fn difference(
         }
     }
     flips.extend_from_slice(old)?;
-    flips.extend_from_slice(new)
+    Ok(flips.extend_from_slice(new)?)
 }
 
 /// Reports the listed cells that are in `area`.

@@ -6,7 +6,7 @@ use super::*;
 use crate::engine::testing::{self, account, board, seeded, setup, shifted, soup};
 use crate::engine::{Board, Rule, Size};
 use crate::error::Reason;
-use crate::host::Alone;
+use crate::work::Alone;
 
 fn camera(board: &Board, encoding: Encoding, view: ViewSpec) -> Camera {
     let view =

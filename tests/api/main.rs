@@ -10,6 +10,7 @@ mod cli;
 mod crashes;
 mod formats;
 mod limits;
+mod overload;
 mod refusals;
 mod replicas;
 mod security;

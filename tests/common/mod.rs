@@ -28,11 +28,17 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Its windows keep stalled streams from blocking the others, and from piling up small frames.
 pub fn channel(address: &str) -> Channel {
+    endpoint(address).connect_lazy()
+}
+
+/// From 127.0.0.`number`, so that the server sees another caller. Linux only.
+pub fn channel_from(number: u8, address: &str) -> Channel {
+    endpoint(address).local_address(Some([127, 0, 0, number].into())).connect_lazy()
+}
+
+fn endpoint(address: &str) -> Endpoint {
     let endpoint = Endpoint::from_shared(format!("http://{address}")).unwrap();
-    endpoint
-        .initial_connection_window_size(1 << 30)
-        .initial_stream_window_size(64 << 10)
-        .connect_lazy()
+    endpoint.initial_connection_window_size(1 << 30).initial_stream_window_size(64 << 10)
 }
 
 pub fn pattern(text: &str) -> Board {

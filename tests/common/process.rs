@@ -20,9 +20,25 @@ pub struct Process {
     folder: Option<tempfile::TempDir>,
 }
 
-/// The binary, without the user's own settings.
+/// The binary under test, which `SERVER_BINARY` replaces, for example with an earlier release.
+fn binary() -> String {
+    std::env::var("SERVER_BINARY").unwrap_or(BINARY.into())
+}
+
 pub fn command() -> Command {
-    let mut command = Command::new(BINARY);
+    command_of(&binary())
+}
+
+/// The binary under a limit such as `--nofile=64`. Linux only.
+pub fn limited(limit: &str) -> Command {
+    let mut command = command_of("prlimit");
+    command.args([limit, &binary()]);
+    command
+}
+
+/// A program, without the user's own settings.
+pub fn command_of(program: &str) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("LIFESTREAM_")) {
         command.env_remove(name);
     }
@@ -46,6 +62,10 @@ pub fn memory_of(pid: u32, field: &str) -> Option<u64> {
 impl Process {
     /// Unless the flags say otherwise, it has a free port and a store of its own.
     pub fn start(flags: &[&str]) -> Self {
+        Self::start_with(command(), flags)
+    }
+
+    pub fn start_with(command: Command, flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let store = folder.path().join("store");
         let mut flags: Vec<String> = flags.iter().map(|&flag| flag.into()).collect();
@@ -54,7 +74,7 @@ impl Process {
                 flags.extend([flag.into(), default.into()]);
             }
         }
-        Self::spawn(command(), flags, Some(folder))
+        Self::spawn(command, flags, Some(folder))
     }
 
     /// On a port that it keeps when it is restarted, and with metrics.

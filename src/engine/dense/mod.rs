@@ -11,9 +11,8 @@ use foldhash::fast::FixedState;
 use super::kernel::Stepper;
 use super::scan::Scanner;
 use super::{Rect, Size, Word};
-use crate::budget::{Account, Reservation};
 use crate::error::Result;
-use crate::host::Host;
+use crate::work::{Account, Halt, Host, Interrupted, Reservation};
 use slab::Slab;
 
 /// Rows in a band: enough to make halos cheap, few enough that three strips stay in
@@ -66,7 +65,7 @@ impl Dense {
         let reservation = account.reserve(Self::bytes(size, lanes))?;
         let slab_rows = Self::slab_rows(size, lanes);
         let slab = |top: usize| {
-            host.check()?;
+            host.check_before_writing(Slab::bytes(width, slab_rows, lanes))?;
             Ok(Slab::new(width, slab_rows.min(height - top), wraps, lanes))
         };
         let slabs = (0..height).step_by(slab_rows).map(slab).collect::<Result<_>>()?;
@@ -74,10 +73,10 @@ impl Dense {
         Ok(Self { size, wraps, stepper, slabs, slab_rows, seams, population, cycle, reservation })
     }
 
-    pub fn try_clone(&self, host: &dyn Host) -> Result<Self> {
-        let reservation = self.reservation.account().reserve(self.reservation.bytes())?;
+    pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self, Halt> {
+        let reservation = account.reserve(self.reservation.bytes())?;
         let slabs = self.slabs.iter().map(|slab| host.check().map(|()| slab.clone()));
-        let (slabs, stepper) = (slabs.collect::<Result<_>>()?, self.stepper.clone());
+        let (slabs, stepper) = (slabs.collect::<Result<_, Interrupted>>()?, self.stepper.clone());
         Ok(Self { slabs, stepper, seams: Vec::new(), reservation, ..*self })
     }
 

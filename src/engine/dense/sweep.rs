@@ -6,8 +6,9 @@ use parking_lot::Mutex;
 
 use super::Dense;
 use super::slab::Slab;
+use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
-use crate::host::Host;
+use crate::work::{Halt, Host};
 
 /// Unseen generations that a slab runs while it is in the cache.
 const SWEEP_DEPTH: usize = 8;
@@ -28,18 +29,17 @@ impl Dense {
 
     /// Like `generations` steps, but skips whole cycles once one is proved.
     pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
-        let mut left = generations;
-        // Brent's method, on fingerprints: the anchor moves up at each doubling.
-        let (mut anchor, mut since_anchor, mut reach) = (None, 0, LAP);
+        let (mut left, mut laps, mut finder) = (generations, 0, CycleFinder::new());
         while self.cycle.is_none() && left > 2 * LAP {
             self.run(LAP, host)?;
-            (left, since_anchor) = (left - LAP, since_anchor + LAP);
-            let fingerprint = Some(self.fingerprint(host)?);
-            if fingerprint == anchor && left > since_anchor {
-                left -= self.prove_cycle(since_anchor, host)?;
-            }
-            if fingerprint == anchor || since_anchor >= reach {
-                (anchor, since_anchor, reach) = (fingerprint, 0, reach.saturating_mul(2));
+            (left, laps) = (left - LAP, laps + 1);
+            let fingerprint = self.fingerprint(host)?;
+            let matches = |&anchor: &u64| Result::<_>::Ok(anchor == fingerprint);
+            if let Some(length) = finder.observe(laps, matches, || Ok(fingerprint))? {
+                if left > length * LAP {
+                    left -= self.prove_cycle(length * LAP, host)?;
+                }
+                finder = CycleFinder::new();
             }
         }
         self.run(self.cycle.map_or(left, |cycle| left % cycle), host)
@@ -47,8 +47,8 @@ impl Dense {
 
     /// Tests a suspected cycle on the cells. Returns how far that moved the board.
     fn prove_cycle(&mut self, length: u64, host: &dyn Host) -> Result<u64> {
-        let before = match self.try_clone(host) {
-            Err(error) if error.is_out_of_memory() => return Ok(0),
+        let before = match self.copy_to(self.reservation.account(), host) {
+            Err(Halt::OutOfMemory(_)) => return Ok(0),
             copy => copy?,
         };
         self.run(length, host)?;
@@ -99,7 +99,7 @@ impl Dense {
         let slabs = self.slabs.iter_mut().enumerate();
         if !shared {
             self.population = slabs.map(sweep_slab).sum();
-            return host.check();
+            return Ok(host.check()?);
         }
         let (slabs, population) = (Mutex::new(slabs), AtomicU64::new(0));
         host.share(&|is_caller| {

@@ -9,7 +9,7 @@ use super::ships::{Cell, Laboratory, Ship, clusters};
 use super::{Fate, FateKind};
 use crate::engine::{Board, MAX_COORDINATE, Rect};
 use crate::error::Result;
-use crate::host::Host;
+use crate::work::Host;
 
 /// Ships are sought among clusters of each reach in turn. Coarse comes first, so that a
 /// large ship is tried whole before its escorts are mistaken for ships of their own.
@@ -105,10 +105,14 @@ pub fn prove(
     // A ship aimed at the core may be part of it, as in a gun with an eater.
     while !convoys.is_empty() {
         let obstacles = obstacles(&core, host)?;
-        let aimed =
-            |convoy: &mut Convoy| host.check().is_ok() && any_meet(&convoy.paths, &obstacles);
         let before = core.len();
-        core.extend(convoys.extract_if(.., aimed).flat_map(|convoy| convoy.cells));
+        for convoy in std::mem::take(&mut convoys) {
+            host.check()?;
+            match any_meet(&convoy.paths, &obstacles) {
+                true => core.extend(convoy.cells),
+                false => convoys.push(convoy),
+            }
+        }
         if core.len() == before {
             break;
         }

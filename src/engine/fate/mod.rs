@@ -6,9 +6,10 @@ mod ships;
 #[cfg(test)]
 mod tests;
 
+use super::cycle::CycleFinder;
 use super::{Board, MAX_GENERATION, Rect, Shape};
 use crate::error::{Reason, Result};
-use crate::host::Host;
+use crate::work::Host;
 pub use repeat::RepeatFinder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,13 +41,20 @@ impl Fate {
     }
 }
 
-/// Studies `board` for at most `budget` generations.
+impl CycleFinder<Board> {
+    /// Gives the least period, once `board` is the anchor again, wherever it has moved to.
+    fn observe_board(&mut self, age: u64, board: &Board, host: &dyn Host) -> Result<Option<u64>> {
+        let matches = |anchor: &Board| Ok(board.shift_from(anchor, host)?.is_some());
+        self.observe(age, matches, || board.try_clone(host))
+    }
+}
+
+/// Studies a copy of `first` for at most `budget` generations.
 ///
-/// A board that repeats does so for ever, so it need not be caught at once. It is compared
-/// with an anchor that moves up at each doubling of its age, which costs next to nothing.
-pub fn analyze(mut board: Board, budget: u64, host: &dyn Host) -> Result<Fate> {
-    let budget = budget.min(MAX_GENERATION - board.generation());
-    let (first, mut anchor) = (board.try_clone(host)?, board.try_clone(host)?);
+/// A board that repeats does so for ever, so it need not be caught at its first repeat.
+pub fn analyze(first: &Board, budget: u64, host: &dyn Host) -> Result<Fate> {
+    let budget = budget.min(MAX_GENERATION - first.generation());
+    let (mut board, mut finder) = (first.try_clone(host)?, CycleFinder::new());
     // Proofs of escape are costly, so they are tried at ever longer intervals.
     let mut next_proof = 32;
     for age in 1..=budget {
@@ -54,19 +62,15 @@ pub fn analyze(mut board: Board, budget: u64, host: &dyn Host) -> Result<Fate> {
             break;
         }
         board.step(host)?;
-        if board.shift_from(&anchor, host)?.is_some() {
-            let period = board.generation() - anchor.generation();
-            drop((board, anchor));
-            return find_onset(&first, period, host);
-        }
-        if age.is_power_of_two() {
-            drop(anchor);
-            anchor = board.try_clone(host)?;
+        if let Some(period) = finder.observe_board(age, &board, host)? {
+            drop((board, finder));
+            return find_onset(first, period, host);
         }
         if board.setup().shape == Shape::Plane && (age == next_proof || age == budget) {
             next_proof = age + age / 3;
-            match escape::prove(&board, &first, age == budget, host) {
+            match escape::prove(&board, first, age == budget, host) {
                 Ok(Some(fate)) => return Ok(fate),
+                // The proof works on copies, and is skipped if they could never fit.
                 Err(error) if error.reason() != Reason::LimitExceeded => return Err(error),
                 _ => {}
             }
@@ -75,9 +79,9 @@ pub fn analyze(mut board: Board, budget: u64, host: &dyn Host) -> Result<Fate> {
     if board.population() == 0 {
         return Ok(Fate::of(&board, FateKind::Extinct));
     }
-    drop(anchor);
-    match missed_period(&first, &board, host)? {
-        Some(period) => find_onset(&first, period, host),
+    drop(finder);
+    match missed_period(first, &board, host)? {
+        Some(period) => find_onset(first, period, host),
         None => Ok(Fate::of(&board, FateKind::Undecided)),
     }
 }

@@ -5,20 +5,21 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use super::{Fate, FateKind, find_onset};
-use crate::budget::Reservation;
 use crate::engine::Board;
+use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
-use crate::host::Host;
+use crate::work::{Host, Reservation};
 
 /// Periods up to this are noticed at their first repeat.
 pub const WINDOW: usize = 4096;
 
 /// It is shown every generation. Recent fingerprints catch short periods at once, and
-/// an anchor that moves up at each doubling of the age (Brent's method) catches any.
+/// a [`CycleFinder`] catches any.
 pub struct RepeatFinder {
     first: Board,
-    /// A later copy of the board, with its fingerprint.
-    anchor: Option<(Board, u64)>,
+    /// Its anchor is a later copy of the board, with its fingerprint.
+    long_cycles: CycleFinder<(Board, u64)>,
+    observed: u64,
     recent: VecDeque<u64>,
     /// How often each fingerprint is in `recent`.
     counts: HashMap<u64, u32>,
@@ -31,7 +32,8 @@ impl RepeatFinder {
     pub fn new(board: &Board, host: &dyn Host) -> Result<Self> {
         Ok(Self {
             first: board.try_clone(host)?,
-            anchor: None,
+            long_cycles: CycleFinder::new(),
+            observed: 0,
             recent: VecDeque::new(),
             counts: HashMap::default(),
             memory: board.setup().account.nothing(),
@@ -39,7 +41,12 @@ impl RepeatFinder {
         })
     }
 
-    /// Takes the first board, and then each next generation.
+    pub fn has_observed(&self, board: &Board) -> bool {
+        board.generation() < self.first.generation() + self.observed
+    }
+
+    /// Takes the first board, and then each next generation. After an interruption, the same
+    /// one may be given again.
     pub fn observe(&mut self, board: &mut Board, host: &dyn Host) -> Result<Option<Fate>> {
         if board.population() == 0 {
             return Ok(Some(Fate::of(board, FateKind::Extinct)));
@@ -50,33 +57,30 @@ impl RepeatFinder {
         {
             return Ok(Some(fate));
         }
-        if let Some((anchor, _)) = self.anchor.as_ref().filter(|anchor| anchor.1 == fingerprint)
-            && board.shift_from(anchor, host)?.is_some()
-        {
-            return find_onset(&self.first, board.generation() - anchor.generation(), host)
-                .map(Some);
+        self.memory.grow_to(64 * (self.recent.len() + 1).min(WINDOW).next_power_of_two() as u64)?;
+        if self.observed >= WINDOW as u64 {
+            let matches = |(anchor, its_fingerprint): &(Board, u64)| {
+                Ok(*its_fingerprint == fingerprint && board.shift_from(anchor, host)?.is_some())
+            };
+            let keep = || Result::<_>::Ok((board.try_clone(host)?, fingerprint));
+            if let Some(period) = self.long_cycles.observe(self.observed, matches, keep)? {
+                return find_onset(&self.first, period, host).map(Some);
+            }
         }
-        self.remember(fingerprint)?;
-
-        let age = board.generation() - self.first.generation();
-        if age >= WINDOW as u64 && age.is_power_of_two() {
-            self.anchor = None;
-            self.anchor = Some((board.try_clone(host)?, fingerprint));
-        }
+        self.remember(fingerprint);
         Ok(None)
     }
 
-    fn remember(&mut self, fingerprint: u64) -> Result<()> {
+    fn remember(&mut self, fingerprint: u64) {
         if self.recent.len() == WINDOW
             && let Some(oldest) = self.recent.pop_front()
             && let Some(count) = self.counts.remove(&oldest).filter(|&count| count > 1)
         {
             self.counts.insert(oldest, count - 1);
         }
-        self.memory.grow_to(64 * (self.recent.len() + 1).next_power_of_two() as u64)?;
         self.recent.push_back(fingerprint);
         *self.counts.entry(fingerprint).or_default() += 1;
-        Ok(())
+        self.observed += 1;
     }
 
     /// Replays to each recent generation with this fingerprint, and compares cells. No
@@ -91,7 +95,7 @@ impl RepeatFinder {
         let mut suspects =
             (oldest..).zip(&self.recent).filter(|&(_, &old)| old == fingerprint).peekable();
         let Some(&(first_suspect, _)) = suspects.peek() else { return Ok(None) };
-        let anchor = self.anchor.as_ref().map(|(anchor, _)| anchor);
+        let anchor = self.long_cycles.anchor().map(|(anchor, _)| anchor);
         let start = anchor.filter(|anchor| anchor.generation() <= first_suspect);
         let mut earlier = start.unwrap_or(&self.first).try_clone(host)?;
         for (generation, _) in suspects {

@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
-use crate::budget::Reservation;
+use crate::engine::cycle::CycleFinder;
 use crate::engine::{Board, Drawing, Rect, Setup};
 use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Host, Pulse, Reservation};
 
 pub type Cell = (i64, i64);
 
@@ -60,8 +60,8 @@ impl<'a> Laboratory<'a> {
     }
 
     pub fn charge(&mut self, cells: usize) -> Result<()> {
-        self.memory
-            .grow_to(self.memory.bytes().saturating_add((cells as u64).saturating_mul(CELL_BYTES)))
+        let more = (cells as u64).saturating_mul(CELL_BYTES);
+        Ok(self.memory.grow_to(self.memory.bytes().saturating_add(more))?)
     }
 
     pub fn board(&self, cells: &[Cell]) -> Result<Board> {
@@ -76,17 +76,14 @@ impl<'a> Laboratory<'a> {
     pub fn cycle(&self, cells: &[Cell], patience: u64) -> Result<Option<Cycle>> {
         let (start, mut board) = (self.board(cells)?, self.board(cells)?);
         // Cells that settle into something else would be watched to the end for nothing.
-        let mut anchor = self.board(cells)?;
+        let mut settling = CycleFinder::new();
         for period in 1..=patience {
             board.step(self.host)?;
             if let Some(shift) = board.shift_from(&start, self.host)? {
                 return Ok(Some(Cycle { period, shift }));
             }
-            if board.shift_from(&anchor, self.host)?.is_some() {
+            if settling.observe_board(period, &board, self.host)?.is_some() {
                 break;
-            }
-            if period.is_power_of_two() {
-                anchor = board.try_clone(self.host)?;
             }
         }
         Ok(None)

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::engine::testing::*;
 use crate::engine::{Rule, Size};
-use crate::host::Alone;
+use crate::work::Alone;
 
 fn picture(rows: &[&str], (left, top): (i64, i64)) -> Cells {
     let row = |(y, row): (i64, &&str)| {
@@ -18,7 +18,7 @@ const BLOCK: [&str; 2] = ["OO", "OO"];
 const WESTWARD_LWSS: [&str; 4] = [".O..O", "O....", "O...O", "OOOO."];
 
 fn fate_of(parts: &[Cells], budget: u64) -> Fate {
-    analyze(board(setup(Shape::Plane, Rule::life()), &parts.concat()), budget, &Alone).unwrap()
+    analyze(&board(setup(Shape::Plane, Rule::life()), &parts.concat()), budget, &Alone).unwrap()
 }
 
 fn torus(width: u32, height: u32, cells: &[(i64, i64)]) -> Board {
@@ -63,10 +63,10 @@ fn long_periods_on_a_torus_are_exact() {
     let expected = |period| FateKind::Repeating { period, shift: (0, 0) };
     let glider = || torus(61, 67, &picture(&SOUTH_EAST, (0, 0)));
     for budget in [4 * 61 * 67, 100_000] {
-        let fate = analyze(glider(), budget, &Alone).unwrap();
+        let fate = analyze(&glider(), budget, &Alone).unwrap();
         assert_eq!(fate, Fate { kind: expected(4 * 61 * 67), generation: 0, population: 5 });
     }
-    assert_eq!(analyze(glider(), 4 * 61 * 67 - 1, &Alone).unwrap().kind, FateKind::Undecided);
+    assert_eq!(analyze(&glider(), 4 * 61 * 67 - 1, &Alone).unwrap().kind, FateKind::Undecided);
 }
 
 proptest! {

@@ -3,10 +3,9 @@
 use foldhash::HashMap;
 
 use super::{Id, LEAF_LEVEL, Leaf, Square, Tree};
-use crate::budget::{Account, Metered, Reservation};
 use crate::engine::Word;
 use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Halt, Host, Metered, Pulse, Reservation};
 
 /// A square, and its place in units of its own side.
 type Placed = (i64, i64, Id);
@@ -26,14 +25,14 @@ impl<'a> TreeBuilder<'a> {
         Self { tree, host, band, squares }
     }
 
-    pub fn add(&mut self, word: Word) -> Result<()> {
+    pub fn add(&mut self, word: Word) -> Result<(), Halt> {
         if self.band.first().is_some_and(|first| first.y >> 4 != word.y >> 4) {
             self.flush_band()?;
         }
-        word.aligned().try_for_each(|word| self.band.push(word))
+        Ok(word.aligned().try_for_each(|word| self.band.push(word))?)
     }
 
-    fn flush_band(&mut self) -> Result<()> {
+    fn flush_band(&mut self) -> Result<(), Halt> {
         self.band.sort_unstable_by_key(|word| word.x);
         for column in self.band.chunk_by(|a, b| a.x == b.x) {
             let mut rows = [0; 16];
@@ -50,7 +49,7 @@ impl<'a> TreeBuilder<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(mut self) -> Result<(), Halt> {
         self.flush_band()?;
         let (mut level, mut count) = (LEAF_LEVEL, self.squares.len());
         let mut pulse = Pulse::new(self.host);
@@ -88,10 +87,10 @@ impl<'a> TreeBuilder<'a> {
 
 impl Tree {
     /// The same cells in a new tree, without garbage or remembered futures.
-    pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self> {
+    pub fn compact_copy(&self, account: &Account, host: &dyn Host) -> Result<Self, Halt> {
         let mut copy = Self::new(account);
         let mut last = Id::EMPTY;
-        self.list(account, host, &mut |square| {
+        self.list::<Halt>(account, host, &mut |square| {
             last = match square {
                 Square::Leaf(leaf) => copy.add_leaf(*leaf, host)?,
                 Square::Node { quadrants, .. } => copy.add_node(quadrants.map(Id), host)?,
@@ -145,7 +144,7 @@ impl Tree {
         let (root, level) = (self.root, self.level);
         let mut shift = Shift { tree: self, down, done: HashMap::default(), memory, host };
         let root = shift.square(root, Id::EMPTY, level)?;
-        self.set_root(root, level, host)
+        Ok(self.set_root(root, level, host)?)
     }
 }
 

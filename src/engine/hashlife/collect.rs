@@ -1,8 +1,7 @@
 //! Garbage collection: a tight limit costs remembered futures before it costs the job.
 
 use super::{Future, Id, Tree};
-use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Halt, Host, Interrupted, Pulse};
 
 /// Below this many nodes, garbage is not worth a collection unless memory is short.
 const TIDY_NODES: usize = 1 << 21;
@@ -13,16 +12,16 @@ impl Tree {
         self.nodes.has_room(count) & self.leaves.has_room(count) & self.near_futures.has_room(count)
     }
 
-    fn grow(&mut self, count: usize, host: &dyn Host) -> Result<()> {
+    fn grow(&mut self, count: usize, host: &dyn Host) -> Result<(), Halt> {
         self.nodes.grow(count, host)?;
         self.leaves.grow(count, host)?;
         self.near_futures.grow(count, host)
     }
 
     #[cold]
-    pub(super) fn make_room(&mut self, count: usize, host: &dyn Host) -> Result<()> {
+    pub(super) fn make_room(&mut self, count: usize, host: &dyn Host) -> Result<(), Halt> {
         let shortage = match self.grow(count, host) {
-            Err(error) if error.is_out_of_memory() => error,
+            Err(Halt::OutOfMemory(shortage)) => shortage,
             outcome => return outcome,
         };
         // A collection that frees only a sliver would soon be followed by another.
@@ -35,18 +34,18 @@ impl Tree {
                 return Ok(());
             }
         }
-        Err(shortage)
+        Err(shortage.into())
     }
 
     /// Keeps a stream that jumps for weeks from swelling to its limit.
-    pub(super) fn collect_if_stale(&mut self, host: &dyn Host) -> Result<()> {
+    pub(super) fn collect_if_stale(&mut self, host: &dyn Host) -> Result<(), Interrupted> {
         if self.nodes.used() + self.near_futures.used() > TIDY_NODES.max(2 * self.survivors) {
             self.collect(true, host)?;
         }
         Ok(())
     }
 
-    fn collect(&mut self, keep_futures: bool, host: &dyn Host) -> Result<()> {
+    fn collect(&mut self, keep_futures: bool, host: &dyn Host) -> Result<(), Interrupted> {
         let mut live_nodes = vec![false; self.nodes.entries.len()];
         let mut live_leaves = vec![false; self.leaves.entries.len()];
         let mut pending: Vec<Id> = self.pinned.iter().copied().chain([self.root]).collect();

@@ -5,15 +5,14 @@ use std::time::Instant;
 use super::leaf::Evolve;
 use super::{Future, Id, LEAF_LEVEL, Tree};
 use crate::engine::kernel::Stepper;
-use crate::error::{Error, Result};
-use crate::host::Host;
+use crate::work::{Halt, Host};
 
 /// Entries that one level of the recursion may add between two looks at the room left.
 const ENTRIES_PER_LEVEL: usize = 12;
 
-enum Halt {
+enum Stop {
     OutOfTime,
-    Failed(Error),
+    Halted(Halt),
 }
 
 struct Jump<'a> {
@@ -29,14 +28,14 @@ struct Jump<'a> {
 
 impl Tree {
     /// Moves on by 2^`power` generations. Past the deadline it returns false, with the
-    /// cells unchanged and what it learned kept. Running out of memory leaves them so too.
+    /// cells unchanged and what it learned kept.
     pub fn jump(
         &mut self,
         power: u32,
         deadline: Option<Instant>,
         stepper: &Stepper,
         host: &dyn Host,
-    ) -> Result<bool> {
+    ) -> Result<bool, Halt> {
         // Life spreads by a cell a generation at most, and must stay in the root's middle.
         let level = (self.level + 2).max(power + 3);
         let headroom = ENTRIES_PER_LEVEL * level as usize;
@@ -57,9 +56,9 @@ impl Tree {
                 self.fit_root();
                 Ok(true)
             }
-            Err(halt) => {
+            Err(stop) => {
                 (self.root, self.level) = before;
-                if let Halt::Failed(error) = halt { Err(error) } else { Ok(false) }
+                if let Stop::Halted(halt) = stop { Err(halt) } else { Ok(false) }
             }
         }
     }
@@ -68,7 +67,7 @@ impl Tree {
 impl Jump<'_> {
     /// The middle of `node` after the jump, or after as much of it as its size allows.
     #[inline(always)]
-    fn future(&mut self, node: Id, level: u32) -> Result<Id, Halt> {
+    fn future(&mut self, node: Id, level: u32) -> Result<Id, Stop> {
         if node == Id::EMPTY {
             return Ok(Id::EMPTY);
         }
@@ -83,7 +82,7 @@ impl Jump<'_> {
         Ok(future)
     }
 
-    fn near_future(&mut self, node: Id, level: u32) -> Result<Id, Halt> {
+    fn near_future(&mut self, node: Id, level: u32) -> Result<Id, Stop> {
         let slot = self.tree.near_futures.intern((node, self.power));
         if let Some(future) = self.tree.near_futures.entries[slot as usize].value.get() {
             return Ok(future);
@@ -98,7 +97,7 @@ impl Jump<'_> {
     /// Nine overlapping squares of half the side give nine middles; those give four
     /// squares, whose middles make the answer. Time passes in both rounds if `FAR`,
     /// and only in the second if not.
-    fn compute<const FAR: bool>(&mut self, node: Id, level: u32) -> Result<Id, Halt> {
+    fn compute<const FAR: bool>(&mut self, node: Id, level: u32) -> Result<Id, Stop> {
         let pins = self.tree.pinned.len();
         self.tree.pinned.push(node);
         self.pause()?;
@@ -140,7 +139,7 @@ impl Jump<'_> {
         &mut self,
         squares: &mut [Id; N],
         level: u32,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Stop> {
         let first = self.tree.pinned.len();
         self.tree.pinned.extend_from_slice(squares);
         for (i, square) in squares.iter_mut().enumerate() {
@@ -152,16 +151,16 @@ impl Jump<'_> {
 
     /// The one place where a jump is stopped, or its memory grown or collected.
     #[inline(always)]
-    fn pause(&mut self) -> Result<(), Halt> {
+    fn pause(&mut self) -> Result<(), Stop> {
         self.computed = self.computed.wrapping_add(1);
         if self.computed.is_multiple_of(256) {
-            self.host.check().map_err(Halt::Failed)?;
+            self.host.check().map_err(|interrupted| Stop::Halted(interrupted.into()))?;
             if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
-                return Err(Halt::OutOfTime);
+                return Err(Stop::OutOfTime);
             }
         }
         if !self.tree.has_room(self.headroom) {
-            self.tree.make_room(self.headroom, self.host).map_err(Halt::Failed)?;
+            self.tree.make_room(self.headroom, self.host).map_err(Stop::Halted)?;
         }
         Ok(())
     }

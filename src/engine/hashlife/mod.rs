@@ -12,9 +12,7 @@ mod leaf;
 mod pool;
 mod read;
 
-use crate::budget::Account;
-use crate::error::Result;
-use crate::host::Host;
+use crate::work::{Account, Halt, Host, OutOfMemory};
 pub use build::TreeBuilder;
 pub use leaf::Leaf;
 use pool::{Key, Pool};
@@ -115,15 +113,24 @@ impl Tree {
         }
     }
 
-    pub fn try_clone(&self) -> Result<Self> {
+    /// The same tree, with all that it remembers.
+    pub fn copy_to(&self, account: &Account) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            nodes: self.nodes.try_clone()?,
-            leaves: self.leaves.try_clone()?,
-            near_futures: self.near_futures.try_clone()?,
+            nodes: self.nodes.copy_to(account)?,
+            leaves: self.leaves.copy_to(account)?,
+            near_futures: self.near_futures.copy_to(account)?,
             pinned: Vec::new(),
-            account: self.account.clone(),
+            account: account.clone(),
             ..*self
         })
+    }
+
+    /// Charges its memory to a sibling of its account from now on.
+    pub fn move_to(&mut self, sibling: &Account) {
+        self.nodes.move_to(sibling);
+        self.leaves.move_to(sibling);
+        self.near_futures.move_to(sibling);
+        self.account = sibling.clone();
     }
 
     #[cfg(test)]
@@ -131,19 +138,19 @@ impl Tree {
         self.nodes.used() as u64
     }
 
-    pub fn add_leaf(&mut self, leaf: Leaf, host: &dyn Host) -> Result<Id> {
+    pub fn add_leaf(&mut self, leaf: Leaf, host: &dyn Host) -> Result<Id, Halt> {
         self.leaves.grow(1, host)?;
         Ok(self.intern_leaf(leaf))
     }
 
     /// The quadrants must be of one level.
-    pub fn add_node(&mut self, quadrants: Quadrants, host: &dyn Host) -> Result<Id> {
+    pub fn add_node(&mut self, quadrants: Quadrants, host: &dyn Host) -> Result<Id, Halt> {
         self.nodes.grow(1, host)?;
         Ok(self.join(quadrants))
     }
 
     /// Makes a square, centred on the origin, the whole plane.
-    pub fn set_root(&mut self, root: Id, level: u32, host: &dyn Host) -> Result<()> {
+    pub fn set_root(&mut self, root: Id, level: u32, host: &dyn Host) -> Result<(), Halt> {
         self.nodes.grow(level as usize + 16, host)?;
         self.leaves.grow(4, host)?;
         (self.root, self.level) = (root, level);

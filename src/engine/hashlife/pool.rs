@@ -2,9 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use crate::budget::{Account, Reservation};
-use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, Pulse, Reservation};
 
 /// Indices leave their top bit free for a tag.
 const MAX_ENTRIES: usize = 1 << 31;
@@ -49,14 +47,18 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
         Self { entries, buckets, free: 0, used: 1, seeds, reservation: account.nothing() }
     }
 
-    pub fn try_clone(&self) -> Result<Self> {
-        let reservation = self.reservation.account().reserve(self.reservation.bytes())?;
+    pub fn copy_to(&self, account: &Account) -> Result<Self, OutOfMemory> {
+        let reservation = account.reserve(self.reservation.bytes())?;
         Ok(Self {
             entries: self.entries.clone(),
             buckets: self.buckets.clone(),
             reservation,
             ..*self
         })
+    }
+
+    pub fn move_to(&mut self, sibling: &Account) {
+        self.reservation.move_to(sibling);
     }
 
     pub fn used(&self) -> usize {
@@ -108,14 +110,14 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
     }
 
     /// Makes room for `count` more, generously if memory allows.
-    pub fn grow(&mut self, count: usize, host: &dyn Host) -> Result<()> {
+    pub fn grow(&mut self, count: usize, host: &dyn Host) -> Result<(), Halt> {
         if self.has_room(count) {
             return Ok(());
         }
         let needed = self.used + count;
         let (roomy, tight) = (2 * needed, needed + needed / 8);
         if tight > MAX_ENTRIES {
-            return Err(self.reservation.account().exceeded(u64::MAX));
+            return Err(self.reservation.account().exceeded(u64::MAX).into());
         }
         let bytes = |capacity: usize| (capacity * Self::ENTRY_BYTES) as u64;
         // Doubling must not take so much that the other pools starve.
@@ -126,7 +128,7 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
             false => self.reservation.grow_to(bytes(tight)).map(|()| tight)?,
         };
         self.entries.reserve_exact(capacity.saturating_sub(self.entries.len()));
-        self.rebuild(capacity, host, |_, entry| entry.key != K::default())
+        Ok(self.rebuild(capacity, host, |_, entry| entry.key != K::default())?)
     }
 
     /// Frees every entry that `keep` rejects. It may change those it keeps.
@@ -134,7 +136,7 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
         &mut self,
         host: &dyn Host,
         keep: impl FnMut(usize, &mut Entry<K, V>) -> bool,
-    ) -> Result<()> {
+    ) -> Result<(), Interrupted> {
         self.rebuild(self.capacity(), host, keep)
     }
 
@@ -143,7 +145,7 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
         capacity: usize,
         host: &dyn Host,
         mut keep: impl FnMut(usize, &mut Entry<K, V>) -> bool,
-    ) -> Result<()> {
+    ) -> Result<(), Interrupted> {
         // The old buckets go first, so that both are never held at once.
         self.buckets = Vec::new();
         self.buckets = vec![0; capacity];

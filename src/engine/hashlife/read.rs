@@ -1,11 +1,10 @@
 //! Measuring and reading a tree. Only a scan costs more than its distinct nodes.
 
 use super::{Id, LEAF_LEVEL, Leaf, Tree};
-use crate::budget::{Account, Metered};
-use crate::engine::scan::Scanner;
+use crate::engine::scan::{ScanError, Scanner};
 use crate::engine::{Rect, coordinate};
 use crate::error::{Reason, Result};
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Host, Interrupted, Metered, Pulse};
 
 /// A square as [`Tree::list`] reports it. Children go by the numbers that it was given.
 pub enum Square<'a> {
@@ -41,7 +40,7 @@ impl Tree {
     }
 
     /// How many 64 by 64 tiles the cells would take. It saturates.
-    pub fn tile_count(&self, host: &dyn Host) -> Result<u64> {
+    pub fn tile_count(&self, host: &dyn Host) -> Result<u64, Interrupted> {
         let mut layer = vec![(self.root, u64::from(self.root != Id::EMPTY))];
         for _ in 6..self.level {
             host.check()?;
@@ -98,7 +97,7 @@ impl Tree {
     }
 
     /// `cells` is unzoomed.
-    pub fn scan(&self, cells: Rect, scanner: &mut Scanner) -> Result<()> {
+    pub fn scan<E: ScanError>(&self, cells: Rect, scanner: &mut Scanner<E>) -> Result<(), E> {
         let corner = -(1_i128 << (self.level - 1));
         // The tree may fill its own account with futures.
         let scratch = self.account.sibling();
@@ -106,14 +105,14 @@ impl Tree {
     }
 
     /// Splits a row of squares into its upper and lower half, so that rows come in order.
-    fn scan_halves(
+    fn scan_halves<E: ScanError>(
         &self,
         row: &[(i128, Id)],
         (top, level): (i128, u32),
         cells: Rect,
         scratch: &Account,
-        scanner: &mut Scanner,
-    ) -> Result<()> {
+        scanner: &mut Scanner<E>,
+    ) -> Result<(), E> {
         let (level, side) = (level - 1, 1_i128 << (level - 1));
         let overlaps = |start: i128, first: i64, last: i64| {
             start <= i128::from(last) && start + side > i128::from(first)
@@ -149,26 +148,26 @@ impl Tree {
 
     /// Reports each distinct square once, children first and the root last. `number`
     /// names it with anything but 0, which stands for an empty square.
-    pub fn list(
+    pub fn list<E: ScanError>(
         &self,
         scratch: &Account,
         host: &dyn Host,
-        number: &mut dyn FnMut(Square) -> Result<u32>,
-    ) -> Result<()> {
+        number: &mut dyn FnMut(Square) -> Result<u32, E>,
+    ) -> Result<(), E> {
         let counts = [self.nodes.entries.len(), self.leaves.entries.len()];
         let _memory = scratch.reserve(4 * (counts[0] + counts[1]) as u64)?;
         let mut numbers = counts.map(|count| vec![0; count]);
         self.list_from(self.root, self.level, &mut numbers, &mut Pulse::new(host), number).map(drop)
     }
 
-    fn list_from(
+    fn list_from<E: ScanError>(
         &self,
         id: Id,
         level: u32,
         numbers: &mut [Vec<u32>; 2],
         pulse: &mut Pulse,
-        number: &mut dyn FnMut(Square) -> Result<u32>,
-    ) -> Result<u32> {
+        number: &mut dyn FnMut(Square) -> Result<u32, E>,
+    ) -> Result<u32, E> {
         let kind = usize::from(id.is_leaf());
         if id != Id::EMPTY && numbers[kind][id.index()] == 0 {
             pulse.beat()?;

@@ -44,9 +44,4 @@ impl Agenda {
         let word = self.used.pop()?;
         Some((word * 64, std::mem::take(&mut self.words[word as usize])))
     }
-
-    /// About how many indices it holds.
-    pub fn estimate(&self) -> u64 {
-        self.used.iter().map(|&word| u64::from(self.words[word as usize].count_ones())).sum()
-    }
 }

@@ -18,9 +18,7 @@ use foldhash::HashMap;
 
 use super::Word;
 use super::kernel::Stepper;
-use crate::budget::{Account, Reservation};
-use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, Pulse, Reservation};
 use agenda::Agenda;
 use bodies::Bodies;
 use faces::{DIRECTIONS, Faces};
@@ -83,8 +81,8 @@ impl Sparse {
         Self { tiles, stepper, reservation: account.nothing() }
     }
 
-    pub fn try_clone(&self) -> Result<Self> {
-        let reservation = self.reservation.account().reserve(self.tile_count() * TILE_BYTES)?;
+    pub fn copy_to(&self, account: &Account) -> Result<Self, OutOfMemory> {
+        let reservation = account.reserve(self.tile_count() * TILE_BYTES)?;
         Ok(Self { tiles: self.tiles.clone(), stepper: self.stepper.clone(), reservation })
     }
 
@@ -96,12 +94,8 @@ impl Sparse {
         self.tiles.heads.len() as u64 - 1
     }
 
-    pub fn awake_count(&self) -> u64 {
-        self.tiles.awake.estimate() + self.tiles.wanted.len() as u64
-    }
-
     /// Takes an aligned word. Call [`Self::finish_painting`] after the last.
-    pub fn paint(&mut self, word: Word, alive: bool) -> Result<()> {
+    pub fn paint(&mut self, word: Word, alive: bool) -> Result<(), OutOfMemory> {
         let position = (word.x >> 6, word.y >> 6);
         if !alive && !self.tiles.index.contains_key(&position) {
             return Ok(());
@@ -118,7 +112,7 @@ impl Sparse {
         Ok(())
     }
 
-    pub fn finish_painting(&mut self, host: &dyn Host) -> Result<()> {
+    pub fn finish_painting(&mut self, host: &dyn Host) -> Result<(), Interrupted> {
         let (tiles, mut pulse) = (&mut self.tiles, Pulse::new(host));
         for at in 0..tiles.painted.len() {
             pulse.beat()?;
@@ -137,8 +131,8 @@ impl Sparse {
         Ok(())
     }
 
-    /// One generation. If memory runs out, the board is still whole and unchanged.
-    pub fn step(&mut self, host: &dyn Host) -> Result<()> {
+    /// One generation. The tiles that it needs are made before any cell changes.
+    pub fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
         let mut pulse = Pulse::new(host);
         while let Some(&position) = self.tiles.wanted.last() {
             pulse.beat()?;
@@ -157,7 +151,7 @@ impl Sparse {
         Ok(())
     }
 
-    fn tile_at(&mut self, position: Position) -> Result<u32> {
+    fn tile_at(&mut self, position: Position) -> Result<u32, OutOfMemory> {
         if let Some(&index) = self.tiles.index.get(&position) {
             return Ok(index);
         }

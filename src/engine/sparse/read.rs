@@ -5,10 +5,10 @@ use std::num::Wrapping;
 use super::tile::{SIDE, place};
 use super::{Position, Sparse};
 use crate::engine::geometry::ones;
-use crate::engine::scan::Scanner;
+use crate::engine::scan::{ScanError, Scanner};
 use crate::engine::{Rect, Word, mix};
 use crate::error::Result;
-use crate::host::{Host, Pulse};
+use crate::work::{Host, Pulse};
 
 /// A cell at (x, y) adds `ACROSS^x * DOWN^y` to a fingerprint. Both are odd, so a shift
 /// multiplies the sum by something that can be divided out again.
@@ -77,7 +77,7 @@ impl Sparse {
     }
 
     /// `cells` is unzoomed.
-    pub fn scan(&self, cells: Rect, scanner: &mut Scanner) -> Result<()> {
+    pub fn scan<E: ScanError>(&self, cells: Rect, scanner: &mut Scanner<E>) -> Result<(), E> {
         let area = cells.zoomed_out(6);
         let mut found: Vec<(Position, usize)> = Vec::new();
         if area.width().saturating_mul(area.height()) < self.tile_count() / 4 {

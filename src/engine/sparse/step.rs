@@ -7,8 +7,7 @@ use super::faces::{DIRECTIONS, Faces};
 use super::{Tiles, VOID};
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Job, Lanes};
-use crate::error::Result;
-use crate::host::Host;
+use crate::work::{Host, Interrupted};
 
 /// One generation of every tile that is awake.
 pub struct Step<'a> {
@@ -17,10 +16,10 @@ pub struct Step<'a> {
 }
 
 impl Job for Step<'_> {
-    type Output = Result<()>;
+    type Output = Result<(), Interrupted>;
 
     #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Result<()> {
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Result<(), Interrupted> {
         let Self { tiles, host } = self;
         match (V::LEN >= 4, tiles.parity == 1) {
             (true, true) => tiles.step::<S, V, true>(simd, circuit, host),
@@ -71,7 +70,7 @@ impl Tiles {
         simd: S,
         circuit: &impl Circuit,
         host: &dyn Host,
-    ) -> Result<()> {
+    ) -> Result<(), Interrupted> {
         let (now, next) = (usize::from(ODD), usize::from(!ODD));
         let (mut rule, mut growth) = (circuit.wire(V::splat(simd, 0)), V::splat(simd, 0));
         while let Some((first, group)) = self.awake.pop_group() {

@@ -14,8 +14,8 @@ use redb::{
 };
 
 use super::{
-    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Row, Store, Write,
-    from_the_future, microseconds_now, unavailable,
+    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Store,
+    StoredSession, Write, from_the_future, microseconds_now, unavailable,
 };
 use crate::error::Result;
 
@@ -229,7 +229,7 @@ impl Store for Embedded {
         .await
     }
 
-    async fn list(&self, first_id: &str, count: usize) -> Result<Vec<Row>> {
+    async fn list(&self, first_id: &str, count: usize) -> Result<Vec<StoredSession>> {
         let first_id = first_id.to_owned();
         self.with(move |database| {
             let sessions = database.begin_read()?.open_table(SESSIONS)?;
@@ -237,7 +237,11 @@ impl Store for Embedded {
             for found in sessions.range(first_id.as_str()..)?.take(count) {
                 let (id, row) = found?;
                 let (uid, _, _, head) = row.value();
-                rows.push(Row { id: id.value().into(), uid: uid.into(), head: head.into() });
+                rows.push(StoredSession {
+                    id: id.value().into(),
+                    uid: uid.into(),
+                    head: head.into(),
+                });
             }
             Ok(rows)
         })

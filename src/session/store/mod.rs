@@ -46,7 +46,7 @@ pub struct Write {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Row {
+pub struct StoredSession {
     pub id: String,
     pub uid: String,
     pub head: Vec<u8>,
@@ -94,7 +94,7 @@ pub trait Store: Send + Sync {
     async fn delete(&self, claim: &Claim) -> Result<bool>;
 
     /// In order of id, starting at `first_id`.
-    async fn list(&self, first_id: &str, count: usize) -> Result<Vec<Row>>;
+    async fn list(&self, first_id: &str, count: usize) -> Result<Vec<StoredSession>>;
 
     /// Some entries in order, starting at number `first`.
     async fn entries(&self, uid: &str, first: u64) -> Result<Vec<(u64, Vec<u8>)>>;

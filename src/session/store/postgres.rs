@@ -11,8 +11,8 @@ use tokio_postgres::types::ToSql;
 use uuid::Uuid;
 
 use super::{
-    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Row, Store, Write,
-    from_the_future, postgres_url, unavailable,
+    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Store,
+    StoredSession, Write, from_the_future, postgres_url, unavailable,
 };
 use crate::error::{Result, causes};
 
@@ -37,12 +37,12 @@ pub struct Postgres {
     address: String,
 }
 
-enum Failure {
+enum QueryError {
     Duplicate,
     Other(String),
 }
 
-impl From<tokio_postgres::Error> for Failure {
+impl From<tokio_postgres::Error> for QueryError {
     fn from(error: tokio_postgres::Error) -> Self {
         match error.as_db_error() {
             Some(refusal) if *refusal.code() == SqlState::UNIQUE_VIOLATION => Self::Duplicate,
@@ -52,19 +52,19 @@ impl From<tokio_postgres::Error> for Failure {
     }
 }
 
-impl From<Failure> for crate::error::Error {
-    fn from(failure: Failure) -> Self {
+impl From<QueryError> for crate::error::Error {
+    fn from(failure: QueryError) -> Self {
         match failure {
-            Failure::Duplicate => unavailable("a row exists already"),
-            Failure::Other(cause) => unavailable(cause),
+            QueryError::Duplicate => unavailable("a row exists already"),
+            QueryError::Other(cause) => unavailable(cause),
         }
     }
 }
 
-async fn connect(pool: &Pool, deadline: tokio::time::Instant) -> Result<Object, Failure> {
+async fn connect(pool: &Pool, deadline: tokio::time::Instant) -> Result<Object, QueryError> {
     match tokio::time::timeout_at(deadline, pool.get()).await {
-        Ok(connection) => connection.map_err(|error| Failure::Other(causes(&error))),
-        Err(_) => Err(Failure::Other("no connection to the database came in time".into())),
+        Ok(connection) => connection.map_err(|error| QueryError::Other(causes(&error))),
+        Err(_) => Err(QueryError::Other("no connection to the database came in time".into())),
     }
 }
 
@@ -73,7 +73,7 @@ async fn query(
     timeout: Duration,
     sql: &str,
     parameters: Parameters<'_>,
-) -> Result<Vec<tokio_postgres::Row>, Failure> {
+) -> Result<Vec<tokio_postgres::Row>, QueryError> {
     let deadline = tokio::time::Instant::now() + timeout;
     let connection = connect(pool, deadline).await?;
     let rows = async { connection.query(&connection.prepare_cached(sql).await?, parameters).await };
@@ -81,13 +81,13 @@ async fn query(
         Ok(rows) => Ok(rows?),
         Err(_) => {
             drop(Object::take(connection));
-            Err(Failure::Other("the database did not answer in time".into()))
+            Err(QueryError::Other("the database did not answer in time".into()))
         }
     }
 }
 
 /// Returns the version that it found, and migrates from it unless it is too new.
-async fn migrate(pool: &Pool) -> Result<i32, Failure> {
+async fn migrate(pool: &Pool) -> Result<i32, QueryError> {
     let mut connection = connect(pool, tokio::time::Instant::now() + STATEMENT_TIMEOUT).await?;
     let transaction = connection.transaction().await?;
     let take_turns = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -134,7 +134,7 @@ impl Postgres {
         &self,
         sql: &str,
         parameters: Parameters<'_>,
-    ) -> Result<Vec<tokio_postgres::Row>, Failure> {
+    ) -> Result<Vec<tokio_postgres::Row>, QueryError> {
         query(&self.pool, STATEMENT_TIMEOUT, sql, parameters).await
     }
 
@@ -196,7 +196,7 @@ impl Store for Postgres {
             &receipt,
         ];
         match self.query(sql, parameters).await {
-            Err(Failure::Duplicate) => Ok(Created::Exists),
+            Err(QueryError::Duplicate) => Ok(Created::Exists),
             made => Ok(if made?.is_empty() { Created::Full } else { Created::Done }),
         }
     }
@@ -279,13 +279,13 @@ impl Store for Postgres {
         Ok(!self.query(sql, &[&claim.uid, &(claim.epoch as i64)]).await?.is_empty())
     }
 
-    async fn list(&self, first_id: &str, count: usize) -> Result<Vec<Row>> {
+    async fn list(&self, first_id: &str, count: usize) -> Result<Vec<StoredSession>> {
         let sql =
             "SELECT id, uid, head FROM lifestream_sessions WHERE id >= $1 ORDER BY id LIMIT $2";
         let rows = self.query(sql, &[&first_id, &(count as i64)]).await?;
         Ok(rows
             .iter()
-            .map(|row| Row { id: row.get(0), uid: row.get(1), head: row.get(2) })
+            .map(|row| StoredSession { id: row.get(0), uid: row.get(1), head: row.get(2) })
             .collect())
     }
 

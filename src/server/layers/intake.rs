@@ -1,8 +1,6 @@
 //! Reads a request before tonic does, so that its size is refused in our words and its
 //! memory, decoding included, is reserved first.
 
-use std::time::Duration;
-
 use bytes::{BufMut, Bytes};
 use bytesize::ByteSize;
 use http_body_util::{BodyExt, Full};
@@ -10,11 +8,11 @@ use prost::Message;
 use tonic::body::Body;
 
 use super::compression::{Algorithm, PREFIX_BYTES};
+use super::{Middleware, Next, Request, Response, call_of, refuse};
 use crate::error::{Error, Reason, Result};
-use crate::grpc::Call;
-use crate::host::Host;
-use crate::resources::{Load, Resources};
+use crate::grpc::{Call, Method, Service};
 use crate::unpack::unpack;
+use crate::work::Turn;
 
 /// How many times its size a request may take while it is decoded. An empty row of a
 /// grid is two bytes that become 24, and a point's byte becomes eight.
@@ -23,10 +21,8 @@ const LIST_FACTOR: u64 = 14;
 const EDIT_FACTOR: u64 = 18;
 const BYTES_FACTOR: u64 = 2;
 
-/// Below this size the worst is simply assumed, and is cheap.
-const SMALL_REQUEST_BYTES: usize = 64 << 10;
-
-const DISCARD_TIME: Duration = Duration::from_secs(5);
+/// Below this size, decoding is brief and the worst factor is simply assumed.
+pub const SMALL_REQUEST_BYTES: usize = 64 << 10;
 
 /// Enough of `LifeService`'s requests to see whether the board is made of lists.
 #[derive(Message)]
@@ -56,14 +52,25 @@ fn too_large(limit: u64) -> Error {
     Reason::LimitExceeded.because(message).with_limit(limit, "--max-request-bytes")
 }
 
-/// Replaces the request's body with its one message, whole and not compressed. Returns how
-/// heavy decoding it may be.
-pub async fn receive(
-    request: &mut http::Request<Body>,
-    call: &Call,
-    resources: &Resources,
-) -> Result<Load> {
-    let limit = resources.max_request_bytes;
+pub struct Intake {
+    pub max_request_bytes: u64,
+}
+
+impl Middleware for Intake {
+    async fn handle(&self, mut request: Request, next: impl Next) -> Response {
+        let method = Method::at(request.uri().path()).filter(|method| !method.streams_requests);
+        if let Some((method, call)) = method.zip(call_of(&request)) {
+            let upload = receive(&mut request, method, &call, self.max_request_bytes);
+            if let Err(error) = call.limit_upload(upload).await {
+                return refuse(request, error).await;
+            }
+        }
+        next.run(request).await
+    }
+}
+
+/// Replaces the request's body with its one message, whole and not compressed.
+async fn receive(request: &mut Request, method: &Method, call: &Call, limit: u64) -> Result<()> {
     let mut bytes = Vec::new();
     let mut expected = None;
     while let Some(frame) = request.body_mut().frame().await {
@@ -94,49 +101,36 @@ pub async fn receive(
             || Reason::Unsupported.because("requests may be compressed only with gzip or zstd");
         let algorithm = algorithm.ok_or_else(unknown)?;
         let account = call.request_memory().account().clone();
-        let inflate = move |host: &dyn Host| {
+        let inflate = move |turn: &Turn| {
             let reader = algorithm
                 .reader(&bytes[PREFIX_BYTES..])
                 .map_err(|_| malformed("cannot decompress"))?;
-            let message = unpack(reader, limit, &account, host)?.ok_or_else(|| too_large(limit))?;
+            let message = unpack(reader, limit, &account, turn)?.ok_or_else(|| too_large(limit))?;
             let mut bytes = vec![0];
             bytes.put_u32(message.len() as u32);
             bytes.extend_from_slice(&message);
             Ok(bytes)
         };
-        bytes = resources.cores.run(Load::Heavy, inflate).await?;
+        bytes = call.work.subtask().attempt(true, inflate).await?;
     }
 
-    let load = if bytes.len() < SMALL_REQUEST_BYTES { Load::Light } else { Load::Heavy };
     let bytes = Bytes::from(bytes);
-    let (path, message) = (request.uri().path().to_owned(), bytes.slice(PREFIX_BYTES..));
-    let factor = resources.cores.run(load, move |_| Ok(decoding_factor(&path, &message))).await?;
+    let message = bytes.slice(PREFIX_BYTES..);
+    let factor = match method.service {
+        Service::Sessions if method.name() == "EditSession" => EDIT_FACTOR,
+        Service::Life if message.len() >= SMALL_REQUEST_BYTES => {
+            call.work.subtask().run(move |_| Ok(board_factor(&message))).await?
+        }
+        _ => LIST_FACTOR,
+    };
     call.request_memory().resize(bytes.len() as u64 * factor)?;
+    call.set_request_bytes(bytes.len());
     *request.body_mut() = Body::new(Full::new(bytes));
-    Ok(load)
+    Ok(())
 }
 
-/// Reads the rest of a refused HTTP/1 request, within reason. Otherwise the connection is
-/// reset in mid-upload, and a browser never shows the refusal.
-pub async fn discard(request: http::Request<Body>) {
-    if request.version() < http::Version::HTTP_2 {
-        let mut body = request.into_body();
-        let drain = async { while let Some(Ok(_)) = body.frame().await {} };
-        drop(tokio::time::timeout(DISCARD_TIME, drain).await);
-    }
-}
-
-fn decoding_factor(path: &str, message: &[u8]) -> u64 {
+fn board_factor(message: &[u8]) -> u64 {
     let is_plain =
         |outline: Outline| outline.board.is_none_or(|board| board.grid.or(board.points).is_none());
-    if path.ends_with("/EditSession") {
-        EDIT_FACTOR
-    } else if message.len() >= SMALL_REQUEST_BYTES
-        && path.starts_with("/life.v1.LifeService/")
-        && Outline::decode(message).is_ok_and(is_plain)
-    {
-        BYTES_FACTOR
-    } else {
-        LIST_FACTOR
-    }
+    if Outline::decode(message).is_ok_and(is_plain) { BYTES_FACTOR } else { LIST_FACTOR }
 }

@@ -2,7 +2,6 @@
 //! none, and small messages go two hundred times slower compressed.
 
 use std::io::{self, Read, Write};
-use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::{BufMut, Bytes};
@@ -11,12 +10,16 @@ use http_body_util::{BodyExt, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
 
-use crate::resources::{Load, Resources};
+use super::{Middleware, Next, Request, Response, call_of, has_body};
+use crate::work::{Turn, Work};
 
 /// A flag for compression, and a length.
 pub const PREFIX_BYTES: usize = 5;
 
 const SMALLEST_BYTES: usize = 4 << 10;
+
+/// Compressing cannot be interrupted, so only this much is done in a light turn.
+const LIGHT_BYTES: usize = 16 << 10;
 
 /// The share of a stream's time that compressing may take. On a slow link that is time
 /// spent waiting anyway, so all is compressed; on a fast one little is, and little is lost.
@@ -99,7 +102,7 @@ fn compress_chunk(algorithm: Algorithm, chunk: &[u8]) -> Vec<u8> {
 struct Compressor {
     body: Body,
     algorithm: Algorithm,
-    resources: Arc<Resources>,
+    work: Work,
     credit_seconds: f64,
     credited_at: Instant,
 }
@@ -115,32 +118,35 @@ impl Compressor {
         self.credit_seconds = (self.credit_seconds + earned).min(MOST_CREDIT_SECONDS);
         if self.credit_seconds > 0.0 {
             let (algorithm, plain) = (self.algorithm, chunk.clone());
-            let load = Load::of(10 * chunk.len() as u64);
-            *chunk = self
-                .resources
-                .cores
-                .run(load, move |_| Ok(compress_chunk(algorithm, &plain)))
-                .await?
-                .into();
+            let compress = move |_: &Turn| Ok(compress_chunk(algorithm, &plain));
+            *chunk = self.work.attempt(chunk.len() <= LIGHT_BYTES, compress).await?.into();
             self.credit_seconds -= self.credited_at.elapsed().as_secs_f64();
         }
         Ok(())
     }
 }
 
-pub fn compress(
-    mut response: http::Response<Body>,
-    algorithm: Algorithm,
-    resources: Arc<Resources>,
-) -> http::Response<Body> {
-    // A status among the headers means that there is no body.
-    if response.headers().contains_key("grpc-status") {
-        return response;
+pub struct Compression;
+
+impl Middleware for Compression {
+    async fn handle(&self, request: Request, next: impl Next) -> Response {
+        let Some(call) = call_of(&request) else { return next.run(request).await };
+        let algorithm = Algorithm::accepted(request.headers());
+        let mut response = next.run(request).await;
+        let readable = HeaderValue::from_static("gzip,zstd");
+        response.headers_mut().insert("grpc-accept-encoding", readable);
+        match algorithm.filter(|_| has_body(&response)) {
+            Some(algorithm) => compress(response, algorithm, call.work.clone()),
+            None => response,
+        }
     }
+}
+
+fn compress(mut response: Response, algorithm: Algorithm, work: Work) -> Response {
     response.headers_mut().insert("grpc-encoding", HeaderValue::from_static(algorithm.name()));
     response.map(|body| {
         let (credit_seconds, credited_at) = (MOST_CREDIT_SECONDS, Instant::now());
-        let compressor = Compressor { body, algorithm, resources, credit_seconds, credited_at };
+        let compressor = Compressor { body, algorithm, work, credit_seconds, credited_at };
         let frames = futures_util::stream::try_unfold(compressor, async |mut compressor| {
             let Some(mut frame) = compressor.body.frame().await.transpose()? else {
                 return Ok(None);

@@ -1,0 +1,54 @@
+//! This build against an earlier one, which `BENCH_RELEASE` points at.
+
+use lifestream::proto::*;
+
+use crate::common::process::{BINARY, command_of};
+use crate::common::*;
+use crate::engines::{HENSEL_RULE, as_rle, golly_pattern, jump, populations, time_request};
+use crate::streams::{first_frame_times, plain_client, receive};
+use crate::{Run, contestant, race};
+
+fn report(name: &str, runs: &[Run]) {
+    assert_eq!(runs[0].answer, runs[1].answer, "{name}");
+    let (ours, theirs) = (runs[0].seconds, runs[1].seconds);
+    println!("{name:<28} {:9.2} ms, {:.2} of the release's time", ours * 1e3, ours / theirs);
+}
+
+pub async fn race_release() {
+    let Ok(release) = std::env::var("BENCH_RELEASE") else {
+        return println!("BENCH_RELEASE is not set");
+    };
+    let binaries = [BINARY, &release];
+    let start = |binary, threads| Process::start_with(command_of(binary), &["--threads", threads]);
+    let (golly, plane) = (|name| file(golly_pattern(name)), |side| soup(side, Topology::Infinite));
+    for (name, threads, request) in [
+        ("torus 256", "1", populations(torus(256), 65_536)),
+        ("torus 1024", "1", populations(torus(1024), 16_384)),
+        ("torus 4096", "1", populations(torus(4096), 1024)),
+        ("torus 4096, two threads", "2", populations(torus(4096), 2048)),
+        ("torus 16384, two threads", "2", populations(torus(16384), 128)),
+        ("torus 16384, unseen", "1", jump(torus(16384), 128)),
+        (HENSEL_RULE, "1", populations(Board { rule: HENSEL_RULE.into(), ..torus(1024) }, 1024)),
+        ("breeder", "1", populations(golly("Life/Breeders/breeder.lif"), 10_000)),
+        ("soup 1024", "1", populations(plane(1024), 5000)),
+        ("jump, soup 512", "1", jump(plane(512), 1 << 20)),
+        ("jump, metapixel-galaxy", "1", jump(golly("HashLife/metapixel-galaxy.mc.gz"), 1 << 20)),
+        ("parsing RLE", "1", populations(pattern(&as_rle(torus(4048)).await), 0)),
+    ] {
+        let request = &request;
+        let side =
+            |binary| contestant(move || time_request(start(binary, threads), request.clone()));
+        report(name, &race(&binaries.map(side)).await);
+    }
+
+    let servers = binaries.map(|binary| start(binary, "1"));
+    let clients = [plain_client(&servers[0]).await, plain_client(&servers[1]).await];
+    for (side, count) in [(64, 300_000), (256, 50_000), (1024, 4000)] {
+        let request = &until(count, torus(side), view(Encoding::Bitmap));
+        let sides =
+            clients.each_ref().map(|life| contestant(move || receive(life, request.clone())));
+        report(&format!("bitmap frames {side}"), &race(&sides).await);
+    }
+    let times = first_frame_times(&clients).await;
+    report("first frame", &times.map(|time| Run { seconds: time.as_secs_f64(), ..Run::default() }));
+}

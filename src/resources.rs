@@ -1,0 +1,32 @@
+//! What all the work on a server shares: the kernel, the callers' memory and cores, and limits.
+
+use std::time::Duration;
+
+use crate::engine::Kernel;
+use crate::pattern::Loader;
+use crate::view::{Camera, View};
+use crate::work::{Account, Callers, Host, Work};
+
+pub struct Resources {
+    pub kernel: Kernel,
+    pub callers: Callers,
+    pub max_board_bytes: u64,
+    pub max_request_bytes: u64,
+    pub stall_timeout: Duration,
+}
+
+impl Resources {
+    /// A new account under `work`'s, for one board or for the buffers of one view.
+    pub fn board_account(&self, work: &Work) -> Account {
+        work.account.part(self.max_board_bytes, "--max-board-bytes")
+    }
+
+    pub fn camera(&self, view: View, work: &Work) -> Camera {
+        Camera::new(view, self.board_account(work))
+    }
+
+    /// A loader whose board goes on `account`.
+    pub fn loader<'a>(&self, account: &'a Account, host: &'a dyn Host) -> Loader<'a> {
+        Loader { kernel: self.kernel, account, max_request_bytes: self.max_request_bytes, host }
+    }
+}

@@ -1,0 +1,88 @@
+//! How much memory the system lets this process have, and the budget that fits in it.
+
+use std::path::Path;
+
+/// What the process needs beside one and a half budgets: see "Sizing" in `docs/operating.md`.
+const OVERHEAD_BYTES: u64 = 64 << 20;
+
+/// With less than this, not even small calls could be served.
+const SMALLEST_BUDGET_BYTES: u64 = 8 << 20;
+
+/// The largest budget that one of the process's limits allows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub struct Affordable {
+    pub budget_bytes: u64,
+    pub set_by: &'static str,
+}
+
+/// None if the process has no limit.
+pub fn affordable_budget() -> Option<Affordable> {
+    let membership = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let cgroup = cgroup_limit(&membership, Path::new("/sys/fs/cgroup"))
+        .map(|limit| (limit.saturating_sub(OVERHEAD_BYTES) / 3 * 2, "the cgroup's memory limit"));
+    // These count memory that is mapped but never touched, such as stacks and spare capacity.
+    let own = own_limits().map(|(limit, name)| (limit.saturating_sub(OVERHEAD_BYTES) / 2, name));
+    let budgets = cgroup.into_iter().chain(own).map(|(bytes, set_by)| Affordable {
+        budget_bytes: bytes.max(SMALLEST_BUDGET_BYTES) >> 20 << 20,
+        set_by,
+    });
+    budgets.min()
+}
+
+#[cfg(unix)]
+fn own_limits() -> impl Iterator<Item = (u64, &'static str)> {
+    use rustix::process::{Resource, getrlimit};
+    // Each of the allocator's arenas, one a core, maps 64 MiB and may briefly map twice that.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    let address_space = getrlimit(Resource::As).current;
+    let address_space = address_space.map(|limit| limit.saturating_sub((cores + 1) * (64 << 20)));
+    let data = getrlimit(Resource::Data).current.map(|limit| (limit, "the limit on data"));
+    data.into_iter().chain(address_space.map(|limit| (limit, "the limit on address space")))
+}
+
+#[cfg(not(unix))]
+fn own_limits() -> impl Iterator<Item = (u64, &'static str)> {
+    std::iter::empty()
+}
+
+/// The least limit of the process's cgroup and those above it. `membership` is the text of
+/// `/proc/self/cgroup`, and `root` is where cgroups are mounted.
+fn cgroup_limit(membership: &str, root: &Path) -> Option<u64> {
+    let limit_of = |line: &str| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let (mount, file) = match controllers {
+            "" => (root.to_owned(), "memory.max"),
+            _ if controllers.split(',').any(|name| name == "memory") => {
+                (root.join("memory"), "memory.limit_in_bytes")
+            }
+            _ => return None,
+        };
+        let read = |group: &Path| std::fs::read_to_string(mount.join(group).join(file)).ok();
+        Path::new(group).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
+    };
+    membership.lines().filter_map(limit_of).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_cgroup_above_the_process_counts_in_both_versions() {
+        let root = tempfile::tempdir().unwrap();
+        for (file, text) in [
+            ("a/memory.max", "1000\n"),
+            ("a/b/memory.max", "max\n"),
+            ("a/b/c/memory.max", "2000\n"),
+            ("memory/memory.limit_in_bytes", "3000\n"),
+        ] {
+            let path = root.path().join(file);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        assert_eq!(cgroup_limit("0::/a/b/c\n", root.path()), Some(1000));
+        // In a container, the named group is mounted as the root.
+        assert_eq!(cgroup_limit("5:cpu:/x\n4:memory:/docker/x\n", root.path()), Some(3000));
+        assert_eq!(cgroup_limit("0::/\n", root.path()), None);
+    }
+}

@@ -1,0 +1,247 @@
+//! The task that holds a session's board.
+//!
+//! Two rules keep its history from forking. No generation is shown beyond the durable
+//! *horizon*, and whoever takes the session over advances to the horizon first. And a
+//! change is durable, under this task's claim, before anyone sees it. When a write fails
+//! or its fate is unknown, the task ends, and the next call loads what the store has.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, watch};
+use tokio::time::{sleep, sleep_until};
+
+use super::command::{Command, failing_over};
+use super::history::Head;
+use super::live::Live;
+use super::record::{Event, Fault};
+use super::store::{Claim, Write};
+use super::{Sessions, Status, Ticket, cells};
+use crate::engine::MAX_GENERATION;
+use crate::error::{Error, Reason, Result};
+use crate::simulation::{Pause, Simulation};
+use crate::work::{Owned, Turn, Work};
+
+/// How long a paused session that nobody uses stays in memory.
+const IDLE_TIME: Duration = Duration::from_secs(60);
+
+/// The horizon of a session whose real speed is not known yet.
+const FIRST_LEAD: u64 = 32;
+
+/// How long a session waits before it asks again for memory that others hold.
+const SHORTAGE_WAIT: Duration = Duration::from_millis(100);
+
+pub struct SessionTask {
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) work: Work,
+    pub(super) claim: Claim,
+    /// As stored. The position in `status` is newer.
+    pub(super) head: Head,
+    pub(super) status: watch::Sender<Status>,
+    /// Its `busy` time is counted from the last checkpoint.
+    pub(super) simulation: Owned<Simulation<Live>>,
+    /// How many generations the session can run in about a second.
+    lead: u64,
+    /// The generation at the last shared renewal of the horizon, and the time of the next.
+    renewal: (u64, Instant),
+    /// When `head` last counted the running time.
+    clock: Instant,
+}
+
+/// Why a task ended without an error.
+pub enum Exit {
+    Idle,
+    Deleted,
+}
+
+impl SessionTask {
+    pub async fn load(sessions: Arc<Sessions>, claim: Claim, head: &[u8]) -> Result<Self> {
+        let (mut head, work) = (Head::open(&claim.uid, head)?, sessions.session_work());
+        let started = Instant::now();
+        let board = sessions.recover(&work, &head).await?;
+        (head.status.position.generation, head.status.population) =
+            (board.generation(), board.population());
+        let renewal = (board.generation(), sessions.next_renewal());
+        let status = watch::Sender::new(head.status.clone());
+        let revision = head.status.position.revision;
+        let mut simulation = Owned::new(Simulation::live(board, revision, status.clone()));
+        simulation.busy = started.elapsed();
+        let (lead, clock) = (FIRST_LEAD, Instant::now());
+        Ok(Self { sessions, work, claim, head, status, simulation, lead, renewal, clock })
+    }
+
+    pub async fn serve(&mut self, inbox: &mut mpsc::Receiver<Command>) -> Result<Exit> {
+        let shutdown = self.sessions.shutdown.clone();
+        loop {
+            let paused = self.head.status.paused;
+            let due = match paused {
+                true => Some(Instant::now() + IDLE_TIME),
+                false => self.next_step_time().map(|due| due.min(self.renewal.1)),
+            };
+            let alarm = async {
+                match due {
+                    Some(due) => sleep_until(due.into()).await,
+                    None => tokio::task::yield_now().await,
+                }
+            };
+            tokio::select! {
+                Some(command) = inbox.recv() => {
+                    if let Some(exit) = self.handle_command(command).await? {
+                        return Ok(exit);
+                    }
+                    // A flood of calls must not stop the clock.
+                    if !self.head.status.paused && self.next_step_time().is_none() {
+                        self.run().await?;
+                    }
+                }
+                () = alarm => match paused {
+                    true if self.status.receiver_count() == 0 => return Ok(Exit::Idle),
+                    true => {}
+                    false => self.run().await?,
+                },
+                () = shutdown.cancelled() => {
+                    if !paused {
+                        // With the horizon pulled back, the next owner skips nothing.
+                        self.lead = 0;
+                        self.save(self.present(), None, None).await?;
+                    }
+                    return Err(Error::shutting_down());
+                }
+            }
+        }
+    }
+
+    /// None if a step is due now.
+    fn next_step_time(&self) -> Option<Instant> {
+        self.simulation.script.pacer.wait()
+    }
+
+    /// After a change that may slow the board. A horizon set by its old speed could take
+    /// a successor hours to reach.
+    pub(super) fn forget_speed(&mut self) {
+        (self.lead, self.renewal.0) = (FIRST_LEAD, self.simulation.board.generation());
+    }
+
+    /// The status that has been shown.
+    pub(super) fn present(&self) -> Status {
+        self.status.borrow().clone()
+    }
+
+    /// Renews the horizon if it is time, and runs the generations that are due.
+    async fn run(&mut self) -> Result<()> {
+        let generation = self.simulation.board.generation();
+        let (is_time, is_blocked) =
+            (Instant::now() >= self.renewal.1, generation >= self.head.horizon);
+        if is_time {
+            self.lead = (generation - self.renewal.0).saturating_mul(3).max(FIRST_LEAD);
+            self.renewal = (generation, self.sessions.next_renewal());
+        } else if is_blocked {
+            self.lead = self.lead.saturating_mul(3);
+        }
+        if is_blocked || (is_time && generation != self.head.status.position.generation) {
+            self.save(self.present(), None, None).await?;
+        }
+        if self.next_step_time().is_some() {
+            return Ok(());
+        }
+
+        self.simulation.script.last_generation = self.head.horizon;
+        let outcome = self.simulation.take_turn(&self.work).await;
+        let shown = self.status.borrow().position.generation;
+        metrics::counter!("lifestream_generations_total").increment(shown - generation);
+        match outcome {
+            Ok(Pause::OutOfMemory(shortage)) if shortage.is_temporary() => {
+                self.simulation.script.pacer.postpone(SHORTAGE_WAIT);
+                Ok(())
+            }
+            Ok(Pause::OutOfMemory(shortage)) => self.pause_with(shortage.into()).await,
+            Ok(_) => Ok(()),
+            Err(error) => {
+                self.rewind().await?;
+                self.pause_with(error).await
+            }
+        }
+    }
+
+    async fn pause_with(&mut self, error: Error) -> Result<()> {
+        tracing::warn!(cause = ?error.to_string(), "pausing a session");
+        let status = Status { paused: true, fault: Some(Fault::of(&error)), ..self.present() };
+        self.save(status, None, None).await.map(drop)
+    }
+
+    /// After a computation has failed, and so lost the board: rebuilds it as it was last shown.
+    /// Watchers find their feeds closed, and subscribe again.
+    pub(super) async fn rewind(&mut self) -> Result<()> {
+        let shown = self.status.borrow().position;
+        let rebuilding = async {
+            loop {
+                match self.sessions.rebuild(&self.work, &self.head, shown).await {
+                    Err(error) if error.reason() == Reason::ServerBusy => {
+                        sleep(SHORTAGE_WAIT).await
+                    }
+                    outcome => return outcome,
+                }
+            }
+        };
+        let board = self.sessions.shutdown.run_until_cancelled(rebuilding).await;
+        let board = board.ok_or_else(Error::shutting_down)??;
+        let busy = self.simulation.busy;
+        self.simulation = Owned::new(Simulation::live(board, shown.revision, self.status.clone()));
+        self.simulation.busy = busy;
+        Ok(())
+    }
+
+    /// Makes `status` and the board durable, with the event that led to them from what was last
+    /// shown, and only then shows them.
+    pub(super) async fn save(
+        &mut self,
+        mut status: Status,
+        event: Option<Event>,
+        ticket: Option<Ticket>,
+    ) -> Result<Status> {
+        let (before, position) = (self.present(), self.simulation.position());
+        let max_bytes = self.sessions.limits.max_history_bytes;
+        (status.position, status.population) = (position, self.simulation.board.population());
+        let lead = match status.paused {
+            true => 0,
+            false => self.lead.min(status.generations_per_second.ceil() as u64),
+        };
+
+        let head = &mut self.head;
+        let ran = std::mem::replace(&mut self.clock, Instant::now()).elapsed();
+        head.running_milliseconds += if before.paused { 0 } else { ran.as_millis() as u64 };
+        // One past the last generation, so that the step that overflows is tried, and says so.
+        head.horizon = position.generation.saturating_add(lead).min(MAX_GENERATION + 1);
+        head.status = status;
+        let mut entries: Vec<_> =
+            event.map(|event| head.append(before.position, event)).into_iter().collect();
+        if head.needs_checkpoint(self.simulation.busy, max_bytes) {
+            let scratch = self.sessions.resources.board_account(&self.work);
+            let save = move |simulation: &mut Simulation<Live>, turn: &Turn| {
+                Ok(cells::save(&simulation.board, &scratch, turn))
+            };
+            // Without memory for a checkpoint the log is still whole, only longer.
+            if let Ok(saved) = self.simulation.compute(&self.work, save).await? {
+                entries.push(head.append(position, Event::Checkpoint(saved)));
+                self.simulation.busy = Duration::ZERO;
+            }
+        }
+        let keep_from = head.prune(max_bytes).unwrap_or(0);
+        let write = Write { entries, keep_from, ..head.to_write(self.claim.clone(), ticket) };
+        if !self.sessions.journal.write(write).await? {
+            return Err(failing_over());
+        }
+
+        let status = self.head.status.clone();
+        self.status.send_replace(status.clone());
+        if position != before.position {
+            // With nowhere to step to, the loop only sends the changed board.
+            self.simulation.script.last_generation = 0;
+            self.simulation.take_turn(&self.work).await?;
+        }
+        if status.is_news_since(&before) {
+            self.simulation.script.feeds.tell(&status);
+        }
+        Ok(status)
+    }
+}

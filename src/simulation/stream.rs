@@ -1,0 +1,150 @@
+//! The script of a `Simulate` call: which generations it sends, at what pace, and when it ends.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Duration;
+
+use super::outbox::{End, Sender};
+use super::{Move, Pacer, Pause, Script, Simulation};
+use crate::engine::fate::{Fate, RepeatFinder};
+use crate::engine::{Board, check_generation};
+use crate::error::{Error, Result};
+use crate::view::Camera;
+use crate::work::{Owned, Turn, Work};
+
+/// Which generations to send, and when.
+pub struct Schedule {
+    pub start: Option<u64>,
+    pub end: Option<u64>,
+    pub stride: u64,
+    pub pacer: Option<Pacer>,
+    pub stop_when_settled: bool,
+}
+
+impl Schedule {
+    /// Checks it against the board's generation, and returns the first to send.
+    pub fn first_generation(&self, board: u64) -> Result<u64> {
+        let checked = |field, generation: u64| {
+            check_generation(generation.into()).map_err(|e| e.in_field(field))
+        };
+        let start = checked("start_generation", self.start.unwrap_or(board))?;
+        if start < board {
+            let message = format!("{start} is before the board, which is generation {board}");
+            return Err(Error::invalid("start_generation", message));
+        }
+        match self.end.map(|end| checked("end_generation", end)).transpose()? {
+            Some(end) if end < start => Err(Error::invalid(
+                "end_generation",
+                format!("{end} is before the start, generation {start}"),
+            )),
+            _ => Ok(start),
+        }
+    }
+}
+
+pub struct Stream<H> {
+    camera: Camera,
+    schedule: Schedule,
+    /// The generation of the next frame, and whether the pacer has let it go.
+    target: u64,
+    is_released: bool,
+    finder: Option<Box<RepeatFinder>>,
+    fate: Option<Fate>,
+    outbox: Sender<H>,
+}
+
+impl<H: Send + 'static> Stream<H> {
+    pub fn simulation(
+        board: Board,
+        camera: Camera,
+        schedule: Schedule,
+        outbox: Sender<H>,
+    ) -> Result<Simulation<Self>> {
+        let target = schedule.first_generation(board.generation())?;
+        let script =
+            Self { camera, schedule, target, is_released: false, finder: None, fate: None, outbox };
+        Ok(Simulation { board, script })
+    }
+
+    /// If so, it must see every generation, sent or not.
+    fn is_looking_for_fate(&self) -> bool {
+        self.schedule.stop_when_settled && self.fate.is_none()
+    }
+
+    fn has_observed(&self, board: &Board) -> bool {
+        self.finder.as_ref().is_some_and(|finder| finder.has_observed(board))
+    }
+
+    fn end(&self) -> Option<End> {
+        let reached = (self.schedule.end == Some(self.target)).then_some(End::Reached);
+        self.fate.map(End::Settled).or(reached)
+    }
+}
+
+impl<H: Send + 'static> Script for Stream<H> {
+    const MAY_BE_LIGHT: bool = true;
+
+    fn next_move(&mut self, board: &mut Board, _: &Turn) -> Result<Move> {
+        Ok(match self.target - board.generation() {
+            0 => Move::Stay,
+            _ if self.is_looking_for_fate() && !self.has_observed(board) => Move::Stay,
+            _ if self.is_looking_for_fate() => Move::Step,
+            1 if self.schedule.stride == 1 => Move::Step,
+            unseen => Move::Skip(unseen),
+        })
+    }
+
+    fn send(&mut self, board: &mut Board, turn: &Turn) -> Result<ControlFlow<Pause>> {
+        if self.is_looking_for_fate() && !self.has_observed(board) {
+            let finder = match &mut self.finder {
+                Some(finder) => finder,
+                none => none.insert(RepeatFinder::new(board, turn)?.into()),
+            };
+            self.fate = finder.observe(board, turn)?;
+        }
+        if board.generation() < self.target {
+            return Ok(Continue(()));
+        }
+        if let Some(pacer) = self.schedule.pacer.as_mut().filter(|_| !self.is_released) {
+            if let Some(due) = pacer.wait() {
+                return Ok(Break(Pause::Until(due)));
+            }
+            pacer.tick();
+            self.is_released = true;
+        }
+
+        let part = self.camera.next_part(board, turn)?;
+        let is_last_part = !part.more;
+        let end = self.end().filter(|_| is_last_part);
+        let has_room = self.outbox.push(part, end)?;
+        if end.is_some() {
+            return Ok(Break(Pause::Done));
+        }
+        if is_last_part {
+            let next = u128::from(self.target) + u128::from(self.schedule.stride);
+            self.target = check_generation(next.min(self.schedule.end.map_or(next, u128::from)))?;
+            self.is_released = false;
+        }
+        Ok(if has_room { Continue(()) } else { Break(Pause::Yield) })
+    }
+}
+
+impl<H: Send + 'static> Simulation<Stream<H>> {
+    /// Sends every frame. Dropping the future stops the work within a few milliseconds.
+    pub async fn run(self, work: Work, stall_timeout: Duration) -> Result<()> {
+        let generations = metrics::counter!("lifestream_generations_total");
+        let mut simulation = Owned::new(self);
+        loop {
+            let before = simulation.board.generation();
+            let pause = simulation.take_turn(&work).await?;
+            generations.increment(simulation.board.generation() - before);
+            match pause {
+                Pause::Yield => {}
+                Pause::Until(due) => tokio::time::sleep_until(due.into()).await,
+                // Streams that waited for each other's memory could wait for ever.
+                Pause::OutOfMemory(shortage) => return Err(shortage.into()),
+                Pause::Done => return Ok(()),
+            }
+            simulation.script.outbox.room(stall_timeout).await?;
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! The worker threads. They have a lower priority than the network threads, and take turns: at
+//! most `--threads` run at once, and each gives way after a few milliseconds if others wait.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::runtime::{Handle, Runtime};
+use tokio::sync::{Semaphore, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::queue::{Queue, ThreadId, Ticket};
+use super::{Account, Host, Interrupted, Turn, Work};
+use crate::error::{Error, Result};
+
+/// A turn is shorter when many wait, so that a round of them takes about this long.
+const ROUND: Duration = Duration::from_millis(100);
+const LONGEST_TURN: Duration = Duration::from_millis(3);
+const SHORTEST_TURN: Duration = Duration::from_micros(500);
+
+const STACK_BYTES: usize = 512 << 10;
+
+/// The most computations that can have begun and not ended. Further ones wait to begin.
+const MAX_THREADS: usize = 2048;
+
+pub struct Cores {
+    count: usize,
+    queue: Mutex<Queue<oneshot::Sender<()>>>,
+    /// Copies of the queue's counts, which running work reads without the lock.
+    waiting: AtomicUsize,
+    idle: AtomicUsize,
+    memory: Account,
+    /// Used only for its pool of blocking threads.
+    runtime: Option<Runtime>,
+    threads: Handle,
+    helpers: rayon::ThreadPool,
+    pub(super) network_threads: usize,
+    /// Limits how much light work is ahead of the network's own, over all callers.
+    pub(super) light_places: Semaphore,
+}
+
+fn lower_priority() {
+    #[cfg(target_os = "linux")]
+    if let Err(error) = rustix::process::nice(10) {
+        tracing::debug!(%error, "worker threads keep their priority");
+    }
+}
+
+impl Cores {
+    /// `memory` is the server's account.
+    pub fn new(count: usize, memory: Account) -> std::io::Result<Self> {
+        // Limits on a process's data count whole stacks, so they get a quarter of the budget.
+        let affordable = (memory.limit() / 4 / STACK_BYTES as u64).min(MAX_THREADS as u64);
+        let max_threads = (affordable as usize).max(16 * count);
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(max_threads + count)
+            .thread_name("worker")
+            .thread_stack_size(STACK_BYTES)
+            .on_thread_start(lower_priority)
+            .build()?;
+        let helpers = rayon::ThreadPoolBuilder::new()
+            .num_threads((count - 1).max(1))
+            .thread_name(|_| "worker-helper".into())
+            .stack_size(STACK_BYTES)
+            .start_handler(|_| lower_priority())
+            .build()
+            .map_err(std::io::Error::other)?;
+        let network_threads = Handle::try_current().map_or(1, |own| own.metrics().num_workers());
+        Ok(Self {
+            count,
+            queue: Queue::new(count, max_threads).into(),
+            waiting: 0.into(),
+            idle: count.into(),
+            memory,
+            threads: runtime.handle().clone(),
+            runtime: Some(runtime),
+            helpers,
+            network_threads,
+            light_places: Semaphore::new(2 * network_threads),
+        })
+    }
+
+    /// Changes the queue, and then gives out any idle cores.
+    fn update<T>(&self, change: impl FnOnce(&mut Queue<oneshot::Sender<()>>) -> T) -> T {
+        // Started jobs hold memory, so when it is short they finish before others start.
+        let is_memory_short = self.memory.reserved_bytes() > self.memory.limit() / 2;
+        let most_young = if is_memory_short { self.count } else { 2 * self.count };
+        let mut queue = self.queue.lock();
+        let result = change(&mut queue);
+        while let Some(waker) = queue.grant(most_young) {
+            // A job that has stopped listening gives the core back as its `Place` is dropped.
+            waker.send(()).unwrap_or_default();
+        }
+        self.waiting.store(queue.waiting, Relaxed);
+        self.idle.store(queue.idle_cores, Relaxed);
+        result
+    }
+
+    fn is_contended(&self) -> bool {
+        self.waiting.load(Relaxed) > 0
+    }
+
+    fn turn_length(&self) -> Duration {
+        let waiting = self.waiting.load(Relaxed).max(1);
+        (ROUND * self.count as u32 / waiting as u32).clamp(SHORTEST_TURN, LONGEST_TURN)
+    }
+}
+
+impl Drop for Cores {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// One computation's claim on the cores, from joining the queue to its end. Dropping it gives
+/// back whatever it holds.
+struct Place {
+    work: Work,
+    state: PlaceState,
+    thread: Option<ThreadId>,
+}
+
+enum PlaceState {
+    Queued(Ticket),
+    Running { since: Instant },
+}
+
+impl Place {
+    fn join(work: &Work) -> (Self, oneshot::Receiver<()>) {
+        let (waker, granted) = oneshot::channel();
+        let ticket = work.cores().update(|queue| queue.join(&work.caller, &work.job, false, waker));
+        (Self { work: work.clone(), state: PlaceState::Queued(ticket), thread: None }, granted)
+    }
+
+    /// Call this once the core has been granted.
+    fn begin_turn(&mut self) {
+        if let PlaceState::Queued(ticket) = self.state {
+            self.thread.get_or_insert(ticket.thread());
+        }
+        self.state = PlaceState::Running { since: Instant::now() };
+    }
+
+    fn time_in_turn(&self) -> Duration {
+        match self.state {
+            PlaceState::Running { since } => since.elapsed(),
+            PlaceState::Queued(_) => Duration::ZERO,
+        }
+    }
+
+    /// Gives up the core and queues again in one step, so that it keeps the core if it is
+    /// still the most deserving.
+    fn give_way(&mut self) -> oneshot::Receiver<()> {
+        let ((waker, granted), time) = (oneshot::channel(), self.time_in_turn());
+        let work = &self.work;
+        self.state = PlaceState::Queued(work.cores().update(|queue| {
+            queue.return_core(&work.caller, &work.job, time);
+            queue.join(&work.caller, &work.job, true, waker)
+        }));
+        granted
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let (work, time) = (&self.work, self.time_in_turn());
+        work.cores().update(|queue| {
+            let (has_core, thread) = match self.state {
+                PlaceState::Running { .. } => (true, self.thread),
+                PlaceState::Queued(ticket) if queue.leave(&work.caller, ticket) => {
+                    (false, self.thread)
+                }
+                PlaceState::Queued(ticket) => (true, self.thread.or(Some(ticket.thread()))),
+            };
+            if has_core {
+                queue.return_core(&work.caller, &work.job, time);
+            }
+            thread.into_iter().for_each(|thread| queue.return_thread(&work.caller, thread));
+        });
+    }
+}
+
+/// The host of a computation on a worker thread.
+pub struct Worker {
+    cores: Arc<Cores>,
+    place: Mutex<Place>,
+    cancelled: CancellationToken,
+}
+
+impl Worker {
+    /// Waits for a turn, and runs `compute`. Dropping the future interrupts it.
+    pub(super) async fn run<T: Send + 'static>(
+        work: &Work,
+        compute: impl FnOnce(&Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (mut place, granted) = Place::join(work);
+        granted.await.map_err(|_| Error::shutting_down())?;
+        let (cores, cancelled) = (work.caller.cores.clone(), CancellationToken::new());
+        let _cancel_on_drop = cancelled.clone().drop_guard();
+        let span = tracing::Span::current();
+        let finished = work.cores().threads.spawn_blocking(move || {
+            place.begin_turn();
+            let ends = Instant::now() + cores.turn_length();
+            span.in_scope(|| {
+                compute(&Turn::on_worker(&Self { cores, place: place.into(), cancelled }, ends))
+            })
+        });
+        finished.await.map_err(|error| {
+            if error.is_panic() { Error::panicked() } else { Error::shutting_down() }
+        })?
+    }
+}
+
+/// A core that is lent to a computation for as long as nobody waits for it.
+struct Loan<'a> {
+    worker: &'a Worker,
+    open_loans: &'a AtomicUsize,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.worker.cores.update(|queue| queue.idle_cores += 1);
+        self.open_loans.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Host for Worker {
+    fn check(&self) -> Result<(), Interrupted> {
+        if self.cores.is_contended() && !self.cancelled.is_cancelled() {
+            let mut place = self.place.lock();
+            // A little over a turn, so that work which ends its own turns is never parked.
+            if place.time_in_turn() > self.cores.turn_length() * 4 / 3 {
+                let granted = self.cancelled.run_until_cancelled(place.give_way());
+                self.cores.threads.block_on(granted).ok_or(Interrupted)?.or(Err(Interrupted))?;
+                place.begin_turn();
+            }
+        }
+        if self.cancelled.is_cancelled() { Err(Interrupted) } else { Ok(()) }
+    }
+
+    fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
+        let cores = &*self.cores;
+        let lent = match cores.idle.load(Relaxed) {
+            0 => 0,
+            _ => cores.update(|queue| std::mem::take(&mut queue.idle_cores)),
+        };
+        let open_loans = AtomicUsize::new(lent);
+        cores.helpers.in_place_scope(|scope| {
+            for _ in 0..lent {
+                let loan = Loan { worker: self, open_loans: &open_loans };
+                scope.spawn(move |_| {
+                    let may_go_on = || !cores.is_contended() && !self.cancelled.is_cancelled();
+                    while may_go_on() && next_piece(false) {}
+                    drop(loan);
+                });
+            }
+            while next_piece(true) {
+                self.check()?;
+            }
+            // Helpers are within a piece of the end. Sleeping for them would take longer.
+            while open_loans.load(Relaxed) > 0 {
+                std::thread::yield_now();
+            }
+            self.check()
+        })
+    }
+}

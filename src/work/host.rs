@@ -1,0 +1,102 @@
+//! What a computation asks of the thread that runs it, and the ways in which it can be stopped.
+
+use super::OutOfMemory;
+use crate::error::{Error, Reason};
+
+/// Lets plain, blocking code be interrupted and share the cores without knowing about tasks or
+/// threads.
+pub trait Host: Sync {
+    /// Called at least every millisecond or so of work. It may block while others have their turn.
+    fn check(&self) -> Result<(), Interrupted>;
+
+    /// Like [`Self::check`], before writing `bytes` of memory in one piece that cannot be stopped.
+    fn check_before_writing(&self, _bytes: u64) -> Result<(), Interrupted> {
+        self.check()
+    }
+
+    /// Calls `next_piece` until it returns false, from idle cores too if there are any. Its
+    /// argument tells the calling thread (true) from its helpers.
+    fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
+        while next_piece(true) {
+            self.check()?;
+        }
+        Ok(())
+    }
+}
+
+/// The host wants the computation to stop. A board that it was changing may be half changed.
+#[derive(Clone, Copy, Debug)]
+pub struct Interrupted;
+
+impl From<Interrupted> for Error {
+    fn from(_: Interrupted) -> Self {
+        Reason::Cancelled.because("the call was cancelled")
+    }
+}
+
+/// Why a change to a board stopped. A function returns this, and not a plain [`Error`], only if
+/// running out of memory leaves its board as it was.
+#[derive(Debug)]
+pub enum Halt {
+    /// The board is still whole, so the change may be tried again, or in another way.
+    OutOfMemory(OutOfMemory),
+    /// Anything else, an interruption included. The board must be thrown away.
+    Spoiled(Error),
+}
+
+impl From<OutOfMemory> for Halt {
+    fn from(shortage: OutOfMemory) -> Self {
+        Self::OutOfMemory(shortage)
+    }
+}
+
+impl From<Interrupted> for Halt {
+    fn from(interrupted: Interrupted) -> Self {
+        Self::Spoiled(interrupted.into())
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Spoiled(error)
+    }
+}
+
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::OutOfMemory(shortage) => shortage.into(),
+            Halt::Spoiled(error) => error,
+        }
+    }
+}
+
+/// Runs everything on the calling thread, to its end.
+pub struct Alone;
+
+impl Host for Alone {
+    fn check(&self) -> Result<(), Interrupted> {
+        Ok(())
+    }
+}
+
+/// Calls [`Host::check`] from a loop whose iterations are too short to check on each.
+pub struct Pulse<'a> {
+    host: &'a dyn Host,
+    beats: u32,
+}
+
+impl<'a> Pulse<'a> {
+    /// Tests check often, so that small boards are interrupted in every loop.
+    const BEATS_PER_CHECK: u32 = if cfg!(test) { 16 } else { 512 };
+
+    pub fn new(host: &'a dyn Host) -> Self {
+        Self { host, beats: 0 }
+    }
+
+    #[inline]
+    pub fn beat(&mut self) -> Result<(), Interrupted> {
+        self.beats = self.beats.wrapping_add(1);
+        if self.beats.is_multiple_of(Self::BEATS_PER_CHECK) { self.host.check() } else { Ok(()) }
+    }
+}

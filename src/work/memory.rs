@@ -1,0 +1,368 @@
+//! Memory is reserved before it is allocated, so a request that cannot fit is refused instead
+//! of taking the process down.
+//!
+//! Accounts form a tree: the server, each caller, each of its calls and sessions, and under
+//! those the boards and buffers that have limits of their own. A [`Reservation`] counts against
+//! its account and every account above it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use bytesize::ByteSize;
+
+use crate::error::{Error, Reason};
+
+/// Only calls up to this size may use the reserve, which is the last sixteenth of the budget.
+const SMALL_CALL_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Account(Arc<Node>);
+
+#[derive(Debug)]
+struct Node {
+    parent: Option<Account>,
+    level: Level,
+    used: AtomicU64,
+    peak: AtomicU64,
+    limit: AtomicU64,
+    /// The setting that errors name when the limit is passed.
+    flag: &'static str,
+    /// How many more reservations succeed before one is made to fail.
+    #[cfg(test)]
+    until_failure: AtomicU64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Level {
+    Server,
+    Caller,
+    Call(Lifetime),
+    Part,
+}
+
+/// How long a call holds its memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Lifetime {
+    /// Until its one reply is sent.
+    #[default]
+    Short,
+    /// For as long as the client likes: a stream or a session.
+    Long,
+}
+
+/// A reservation was refused. Only an account can make one of these, so nothing else that stops
+/// a computation can be mistaken for it.
+#[derive(Clone, Copy, Debug)]
+pub struct OutOfMemory {
+    /// What the call needs in all, if that could never fit.
+    needed: Option<u64>,
+    limit: u64,
+    flag: &'static str,
+}
+
+impl OutOfMemory {
+    /// Whether it would fit if other calls let go of their memory.
+    pub fn is_temporary(&self) -> bool {
+        self.needed.is_none()
+    }
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(OutOfMemory { needed, limit, flag }: OutOfMemory) -> Self {
+        let error = match needed {
+            Some(needed) => Reason::LimitExceeded.because(format!(
+                "this needs at least {} of memory, more than the limit of {} allows; \
+                 use a smaller board or view, or raise {flag}",
+                ByteSize(needed),
+                ByteSize(limit),
+            )),
+            None => Reason::ServerBusy.because("other calls hold the memory; try again soon"),
+        };
+        error.with_limit(limit, flag)
+    }
+}
+
+/// Who is asking for memory. It is filled in on the way up the tree.
+#[derive(Clone, Copy, Default)]
+struct Applicant {
+    /// The memory would only make the call faster.
+    is_optional: bool,
+    lifetime: Lifetime,
+    call_bytes: u64,
+    caller_bytes: u64,
+}
+
+impl Applicant {
+    /// How full this request may make a budget.
+    fn ceiling(self, budget: u64) -> u64 {
+        let (reserve, is_modest_caller) = (budget / 16, self.caller_bytes <= budget / 64);
+        match (self.lifetime, is_modest_caller) {
+            _ if self.is_optional && self.caller_bytes > budget / 8 => 0,
+            _ if self.is_optional => budget / 2,
+            _ if self.call_bytes > SMALL_CALL_BYTES => budget - reserve,
+            // The reserve is opened in thirds, so that each of these kinds of small call still
+            // gets in after the kinds above it have taken all that they can.
+            (Lifetime::Long, false) => budget - reserve,
+            (Lifetime::Short, false) => budget - reserve / 3 * 2,
+            (Lifetime::Long, true) => budget - reserve / 3,
+            (Lifetime::Short, true) => budget,
+        }
+    }
+}
+
+impl Account {
+    fn new(parent: Option<&Self>, level: Level, limit: u64, flag: &'static str) -> Self {
+        Self(Arc::new(Node {
+            parent: parent.cloned(),
+            level,
+            used: 0.into(),
+            peak: 0.into(),
+            limit: limit.into(),
+            flag,
+            #[cfg(test)]
+            until_failure: u64::MAX.into(),
+        }))
+    }
+
+    /// The root of a tree. Its limit is the server's budget.
+    pub fn server(budget_bytes: u64) -> Self {
+        Self::new(None, Level::Server, budget_bytes, "--max-memory-bytes")
+    }
+
+    pub fn for_caller(&self) -> Self {
+        Self::new(Some(self), Level::Caller, u64::MAX, self.0.flag)
+    }
+
+    pub fn for_call(&self, lifetime: Lifetime) -> Self {
+        Self::new(Some(self), Level::Call(lifetime), u64::MAX, self.0.flag)
+    }
+
+    /// An account for one board or buffer. Errors name `flag` when `limit_bytes` is passed.
+    pub fn part(&self, limit_bytes: u64, flag: &'static str) -> Self {
+        Self::new(Some(self), Level::Part, limit_bytes, flag)
+    }
+
+    /// A new account with the same parent and limit, for what is held beside a board.
+    pub fn sibling(&self) -> Self {
+        self.0.parent.as_ref().unwrap_or(self).part(self.own_limit(), self.0.flag)
+    }
+
+    pub fn reserve(&self, bytes: u64) -> Result<Reservation, OutOfMemory> {
+        let mut reservation = self.nothing();
+        reservation.grow_to(bytes)?;
+        Ok(reservation)
+    }
+
+    /// An empty reservation, to be grown later.
+    pub fn nothing(&self) -> Reservation {
+        Reservation { account: self.clone(), bytes: 0 }
+    }
+
+    pub fn reserved_bytes(&self) -> u64 {
+        self.0.used.load(Relaxed)
+    }
+
+    /// The most that the server had reserved since the last call.
+    pub fn take_peak_bytes(&self) -> u64 {
+        self.0.peak.swap(self.reserved_bytes(), Relaxed)
+    }
+
+    /// This account and those above it.
+    fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |account| account.0.parent.as_ref())
+    }
+
+    fn own_limit(&self) -> u64 {
+        self.0.limit.load(Relaxed)
+    }
+
+    /// What this account alone allows one large call.
+    fn largest_call(&self) -> u64 {
+        let limit = self.own_limit();
+        if self.0.level == Level::Server { limit - limit / 16 } else { limit }
+    }
+
+    /// The most that this account could hold on an idle server.
+    pub fn limit(&self) -> u64 {
+        self.lineage().map(Self::largest_call).fold(u64::MAX, u64::min)
+    }
+
+    /// Applies to growth from now on. What is already reserved stays so.
+    pub fn set_limit(&self, limit_bytes: u64) {
+        self.0.limit.store(limit_bytes, Relaxed);
+    }
+
+    /// The refusal of a job that needs `bytes` in all, which is over [`Self::limit`].
+    pub fn exceeded(&self, bytes: u64) -> OutOfMemory {
+        let passed = self.lineage().find(|account| bytes > account.largest_call()).unwrap_or(self);
+        OutOfMemory { needed: Some(bytes), limit: passed.own_limit(), flag: passed.0.flag }
+    }
+
+    /// Makes one reservation under this account fail, after `count` more have been made. Returns
+    /// what was left of the last count.
+    #[cfg(test)]
+    pub fn fail_after(&self, count: u64) -> u64 {
+        self.0.until_failure.swap(count, Relaxed)
+    }
+
+    fn take(&self, bytes: u64, mut applicant: Applicant) -> Result<(), OutOfMemory> {
+        let (node, limit) = (&*self.0, self.own_limit());
+        #[cfg(test)]
+        if node.until_failure.fetch_sub(1, Relaxed) == 0 {
+            return Err(OutOfMemory { needed: None, limit, flag: node.flag });
+        }
+        let total = node.used.load(Relaxed).saturating_add(bytes);
+        let mut ceiling = limit;
+        match node.level {
+            Level::Part => applicant.call_bytes = total,
+            Level::Call(lifetime) => (applicant.call_bytes, applicant.lifetime) = (total, lifetime),
+            Level::Caller => applicant.caller_bytes = total,
+            Level::Server => ceiling = applicant.ceiling(limit),
+        }
+        let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= ceiling);
+        if node.used.fetch_update(Relaxed, Relaxed, add).is_err() {
+            let needed = Some(applicant.call_bytes).filter(|&bytes| bytes > self.largest_call());
+            return Err(OutOfMemory { needed, limit, flag: node.flag });
+        }
+        match &node.parent {
+            Some(parent) => parent.take(bytes, applicant).inspect_err(|_| {
+                node.used.fetch_sub(bytes, Relaxed);
+            }),
+            None => {
+                node.peak.fetch_max(total, Relaxed);
+                Ok(())
+            }
+        }
+    }
+
+    fn give_back(&self, bytes: u64) {
+        for account in self.lineage() {
+            account.0.used.fetch_sub(bytes, Relaxed);
+        }
+    }
+}
+
+/// Bytes held against an account until this is dropped.
+#[derive(Debug)]
+pub struct Reservation {
+    account: Account,
+    bytes: u64,
+}
+
+impl Reservation {
+    pub fn account(&self) -> &Account {
+        &self.account
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn resize(&mut self, bytes: u64) -> Result<(), OutOfMemory> {
+        self.shrink_to(bytes);
+        self.grow_to(bytes)
+    }
+
+    pub fn grow_to(&mut self, bytes: u64) -> Result<(), OutOfMemory> {
+        self.grow(bytes, Applicant::default())
+    }
+
+    /// For memory that only makes a call faster. It is granted while the server is under half
+    /// full and the caller holds under an eighth, so it never crowds out memory that is needed.
+    pub fn grow_if_plentiful(&mut self, bytes: u64) -> bool {
+        self.grow(bytes, Applicant { is_optional: true, ..Applicant::default() }).is_ok()
+    }
+
+    fn grow(&mut self, bytes: u64, applicant: Applicant) -> Result<(), OutOfMemory> {
+        if bytes > self.bytes {
+            self.account.take(bytes - self.bytes, applicant)?;
+            self.bytes = bytes;
+        }
+        Ok(())
+    }
+
+    pub fn shrink_to(&mut self, bytes: u64) {
+        if bytes < self.bytes {
+            self.account.give_back(self.bytes - bytes);
+            self.bytes = bytes;
+        }
+    }
+
+    /// Moves the bytes to a sibling of its account. No total above them changes, so this
+    /// cannot be refused.
+    pub fn move_to(&mut self, sibling: &Account) {
+        sibling.0.used.fetch_add(self.bytes, Relaxed);
+        self.account.0.used.fetch_sub(self.bytes, Relaxed);
+        self.account = sibling.clone();
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.shrink_to(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lifetime::{Long, Short};
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    /// Makes small calls until one is refused.
+    fn flood(caller: &Account, lifetime: Lifetime) -> Vec<Reservation> {
+        std::iter::from_fn(|| caller.for_call(lifetime).reserve(32 << 10).ok()).collect()
+    }
+
+    #[test]
+    fn what_can_never_fit_is_told_apart_from_what_must_wait() {
+        let server = Account::server(64 * MIB);
+        let reserve = |limit, bytes| {
+            let call = server.for_caller().for_call(Short);
+            call.part(limit, "--flag").reserve(bytes).map_err(Error::from)
+        };
+        let held = reserve(40 * MIB, 40 * MIB).unwrap();
+
+        let over_account = reserve(40 * MIB, 41 * MIB).unwrap_err();
+        assert_eq!(over_account.details().limit, Some((40 * MIB, "--flag")));
+        let over_budget = reserve(u64::MAX, 61 * MIB).unwrap_err();
+        assert_eq!(over_budget.reason(), Reason::LimitExceeded);
+        assert_eq!(over_budget.details().limit, Some((64 * MIB, "--max-memory-bytes")));
+        assert_eq!(reserve(40 * MIB, 30 * MIB).unwrap_err().reason(), Reason::ServerBusy);
+
+        drop(held);
+        assert_eq!(server.reserved_bytes(), 0);
+        assert_eq!([server.take_peak_bytes(), server.take_peak_bytes()], [40 * MIB, 0]);
+    }
+
+    #[test]
+    fn the_parts_of_one_call_that_cannot_fit_together_are_not_told_to_wait() {
+        let board = Account::server(64 * MIB).for_caller().for_call(Long).part(40 * MIB, "--flag");
+        let _cells = board.reserve(40 * MIB).unwrap();
+        assert!(!board.sibling().reserve(30 * MIB).unwrap_err().is_temporary());
+    }
+
+    #[test]
+    fn a_flood_leaves_room_for_short_calls_and_for_other_callers() {
+        let server = Account::server(64 * MIB);
+        let flooder = server.for_caller();
+        let streams = flood(&flooder, Long);
+        assert_eq!(server.reserved_bytes(), 60 * MIB);
+        assert!(server.for_caller().for_call(Short).reserve(2 * MIB).is_err());
+
+        let short_calls = flood(&flooder, Short);
+        let others: Vec<_> = (0..9).flat_map(|_| flood(&server.for_caller(), Long)).collect();
+        assert!(streams.len() > 1000 && short_calls.len() > 30 && others.len() > 30);
+        assert!(server.for_caller().for_call(Short).reserve(MIB).is_ok());
+    }
+
+    #[test]
+    fn optional_memory_is_only_for_modest_callers_of_a_roomy_server() {
+        let server = Account::server(64 * MIB);
+        let mut queue = server.for_caller().for_call(Long).nothing();
+        assert!(queue.grow_if_plentiful(8 * MIB) && !queue.grow_if_plentiful(9 * MIB));
+        let _board = server.for_caller().for_call(Long).reserve(24 * MIB).unwrap();
+        assert!(!server.for_caller().for_call(Long).nothing().grow_if_plentiful(1));
+    }
+}

@@ -1,0 +1,63 @@
+//! A vector that is charged to an account.
+
+use std::ops::{Deref, DerefMut};
+
+use super::{Account, OutOfMemory, Reservation};
+
+/// A vector that reserves before it grows.
+#[derive(Debug)]
+pub struct Metered<T> {
+    items: Vec<T>,
+    reservation: Reservation,
+}
+
+impl<T> Metered<T> {
+    pub fn new(account: &Account) -> Self {
+        Self { items: Vec::new(), reservation: account.nothing() }
+    }
+
+    pub fn push(&mut self, item: T) -> Result<(), OutOfMemory> {
+        self.make_room(1)?;
+        self.items.push(item);
+        Ok(())
+    }
+
+    pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), OutOfMemory>
+    where
+        T: Copy,
+    {
+        self.make_room(items.len())?;
+        self.items.extend_from_slice(items);
+        Ok(())
+    }
+
+    /// Keeps the capacity, so that refilling it cannot run out of memory.
+    pub fn clear(&mut self) {
+        self.items.clear();
+    }
+
+    #[inline]
+    pub fn make_room(&mut self, more: usize) -> Result<(), OutOfMemory> {
+        if self.items.capacity() - self.items.len() < more {
+            let length = self.items.len();
+            let capacity = length.saturating_add(more).max(length + length / 4 + 16);
+            self.reservation.grow_to(capacity.saturating_mul(size_of::<T>()) as u64)?;
+            self.items.reserve_exact(capacity - length);
+        }
+        Ok(())
+    }
+}
+
+impl<T> Deref for Metered<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.items
+    }
+}
+
+impl<T> DerefMut for Metered<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+}

@@ -1,0 +1,151 @@
+//! How calls share a server's memory and cores. Each call and each session has a [`Work`], made
+//! when it is admitted and passed down to everything that acts for it.
+//!
+//! The engine sees only two parts of this: an [`Account`] for memory, and a [`Host`] for time.
+
+mod caller;
+mod cores;
+mod host;
+mod memory;
+mod metered;
+mod owned;
+mod queue;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod transit;
+mod turn;
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Reason, Result};
+pub use caller::{Caller, CallerId, Callers};
+pub use cores::Cores;
+pub use host::{Alone, Halt, Host, Interrupted, Pulse};
+pub use memory::{Account, Lifetime, OutOfMemory, Reservation};
+pub use metered::Metered;
+pub use owned::Owned;
+pub use transit::Transit;
+pub use turn::Turn;
+
+/// Work this brief costs less than queueing it would.
+const TRIVIAL_TIME: Duration = Duration::from_micros(50);
+
+/// The context of one call or session: whose it is, what pays for it, and when it must stop.
+#[derive(Clone)]
+pub struct Work(Arc<WorkState>);
+
+pub struct WorkState {
+    pub caller: Arc<Caller>,
+    pub account: Account,
+    pub deadline: Option<Instant>,
+    cancellation: CancellationToken,
+    job: queue::Job,
+}
+
+impl Deref for Work {
+    type Target = WorkState;
+
+    fn deref(&self) -> &WorkState {
+        &self.0
+    }
+}
+
+impl Work {
+    /// `cancellation` is the server's signal to shut down.
+    pub fn new(
+        caller: Arc<Caller>,
+        lifetime: Lifetime,
+        deadline: Option<Instant>,
+        cancellation: CancellationToken,
+    ) -> Self {
+        let (account, job) = (caller.account.for_call(lifetime), queue::Job::default());
+        Self(Arc::new(WorkState { caller, account, deadline, cancellation, job }))
+    }
+
+    /// The same context, for a preliminary whose turns must not let the call jump the queue.
+    pub fn subtask(&self) -> Self {
+        let (caller, account) = (self.caller.clone(), self.account.clone());
+        let (cancellation, job) = (self.cancellation.clone(), queue::Job::default());
+        Self(Arc::new(WorkState { caller, account, deadline: self.deadline, cancellation, job }))
+    }
+
+    fn cores(&self) -> &Cores {
+        &self.caller.cores
+    }
+
+    /// Awaits `future` until the deadline or the cancellation. Either drops it, which interrupts
+    /// any computation that it is waiting for.
+    pub async fn limit<T, E: From<Error>>(
+        &self,
+        future: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let deadline = async {
+            match self.deadline {
+                Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = future => outcome,
+            () = self.cancellation.cancelled() => Err(Error::shutting_down().into()),
+            () = deadline => Err(Reason::Deadline.because("the call's deadline has passed").into()),
+        }
+    }
+
+    /// Runs `compute` on a worker thread, when it is this caller's turn. A panic becomes an
+    /// error, and dropping the future interrupts it.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        compute: impl FnOnce(&Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        cores::Worker::run(self, compute).await
+    }
+
+    /// Like [`Self::run`], for a computation that can start over. If it `may_be_light`, it is
+    /// first tried on this thread, and interrupted there unless it ends within the time budget.
+    pub async fn attempt<T: Send + 'static>(
+        &self,
+        may_be_light: bool,
+        mut compute: impl FnMut(&Turn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if may_be_light && let Some(outcome) = self.try_light(false, &mut compute).await {
+            return outcome;
+        }
+        self.run(compute).await
+    }
+
+    /// None means that it took too long. Unless it is expected to be trivial, it waits for one
+    /// of the few places on the network threads, so that no flood of light work delays the network.
+    async fn try_light<T>(
+        &self,
+        is_trivial: bool,
+        compute: impl FnOnce(&Turn) -> Result<T>,
+    ) -> Option<Result<T>> {
+        let _places = match is_trivial {
+            true => None,
+            false => Some((
+                self.caller.light_places.acquire().await,
+                self.cores().light_places.acquire().await,
+            )),
+        };
+        let started = Instant::now();
+        let outcome = Turn::light(compute);
+        if outcome.is_some() {
+            self.job.mark_begun();
+        }
+        if started.elapsed() > TRIVIAL_TIME {
+            // It keeps its place until the other tasks that are ready have run.
+            tokio::task::yield_now().await;
+        } else {
+            tokio::task::coop::consume_budget().await;
+        }
+        outcome
+    }
+}

@@ -1,0 +1,78 @@
+use futures_util::future::try_join_all;
+
+use super::testing::{callers, work};
+use super::*;
+
+#[tokio::test]
+async fn a_panic_is_an_error_and_frees_its_core() {
+    let work = work(&callers(1, 1 << 30), 1);
+    for may_be_light in [true, false] {
+        let failure = work.attempt(may_be_light, |_| -> Result<()> { panic!("on purpose") }).await;
+        assert_eq!(failure.unwrap_err().reason(), Reason::Panic);
+        assert_eq!(work.attempt(may_be_light, |_| Ok(7)).await.unwrap(), 7);
+    }
+}
+
+#[tokio::test]
+async fn endless_work_gives_way_and_stops_when_dropped() {
+    let callers = callers(1, 1 << 30);
+    let (running, mut is_running) = tokio::sync::mpsc::unbounded_channel();
+    let (first, second) = (work(&callers, 1), work(&callers, 1));
+    let endless = first.run(move |turn| -> Result<()> {
+        running.send(()).unwrap();
+        loop {
+            turn.check()?;
+        }
+    });
+    let newcomer = async {
+        is_running.recv().await;
+        second.run(|_| Ok(7)).await
+    };
+    tokio::select! {
+        _ = endless => panic!("endless work ended"),
+        answer = newcomer => assert_eq!(answer.unwrap(), 7),
+    }
+    assert_eq!(is_running.recv().await, None);
+    assert_eq!(first.run(|_| Ok(8)).await.unwrap(), 8);
+}
+
+#[tokio::test]
+async fn work_that_outlasts_a_light_turn_starts_over_on_a_worker() {
+    // It even swallows the interruption, and is still not believed.
+    let stubborn = |turn: &Turn| {
+        while turn.is_light() && turn.check().is_ok() {}
+        Ok(std::thread::current().name().map(str::to_owned))
+    };
+    let thread = work(&callers(1, 1 << 30), 1).attempt(true, stubborn).await.unwrap();
+    assert_eq!(thread.as_deref(), Some("worker"));
+}
+
+#[tokio::test]
+async fn far_more_jobs_than_threads_wait_and_none_is_refused() {
+    // This budget pays for 16 threads.
+    let callers = callers(1, 1 << 20);
+    let job = async |number: u64| {
+        let outlast_a_turn = move |turn: &Turn| {
+            let started = Instant::now();
+            while started.elapsed() < Duration::from_millis(6) {
+                turn.check()?;
+            }
+            Ok(number)
+        };
+        work(&callers, (number % 3) as u8).run(outlast_a_turn).await
+    };
+    assert_eq!(try_join_all((0..100).map(job)).await.unwrap(), Vec::from_iter(0..100));
+}
+
+#[tokio::test]
+async fn a_job_that_is_dropped_in_the_queue_gives_back_what_it_was_granted() {
+    let callers = callers(1, 1 << 20);
+    for _ in 0..100 {
+        let works = [(); 3].map(|()| work(&callers, 1));
+        let mut jobs = works.each_ref().map(|work| Box::pin(work.run(|_| Ok(()))));
+        for job in &mut jobs {
+            drop(futures_util::FutureExt::now_or_never(job));
+        }
+    }
+    assert_eq!(work(&callers, 1).run(|_| Ok(7)).await.unwrap(), 7);
+}

@@ -1,0 +1,90 @@
+//! A stretch of time in which a computation runs: a *light* turn on the network thread that asked
+//! for it, or a turn on a worker thread.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::{Alone, Host, Interrupted};
+use crate::error::{Error, Result};
+
+/// Work is light if it finishes within this.
+pub const LIGHT_TIME: Duration = Duration::from_micros(250);
+
+/// A loop that stops at [`LIGHT_TIME`] gets this much longer to finish its iteration.
+const OVERTIME: Duration = Duration::from_micros(100);
+
+/// About what can be written to fresh memory in that time.
+const LIGHT_BYTES: u64 = 256 << 10;
+
+pub struct Turn<'a> {
+    /// None in a light turn.
+    worker: Option<&'a dyn Host>,
+    ends: Instant,
+    was_cut_short: AtomicBool,
+}
+
+impl<'a> Turn<'a> {
+    pub fn on_worker(worker: &'a dyn Host, ends: Instant) -> Self {
+        Self { worker: Some(worker), ends, was_cut_short: false.into() }
+    }
+
+    /// Runs `compute` on this thread. None means that it took too long, and was interrupted.
+    pub(super) fn light<T>(compute: impl FnOnce(&Turn) -> Result<T>) -> Option<Result<T>> {
+        let ends = Instant::now() + LIGHT_TIME;
+        let turn = Turn { worker: None, ends, was_cut_short: false.into() };
+        match catch_unwind(AssertUnwindSafe(|| compute(&turn))) {
+            Ok(outcome) => (!turn.was_cut_short.into_inner()).then_some(outcome),
+            Err(_) => Some(Err(Error::panicked())),
+        }
+    }
+
+    pub fn is_light(&self) -> bool {
+        self.worker.is_none()
+    }
+
+    /// Whether a loop should return, so that others get the thread.
+    pub fn is_over(&self) -> bool {
+        Instant::now() >= self.ends
+    }
+
+    /// Ends a light turn. The computation is called again on a worker thread.
+    pub fn move_to_worker(&self) -> Interrupted {
+        self.was_cut_short.store(true, Relaxed);
+        Interrupted
+    }
+
+    /// A host for what cannot be done over, such as a step. It interrupts only if the call is
+    /// cancelled, so in a light turn the work must be known to be small.
+    pub fn patient_host(&self) -> &dyn Host {
+        self.worker.unwrap_or(&Alone)
+    }
+}
+
+impl Host for Turn<'_> {
+    fn check(&self) -> Result<(), Interrupted> {
+        match self.worker {
+            Some(worker) => worker.check(),
+            None if Instant::now() < self.ends + OVERTIME => Ok(()),
+            None => Err(self.move_to_worker()),
+        }
+    }
+
+    fn check_before_writing(&self, bytes: u64) -> Result<(), Interrupted> {
+        if self.is_light() && bytes > LIGHT_BYTES {
+            Err(self.move_to_worker())
+        } else {
+            self.check()
+        }
+    }
+
+    fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
+        if let Some(worker) = self.worker {
+            return worker.share(next_piece);
+        }
+        while next_piece(true) {
+            self.check()?;
+        }
+        Ok(())
+    }
+}
