@@ -93,8 +93,10 @@ async fn a_scrape_without_descriptors_is_logged_once_and_answered_later() {
         Process::start_with(process::limited("--nofile=40"), &["--metrics-listen", &metrics]);
     let connect = |address: &str| std::net::TcpStream::connect(address).unwrap();
     let crowd: Vec<_> = (0..60).map(|_| connect(&server.address)).collect();
-    eventually("the descriptors to run out", async || (server.open_files() == 40).then_some(()))
-        .await;
+    eventually("the descriptors to run out", async || {
+        server.log().contains("cannot accept").then_some(())
+    })
+    .await;
     let _scrape = connect(&metrics);
     tokio::time::sleep(Duration::from_millis(500)).await;
     let lines = server.log().lines().count();
