@@ -13,7 +13,7 @@ use crate::common::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn more_calls_than_threads_all_wait_and_get_the_exact_answer() {
     let server = Process::start(&["--threads", "4"]);
-    let (life, board) = (server.life(), soup(16, Topology::Infinite));
+    let (life, board) = (server.life(), soup(32, Topology::Infinite));
     let analyze = async |_| {
         let request = AnalyzeRequest { board: Some(board.clone()), max_generations: 0 };
         life.clone().analyze(request).await.unwrap().into_inner()
