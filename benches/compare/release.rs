@@ -43,7 +43,7 @@ pub async fn race_release() {
 
     let servers = binaries.map(|binary| start(binary, "1"));
     let clients = [plain_client(&servers[0]).await, plain_client(&servers[1]).await];
-    for (side, count) in [(64, 300_000), (256, 50_000), (1024, 4000)] {
+    for (side, count) in [(64, 300_000), (256, 50_000), (1024, 4000), (4096, 300)] {
         let request = &until(count, torus(side), view(Encoding::Bitmap));
         let sides =
             clients.each_ref().map(|life| contestant(move || receive(life, request.clone())));

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::server::{Settings, limit_arenas};
+use crate::server::{Settings, tune_allocator};
 use failure::{Failure, Outcome};
 
 const EXAMPLES: &str = "\
@@ -81,7 +81,7 @@ async fn execute(command: Command) -> Outcome {
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     let command = parse().command;
-    limit_arenas();
+    tune_allocator();
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(execute(command));
         // Whatever is still running has been given its time.

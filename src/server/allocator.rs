@@ -24,12 +24,19 @@ pub async fn trim_after_peaks(memory: Account) {
     }
 }
 
-/// One arena a core instead of eight, because trimming leaves the end of each alone. It is for
-/// the whole process, so only the program calls it, before it has threads.
-pub fn limit_arenas() {
+/// These settings are for the whole process, so only the program calls this, before it has threads.
+pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if let Ok(cores) = std::thread::available_parallelism() {
-        glibc::mallopt(glibc::M_ARENA_MAX, cores.get() as _);
+    {
+        // One arena a core instead of eight, because trimming leaves the end of each alone.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        glibc::mallopt(glibc::M_ARENA_MAX, cores as _);
+        // A trim locks an arena that the network threads need, for a third of a millisecond a
+        // megabyte. So the blocks of large boards are mapped apart, and freed without that lock.
+        glibc::mallopt(glibc::M_MMAP_THRESHOLD, 256 << 10);
+        // With the threshold fixed, these would stay at 128 KiB, and frames would fault in fresh pages.
+        glibc::mallopt(glibc::M_TOP_PAD, 4 << 20);
+        glibc::mallopt(glibc::M_TRIM_THRESHOLD, 8 << 20);
     }
 }
 
@@ -38,6 +45,9 @@ pub fn limit_arenas() {
 mod glibc {
     use std::ffi::c_int;
 
+    pub const M_TRIM_THRESHOLD: c_int = -1;
+    pub const M_TOP_PAD: c_int = -2;
+    pub const M_MMAP_THRESHOLD: c_int = -3;
     pub const M_ARENA_MAX: c_int = -8;
 
     // SAFETY: these are the signatures in <malloc.h>. Neither function takes a pointer, and both

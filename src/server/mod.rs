@@ -34,7 +34,7 @@ use crate::session::{self, Sessions};
 use crate::work::{Account, Callers, Cores};
 use access::Access;
 pub(crate) use access::read_tokens;
-pub(crate) use allocator::limit_arenas;
+pub(crate) use allocator::tune_allocator;
 use gather::Gathering;
 use listener::{KEEPALIVE, connections, listen};
 use settings::MemoryLimits;
