@@ -1,6 +1,7 @@
 //! The error that every layer reports. `grpc::status` turns it into a gRPC status.
 
 use std::fmt;
+use std::path::Path;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -17,6 +18,8 @@ pub(crate) struct Details {
     pub place: Option<(usize, usize)>,
     /// A limit, and the flag that sets it.
     pub limit: Option<(u64, &'static str)>,
+    /// The same request may succeed once others have let go of what they hold.
+    pub is_temporary: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,13 +48,22 @@ pub(crate) enum Reason {
     SessionDamaged,
     BadToken,
     OriginNotAllowed,
+    NotAllowed,
+    QuotaExceeded,
     BadSetting,
 }
 
 impl Reason {
     pub fn because(self, message: impl Into<String>) -> Error {
-        let message = message.into();
-        Error(Box::new(Details { reason: self, message, field: None, place: None, limit: None }))
+        let (message, is_temporary) = (message.into(), self == Self::ServerBusy);
+        Error(Box::new(Details {
+            reason: self,
+            message,
+            field: None,
+            place: None,
+            limit: None,
+            is_temporary,
+        }))
     }
 
     pub fn name(self) -> &'static str {
@@ -80,6 +92,8 @@ impl Reason {
             Self::SessionDamaged => "SESSION_DAMAGED",
             Self::BadToken => "BAD_TOKEN",
             Self::OriginNotAllowed => "ORIGIN_NOT_ALLOWED",
+            Self::NotAllowed => "NOT_ALLOWED",
+            Self::QuotaExceeded => "QUOTA_EXCEEDED",
             Self::BadSetting => "BAD_SETTING",
         }
     }
@@ -96,6 +110,34 @@ impl Error {
 
     pub(crate) fn shutting_down() -> Self {
         Reason::ShuttingDown.because("the server is shutting down; resume on another, or later")
+    }
+
+    /// `key` is the quota's name in the callers file.
+    pub(crate) fn over_quota(key: &'static str, limit: u64, what: impl fmt::Display) -> Self {
+        Reason::QuotaExceeded
+            .because(format!("{what}, which is the quota {key}"))
+            .with_limit(limit, key)
+    }
+
+    pub(crate) fn temporary(mut self) -> Self {
+        self.0.is_temporary = true;
+        self
+    }
+
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.0.is_temporary
+    }
+
+    /// Whether the job passes a limit that waiting will not lift.
+    pub(crate) fn is_too_large(&self) -> bool {
+        matches!(self.reason(), Reason::LimitExceeded | Reason::QuotaExceeded)
+            && !self.is_temporary()
+    }
+
+    /// Says which item of a list is at fault.
+    pub(crate) fn in_item(mut self, item: impl fmt::Display) -> Self {
+        self.0.message = format!("{} (in {item})", self.0.message);
+        self
     }
 
     /// Names the field at fault, unless a more exact one is already named.
@@ -157,4 +199,14 @@ pub(crate) fn causes(error: &dyn std::error::Error) -> String {
         std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
     texts.dedup();
     texts.join(": ")
+}
+
+pub(crate) fn bad_setting(flag: &'static str, cause: impl fmt::Display) -> Error {
+    Reason::BadSetting.because(cause.to_string()).in_field(flag)
+}
+
+/// The file that a flag names.
+pub(crate) fn read_setting(flag: &'static str, path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path)
+        .map_err(|error| bad_setting(flag, format!("cannot read {}: {error}", path.display())))
 }

@@ -28,6 +28,7 @@
 //! # }
 //! ```
 
+mod access;
 mod board;
 #[doc(hidden)]
 pub mod cli;

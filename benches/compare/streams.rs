@@ -8,9 +8,10 @@ use crate::common::*;
 use crate::engines::golly_pattern;
 use crate::{Run, bare, contestant, race};
 
-/// With tonic's own windows, as most clients are.
+/// Already connected.
 pub async fn plain_client(server: &Process) -> Life {
-    Life::connect(format!("http://{}", server.address)).await.unwrap()
+    let channel = plain_endpoint(&server.address).connect().await.unwrap();
+    life_service_client::LifeServiceClient::with_interceptor(channel, Headers::default())
 }
 
 /// The answer is the bytes of bitmap received.

@@ -10,6 +10,7 @@ mod common;
 mod overload;
 mod sessions;
 mod streams;
+mod wall;
 
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ fn mebibytes(bytes: u64) -> String {
 
 #[tokio::main]
 async fn main() {
-    let scenarios: [common::Section; 15] = [
+    let scenarios: [common::Section; 16] = [
         ("crowd", Box::pin(streams::crowd())),
         ("fairness", Box::pin(streams::fairness())),
         ("cancellation", Box::pin(streams::cancellation())),
@@ -37,6 +38,7 @@ async fn main() {
         ("overload-unread", Box::pin(overload::unread())),
         ("overload-socket", Box::pin(overload::unread_socket())),
         ("overload-sessions", Box::pin(overload::fast_sessions())),
+        ("wall", Box::pin(wall::beside_hogs())),
         ("watchers", Box::pin(sessions::watchers())),
         ("many-sessions", Box::pin(sessions::many())),
         ("restart", Box::pin(sessions::restart())),

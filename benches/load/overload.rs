@@ -109,7 +109,7 @@ pub async fn unread_socket() {
         Endpoint::from_shared(format!("http://{}", relay.local_addr().unwrap())).unwrap();
     let endpoint =
         endpoint.initial_connection_window_size(1 << 30).initial_stream_window_size(4 << 20);
-    let life = Life::new(endpoint.connect_lazy());
+    let life = Life::new(Headers::default().over(endpoint));
     let call = |mut life: Life| async move { life.simulate(unread_request()).await };
     let _streams = JoinSet::from_iter((0..3000).map(|_| call(life.clone())));
     let (mut from_client, mut to_client) = relay.accept().await.unwrap().0.into_split();

@@ -41,9 +41,8 @@ pub async fn watchers() {
         create(&sessions, "wall", torus(256), None).await;
         let _never_read =
             server.sessions().watch_session(watching("wall", view, None)).await.unwrap();
-        // With tonic's own windows, as most clients are.
-        let connect = |_| Sessions::connect(format!("http://{}", server.address));
-        let clients = futures_util::future::try_join_all((0..10).map(connect)).await.unwrap();
+        let clients = [(); 10]
+            .map(|()| Sessions::new(Headers::default().over(plain_endpoint(&server.address))));
         let mut watchers = JoinSet::new();
         (0..count).for_each(|index| {
             drop(watchers.spawn(arrivals(clients[index % 10].clone(), view, 450)))

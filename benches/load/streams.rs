@@ -154,7 +154,7 @@ pub async fn hostile() {
                 let status = match life.simulate(request).await {
                     Err(status) => status,
                     Ok(stream) => {
-                        sleep(Duration::from_secs(if stalls { 4 } else { 0 })).await;
+                        sleep(Duration::from_secs(if stalls { 6 } else { 0 })).await;
                         drain(stream.into_inner()).await.1.unwrap_err()
                     }
                 };

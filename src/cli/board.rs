@@ -71,7 +71,7 @@ enum Topology {
     Infinite,
 }
 
-fn size(text: &str) -> Result<(u32, u32), &'static str> {
+pub fn size(text: &str) -> Result<(u32, u32), &'static str> {
     let sides =
         text.split_once(['x', 'X', '×', ',']).and_then(|(w, h)| w.parse().ok().zip(h.parse().ok()));
     sides

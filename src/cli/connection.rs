@@ -12,11 +12,12 @@ use tonic::{Request, Status};
 
 use super::serve::stop_signal;
 use super::{Failure, Outcome};
+use crate::access::read_tokens;
 use crate::error::causes;
 use crate::grpc::with_safe_windows;
 use crate::proto::life_service_client::LifeServiceClient;
 use crate::proto::session_service_client::SessionServiceClient;
-use crate::server::{Security, Server, Settings, read_tokens};
+use crate::server::{Security, Server, Settings};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

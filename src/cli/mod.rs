@@ -3,7 +3,10 @@
 
 mod analyze;
 mod board;
+mod caller;
+mod choice;
 mod connection;
+mod draft;
 mod failure;
 mod feed;
 mod output;
@@ -50,6 +53,8 @@ enum Command {
     Analyze(analyze::Analyze),
     /// Work with named simulations that outlive their clients
     Session(session::SessionCommand),
+    /// Add, list or remove the callers that a server admits
+    Caller(caller::CallerCommand),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -70,6 +75,7 @@ async fn execute(command: Command) -> Outcome {
         Command::Run(run) => run.execute().await,
         Command::Analyze(analyze) => analyze.execute().await,
         Command::Session(session) => session.execute().await,
+        Command::Caller(caller) => caller.execute(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "lifestream", &mut script);

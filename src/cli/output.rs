@@ -3,8 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
+use super::draft::Draft;
 use super::failure::note;
 use super::print::{cells_text, rows};
 use super::{Failure, Outcome};
@@ -23,7 +22,7 @@ enum Format {
 /// The file appears whole or not at all, and a fault in its path shows before any work.
 pub struct Output {
     path: PathBuf,
-    draft: NamedTempFile,
+    draft: Draft,
     format: Format,
     gzip: bool,
 }
@@ -53,13 +52,7 @@ impl Output {
                 ));
             }
         };
-        let mut builder = tempfile::Builder::new();
-        // Temporary files are private, but this one is to become an ordinary file.
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let draft = builder
-            .tempfile_in(path.parent().unwrap_or(path))
-            .map_err(|error| failed(path, error.kind()))?;
+        let draft = Draft::of(path).map_err(|error| failed(path, error))?;
         Ok(Self { path: path.into(), draft, format, gzip: name.ends_with(".gz") })
     }
 
@@ -106,15 +99,11 @@ impl Output {
 
         let written = if self.gzip {
             let mut encoder =
-                flate2::write::GzEncoder::new(&mut self.draft, flate2::Compression::default());
+                flate2::write::GzEncoder::new(self.draft.file(), flate2::Compression::default());
             encoder.write_all(text.as_bytes()).and_then(|()| encoder.try_finish())
         } else {
-            self.draft.write_all(text.as_bytes())
+            self.draft.file().write_all(text.as_bytes())
         };
-        let saved = written.and_then(|()| self.draft.as_file().sync_all());
-        saved
-            .and_then(|()| Ok(self.draft.persist(&self.path)?))
-            .map(drop)
-            .map_err(|error| failed(&self.path, error))
+        written.and_then(|()| self.draft.commit()).map_err(|error| failed(&self.path, error))
     }
 }

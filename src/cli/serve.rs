@@ -1,16 +1,29 @@
 //! `lifestream serve`.
 
+use futures_util::{Stream, StreamExt, stream};
+
 use super::Outcome;
 use crate::server::{Server, Settings, start_logging};
 
 pub async fn serve(settings: Settings) -> Outcome {
     start_logging(&settings);
-    // Listening for it starts before the server does, so that no early signal is missed.
-    let stop = stop_signal()?;
+    // Listening for signals starts before the server does, so that no early one is missed.
+    let (stop, mut hangups) = (stop_signal()?, hangups()?);
     #[cfg(unix)]
     let _ignored = prepare_process()?;
     let server = Server::with_settings(settings, true).await?;
-    stop.await;
+    let reloading = async {
+        while hangups.next().await.is_some() {
+            match server.reload() {
+                Ok(()) => tracing::info!("reloaded the callers, tokens and certificates"),
+                Err(error) => tracing::error!(cause = ?error.to_string(), "nothing was reloaded"),
+            }
+        }
+    };
+    tokio::select! {
+    () = stop => {}
+    () = reloading => {}
+    }
     server.shut_down().await;
     Ok(())
 }
@@ -25,6 +38,17 @@ fn prepare_process() -> std::io::Result<tokio::signal::unix::Signal> {
         tracing::debug!(%error, "the limit on open files stays as it is");
     }
     tokio::signal::unix::signal(Signal::XFSZ.as_raw().into())
+}
+
+#[cfg(unix)]
+fn hangups() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
+    let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+    Ok(stream::poll_fn(move |context| signal.poll_recv(context)))
+}
+
+#[cfg(not(unix))]
+fn hangups() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
+    Ok(stream::pending())
 }
 
 /// Resolves at Ctrl-C or SIGTERM.

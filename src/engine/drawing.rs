@@ -72,6 +72,29 @@ impl Drawing {
         Ok(())
     }
 
+    /// Puts the corner of its bounding box at (x, y).
+    pub fn move_to(&mut self, (x, y): (i64, i64)) -> Result<()> {
+        let Rect { left, top, .. } = self.bounds.unwrap_or(Rect::cell(0, 0));
+        self.shift(i128::from(x) - i128::from(left), i128::from(y) - i128::from(top))
+    }
+
+    /// A drawing of each cell's image. It takes time for every cell.
+    pub fn mapped(
+        &self,
+        account: &Account,
+        host: &dyn Host,
+        image: impl Fn((i64, i64)) -> (i64, i64),
+    ) -> Result<Self> {
+        let (mut mapped, mut pulse) = (Self::new(account), Pulse::new(host));
+        for (x, y) in
+            self.words().flat_map(|word| word.columns().map(move |x| (x, word.y))).map(image)
+        {
+            pulse.beat()?;
+            mapped.cell(x, y)?;
+        }
+        Ok(mapped)
+    }
+
     /// About how many words [`Self::words`] yields.
     pub fn word_count(&self) -> u64 {
         let lengths = self.bars.iter().map(|&(_, words)| words);

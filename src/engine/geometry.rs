@@ -41,9 +41,34 @@ impl Shape {
         }
     }
 
+    /// The cell that (x, y) is, after crossing any joined edges.
+    pub fn wrap(self, (x, y): (i64, i64)) -> (i64, i64) {
+        match self {
+            Self::Torus(size) => {
+                (x.rem_euclid(size.width.into()), y.rem_euclid(size.height.into()))
+            }
+            Self::Bounded(_) | Self::Plane => (x, y),
+        }
+    }
+
     /// Every cell that a board of this shape has.
     pub fn rect(self) -> Rect {
         self.size().map_or(Rect::PLANE, Size::rect)
+    }
+}
+
+/// One of the eight turns and mirror images. The axes are swapped first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Orientation {
+    pub swaps_axes: bool,
+    pub negates_x: bool,
+    pub negates_y: bool,
+}
+
+impl Orientation {
+    pub fn apply(self, (x, y): (i64, i64)) -> (i64, i64) {
+        let (x, y) = if self.swaps_axes { (y, x) } else { (x, y) };
+        (if self.negates_x { -x } else { x }, if self.negates_y { -y } else { y })
     }
 }
 

@@ -24,7 +24,7 @@ mod tests;
 
 pub use board::{Board, MAX_GENERATION, Setup, check_generation};
 pub use drawing::Drawing;
-pub use geometry::{MAX_COORDINATE, Rect, Shape, Size, Word, coordinate};
+pub use geometry::{MAX_COORDINATE, Orientation, Rect, Shape, Size, Word, coordinate};
 pub use kernel::Kernel;
 pub use random::{RandomCells, mix};
 pub use rule::{Neighbourhoods, Rule};

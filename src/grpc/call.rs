@@ -1,6 +1,7 @@
 //! One admitted call: its work context, its place among `--max-streams`, and the memory of its
 //! request and its reply.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -8,11 +9,12 @@ use std::time::{Duration, Instant};
 use http::HeaderMap;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio_util::sync::CancellationToken;
 
 use super::{Method, Service};
+use crate::access::audit::Trail;
+use crate::access::{Grant, Requester};
 use crate::error::{Error, Reason, Result};
-use crate::work::{Caller, Lifetime, Reservation, Transit, Work};
+use crate::work::{CallPlace, Caller, Lifetime, Reservation, Transit, Work};
 
 /// About what tonic and HTTP/2 hold for an idle call.
 const CALL_BYTES: u64 = 16 << 10;
@@ -20,7 +22,7 @@ const CALL_BYTES: u64 = 16 << 10;
 /// Telling a file's format cannot be interrupted, so larger requests get no light turn.
 const LIGHT_REQUEST_BYTES: usize = 16 << 10;
 
-/// Our deadline fires just before tonic's, which would answer `CANCELLED` with no reason.
+/// Our deadline fires just before the client's own, so that it hears the reason.
 const DEADLINE_LEAD: Duration = Duration::from_millis(2);
 
 pub struct Calls {
@@ -29,23 +31,41 @@ pub struct Calls {
     reflection_places: Arc<Semaphore>,
     max_streams: u32,
     unary_timeout: Duration,
-    shutdown: CancellationToken,
+}
+
+/// The other end of a connection. The connection counts as busy while a call holds this.
+pub struct Peer {
+    pub address: IpAddr,
+    /// The names in its verified certificate, in lower case, if it has one.
+    pub certificate: Option<Arc<[String]>>,
+}
+
+/// A request whose caller is known, on its way to admission.
+#[derive(Clone)]
+pub struct Arrival {
+    #[expect(dead_code, reason = "holding it keeps the connection from counting as idle")]
+    pub peer: Arc<Peer>,
+    pub grant: Arc<Grant>,
+    pub caller: Arc<Caller>,
+    pub trail: Arc<Trail>,
 }
 
 pub struct Call {
+    pub arrival: Arrival,
+    pub requester: Requester,
     pub work: Work,
     pub transit: Arc<Transit>,
-    _place: (OwnedSemaphorePermit, Reservation),
+    _place: (OwnedSemaphorePermit, CallPlace, Reservation),
     request_memory: Mutex<Reservation>,
     request_bytes: AtomicUsize,
     unary_timeout: Duration,
 }
 
 impl Calls {
-    pub fn new(max_streams: u32, unary_timeout: Duration, shutdown: CancellationToken) -> Self {
+    pub fn new(max_streams: u32, unary_timeout: Duration) -> Self {
         let [places, reflection_places] =
             [(); 2].map(|()| Arc::new(Semaphore::new(max_streams as usize)));
-        Self { places, reflection_places, max_streams, unary_timeout, shutdown }
+        Self { places, reflection_places, max_streams, unary_timeout }
     }
 
     pub fn open_count(&self) -> usize {
@@ -54,14 +74,16 @@ impl Calls {
 
     pub fn admit(
         &self,
-        caller: Arc<Caller>,
-        method: &Method,
+        arrival: Arrival,
+        method: &'static Method,
         headers: &HeaderMap,
     ) -> Result<Arc<Call>> {
-        if self.shutdown.is_cancelled() {
-            return Err(Error::shutting_down());
-        }
+        let Arrival { grant, caller, .. } = &arrival;
+        grant.revocation.check()?;
         let is_reflection = method.service == Service::Reflection;
+        let is_stream = method.streams_replies && !is_reflection;
+        let lifetime = if is_stream { Lifetime::Long } else { Lifetime::Short };
+        let quota_place = caller.open_call(lifetime)?;
         let places = if is_reflection { &self.reflection_places } else { &self.places };
         let permit = places.clone().try_acquire_owned().map_err(|_| {
             let busy = Reason::ServerBusy
@@ -72,10 +94,12 @@ impl Calls {
             headers.get("grpc-timeout").and_then(|value| parse_timeout(value.to_str().ok()?));
         let deadline =
             timeout.map(|timeout| Instant::now() + timeout.saturating_sub(DEADLINE_LEAD));
-        let lifetime = if method.streams_replies { Lifetime::Long } else { Lifetime::Short };
-        let work = Work::new(caller, lifetime, deadline, self.shutdown.clone());
+        let work = Work::new(caller.clone(), lifetime, deadline, grant.revocation.clone());
+        let (caller, address) = (caller.clone(), grant.credentials.address);
         Ok(Arc::new(Call {
-            _place: (permit, work.account.reserve(CALL_BYTES)?),
+            requester: Requester { caller, role: grant.role(), address, method: method.name() },
+            arrival,
+            _place: (permit, quota_place, work.account.reserve(CALL_BYTES)?),
             transit: Transit::new(&work.account).into(),
             request_memory: work.account.nothing().into(),
             request_bytes: 0.into(),
@@ -85,7 +109,7 @@ impl Calls {
     }
 }
 
-/// tonic parses this header too, but keeps the result to itself.
+/// The value of `grpc-timeout`.
 fn parse_timeout(text: &str) -> Option<Duration> {
     let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
     let unit = match unit {

@@ -1,21 +1,32 @@
 //! Passes a call on to the replica that owns its session.
+//!
+//! The caller's token goes along as it is. Its address and certificate cannot, so the forwarder
+//! states them, and proves that it is a replica with the owner's secret, which only the store holds.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
+use http::HeaderMap;
 use parking_lot::Mutex;
 use tonic::metadata::{MetadataMap, MetadataValue};
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Request, Status};
 use tonic_types::StatusExt;
 
-use super::{Call, with_safe_windows};
+use super::{Call, Peer, with_safe_windows};
+use crate::access::{Credentials, TokenDigest, digest};
 use crate::error::{Reason, Result, causes};
 use crate::proto::session_service_client::SessionServiceClient;
 use crate::session::failing_over;
+use crate::session::store::Replica;
 
 /// Marks a call that has had its one hop.
 const FORWARDED: &str = "lifestream-forwarded";
+
+const SECRET: &str = "lifestream-secret";
+const ADDRESS: &str = "lifestream-address";
+/// The names, separated by commas. It is absent if the caller had no certificate.
+const CERTIFICATE: &str = "lifestream-certificate";
 
 /// An owner that has frozen is noticed within twice this, about when its lease runs out.
 const PATIENCE: Duration = Duration::from_millis(2500);
@@ -25,20 +36,24 @@ const MAX_CHANNELS: usize = 1024;
 
 pub type Client = SessionServiceClient<Channel>;
 
+#[derive(Default)]
 pub struct Forwarder {
-    tls: Option<ClientTlsConfig>,
+    tls: Mutex<Option<ClientTlsConfig>>,
     channels: Mutex<HashMap<String, Channel>>,
 }
 
 impl Forwarder {
-    pub fn new(tls: Option<ClientTlsConfig>) -> Self {
-        Self { tls, channels: Mutex::default() }
+    /// Calls in progress keep their connections.
+    pub fn set_tls(&self, tls: Option<ClientTlsConfig>) {
+        *self.tls.lock() = tls;
+        self.channels.lock().clear();
     }
 
     fn channel(&self, owner: &str) -> Result<Channel> {
-        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        let tls = self.tls.lock().clone();
+        let scheme = if tls.is_some() { "https" } else { "http" };
         let endpoint = Endpoint::from_shared(format!("{scheme}://{owner}"))
-            .and_then(|endpoint| self.tls.iter().cloned().try_fold(endpoint, Endpoint::tls_config))
+            .and_then(|endpoint| tls.into_iter().try_fold(endpoint, Endpoint::tls_config))
             .map_err(|error| {
                 Reason::FailingOver.because(format!("cannot call the owner: {}", causes(&error)))
             })?;
@@ -67,7 +82,12 @@ impl Forwarder {
 }
 
 /// The message again, with the caller's credentials and what is left of its deadline.
-pub fn onward<T>(message: T, metadata: &MetadataMap, call: &Call) -> Result<Request<T>> {
+pub fn onward<T>(
+    message: T,
+    metadata: &MetadataMap,
+    call: &Call,
+    owner: &Replica,
+) -> Result<Request<T>> {
     if metadata.contains_key(FORWARDED) {
         return Err(failing_over());
     }
@@ -76,10 +96,27 @@ pub fn onward<T>(message: T, metadata: &MetadataMap, call: &Call) -> Result<Requ
     if let Some(credentials) = metadata.get("authorization") {
         request.metadata_mut().insert("authorization", credentials.clone());
     }
+    let Credentials { address, certificate, .. } = &call.arrival.grant.credentials;
+    let statements = [(SECRET, owner.secret.clone()), (ADDRESS, address.to_string())];
+    let names = certificate.as_ref().map(|names| (CERTIFICATE, names.join(",")));
+    for (key, text) in statements.into_iter().chain(names) {
+        request.metadata_mut().insert(key, text.parse().map_err(|_| failing_over())?);
+    }
     if let Some(time) = call.time_left() {
         request.set_timeout(time);
     }
     Ok(request)
+}
+
+/// The caller's end, if another replica has forwarded the call. `secret` is this replica's.
+pub fn vouched(headers: &HeaderMap, secret: &TokenDigest) -> Result<Option<Peer>> {
+    let text = |key| headers.get(key).and_then(|value| value.to_str().ok());
+    let Some(offered) = text(SECRET) else { return Ok(None) };
+    // It may be meant for an earlier process at this address. If so, trying again will help.
+    let address = text(ADDRESS).filter(|_| digest(offered) == *secret);
+    let address = address.and_then(|address| address.parse().ok()).ok_or_else(failing_over)?;
+    let certificate = text(CERTIFICATE).map(|names| names.split(',').map(str::to_owned).collect());
+    Ok(Some(Peer { address, certificate }))
 }
 
 /// The owner's own errors go back as they are. Any other means that it was not reached.

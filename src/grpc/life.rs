@@ -150,12 +150,15 @@ impl LifeService for Life {
 
     async fn get_server_info(
         &self,
-        _: Request<proto::GetServerInfoRequest>,
+        request: Request<proto::GetServerInfoRequest>,
     ) -> Result<Response<proto::GetServerInfoResponse>, Status> {
+        let requester = &Call::of(&request).requester;
         Ok(Response::new(proto::GetServerInfoResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             kernel: self.resources.kernel.name().into(),
             limits: self.limits.clone(),
+            caller: requester.caller.id.name().into(),
+            role: requester.role.name().into(),
         }))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use prost_reflect::MethodDescriptor;
 
+use crate::access::Role;
 use crate::proto::{DESCRIPTORS, life_service_server, session_service_server};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +49,12 @@ impl Method {
 
     pub fn name(&self) -> &str {
         self.descriptor.name()
+    }
+
+    /// Calls about a session are checked against that session too.
+    pub fn least_role(&self) -> Role {
+        let computes = self.service == Service::Life && self.name() != "GetServerInfo";
+        if computes { Role::Guest } else { Role::Viewer }
     }
 
     /// Load balancers make this call, and must hear from a full server too.

@@ -2,17 +2,23 @@
 
 mod call;
 mod forward;
+mod health;
 mod life;
 mod method;
 mod reply;
 mod request;
+mod session_request;
 mod sessions;
 mod status;
 mod stream;
 mod windows;
 
-pub use call::{Call, Calls};
+pub use call::{Arrival, Call, Calls, Peer};
+pub use forward::{Forwarder, vouched};
+pub use health::Health;
 pub use life::{DEFAULT_ANALYSIS_GENERATIONS, Life};
 pub use method::{Method, Service};
+pub use session_request::MAX_STAMPS;
 pub use sessions::SessionCalls;
+pub use status::code_name;
 pub use windows::with_safe_windows;

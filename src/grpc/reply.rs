@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use crate::engine::fate::{Fate, FateKind};
 use crate::engine::{Rect, Shape};
 use crate::proto::{self, frame};
-use crate::session::{Fault, Listing, Status};
+use crate::session::{Fault, Listing, Sharing, Status, WhenSettled};
 use crate::simulation::outbox::End;
 use crate::view::{Cells, Encoding, Frame};
 
@@ -82,18 +82,32 @@ fn session_error(Fault { reason, message }: Fault) -> proto::SessionError {
 
 pub fn session(status: Status, encoding: Encoding) -> proto::Session {
     let created = SystemTime::UNIX_EPOCH + Duration::from_micros(status.created_microseconds);
+    let sharing = match status.settings.sharing {
+        Sharing::Private => proto::Sharing::Private,
+        Sharing::Watch => proto::Sharing::Watch,
+        Sharing::Draw => proto::Sharing::Draw,
+    };
+    let when_settled = match status.settings.when_settled {
+        WhenSettled::Continue => proto::WhenSettled::Continue,
+        WhenSettled::Pause => proto::WhenSettled::Pause,
+        WhenSettled::Reseed => proto::WhenSettled::Reseed,
+    };
     proto::Session {
         info: Some(info(status.shape, status.rule.to_string(), encoding)),
         session_id: status.id,
         uid: status.uid,
-        paused: status.paused,
-        generations_per_second: status.generations_per_second,
+        paused: status.settings.paused,
+        generations_per_second: status.settings.generations_per_second,
         generation: Some(status.position.generation),
         population: Some(status.population),
         revision: Some(status.position.revision),
         oldest_generation: Some(status.oldest_generation),
         create_time: Some(created.into()),
         error: status.fault.map(session_error),
+        creator: status.creator.as_deref().unwrap_or_default().into(),
+        sharing: sharing.into(),
+        when_settled: when_settled.into(),
+        open_to_members: status.creator.is_none(),
     }
 }
 

@@ -1,19 +1,14 @@
 //! From request messages to our own types, with the checks that need only the message.
 
-use sha2::{Digest, Sha256};
-
-use crate::engine::{Rect, Size, check_generation, coordinate};
-use crate::error::{Error, Result, quote};
+use crate::engine::{Rect, Size, coordinate};
+use crate::error::{Error, Result};
 use crate::pattern::{BoardSpec, Soup, Source, Topology};
 use crate::proto::{self, board::Cells};
-use crate::session::{Position, Target, Ticket};
+
 use crate::simulation::Pacer;
 use crate::view::{Encoding, ViewSpec};
 
-const MAX_REQUEST_ID_BYTES: usize = 128;
-const PAGE_TOKEN_PREFIX: &str = "from.";
-
-fn known<T: TryFrom<i32>>(field: &'static str, number: i32) -> Result<T> {
+pub fn known<T: TryFrom<i32>>(field: &'static str, number: i32) -> Result<T> {
     T::try_from(number)
         .map_err(|_| Error::invalid(field, format!("{number} is no value that this server knows")))
 }
@@ -46,13 +41,13 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
         Some(Cells::Bitmap(proto::Bitmap { x, y, width, height, bits })) => {
             Source::Bitmap { corner: (x, y), size: Size { width, height }, bits }
         }
-        Some(Cells::Soup(proto::Soup { width, height, seed, density })) => Source::Soup(Soup {
-            size: Size { width, height },
-            seed,
-            density: density.unwrap_or(0.5),
-        }),
+        Some(Cells::Soup(message)) => Source::Soup(soup(message)),
     };
     Ok(BoardSpec { source, topology, size, rule: (!rule.is_empty()).then_some(rule), generation })
+}
+
+pub fn soup(proto::Soup { width, height, seed, density }: proto::Soup) -> Soup {
+    Soup { size: Size { width, height }, seed, density: density.unwrap_or(0.5) }
 }
 
 pub fn view(view: Option<proto::View>) -> Result<ViewSpec> {
@@ -101,76 +96,4 @@ pub fn pacer(field: &'static str, per_second: f64) -> Result<Option<Pacer>> {
         ));
     }
     Ok((per_second > 0.0).then(|| Pacer::new(per_second)))
-}
-
-pub fn speed(generations_per_second: Option<f64>) -> Result<Option<f64>> {
-    match generations_per_second {
-        Some(speed) if !(speed.is_finite() && speed > 0.0) => Err(Error::invalid(
-            "generations_per_second",
-            format!("{speed} is not a finite number above 0"),
-        )),
-        speed => Ok(speed),
-    }
-}
-
-fn is_session_id(text: &str) -> bool {
-    (1..=63).contains(&text.len())
-        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-}
-
-pub fn target(session_id: &str, expected_uid: &str) -> Result<Target> {
-    if !is_session_id(session_id) {
-        return Err(Error::invalid(
-            "session_id",
-            format!("{} is not 1 to 63 of a-z, 0-9 and -", quote(session_id)),
-        ));
-    }
-    Ok(Target {
-        id: session_id.into(),
-        expected_uid: (!expected_uid.is_empty()).then(|| expected_uid.into()),
-    })
-}
-
-/// `kind` keeps different calls apart even if their messages encode alike.
-pub fn ticket(
-    kind: &str,
-    request_id: &str,
-    message: &impl prost::Message,
-) -> Result<Option<Ticket>> {
-    if request_id.len() > MAX_REQUEST_ID_BYTES {
-        return Err(Error::invalid(
-            "request_id",
-            format!("it is over {MAX_REQUEST_ID_BYTES} bytes"),
-        ));
-    }
-    let digest = || {
-        Sha256::new().chain_update(kind).chain_update(message.encode_to_vec()).finalize().to_vec()
-    };
-    Ok((!request_id.is_empty()).then(|| Ticket { request_id: request_id.into(), digest: digest() }))
-}
-
-pub fn page_token(first_id: &str) -> String {
-    format!("{PAGE_TOKEN_PREFIX}{first_id}")
-}
-
-/// The id at which a page starts.
-pub fn page_start(token: &str) -> Result<&str> {
-    match token.strip_prefix(PAGE_TOKEN_PREFIX) {
-        Some(id) if is_session_id(id) => Ok(id),
-        _ if token.is_empty() => Ok(""),
-        _ => Err(Error::invalid("page_token", "it is not one that ListSessions gave")),
-    }
-}
-
-pub fn watch_start(generation: Option<u64>, revision: u64) -> Result<Option<Position>> {
-    let Some(generation) = generation else {
-        return if revision == 0 {
-            Ok(None)
-        } else {
-            Err(Error::invalid("start_revision", "it needs start_generation"))
-        };
-    };
-    let generation =
-        check_generation(generation.into()).map_err(|error| error.in_field("start_generation"))?;
-    Ok(Some(Position { generation, revision }))
 }

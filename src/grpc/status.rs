@@ -14,7 +14,7 @@ fn code(reason: Reason) -> Code {
     use Reason::*;
     match reason {
         ParseError | Unsupported | OffBoard | InvalidField => Code::InvalidArgument,
-        LimitExceeded | FrameTooLarge | ServerBusy => Code::ResourceExhausted,
+        LimitExceeded | FrameTooLarge | ServerBusy | QuotaExceeded => Code::ResourceExhausted,
         ShuttingDown | StoreUnavailable | FailingOver => Code::Unavailable,
         Deadline | UnaryTimeout | ReaderStalled => Code::DeadlineExceeded,
         Panic => Code::Internal,
@@ -26,7 +26,7 @@ fn code(reason: Reason) -> Code {
         SessionRunning | BadSetting => Code::FailedPrecondition,
         SessionDamaged => Code::DataLoss,
         BadToken => Code::Unauthenticated,
-        OriginNotAllowed => Code::PermissionDenied,
+        OriginNotAllowed | NotAllowed => Code::PermissionDenied,
     }
 }
 
@@ -51,9 +51,33 @@ impl From<Error> for Status {
             .filter_map(|(key, value)| Some((key.to_owned(), value?)))
             .collect();
         let mut attached = ErrorDetails::with_error_info(reason.name(), "life.v1", metadata);
-        if code == Code::Unavailable || reason == Reason::ServerBusy {
+        if code == Code::Unavailable || error.is_temporary() {
             attached.set_retry_info(Some(RETRY_DELAY));
         }
         Status::with_error_details(code, error.to_string(), attached)
     }
+}
+
+/// As the gRPC specification spells it.
+pub fn code_name(code: Code) -> &'static str {
+    const NAMES: [&str; 17] = [
+        "OK",
+        "CANCELLED",
+        "UNKNOWN",
+        "INVALID_ARGUMENT",
+        "DEADLINE_EXCEEDED",
+        "NOT_FOUND",
+        "ALREADY_EXISTS",
+        "PERMISSION_DENIED",
+        "RESOURCE_EXHAUSTED",
+        "FAILED_PRECONDITION",
+        "ABORTED",
+        "OUT_OF_RANGE",
+        "UNIMPLEMENTED",
+        "INTERNAL",
+        "UNAVAILABLE",
+        "DATA_LOSS",
+        "UNAUTHENTICATED",
+    ];
+    NAMES[code as usize]
 }

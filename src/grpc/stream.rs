@@ -129,7 +129,8 @@ mod tests {
     use tonic::Code;
 
     use super::*;
-    use crate::grpc::{Calls, Method};
+    use crate::access::{Access, Credentials};
+    use crate::grpc::{Arrival, Calls, Method, Peer};
     use crate::simulation::outbox::{self, Sender};
     use crate::view::Frame;
     use crate::work::testing::{caller, callers};
@@ -139,9 +140,15 @@ mod tests {
         producer: impl FnOnce(Sender<proto::BoardInfo>) -> F,
     ) -> Frames<proto::BoardInfo> {
         let method = Method::at("/life.v1.LifeService/Simulate").unwrap();
-        let (calls, caller) =
-            (Calls::new(1, HEARTBEAT, Default::default()), caller(&callers(1, 1 << 30), 1));
-        let call = calls.admit(caller, method, &Default::default()).unwrap();
+        let address = [127, 0, 0, 1].into();
+        let credentials = Credentials { address, token: None, certificate: None };
+        let arrival = Arrival {
+            peer: Peer { address, certificate: None }.into(),
+            grant: Access::new(Default::default(), Default::default()).admit(&credentials).unwrap(),
+            caller: caller(&callers(1, 1 << 30), 1),
+            trail: Arc::default(),
+        };
+        let call = Calls::new(1, HEARTBEAT).admit(arrival, method, &Default::default()).unwrap();
         let (sender, closer, receiver) = outbox::channel(batch, call.transit.clone());
         Frames::spawn(call, closer, receiver, producer(sender))
     }

@@ -154,23 +154,17 @@ impl Loader<'_> {
         self.load_source(spec).map_err(|error| error.in_field(spec.source.field()))
     }
 
-    /// A pattern's live cells, with the corner of their bounding box at `corner`.
-    pub fn stamp(&self, text: &str, corner: (i64, i64)) -> Result<Drawing> {
-        let mut drawing = match self.read(text.as_bytes())?.content {
-            Content::Drawing(drawing) => drawing,
+    /// A pattern's live cells, wherever its file puts them.
+    pub fn drawing(&self, text: &str) -> Result<Drawing> {
+        match self.read(text.as_bytes())?.content {
+            Content::Drawing(drawing) => Ok(drawing),
             Content::Tree(tree) => {
                 let cells = self.plant(*tree, Rule::life(), 0)?;
                 let mut drawing = Drawing::new(&self.account.sibling());
                 cells.scan(Rect::PLANE, 0, self.host, &mut |word| drawing.word(word))?;
-                drawing
+                Ok(drawing)
             }
-        };
-        let Rect { left, top, .. } = drawing.bounds().unwrap_or(Rect::cell(0, 0));
-        drawing.shift(
-            i128::from(corner.0) - i128::from(left),
-            i128::from(corner.1) - i128::from(top),
-        )?;
-        Ok(drawing)
+        }
     }
 
     fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Kind)> {
@@ -217,16 +211,11 @@ impl Loader<'_> {
                 Ok((board, Kind::Bitmap))
             }
             Source::Soup(soup) => {
-                soup.check()?;
+                soup.check(["board.soup", "board.soup.density"])?;
                 let (width, height) = (u64::from(soup.size.width), u64::from(soup.size.height));
                 let mut board = empty(far_corner((0, 0), width, height))?;
-                // Even a thin soup takes time for every cell, so its area is held to the limit.
-                let bits_a_cell = if board.setup().shape == Shape::Plane { 3 } else { 1 };
-                let bytes = width * height / 8 * bits_a_cell;
-                if bytes > self.account.limit() {
-                    return Err(self.account.exceeded(bytes).into());
-                }
-                board.fill(true, host, |sink| soup.words(self.kernel, host, sink))?;
+                soup.check_fits(board.setup().shape, self.account)?;
+                soup.lay_on(&mut board, host)?;
                 Ok((board, Kind::Bitmap))
             }
         }

@@ -20,7 +20,7 @@ use crate::work::{Account, Host};
 pub use load::{BoardSpec, Kind, Loader, Source, Topology};
 pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;
-pub use rule::parse_rule;
+pub use rule::{parse_grid, parse_rule, spell_grid};
 use text::{Line, Lines};
 
 /// Takes written text piece by piece, and fails if it grows too long.

@@ -1,6 +1,8 @@
 //! Cells that come as fields of a request, not as a file.
 
-use crate::engine::{Drawing, Kernel, RandomCells, Rect, Sink, Size, Word, coordinate};
+use crate::engine::{
+    Board, Drawing, Kernel, RandomCells, Rect, Shape, Sink, Size, Word, coordinate,
+};
 use crate::error::{Error, Reason, Result};
 use crate::work::{Account, Host, Pulse};
 
@@ -99,20 +101,30 @@ pub struct Soup {
 }
 
 impl Soup {
-    pub(super) fn check(&self) -> Result<()> {
+    /// `fields` are what the request calls the soup and its density.
+    pub fn check(&self, fields: [&'static str; 2]) -> Result<()> {
         if self.size.width == 0 || self.size.height == 0 {
-            return Err(Error::invalid("board.soup", "width and height must be at least 1"));
+            return Err(Error::invalid(fields[0], "width and height must be at least 1"));
         }
         if !(0.0..=1.0).contains(&self.density) {
-            return Err(Error::invalid(
-                "board.soup.density",
-                format!("{} is not from 0 to 1", self.density),
-            ));
+            return Err(Error::invalid(fields[1], format!("{} is not from 0 to 1", self.density)));
         }
         Ok(())
     }
 
-    pub(super) fn words(&self, kernel: Kernel, host: &dyn Host, sink: Sink) -> Result<()> {
+    /// Even a thin soup takes time for every cell, so its area is held to the board's limit.
+    pub fn check_fits(&self, shape: Shape, account: &Account) -> Result<()> {
+        let bits_a_cell = if shape == Shape::Plane { 3 } else { 1 };
+        let bytes = u64::from(self.size.width) * u64::from(self.size.height) / 8 * bits_a_cell;
+        if bytes > account.limit() { Err(account.exceeded(bytes).into()) } else { Ok(()) }
+    }
+
+    pub fn lay_on(&self, board: &mut Board, host: &dyn Host) -> Result<()> {
+        let kernel = board.setup().kernel;
+        board.fill(true, host, |sink| self.words(kernel, host, sink))
+    }
+
+    fn words(&self, kernel: Kernel, host: &dyn Host, sink: Sink) -> Result<()> {
         let (mut cells, mut pulse) =
             (RandomCells::new(self.seed, self.density, kernel), Pulse::new(host));
         for y in 0..self.size.height {

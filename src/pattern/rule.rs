@@ -76,13 +76,23 @@ pub fn parse_rule(text: &str) -> Result<Rule> {
     FileRule::new(text).rule
 }
 
+/// A grid as [`spell_grid`] writes it.
+pub fn parse_grid(text: &str) -> Result<Shape> {
+    Ok(FileRule::new(&format!("B/S:{text}")).grid?.unwrap_or(Shape::Plane))
+}
+
+/// Golly's suffix for a grid, without its colon. It is empty for the plane.
+pub fn spell_grid(shape: Shape) -> String {
+    match shape {
+        Shape::Plane => String::new(),
+        Shape::Bounded(size) => format!("P{},{}", size.width, size.height),
+        Shape::Torus(size) => format!("T{},{}", size.width, size.height),
+    }
+}
+
 /// A rule as files carry it, with the grid as a suffix.
 pub fn spell(rule: &Rule, shape: Shape) -> String {
-    match shape {
-        Shape::Plane => rule.to_string(),
-        Shape::Bounded(size) => format!("{rule}:P{},{}", size.width, size.height),
-        Shape::Torus(size) => format!("{rule}:T{},{}", size.width, size.height),
-    }
+    if shape == Shape::Plane { rule.to_string() } else { format!("{rule}:{}", spell_grid(shape)) }
 }
 
 type Fault = (Reason, String);

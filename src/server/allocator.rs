@@ -34,9 +34,9 @@ pub fn tune_allocator() {
         // A trim locks an arena that the network threads need, for a third of a millisecond a
         // megabyte. So the blocks of large boards are mapped apart, and freed without that lock.
         glibc::mallopt(glibc::M_MMAP_THRESHOLD, 256 << 10);
-        // With the threshold fixed, these would stay at 128 KiB, and frames would fault in fresh pages.
-        glibc::mallopt(glibc::M_TOP_PAD, 4 << 20);
-        glibc::mallopt(glibc::M_TRIM_THRESHOLD, 8 << 20);
+        // Each arena keeps room for a few of the largest frames, or every one would be mapped anew.
+        glibc::mallopt(glibc::M_TOP_PAD, 16 << 20);
+        glibc::mallopt(glibc::M_TRIM_THRESHOLD, 24 << 20);
     }
 }
 

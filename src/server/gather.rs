@@ -12,7 +12,6 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio_util::task::AbortOnDropHandle;
-use tonic::transport::server::Connected;
 
 /// A larger write is worth a call of its own, and is not copied.
 const SMALL_WRITE_BYTES: usize = 12 << 10;
@@ -137,14 +136,6 @@ impl AsyncRead for Gathering {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.incoming).poll_read(context, buffer)
-    }
-}
-
-impl Connected for Gathering {
-    type ConnectInfo = <TcpStream as Connected>::ConnectInfo;
-
-    fn connect_info(&self) -> Self::ConnectInfo {
-        self.incoming.as_ref().connect_info()
     }
 }
 

@@ -1,12 +1,12 @@
 //! The listening socket, and the connections that it accepts.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tonic::transport::server::{TcpConnectInfo, TcpIncoming, TlsConnectInfo};
+use tonic::transport::server::TcpIncoming;
 
 /// How long a connection may be silent before its client is asked whether it is still there.
 pub const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -19,8 +19,8 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(4096)
 }
 
-pub fn connections(listener: TcpListener) -> impl Stream<Item = io::Result<TcpStream>> {
-    // tonic applies its own socket options only to listeners that it makes.
+/// Each connection, with its client's address.
+pub fn accept(listener: TcpListener) -> impl Stream<Item = (TcpStream, IpAddr)> {
     let incoming =
         TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(KEEPALIVE));
     let mut was_failing = false;
@@ -34,16 +34,11 @@ pub fn connections(listener: TcpListener) -> impl Stream<Item = io::Result<TcpSt
                 // Out of file descriptors, most likely. Trying again at once would spin.
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
-            accepted.ok().map(Ok)
+            let socket = accepted.ok()?;
+            let address = socket.peer_addr().ok()?.ip().to_canonical();
+            Some((socket, address))
         }
     })
-}
-
-pub fn peer_address<B>(request: &http::Request<B>) -> IpAddr {
-    let extensions = request.extensions();
-    let under_tls = extensions.get::<TlsConnectInfo<TcpConnectInfo>>().map(TlsConnectInfo::get_ref);
-    let peer = under_tls.or(extensions.get()).and_then(TcpConnectInfo::remote_addr);
-    peer.map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical())
 }
 
 #[cfg(test)]
@@ -54,7 +49,7 @@ mod tests {
     async fn small_writes_are_not_held_back() {
         let listener = listen(([127, 0, 0, 1], 0).into()).unwrap();
         let _client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        let accepted = std::pin::pin!(connections(listener)).next().await.unwrap().unwrap();
+        let (accepted, _) = std::pin::pin!(accept(listener)).next().await.unwrap();
         assert!(accepted.nodelay().unwrap());
     }
 }

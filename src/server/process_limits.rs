@@ -1,4 +1,4 @@
-//! How much memory the system lets this process have, and the budget that fits in it.
+//! How much memory and how many files the system lets this process have, and what fits in that.
 
 use std::path::Path;
 
@@ -43,6 +43,15 @@ fn own_limits() -> impl Iterator<Item = (u64, &'static str)> {
 #[cfg(not(unix))]
 fn own_limits() -> impl Iterator<Item = (u64, &'static str)> {
     std::iter::empty()
+}
+
+/// Leaves some descriptors for the store, other replicas and the metrics.
+pub fn affordable_connections() -> u64 {
+    #[cfg(unix)]
+    if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        return files.saturating_sub(32 + files / 32).max(files / 2);
+    }
+    u64::MAX
 }
 
 /// The least limit of the process's cgroup and those above it. `membership` is the text of

@@ -1,8 +1,7 @@
 //! The server's flags. Each is also a variable.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,8 +9,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use clap::{Parser, ValueEnum};
+use ipnet::IpNet;
 
-use super::process_limits::affordable_budget;
 use crate::engine::Kernel;
 use crate::error::{Error, Reason};
 
@@ -75,15 +74,15 @@ pub enum LogFormat {
 pub struct Limits {
     /// The largest request. A gzip file may unpack to four times this [default: 16MiB, or what fits]
     #[arg(long, env = "LIFESTREAM_MAX_REQUEST_BYTES", value_name = "SIZE", value_parser = size)]
-    max_request_bytes: Option<u64>,
+    pub max_request_bytes: Option<u64>,
 
     /// Memory for one simulation, and the size of one frame in all its parts [default: 1GiB, or what fits]
     #[arg(long, env = "LIFESTREAM_MAX_BOARD_BYTES", value_name = "SIZE", value_parser = size)]
-    max_board_bytes: Option<u64>,
+    pub max_board_bytes: Option<u64>,
 
     /// Memory for all requests, boards, scratch and queued frames [default: 4GiB, or what the process's limits allow]
     #[arg(long, env = "LIFESTREAM_MAX_MEMORY_BYTES", value_name = "SIZE", value_parser = size)]
-    max_memory_bytes: Option<u64>,
+    pub max_memory_bytes: Option<u64>,
 
     /// Calls at once
     #[arg(long, env = "LIFESTREAM_MAX_STREAMS", value_name = "COUNT", default_value = "20000")]
@@ -95,11 +94,36 @@ pub struct Limits {
 
     /// Memory for one session's board [default: 16MiB, or what fits]
     #[arg(long, env = "LIFESTREAM_MAX_SESSION_BYTES", value_name = "SIZE", value_parser = size)]
-    max_session_bytes: Option<u64>,
+    pub max_session_bytes: Option<u64>,
 
     /// Stored history for one session
     #[arg(long, env = "LIFESTREAM_MAX_HISTORY_BYTES", value_name = "SIZE", default_value = "64MiB", value_parser = size)]
     pub max_history_bytes: u64,
+
+    /// Request ids in the store, over all replicas. Each is kept for 75 minutes
+    #[arg(
+        long,
+        env = "LIFESTREAM_MAX_REQUEST_IDS",
+        value_name = "COUNT",
+        default_value = "2000000"
+    )]
+    pub max_request_ids: u64,
+
+    /// Connections at once [default: 30000, or what the limit on open files allows]
+    #[arg(long, env = "LIFESTREAM_MAX_CONNECTIONS", value_name = "COUNT")]
+    pub max_connections: Option<NonZeroU32>,
+
+    /// Connections from one address or IPv6 /64 [default: two thirds of all; with --callers, a quarter]
+    #[arg(long, env = "LIFESTREAM_MAX_CONNECTIONS_PER_ADDRESS", value_name = "COUNT")]
+    pub max_connections_per_address: Option<NonZeroU32>,
+
+    /// How long a new connection may take over its TLS and HTTP handshakes
+    #[arg(long, env = "LIFESTREAM_HANDSHAKE_TIMEOUT", value_name = "TIME", default_value = "10s", value_parser = time)]
+    pub handshake_timeout: Duration,
+
+    /// How long a connection may stay open with no call
+    #[arg(long, env = "LIFESTREAM_IDLE_TIMEOUT", value_name = "TIME", default_value = "5min", value_parser = time)]
+    pub idle_timeout: Duration,
 
     /// How long a call with one reply may work
     #[arg(long, env = "LIFESTREAM_UNARY_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = time)]
@@ -116,7 +140,11 @@ pub struct Limits {
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Security {
-    /// Require a bearer token from this file, which has one a line
+    /// A TOML file of callers, with their roles and quotas: see `lifestream caller`
+    #[arg(long, env = "LIFESTREAM_CALLERS", value_name = "FILE")]
+    pub callers: Option<PathBuf>,
+
+    /// Require a bearer token from this file, which has one a line. Each is an admin's
     #[arg(long, env = "LIFESTREAM_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
 
@@ -128,7 +156,7 @@ pub struct Security {
     #[arg(long, env = "LIFESTREAM_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
 
-    /// Require client certificates that this PEM authority signed
+    /// Require client certificates that this PEM authority signed. With --callers they are optional
     #[arg(long, env = "LIFESTREAM_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
     pub tls_client_ca: Option<PathBuf>,
 
@@ -144,65 +172,26 @@ pub struct Security {
     #[arg(long, env = "LIFESTREAM_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     pub allow_origin: Vec<String>,
 
+    /// Proxies whose X-Forwarded-For is believed, such as 10.0.0.0/8
+    #[arg(long, env = "LIFESTREAM_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    pub trusted_proxy: Vec<IpNet>,
+
     /// Accepted beside the file's. A command uses one for the server that it embeds.
     #[arg(skip)]
     pub own_token: Option<String>,
 }
 
-/// The limits on memory, with their defaults filled in.
-#[derive(Clone, Copy)]
-pub struct MemoryLimits {
-    pub budget_bytes: u64,
-    pub board_bytes: u64,
-    pub request_bytes: u64,
-    pub session_bytes: u64,
+impl Security {
+    /// Whether anyone who can connect is an admin.
+    pub fn is_open(&self) -> bool {
+        let guards = [&self.callers, &self.token_file, &self.tls_client_ca];
+        guards.iter().all(|file| file.is_none()) && self.own_token.is_none()
+    }
 }
 
-impl Limits {
-    /// Fits the defaults into the memory that the process may have, and logs the result.
-    pub fn choose_memory(&self) -> MemoryLimits {
-        let wanted = self.max_memory_bytes.unwrap_or(4 << 30);
-        let tight = affordable_budget().filter(|affordable| affordable.budget_bytes < wanted);
-        let lowered = tight.filter(|_| self.max_memory_bytes.is_none());
-        let room = lowered.map_or(u64::MAX, |affordable| affordable.budget_bytes);
-        let chosen = MemoryLimits {
-            budget_bytes: wanted.min(room),
-            board_bytes: self.max_board_bytes.unwrap_or((room / 4 * 3).min(1 << 30)),
-            request_bytes: self.max_request_bytes.unwrap_or((room / 4).min(16 << 20)),
-            session_bytes: self.max_session_bytes.unwrap_or((room / 4).min(16 << 20)),
-        };
-        tracing::info!(
-            max_memory = %ByteSize(chosen.budget_bytes),
-            max_board = %ByteSize(chosen.board_bytes),
-            max_request = %ByteSize(chosen.request_bytes),
-            max_session = %ByteSize(chosen.session_bytes),
-            lowered_by = lowered.map(|affordable| affordable.set_by),
-            "memory limits"
-        );
-        if let Some(affordable) = tight.filter(|_| lowered.is_none()) {
-            let (most, limit) = (ByteSize(affordable.budget_bytes), affordable.set_by);
-            tracing::warn!("--max-memory-bytes is over the {most} that {limit} leaves room for");
-        }
-        chosen
-    }
-
-    /// For `GetServerInfo`.
-    pub fn by_name(&self, memory: MemoryLimits) -> HashMap<String, u64> {
-        let milliseconds = |time: Duration| time.as_millis() as u64;
-        let limits = [
-            ("max_request_bytes", memory.request_bytes),
-            ("max_board_bytes", memory.board_bytes),
-            ("max_memory_bytes", memory.budget_bytes),
-            ("max_streams", self.max_streams.get().into()),
-            ("max_sessions", self.max_sessions.into()),
-            ("max_session_bytes", memory.session_bytes),
-            ("max_history_bytes", self.max_history_bytes),
-            ("unary_timeout_ms", milliseconds(self.unary_timeout)),
-            ("stall_timeout_ms", milliseconds(self.stall_timeout)),
-            ("shutdown_timeout_ms", milliseconds(self.shutdown_timeout)),
-        ];
-        limits.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
-    }
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let single = |_| text.trim().parse::<IpAddr>().map(IpNet::from);
+    text.trim().parse().or_else(single).or(Err("write an address, or a network such as 10.0.0.0/8"))
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -8,19 +8,22 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use http_body_util::Full;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use metrics::{describe_counter, describe_gauge, gauge};
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::bad_setting;
-use super::listener::{connections, listen};
+use super::listener::{accept, listen};
 use super::settings::{LogFormat, Settings};
-use crate::error::Result;
+use crate::error::{Result, bad_setting};
 use crate::grpc::Calls;
-use crate::work::Account;
+use crate::resources::Resources;
+
+/// The buckets of the latency histogram, in seconds.
+const LATENCIES: [f64; 12] =
+    [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 10.0, 60.0];
 
 pub fn start_logging(settings: &Settings) {
     // Libraries stay quiet: their debug events can hold headers, and so tokens.
@@ -38,13 +41,14 @@ pub fn start_logging(settings: &Settings) {
 /// Binds the address, and returns the task that serves it and keeps the gauges fresh.
 pub fn export_metrics(
     address: SocketAddr,
-    memory: Account,
+    resources: Arc<Resources>,
     calls: Arc<Calls>,
 ) -> Result<impl Future<Output = ()>> {
     const FLAG: &str = "--metrics-listen";
     let listener = listen(address).map_err(|error| bad_setting(FLAG, error))?;
-    let recorder = PrometheusBuilder::new().build_recorder();
-    let serving = serve_scrapes(listener, recorder.handle());
+    let builder = PrometheusBuilder::new().set_buckets(&LATENCIES);
+    let recorder = builder.map_err(|error| bad_setting(FLAG, error))?.build_recorder();
+    let (serving, upkeep) = (serve_scrapes(listener, recorder.handle()), recorder.handle());
     metrics::set_global_recorder(recorder).map_err(|error| bad_setting(FLAG, error))?;
     describe_gauge!("lifestream_streams", "Calls in progress");
     describe_gauge!("lifestream_memory_reserved_bytes", "Memory held against --max-memory-bytes");
@@ -53,12 +57,32 @@ pub fn export_metrics(
     describe_counter!("lifestream_frames_total", "Frames, and parts of frames, sent on streams");
     describe_counter!("lifestream_generations_total", "Generations advanced, seen or not");
     describe_counter!("lifestream_refusals_total", "Calls that ended in an error, by reason");
+    describe_counter!("lifestream_calls_total", "Calls that have ended, by method and code");
+    describe_histogram!("lifestream_call_duration_seconds", "Time until a call's reply begins");
+    describe_counter!(
+        "lifestream_connections_refused_total",
+        "Connections over a limit, by its flag"
+    );
+    describe_counter!("lifestream_caller_core_milliseconds_total", "Core time, by named caller");
+    describe_gauge!("lifestream_caller_memory_bytes", "Memory reserved, by named caller");
+    describe_gauge!("lifestream_caller_streams", "Streams open, by named caller");
     let sampling = async move {
         let runtime = tokio::runtime::Handle::current().metrics();
         loop {
             gauge!("lifestream_streams").set(calls.open_count() as f64);
-            gauge!("lifestream_memory_reserved_bytes").set(memory.reserved_bytes() as f64);
+            gauge!("lifestream_memory_reserved_bytes")
+                .set(resources.callers.memory.reserved_bytes() as f64);
             gauge!("lifestream_tasks").set(runtime.num_alive_tasks() as f64);
+            for caller in resources.callers.reported() {
+                let labels = [("caller", caller.id.name().to_owned())];
+                counter!("lifestream_caller_core_milliseconds_total", &labels)
+                    .absolute(caller.core_time().as_millis() as u64);
+                gauge!("lifestream_caller_memory_bytes", &labels)
+                    .set(caller.account.reserved_bytes() as f64);
+                gauge!("lifestream_caller_streams", &labels).set(caller.open_streams() as f64);
+            }
+            // Without this, a histogram keeps every sample until the next scrape.
+            upkeep.run_upkeep();
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
@@ -69,8 +93,8 @@ pub fn export_metrics(
 
 /// Answers `/health` with "OK", and every other path with the metrics.
 async fn serve_scrapes(listener: TcpListener, metrics: PrometheusHandle) {
-    let (mut sockets, mut scrapers) = (std::pin::pin!(connections(listener)), JoinSet::new());
-    while let Some(Ok(socket)) = sockets.next().await {
+    let (mut sockets, mut scrapers) = (std::pin::pin!(accept(listener)), JoinSet::new());
+    while let Some((socket, _)) = sockets.next().await {
         while scrapers.try_join_next().is_some() {}
         let metrics = metrics.clone();
         let answer = hyper::service::service_fn(move |request: http::Request<_>| {

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Status;
-use super::command::{Action, Command, FirstFrame, Interest, Reply, Subscription, Ticket, Update};
+use super::command::{
+    Action, Command, FirstFrame, Interest, Reply, Subscription, Target, Tracking, Update,
+};
 use super::edit::Change;
 use super::history::Head;
 use super::live::{Live, start_clock};
 use super::picture::Picture;
-use super::record::Event;
+use super::record::{Edit, Event, Sharing};
 use super::task::{Exit, SessionTask};
-use crate::engine::Board;
+use super::{Status, Ticket};
+
 use crate::error::{Error, Reason, Result};
 use crate::pattern::Kind;
 use crate::simulation::Simulation;
@@ -39,13 +41,18 @@ impl SessionTask {
         if command.is_abandoned() {
             return Ok(None);
         }
-        if let Err(error) = command.check_uid(&self.claim.id, &self.claim.uid) {
+        if let Err(error) = command.check(&self.claim.uid, Some(&self.head.status)) {
             command.decline(Some(error.into()));
             return Ok(None);
         }
-        match command.action {
+        let Command { target, action } = command;
+        match action {
             Action::Describe(reply) => reply.send(Ok(self.present())),
-            Action::Track(reply) => reply.send(Ok((self.present_head(), self.status.subscribe()))),
+            Action::Track(reply) => reply.send(Ok(Tracking {
+                head: self.present_head(),
+                changes: self.status.subscribe(),
+                made_private: self.made_private.clone(),
+            })),
             Action::Look(view, account, reply) => {
                 let outcome = self.look(view, account).await;
                 self.answer(reply, outcome).await?;
@@ -55,19 +62,19 @@ impl SessionTask {
                 self.answer(reply, outcome).await?;
             }
             Action::Update(update, reply) => {
-                let outcome = self.update(update).await;
+                let outcome = self.update(update, &target).await;
                 self.answer(reply, outcome).await?;
             }
             Action::Step { generations, ticket, mut reply } => {
-                let outcome = self.step(generations, ticket, &mut reply).await;
+                let outcome = self.step(generations, ticket, &target, &mut reply).await;
                 self.answer(reply, outcome).await?;
             }
             Action::Edit { change, ticket, reply } => {
-                let outcome = self.edit(change, ticket).await;
+                let outcome = self.edit(change, ticket, &target).await;
                 self.answer(reply, outcome).await?;
             }
             Action::Delete(reply) => {
-                let outcome = self.sessions.delete(&self.claim).await;
+                let outcome = self.sessions.delete(&self.claim, &target).await;
                 self.answer(reply, outcome.map_err(Fatal)).await?;
                 return Ok(Some(Exit::Deleted));
             }
@@ -141,19 +148,27 @@ impl SessionTask {
         Ok(Subscription { head: self.present_head(), picture, feed })
     }
 
-    async fn update(&mut self, update: Update) -> Outcome<Status> {
+    async fn update(&mut self, update: Update, target: &Target) -> Outcome<Status> {
+        if let Some((requester, speed)) =
+            target.requester.as_ref().zip(update.generations_per_second)
+        {
+            requester.check_speed(speed).map_err(Refused)?;
+        }
         let before = self.present();
-        let mut status = before.clone();
-        status.paused = update.paused.unwrap_or(before.paused);
-        status.generations_per_second =
-            update.generations_per_second.unwrap_or(before.generations_per_second);
-        status.fault.take_if(|_| !status.paused);
+        let settings = update.applied_to(before.settings).check(before.shape).map_err(Refused)?;
+        let fault = before.fault.clone().filter(|_| settings.paused);
+        let status = Status { settings, fault, ..before.clone() };
         if !status.is_news_since(&before) {
             return Ok(before);
         }
-        self.simulation.script.pacer = start_clock(status.generations_per_second);
-        self.forget_speed();
-        self.save(status, None, None).await.map_err(Fatal)
+        self.simulation.script.pacer = start_clock(settings.generations_per_second);
+        self.start_afresh();
+        let status = self.save(status, None, None).await.map_err(Fatal)?;
+        if settings.sharing == Sharing::Private {
+            std::mem::take(&mut self.made_private).cancel();
+        }
+        target.audit(&settings.changes_since(before.settings));
+        Ok(status)
     }
 
     /// What this request was told before, if it is a repeat.
@@ -165,12 +180,13 @@ impl SessionTask {
         &mut self,
         generations: u64,
         ticket: Option<Ticket>,
+        target: &Target,
         reply: &mut Reply<Status>,
     ) -> Outcome<Status> {
         if let Some(status) = self.first_reply(ticket.as_ref()).await? {
             return Ok(status);
         }
-        if !self.head.status.paused {
+        if !self.head.status.settings.paused {
             let message = "only a paused session can be stepped; pause it first";
             return Err(Refused(Reason::SessionRunning.because(message)));
         }
@@ -192,11 +208,19 @@ impl SessionTask {
             () = caller_left => return Err(Spoiled(Reason::Cancelled.because("the caller has left"))),
         }
         metrics::counter!("lifestream_generations_total").increment(generations);
+        self.start_afresh();
         let event = (generations > 0).then_some(Event::Jump(generations));
-        self.save(self.present(), event, ticket).await.map_err(Fatal)
+        let status = self.save(self.present(), event, ticket).await.map_err(Fatal)?;
+        target.audit(&format!("stepped by {generations}"));
+        Ok(status)
     }
 
-    async fn edit(&mut self, change: Arc<Change>, ticket: Option<Ticket>) -> Outcome<Status> {
+    async fn edit(
+        &mut self,
+        change: Arc<Change>,
+        ticket: Option<Ticket>,
+        target: &Target,
+    ) -> Outcome<Status> {
         if let Some(status) = self.first_reply(ticket.as_ref()).await? {
             return Ok(status);
         }
@@ -211,19 +235,28 @@ impl SessionTask {
                 return Err(Refused(Reason::SessionChanged.because(message).in_field(field)));
             }
         }
-        for &(field, reach) in &change.reach {
-            let on_board = Board::check_on_board(self.head.status.shape, Some(reach));
-            on_board.map_err(|error| Refused(error.in_field(field)))?;
-        }
+        change.check_fits(&self.simulation.board).map_err(Refused)?;
 
-        let (event, scratch) =
-            (Event::Edit(change.edit.clone()), self.sessions.resources.board_account(&self.work));
+        let event = self.apply(change.edit.clone()).await.map_err(Spoiled)?;
+        let status = self.save(self.present(), Some(event), ticket).await.map_err(Fatal)?;
+        match (change.edit.clear_all, change.edit.soup) {
+            (true, Some(_)) => target.audit("cleared, and laid a soup"),
+            (true, None) => target.audit("cleared"),
+            (false, Some(_)) => target.audit("laid a soup"),
+            (false, None) => {}
+        }
+        Ok(status)
+    }
+
+    /// Changes the board without showing it, and gives the event to save.
+    pub(super) async fn apply(&mut self, edit: Edit) -> Result<Event> {
+        let scratch = self.sessions.resources.board_account(&self.work);
         let apply = move |simulation: &mut Simulation<Live>, turn: &Turn| {
             simulation.script.revision += 1;
-            change.edit.apply(&mut simulation.board, &scratch, turn)
+            edit.apply(&mut simulation.board, &scratch, turn).map(|()| Event::Edit(edit))
         };
-        self.simulation.compute(&self.work, apply).await.map_err(Spoiled)?;
-        self.forget_speed();
-        self.save(self.present(), Some(event), ticket).await.map_err(Fatal)
+        let event = self.simulation.compute(&self.work, apply).await?;
+        self.start_afresh();
+        Ok(event)
     }
 }

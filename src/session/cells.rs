@@ -4,7 +4,7 @@ use super::record::{Edit, damaged};
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::{Board, Drawing, Rect, Setup, Word};
 use crate::error::{Error, Result};
-use crate::pattern::Bitmap;
+use crate::pattern::{Bitmap, Soup};
 use crate::unpack::unpack;
 use crate::work::{Account, Host, Metered, Pulse};
 
@@ -103,19 +103,27 @@ impl Edit {
         if self.clear_all {
             board.clear(host)?;
         }
-        for (saved, alive) in [(&self.clear, false), (&self.set, true)] {
-            if saved.is_empty() {
-                continue;
-            }
-            let bytes = decompress(saved, scratch, host)?;
-            let mut words =
-                bytes.as_chunks::<8>().0.as_chunks().0.iter().map(|&[y, x, bits]| Word {
-                    y: i64::from_le_bytes(y),
-                    x: i64::from_le_bytes(x),
-                    bits: u64::from_le_bytes(bits),
-                });
-            board.fill(alive, host, |sink| words.try_for_each(sink))?;
-        }
-        Ok(())
+        paint_words(&self.clear, false, board, scratch, host)?;
+        self.soup.map(|soup| Soup::from(soup).lay_on(board, host)).transpose()?;
+        paint_words(&self.set, true, board, scratch, host)
     }
+}
+
+fn paint_words(
+    saved: &[u8],
+    alive: bool,
+    board: &mut Board,
+    scratch: &Account,
+    host: &dyn Host,
+) -> Result<()> {
+    if saved.is_empty() {
+        return Ok(());
+    }
+    let bytes = decompress(saved, scratch, host)?;
+    let mut words = bytes.as_chunks::<8>().0.as_chunks().0.iter().map(|&[y, x, bits]| Word {
+        y: i64::from_le_bytes(y),
+        x: i64::from_le_bytes(x),
+        bits: u64::from_le_bytes(bits),
+    });
+    board.fill(alive, host, |sink| words.try_for_each(sink))
 }

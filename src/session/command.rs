@@ -3,41 +3,38 @@
 use std::sync::Arc;
 
 use tokio::sync::{broadcast, oneshot, watch};
+use tokio_util::sync::CancellationToken;
 
-use super::Status;
 use super::edit::Change;
 use super::feeds::FeedEvent;
 use super::history::Head;
+use super::permission::Right;
 use super::picture::Picture;
-use super::record::Position;
+use super::record::{Position, Sharing, WhenSettled};
+use super::store::Replica;
+use super::{Settings, Status, Ticket};
+use crate::access::{Requester, Role, audit};
 use crate::error::{Error, Reason, Result};
 use crate::view::{View, ViewSpec};
 use crate::work::Account;
 
-/// Which session a call means.
+/// Which session a call means, and who makes it.
 #[derive(Clone)]
 pub struct Target {
     pub id: String,
     pub expected_uid: Option<String>,
-}
-
-/// Makes a change safe to repeat.
-#[derive(Clone)]
-pub struct Ticket {
-    pub request_id: String,
-    /// Of the whole request.
-    pub digest: Vec<u8>,
+    /// None for the server's own chores.
+    pub requester: Option<Requester>,
 }
 
 pub struct Command {
-    pub expected_uid: Option<String>,
+    pub target: Arc<Target>,
     pub action: Action,
 }
 
 pub enum Action {
     Describe(Reply<Status>),
-    /// The head, and a way to hear when it moves.
-    Track(Reply<(Head, watch::Receiver<Status>)>),
+    Track(Reply<Tracking>),
     /// The newest frame. The account pays for it.
     Look(ViewSpec, Account, Reply<(Status, View, Picture)>),
     Subscribe(Interest, Reply<Subscription>),
@@ -60,6 +57,28 @@ pub enum Action {
 pub struct Update {
     pub paused: Option<bool>,
     pub generations_per_second: Option<f64>,
+    pub sharing: Option<Sharing>,
+    pub when_settled: Option<WhenSettled>,
+}
+
+impl Update {
+    pub fn applied_to(self, old: Settings) -> Settings {
+        Settings {
+            paused: self.paused.unwrap_or(old.paused),
+            generations_per_second: self
+                .generations_per_second
+                .unwrap_or(old.generations_per_second),
+            sharing: self.sharing.unwrap_or(old.sharing),
+            when_settled: self.when_settled.unwrap_or(old.when_settled),
+        }
+    }
+}
+
+/// The head, and ways to hear what happens after it.
+pub struct Tracking {
+    pub head: Head,
+    pub changes: watch::Receiver<Status>,
+    pub made_private: CancellationToken,
 }
 
 /// What a watcher wants of a session.
@@ -92,8 +111,8 @@ pub struct Subscription {
 #[derive(Clone)]
 pub enum Refusal {
     Failed(Error),
-    /// Another replica owns the session, at this address.
-    Elsewhere(String),
+    /// Another replica owns the session.
+    Elsewhere(Replica),
 }
 
 impl From<Error> for Refusal {
@@ -149,14 +168,43 @@ impl Command {
         with_reply!(&self.action, reply => reply.0.is_closed())
     }
 
-    pub fn check_uid(&self, id: &str, uid: &str) -> Result<()> {
-        match &self.expected_uid {
-            Some(expected) if expected != uid => {
-                let message = format!("session {id} was deleted, and its id now names another");
-                Err(Reason::SessionNotFound.because(message).in_field("expected_uid"))
+    /// Whether it is allowed, and means this session. `status` is None if the head is damaged,
+    /// and so nobody knows whose the session is.
+    pub fn check(&self, uid: &str, status: Option<&Status>) -> Result<()> {
+        let Target { id, expected_uid, requester } = &*self.target;
+        let right = match &self.action {
+            Action::Describe(_) | Action::Track(_) | Action::Look(..) | Action::Subscribe(..) => {
+                Right::Watch
             }
-            _ => Ok(()),
+            Action::Edit { change, .. } if change.edit.is_drawing() => Right::Draw,
+            Action::Edit { .. } | Action::Update(..) | Action::Step { .. } | Action::Delete(_) => {
+                Right::Control
+            }
+        };
+        match (requester, status) {
+            (Some(requester), Some(status)) => requester.check(right, status)?,
+            (Some(requester), None) if requester.role != Role::Admin => {
+                return Err(requester.hide(id));
+            }
+            _ => {}
         }
+        if expected_uid.as_ref().is_some_and(|expected| expected != uid) {
+            let message = format!("session {id} was deleted, and its id now names another");
+            return Err(Reason::SessionNotFound.because(message).in_field("expected_uid"));
+        }
+        Ok(())
+    }
+}
+
+impl Target {
+    /// For the server's own chores.
+    pub fn own(id: String) -> Self {
+        Self { id, expected_uid: None, requester: None }
+    }
+
+    /// Writes the audit line for a change that is now durable.
+    pub fn audit(&self, change: &str) {
+        self.requester.iter().for_each(|requester| audit::change(requester, &self.id, change));
     }
 }
 

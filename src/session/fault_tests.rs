@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use super::cells;
 use super::history::Head;
-use super::record::{Edit, Entry, Event, Position, StatusRecord};
+use super::record::{Edit, Entry, Event, Position, SoupRecord, StatusRecord};
 use super::replay::ReplayCursor;
 use crate::engine::testing::*;
 use crate::engine::{Board, Rule, Setup, Shape, Size, fate, mix};
@@ -73,7 +73,13 @@ fn some_edit(seed: u64) -> Edit {
     let words = |seed| {
         cells::save_words(&[drawing(&soup(90, 90, seed))], &account(1 << 30), &Alone).unwrap()
     };
-    Edit { clear_all: seed.is_multiple_of(5), clear: words(!seed), set: words(seed + 1) }
+    let soup = SoupRecord { width: 70, height: 9, seed, density: 0.3 };
+    Edit {
+        soup: Some(soup),
+        clear_all: seed.is_multiple_of(5),
+        clear: words(!seed),
+        set: words(seed + 1),
+    }
 }
 
 proptest! {

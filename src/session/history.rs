@@ -70,12 +70,12 @@ impl Head {
             segments: self.segments.clone(),
             last_edited_generation: self.last_edited_generation,
         };
-        let receipt = ticket.map(|Ticket { request_id, digest }| {
+        let receipt = ticket.map(|Ticket { request_id, digest, .. }| {
             let sealed = Key::Receipt { uid, request_id: &request_id }
                 .seal(&Receipt { digest, reply: record.status.clone() });
             (request_id, sealed)
         });
-        let (head, running) = (Key::Head { uid }.seal(&record), !self.status.paused);
+        let (head, running) = (Key::Head { uid }.seal(&record), !self.status.settings.paused);
         Write { claim, head, running, entries: Vec::new(), receipt, keep_from: 0 }
     }
 

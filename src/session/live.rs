@@ -10,6 +10,7 @@ use super::Status;
 use super::feeds::Feeds;
 use super::picture::{FrameCache, Picture, Snapshot};
 use super::record::Position;
+use super::settling::Settling;
 use crate::engine::Board;
 use crate::error::Result;
 use crate::simulation::{Move, Pacer, Pause, Script, Simulation};
@@ -25,6 +26,8 @@ pub struct Live {
     /// It steps no further than this.
     pub last_generation: u64,
     pub feeds: Feeds,
+    /// None unless the session is to act when its board settles.
+    pub settling: Option<Settling>,
     /// The last position that was shown, and its population. The board is ahead of it only
     /// while a change is being saved.
     shown: (Position, u64),
@@ -45,12 +48,13 @@ impl Simulation<Live> {
     /// The board counts as shown already.
     pub fn live(board: Board, revision: u64, status: watch::Sender<Status>) -> Self {
         let position = Position { generation: board.generation(), revision };
-        let pacer = start_clock(status.borrow().generations_per_second);
+        let pacer = start_clock(status.borrow().settings.generations_per_second);
         let script = Live {
             revision,
             pacer,
             last_generation: 0,
             feeds: Feeds::new(),
+            settling: None,
             shown: (position, board.population()),
             status,
             cache: None,
@@ -91,13 +95,17 @@ impl Live {
 impl Script for Live {
     const MAY_BE_LIGHT: bool = true;
 
-    fn next_move(&mut self, board: &mut Board, _: &Turn) -> Result<Move> {
+    fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move> {
         Ok(if self.shown.0 != self.position(board) {
             Move::Stay
         } else if board.generation() >= self.last_generation {
             Move::Pause(Pause::Done)
         } else if let Some(due) = self.pacer.wait() {
             Move::Pause(Pause::Until(due))
+        } else if let Some(settling) = &mut self.settling
+            && settling.observe(board, turn)?
+        {
+            Move::Pause(Pause::Done)
         } else {
             self.pacer.tick();
             Move::Step

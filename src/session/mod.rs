@@ -14,11 +14,14 @@ mod feeds;
 mod history;
 mod journal;
 mod live;
+mod permission;
 mod picture;
+mod receipts;
 mod record;
 mod recovery;
 mod registry;
 mod replay;
+mod settling;
 mod status;
 pub mod store;
 mod task;
@@ -30,22 +33,24 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::error::{Error, Result};
+use crate::access::{Requester, Role};
+use crate::error::Result;
 use crate::resources::Resources;
 use crate::view::{View, ViewSpec};
-use crate::work::{Account, CallerId, Lifetime, Work};
-pub use command::{Action, Refusal, Target, Ticket, Update, failing_over};
+use crate::work::{Account, CallerId, Cancellation, Lifetime, Work};
+pub use command::{Action, Refusal, Target, Update, failing_over};
 pub use creation::NewSession;
-pub use edit::EditSpec;
+pub use edit::{EditSpec, StampSpec};
 use history::Head;
 use journal::Journal;
 use picture::FrameBatch;
-pub use record::{Fault, Position};
-use record::{Key, Receipt};
-pub use status::{Listing, Status};
+pub use receipts::Ticket;
+pub use record::{Fault, Position, Sharing, WhenSettled};
+pub use status::{Listing, Settings, Status};
 use store::{Store, StoredSession};
 pub use watcher::{News, Watcher};
 
@@ -57,6 +62,7 @@ pub struct Limits {
     pub max_sessions: u32,
     pub max_session_bytes: u64,
     pub max_history_bytes: u64,
+    pub max_request_ids: u64,
 }
 
 pub struct Sessions {
@@ -65,6 +71,8 @@ pub struct Sessions {
     limits: Limits,
     pub resources: Arc<Resources>,
     held: Mutex<upkeep::Held>,
+    receipts: Mutex<receipts::ReceiptCounts>,
+    is_store_up: watch::Sender<bool>,
     /// Whether a session of ours may be running in the store but not here.
     may_have_dropped_some: AtomicBool,
     tasks: TaskTracker,
@@ -90,12 +98,15 @@ impl Sessions {
             limits,
             resources,
             held: Mutex::default(),
+            receipts: Mutex::default(),
+            is_store_up: watch::Sender::new(false),
             may_have_dropped_some: true.into(),
             tasks: TaskTracker::new(),
             shutdown,
             started: Instant::now(),
         });
         let has_lease = sessions.renew_lease().await;
+        sessions.probe_store().await;
         sessions.tasks.spawn(sessions.clone().keep_up(has_lease));
         sessions
     }
@@ -109,10 +120,17 @@ impl Sessions {
         }
     }
 
-    /// The context in which a session runs. Its task watches for the shutdown itself.
-    fn session_work(&self) -> Work {
-        let caller = self.resources.callers.get(CallerId::Sessions);
-        Work::new(caller, Lifetime::Long, None, self.shutdown.clone())
+    pub fn is_store_up(&self) -> watch::Receiver<bool> {
+        self.is_store_up.subscribe()
+    }
+
+    /// The context in which a session runs, which is its creator's. Its task watches for the
+    /// shutdown itself.
+    fn session_work(&self, status: &Status) -> Work {
+        let creator = status.creator.clone().filter(|name| !name.is_empty());
+        let caller =
+            self.resources.callers.get(&creator.map_or(CallerId::Sessions, CallerId::Named));
+        Work::new(caller, Lifetime::Long, None, Cancellation::under(&self.shutdown))
     }
 
     fn session_account(&self, work: &Work) -> Account {
@@ -124,33 +142,38 @@ impl Sessions {
         Instant::now() + (RENEWAL_INTERVAL - Duration::from_nanos(into_interval as u64))
     }
 
-    /// What this request was told before, if it is a repeat.
-    async fn first_reply(&self, uid: &str, ticket: Option<&Ticket>) -> Result<Option<Status>> {
-        let Some(Ticket { request_id, digest }) = ticket else { return Ok(None) };
-        let Some(sealed) = self.store.receipt(uid, request_id).await? else { return Ok(None) };
-        let receipt: Receipt = Key::Receipt { uid, request_id }.open(&sealed)?;
-        if receipt.digest != *digest {
-            return Err(Error::invalid(
-                "request_id",
-                "it was already used for a different request",
-            ));
+    /// Those that the requester may watch, in order of id, starting at `first_id`.
+    pub async fn list(
+        &self,
+        first_id: &str,
+        count: usize,
+        requester: &Requester,
+    ) -> Result<Vec<Listing>> {
+        let is_visible = |listing: &Listing| match listing {
+            Listing::Whole(status) => requester.may_watch(status),
+            Listing::Damaged { .. } => requester.role == Role::Admin,
+        };
+        // Others may have to pass over many private sessions.
+        let page_size = if requester.role == Role::Admin { count } else { count.max(256) };
+        let (mut listings, mut next_id) = (Vec::new(), Some(first_id.to_owned()));
+        while let Some(first_id) = next_id.filter(|_| listings.len() < count) {
+            self.held.lock().check_lease()?;
+            let mut page = self.store.list(&first_id, page_size + 1).await?;
+            next_id = (page.len() > page_size).then(|| page.pop()).flatten().map(|next| next.id);
+            listings
+                .extend(page.into_iter().map(|stored| self.describe(stored)).filter(is_visible));
         }
-        receipt.reply.try_into().map(Some)
+        listings.truncate(count);
+        Ok(listings)
     }
 
-    /// In order of id, starting at `first_id`.
-    pub async fn list(&self, first_id: &str, count: usize) -> Result<Vec<Listing>> {
-        self.held.lock().check_lease()?;
-        let stored = self.store.list(first_id, count).await?;
-        let describe = |StoredSession { id, uid, head }| {
-            let live = self.held.lock().tasks.get(&id).and_then(|task| task.status());
-            let stored = || Head::open(&uid, &head).map(|head| head.status);
-            match live.filter(|status| status.uid == uid).map_or_else(stored, Ok) {
-                Ok(status) => Listing::Whole(status.into()),
-                Err(error) => Listing::Damaged { id, uid, fault: Fault::of(&error) },
-            }
-        };
-        Ok(stored.into_iter().map(describe).collect())
+    fn describe(&self, StoredSession { id, uid, head }: StoredSession) -> Listing {
+        let live = self.held.lock().tasks.get(&id).and_then(|task| task.status());
+        let stored = || Head::open(&uid, &head).map(|head| head.status);
+        match live.filter(|status| status.uid == uid).map_or_else(stored, Ok) {
+            Ok(status) => Listing::Whole(status.into()),
+            Err(error) => Listing::Damaged { id, uid, fault: Fault::of(&error) },
+        }
     }
 
     /// The newest frame. Drawing it is `work`'s.

@@ -1,12 +1,14 @@
-//! The stored format, version 1, which `docs/store-format.md` describes. It is not the API's
+//! The stored format, which `docs/store-format.md` describes. It is not the API's
 //! messages, so that either can change without the other. Never reuse or retype a tag.
 
 use std::fmt::Display;
 
-use prost::{Message, Oneof};
+use prost::{Enumeration, Message, Oneof};
 
 use super::store::FORMAT_VERSION;
+use crate::engine::Size;
 use crate::error::{Error, Reason, Result};
+use crate::pattern::Soup;
 
 /// A frame's place in a session's one history.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Message)]
@@ -31,7 +33,7 @@ pub struct StatusRecord {
     pub id: String,
     #[prost(string, tag = 2)]
     pub uid: String,
-    /// Both are 0 on the plane.
+    /// Only format 1 has these three, in place of `grid`. The sides are 0 on the plane.
     #[prost(uint32, tag = 3)]
     pub width: u32,
     #[prost(uint32, tag = 4)]
@@ -54,6 +56,32 @@ pub struct StatusRecord {
     pub created_microseconds: u64,
     #[prost(message, optional, tag = 13)]
     pub fault: Option<Fault>,
+    /// Absent in format 1.
+    #[prost(string, optional, tag = 14)]
+    pub creator: Option<String>,
+    #[prost(enumeration = "Sharing", tag = 15)]
+    pub sharing: i32,
+    #[prost(enumeration = "WhenSettled", tag = 16)]
+    pub when_settled: i32,
+    /// Golly's suffix, such as `T64,32`, which can name any grid. It is empty for the plane.
+    #[prost(string, tag = 17)]
+    pub grid: String,
+}
+
+/// What callers other than the creator and admins may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub enum Sharing {
+    Watch = 0,
+    Private = 1,
+    Draw = 2,
+}
+
+/// What a running session does once its board has died out or repeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub enum WhenSettled {
+    Continue = 0,
+    Pause = 1,
+    Reseed = 2,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -133,8 +161,35 @@ pub struct Edit {
     pub clear_all: bool,
     #[prost(bytes, tag = 2)]
     pub clear: Vec<u8>,
+    #[prost(message, optional, tag = 4)]
+    pub soup: Option<SoupRecord>,
     #[prost(bytes, tag = 3)]
     pub set: Vec<u8>,
+}
+
+/// A soup is stored as its recipe, which `board.proto` fixes for good.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct SoupRecord {
+    #[prost(uint32, tag = 1)]
+    pub width: u32,
+    #[prost(uint32, tag = 2)]
+    pub height: u32,
+    #[prost(fixed64, tag = 3)]
+    pub seed: u64,
+    #[prost(double, tag = 4)]
+    pub density: f64,
+}
+
+impl From<Soup> for SoupRecord {
+    fn from(Soup { size: Size { width, height }, seed, density }: Soup) -> Self {
+        Self { width, height, seed, density }
+    }
+}
+
+impl From<SoupRecord> for Soup {
+    fn from(SoupRecord { width, height, seed, density }: SoupRecord) -> Self {
+        Self { size: Size { width, height }, seed, density }
+    }
 }
 
 /// What a request with an id was, and what it was told.
@@ -182,7 +237,7 @@ impl Key<'_> {
     pub fn open<M: Message + Default>(self, bytes: &[u8]) -> Result<M> {
         match bytes.split_last_chunk().filter(|&(body, &checksum)| self.checksum(body) == checksum)
         {
-            Some(([FORMAT_VERSION, message @ ..], _)) => M::decode(message).map_err(damaged),
+            Some(([1..=FORMAT_VERSION, message @ ..], _)) => M::decode(message).map_err(damaged),
             Some(_) => Err(damaged("a record is from a newer version")),
             None => Err(damaged("a checksum is wrong")),
         }

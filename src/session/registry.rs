@@ -5,24 +5,33 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
-use tokio::sync::{mpsc, oneshot, watch};
+use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::Sessions;
 use super::Status;
 use super::command::{Action, Answer, Command, Refusal, Reply, Target, failing_over, not_found};
+use super::history::Head;
 use super::store::{Acquired, Claim};
 use super::task::{Exit, SessionTask};
+use crate::access::Role;
 use crate::error::{Error, Reason, Result};
+use crate::work::{CallerId, WeakMap};
 
 /// Further callers wait their turn.
 const INBOX_COMMANDS: usize = 64;
+
+/// How many of those are one caller's, so that a flood from one does not stand before another's.
+const COMMANDS_PER_CALLER: usize = 2;
 
 /// The way to one task.
 #[derive(Clone)]
 pub struct Handle {
     inbox: mpsc::Sender<Command>,
+    places: Arc<Mutex<WeakMap<CallerId, Semaphore>>>,
     /// Set once the session has been loaded.
     status: Arc<OnceLock<watch::Sender<Status>>>,
     /// Set before the inbox closes. `Ok` means that the session was deleted.
@@ -32,11 +41,16 @@ pub struct Handle {
 impl Handle {
     pub async fn ask<T>(
         &self,
-        expected_uid: Option<String>,
+        target: &Arc<Target>,
         action: impl FnOnce(Reply<T>) -> Action,
     ) -> Answer<T> {
+        let new_places = || Semaphore::new(COMMANDS_PER_CALLER);
+        let limited = target.requester.as_ref().filter(|requester| requester.role != Role::Admin);
+        let places = limited
+            .map(|requester| self.places.lock().get_or_make(&requester.caller.id, new_places));
+        let _place = OptionFuture::from(places.map(Semaphore::acquire_owned)).await;
         let (reply, answer) = Reply::channel();
-        self.inbox.send(Command { expected_uid, action: action(reply) }).await.ok()?;
+        self.inbox.send(Command { target: target.clone(), action: action(reply) }).await.ok()?;
         self.answer(answer).await
     }
 
@@ -65,34 +79,33 @@ impl Sessions {
         target: &Target,
         action: impl Fn(Reply<T>) -> Action,
     ) -> Result<T, Refusal> {
-        self.reach(target, action).await.map(|(_, reply)| reply)
+        self.reach(&target.clone().into(), action).await.map(|(_, reply)| reply)
     }
 
     /// Like [`Self::perform`], and also gives the task that answered.
     pub(super) async fn reach<T>(
         self: &Arc<Self>,
-        target: &Target,
+        target: &Arc<Target>,
         action: impl Fn(Reply<T>) -> Action,
     ) -> Result<(Handle, T), Refusal> {
         loop {
             if self.shutdown.is_cancelled() {
                 return Err(Error::shutting_down().into());
             }
-            let expected_uid = target.expected_uid.clone();
+
             let found = {
                 let mut held = self.held.lock();
                 held.check_lease()?;
                 held.tasks.get(&target.id).cloned().ok_or_else(|| {
                     let (reply, answer) = Reply::channel();
-                    let first =
-                        Command { expected_uid: expected_uid.clone(), action: action(reply) };
+                    let first = Command { target: target.clone(), action: action(reply) };
                     let handle = self.spawn(target.id.clone(), first, held.under_lease.clone());
                     held.tasks.insert(target.id.clone(), handle.clone());
                     (handle, answer)
                 })
             };
             let (answer, handle) = match found {
-                Ok(handle) => (handle.ask(expected_uid, &action).await, handle),
+                Ok(handle) => (handle.ask(target, &action).await, handle),
                 Err((handle, answer)) => (handle.answer(answer).await, handle),
             };
             if let Some(answer) = answer {
@@ -109,7 +122,12 @@ impl Sessions {
     ) -> Handle {
         let (sender, mut inbox) = mpsc::channel(INBOX_COMMANDS);
         drop(sender.try_send(first));
-        let handle = Handle { inbox: sender, status: Arc::default(), ending: Arc::default() };
+        let handle = Handle {
+            inbox: sender,
+            places: Arc::default(),
+            status: Arc::default(),
+            ending: Arc::default(),
+        };
         let (sessions, own) = (self.clone(), handle.clone());
         let span = tracing::info_span!(parent: None, "session", id);
         let task = async move {
@@ -149,7 +167,10 @@ impl Sessions {
     fn report(&self, error: &Error) {
         match error.reason() {
             Reason::ShuttingDown => {}
-            Reason::StoreUnavailable | Reason::ServerBusy | Reason::FailingOver => {
+            reason
+                if error.is_temporary()
+                    || matches!(reason, Reason::StoreUnavailable | Reason::FailingOver) =>
+            {
                 self.may_have_dropped_some.store(true, Relaxed);
             }
             _ => tracing::error!(cause = ?error.to_string(), "cannot run a session"),
@@ -172,8 +193,8 @@ impl Sessions {
         let (claim, head) =
             match self.store.acquire(id).await.inspect_err(|error| refuse(error.clone().into()))? {
                 Acquired::Mine(claim, head) => (claim, head),
-                Acquired::Elsewhere(address) => {
-                    refuse(Refusal::Elsewhere(address));
+                Acquired::Elsewhere(owner) => {
+                    refuse(Refusal::Elsewhere(owner));
                     return Ok(Exit::Idle);
                 }
                 Acquired::Missing => {
@@ -181,13 +202,15 @@ impl Sessions {
                     return Ok(Exit::Idle);
                 }
             };
-        let recovery = SessionTask::load(self.clone(), claim.clone(), &head);
+        let head = Head::open(&claim.uid, &head);
+        let stored = head.as_ref().ok().map(|head| head.status.clone());
+        let recovery = async { SessionTask::load(self.clone(), claim.clone(), head?).await };
         match self.shutdown.run_until_cancelled(recovery).await.ok_or_else(Error::shutting_down)? {
             Ok(mut task) => {
                 status.get_or_init(|| task.status.clone());
                 task.serve(inbox).await
             }
-            Err(error) => self.refuse_all_but_deletion(&claim, error, inbox).await,
+            Err(error) => self.refuse_all_but_deletion(&claim, stored.as_ref(), error, inbox).await,
         }
     }
 
@@ -195,24 +218,29 @@ impl Sessions {
     async fn refuse_all_but_deletion(
         &self,
         claim: &Claim,
+        stored: Option<&Status>,
         error: Error,
         inbox: &mut mpsc::Receiver<Command>,
     ) -> Result<Exit> {
         while let Ok(command) = inbox.try_recv() {
-            match (command.check_uid(&claim.id, &claim.uid), command) {
-                (Ok(()), Command { action: Action::Delete(reply), .. }) => {
-                    let outcome = self.delete(claim).await;
+            match (command.check(&claim.uid, stored), command) {
+                (Ok(()), Command { action: Action::Delete(reply), target }) => {
+                    let outcome = self.delete(claim, &target).await;
                     reply.send(outcome.clone());
                     return outcome.map(|()| Exit::Deleted);
                 }
                 (Ok(()), command) => command.decline(Some(error.clone().into())),
-                (Err(mismatch), command) => command.decline(Some(mismatch.into())),
+                (Err(refusal), command) => command.decline(Some(refusal.into())),
             }
         }
         Err(error)
     }
 
-    pub(super) async fn delete(&self, claim: &Claim) -> Result<()> {
-        if self.store.delete(claim).await? { Ok(()) } else { Err(failing_over()) }
+    pub(super) async fn delete(&self, claim: &Claim, target: &Target) -> Result<()> {
+        if !self.store.delete(claim).await? {
+            return Err(failing_over());
+        }
+        target.audit("deleted");
+        Ok(())
     }
 }

@@ -1,9 +1,11 @@
 //! All that a client is told about a session, and its conversion to and from the stored form.
 
-use super::record::{Fault, Position, StatusRecord, damaged};
+use std::sync::Arc;
+
+use super::record::{Fault, Position, Sharing, StatusRecord, WhenSettled, damaged};
 use crate::engine::{Rule, Shape, Size};
 use crate::error::{Error, Result};
-use crate::pattern::parse_rule;
+use crate::pattern::{parse_grid, parse_rule, spell_grid};
 
 #[derive(Clone)]
 pub struct Status {
@@ -11,14 +13,47 @@ pub struct Status {
     pub uid: String,
     pub shape: Shape,
     pub rule: Rule,
-    pub paused: bool,
-    pub generations_per_second: f64,
+    /// Empty for an admin with no name. None if it was stored before sessions had creators.
+    pub creator: Option<Arc<str>>,
+    pub settings: Settings,
     pub position: Position,
     pub population: u64,
     pub oldest_generation: u64,
     pub created_microseconds: u64,
     /// Why it paused itself.
     pub fault: Option<Fault>,
+}
+
+/// What `UpdateSession` can change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    pub paused: bool,
+    pub generations_per_second: f64,
+    pub sharing: Sharing,
+    pub when_settled: WhenSettled,
+}
+
+impl Settings {
+    pub fn check(self, shape: Shape) -> Result<Self> {
+        if self.when_settled == WhenSettled::Reseed && shape.size().is_none() {
+            return Err(Error::invalid("when_settled", "RESEED needs a finite board to fill"));
+        }
+        Ok(self)
+    }
+
+    /// For the audit log.
+    pub fn changes_since(self, old: Self) -> String {
+        let words = |settings: Self| {
+            [
+                (if settings.paused { "paused" } else { "resumed" }).to_owned(),
+                format!("speed {:?}", settings.generations_per_second),
+                format!("sharing {:?}", settings.sharing).to_lowercase(),
+                format!("when settled {:?}", settings.when_settled).to_lowercase(),
+            ]
+        };
+        let changed = words(self).into_iter().zip(words(old)).filter(|(new, old)| new != old);
+        changed.map(|(new, _)| new).collect::<Vec<_>>().join(", ")
+    }
 }
 
 /// A session in a list.
@@ -39,28 +74,29 @@ impl Listing {
 impl Status {
     /// Whether watchers are to be told of the change from `earlier`.
     pub fn is_news_since(&self, earlier: &Self) -> bool {
-        (self.paused, self.generations_per_second, &self.fault)
-            != (earlier.paused, earlier.generations_per_second, &earlier.fault)
+        (self.settings, &self.fault) != (earlier.settings, &earlier.fault)
     }
 }
 
 impl From<&Status> for StatusRecord {
     fn from(status: &Status) -> Self {
-        let Size { width, height } = status.shape.size().unwrap_or(Size { width: 0, height: 0 });
+        let Settings { paused, generations_per_second, sharing, when_settled } = status.settings;
         Self {
             id: status.id.clone(),
             uid: status.uid.clone(),
-            width,
-            height,
-            wraps: matches!(status.shape, Shape::Torus(_)),
+            grid: spell_grid(status.shape),
             rule: status.rule.to_string(),
-            paused: status.paused,
-            generations_per_second: status.generations_per_second,
+            creator: status.creator.as_deref().map(str::to_owned),
+            paused,
+            generations_per_second,
+            sharing: sharing.into(),
+            when_settled: when_settled.into(),
             position: status.position,
             population: status.population,
             oldest_generation: status.oldest_generation,
             created_microseconds: status.created_microseconds,
             fault: status.fault.clone(),
+            ..Self::default()
         }
     }
 }
@@ -71,6 +107,7 @@ impl TryFrom<StatusRecord> for Status {
     fn try_from(record: StatusRecord) -> Result<Self> {
         let size = Size { width: record.width, height: record.height };
         let shape = match record.wraps {
+            _ if !record.grid.is_empty() => parse_grid(&record.grid).map_err(damaged)?,
             _ if size.width == 0 || size.height == 0 => Shape::Plane,
             true => Shape::Torus(size),
             false => Shape::Bounded(size),
@@ -80,8 +117,13 @@ impl TryFrom<StatusRecord> for Status {
             uid: record.uid,
             shape,
             rule: parse_rule(&record.rule).map_err(damaged)?,
-            paused: record.paused,
-            generations_per_second: record.generations_per_second,
+            creator: record.creator.map(Arc::from),
+            settings: Settings {
+                paused: record.paused,
+                generations_per_second: record.generations_per_second,
+                sharing: record.sharing.try_into().map_err(damaged)?,
+                when_settled: record.when_settled.try_into().map_err(damaged)?,
+            },
             position: record.position,
             population: record.population,
             oldest_generation: record.oldest_generation,

@@ -10,15 +10,17 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use super::command::{Command, failing_over};
 use super::history::Head;
 use super::live::Live;
-use super::record::{Event, Fault};
+use super::record::{Edit, Event, Fault, WhenSettled};
+use super::settling::Settling;
 use super::store::{Claim, Write};
 use super::{Sessions, Status, Ticket, cells};
 use crate::engine::MAX_GENERATION;
-use crate::error::{Error, Reason, Result};
+use crate::error::{Error, Result};
 use crate::simulation::{Pause, Simulation};
 use crate::work::{Owned, Turn, Work};
 
@@ -38,6 +40,8 @@ pub struct SessionTask {
     /// As stored. The position in `status` is newer.
     pub(super) head: Head,
     pub(super) status: watch::Sender<Status>,
+    /// Ends the watches of those who may not see a private session.
+    pub(super) made_private: CancellationToken,
     /// Its `busy` time is counted from the last checkpoint.
     pub(super) simulation: Owned<Simulation<Live>>,
     /// How many generations the session can run in about a second.
@@ -55,8 +59,8 @@ pub enum Exit {
 }
 
 impl SessionTask {
-    pub async fn load(sessions: Arc<Sessions>, claim: Claim, head: &[u8]) -> Result<Self> {
-        let (mut head, work) = (Head::open(&claim.uid, head)?, sessions.session_work());
+    pub async fn load(sessions: Arc<Sessions>, claim: Claim, mut head: Head) -> Result<Self> {
+        let work = sessions.session_work(&head.status);
         let started = Instant::now();
         let board = sessions.recover(&work, &head).await?;
         (head.status.position.generation, head.status.population) =
@@ -66,14 +70,25 @@ impl SessionTask {
         let revision = head.status.position.revision;
         let mut simulation = Owned::new(Simulation::live(board, revision, status.clone()));
         simulation.busy = started.elapsed();
-        let (lead, clock) = (FIRST_LEAD, Instant::now());
-        Ok(Self { sessions, work, claim, head, status, simulation, lead, renewal, clock })
+        let (lead, clock, made_private) = (FIRST_LEAD, Instant::now(), CancellationToken::new());
+        Ok(Self {
+            sessions,
+            work,
+            claim,
+            head,
+            status,
+            made_private,
+            simulation,
+            lead,
+            renewal,
+            clock,
+        })
     }
 
     pub async fn serve(&mut self, inbox: &mut mpsc::Receiver<Command>) -> Result<Exit> {
         let shutdown = self.sessions.shutdown.clone();
         loop {
-            let paused = self.head.status.paused;
+            let paused = self.head.status.settings.paused;
             let due = match paused {
                 true => Some(Instant::now() + IDLE_TIME),
                 false => self.next_step_time().map(|due| due.min(self.renewal.1)),
@@ -90,7 +105,7 @@ impl SessionTask {
                         return Ok(exit);
                     }
                     // A flood of calls must not stop the clock.
-                    if !self.head.status.paused && self.next_step_time().is_none() {
+                    if !self.head.status.settings.paused && self.next_step_time().is_none() {
                         self.run().await?;
                     }
                 }
@@ -116,9 +131,10 @@ impl SessionTask {
         self.simulation.script.pacer.wait()
     }
 
-    /// After a change that may slow the board. A horizon set by its old speed could take
-    /// a successor hours to reach.
-    pub(super) fn forget_speed(&mut self) {
+    /// After a change that may slow the board, or unsettle it. A horizon set by its old speed could
+    /// take a successor hours to reach.
+    pub(super) fn start_afresh(&mut self) {
+        self.simulation.script.settling = None;
         (self.lead, self.renewal.0) = (FIRST_LEAD, self.simulation.board.generation());
     }
 
@@ -146,6 +162,11 @@ impl SessionTask {
         }
 
         self.simulation.script.last_generation = self.head.horizon;
+        if self.head.status.settings.when_settled != WhenSettled::Continue {
+            let search = || Settling::new(self.sessions.resources.board_account(&self.work));
+            self.simulation.script.settling.get_or_insert_with(search);
+        }
+        let busy_before = self.simulation.busy;
         let outcome = self.simulation.take_turn(&self.work).await;
         let shown = self.status.borrow().position.generation;
         metrics::counter!("lifestream_generations_total").increment(shown - generation);
@@ -154,18 +175,48 @@ impl SessionTask {
                 self.simulation.script.pacer.postpone(SHORTAGE_WAIT);
                 Ok(())
             }
-            Ok(Pause::OutOfMemory(shortage)) => self.pause_with(shortage.into()).await,
-            Ok(_) => Ok(()),
-            Err(error) => {
-                self.rewind().await?;
-                self.pause_with(error).await
-            }
+            Ok(Pause::OutOfMemory(shortage)) => self.pause(Some(shortage.into())).await,
+            Ok(_) => self.act_if_settled(self.simulation.busy - busy_before).await,
+            Err(error) => self.recover_from(error).await,
         }
     }
 
-    async fn pause_with(&mut self, error: Error) -> Result<()> {
-        tracing::warn!(cause = ?error.to_string(), "pausing a session");
-        let status = Status { paused: true, fault: Some(Fault::of(&error)), ..self.present() };
+    /// `time` is what the last turn took.
+    async fn act_if_settled(&mut self, time: Duration) -> Result<()> {
+        let Some(settling) = &mut self.simulation.script.settling else { return Ok(()) };
+        settling.add_computing_time(time);
+        if !settling.has_settled {
+            return Ok(());
+        }
+        let reseeds = self.head.status.settings.when_settled == WhenSettled::Reseed;
+        let Some(size) = self.head.status.shape.size().filter(|_| reseeds) else {
+            self.start_afresh();
+            return self.pause(None).await;
+        };
+        // A reseed takes the place of a generation, so that a soup which is dead at once cannot spin.
+        self.simulation.script.pacer.tick();
+        match self.apply(Edit::reseed(size)).await {
+            Ok(event) => self.save(self.present(), Some(event), None).await.map(drop),
+            Err(error) => self.recover_from(error).await,
+        }
+    }
+
+    /// After a failure of the session's own work, which has lost the board.
+    async fn recover_from(&mut self, error: Error) -> Result<()> {
+        self.rewind().await?;
+        if error.is_temporary() {
+            self.simulation.script.pacer.postpone(SHORTAGE_WAIT);
+            return Ok(());
+        }
+        self.pause(Some(error)).await
+    }
+
+    async fn pause(&mut self, error: Option<Error>) -> Result<()> {
+        error
+            .iter()
+            .for_each(|error| tracing::warn!(cause = ?error.to_string(), "pausing a session"));
+        let mut status = Status { fault: error.as_ref().map(Fault::of), ..self.present() };
+        status.settings.paused = true;
         self.save(status, None, None).await.map(drop)
     }
 
@@ -176,9 +227,7 @@ impl SessionTask {
         let rebuilding = async {
             loop {
                 match self.sessions.rebuild(&self.work, &self.head, shown).await {
-                    Err(error) if error.reason() == Reason::ServerBusy => {
-                        sleep(SHORTAGE_WAIT).await
-                    }
+                    Err(error) if error.is_temporary() => sleep(SHORTAGE_WAIT).await,
                     outcome => return outcome,
                 }
             }
@@ -202,14 +251,15 @@ impl SessionTask {
         let (before, position) = (self.present(), self.simulation.position());
         let max_bytes = self.sessions.limits.max_history_bytes;
         (status.position, status.population) = (position, self.simulation.board.population());
-        let lead = match status.paused {
+        let lead = match status.settings.paused {
             true => 0,
-            false => self.lead.min(status.generations_per_second.ceil() as u64),
+            false => self.lead.min(status.settings.generations_per_second.ceil() as u64),
         };
 
         let head = &mut self.head;
         let ran = std::mem::replace(&mut self.clock, Instant::now()).elapsed();
-        head.running_milliseconds += if before.paused { 0 } else { ran.as_millis() as u64 };
+        head.running_milliseconds +=
+            if before.settings.paused { 0 } else { ran.as_millis() as u64 };
         // One past the last generation, so that the step that overflows is tried, and says so.
         head.horizon = position.generation.saturating_add(lead).min(MAX_GENERATION + 1);
         head.status = status;
@@ -227,6 +277,7 @@ impl SessionTask {
             }
         }
         let keep_from = head.prune(max_bytes).unwrap_or(0);
+        ticket.iter().for_each(|ticket| self.sessions.receipts.lock().add(ticket));
         let write = Write { entries, keep_from, ..head.to_write(self.claim.clone(), ticket) };
         if !self.sessions.journal.write(write).await? {
             return Err(failing_over());

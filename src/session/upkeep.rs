@@ -1,4 +1,4 @@
-//! The chores of a server that holds sessions: its lease, orphans, and old receipts.
+//! The chores of a server that holds sessions: its lease, orphans, and the store's health.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,10 +20,6 @@ const ADOPTION_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Few, so that a caller's session never queues behind thousands that are being woken.
 const ADOPTIONS_AT_ONCE: usize = 4;
-
-/// The promise is an hour. The rest allows for clocks that are set forward.
-const RECEIPT_LIFETIME: Duration = Duration::from_secs(75 * 60);
-const PRUNING_INTERVAL: Duration = Duration::from_secs(5 * 60);
 
 /// The tasks that run under the present lease.
 #[derive(Default)]
@@ -101,17 +97,25 @@ impl Sessions {
                 sleep(ADOPTION_INTERVAL).await;
             }
         };
-        let pruning = async {
+        let probing = async {
             loop {
-                sleep(PRUNING_INTERVAL).await;
-                if let Err(error) = self.store.prune_receipts(RECEIPT_LIFETIME).await {
-                    tracing::debug!(cause = ?error.to_string(), "old receipts stay for now");
-                }
+                sleep(ADOPTION_INTERVAL).await;
+                self.probe_store().await;
             }
         };
         self.shutdown
-            .run_until_cancelled(futures_util::future::join3(renewing, adopting, pruning))
+            .run_until_cancelled(futures_util::future::join4(
+                renewing,
+                adopting,
+                probing,
+                self.prune_receipts(),
+            ))
             .await;
+    }
+
+    pub(super) async fn probe_store(&self) {
+        let is_up = self.store.check().await.is_ok() && self.held.lock().check_lease().is_ok();
+        self.is_store_up.send_if_modified(|was_up| std::mem::replace(was_up, is_up) != is_up);
     }
 
     /// Starts the running sessions that nobody holds, without waiting for a client to ask.
@@ -124,7 +128,7 @@ impl Sessions {
         let adopt = async |id: String| {
             if !self.held.lock().tasks.contains_key(&id) {
                 // The task reports its own failure, and a slow one goes on without us.
-                let target = Target { id, expected_uid: None };
+                let target = Target::own(id);
                 drop(timeout(ADOPTION_INTERVAL, self.perform(&target, Action::Describe)).await);
             }
         };

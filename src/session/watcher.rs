@@ -5,13 +5,17 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::OptionFuture;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::command::{
-    Action, FirstFrame, Interest, Refusal, Reply, Subscription, Target, failing_over,
+    Action, FirstFrame, Interest, Refusal, Reply, Subscription, Target, Tracking, failing_over,
+    not_found,
 };
 use super::feeds::FeedEvent;
 use super::history::Head;
+use super::permission::Right;
 use super::picture::{FrameBatch, Picture};
 use super::record::Position;
 use super::registry::Handle;
@@ -34,6 +38,9 @@ pub struct Watcher {
     sessions: Arc<Sessions>,
     work: Work,
     session: Handle,
+    target: Arc<Target>,
+    /// None if it may watch whatever the sharing.
+    made_private: Option<CancellationToken>,
     spec: ViewSpec,
     view: View,
     /// The next frame to send is the first at or after this. None means the newest.
@@ -66,12 +73,16 @@ impl Watcher {
     pub async fn new(
         sessions: Arc<Sessions>,
         work: Work,
-        target: &Target,
+        target: Target,
         spec: ViewSpec,
         start: Option<Position>,
         outbox: Sender<News>,
     ) -> Result<Self, Refusal> {
-        let (session, (head, changes)) = sessions.reach(target, Action::Track).await?;
+        let target = Arc::new(target);
+        let (session, Tracking { head, changes, made_private }) =
+            sessions.reach(&target, Action::Track).await?;
+        let is_outsider =
+            target.requester.as_ref().is_some_and(|requester| !requester.controls(&head.status));
         let view = spec.resolve(Kind::Other, head.status.shape)?;
         start
             .map(|start| {
@@ -83,6 +94,8 @@ impl Watcher {
             sessions,
             work,
             session,
+            target,
+            made_private: is_outsider.then_some(made_private),
             spec,
             view,
             next: start,
@@ -94,9 +107,18 @@ impl Watcher {
 
     /// With a pacer, only the newest frame is sent at each tick.
     pub async fn run(mut self, pacer: Option<Pacer>) -> Result<()> {
-        let Err(stop) = match pacer {
-            Some(pacer) => self.sample(pacer).await,
-            None => self.follow().await,
+        let made_private = self.made_private.take().map(CancellationToken::cancelled_owned);
+        let id = self.target.id.clone();
+        let watching = async {
+            match pacer {
+                Some(pacer) => self.sample(pacer).await,
+                None => self.follow().await,
+            }
+        };
+        let Err(stop) = tokio::select! {
+        biased;
+        Some(()) = OptionFuture::from(made_private) => return Err(not_found(&id)),
+        outcome = watching => outcome,
         };
         match stop {
             Stop::Deleted => self.outbox.end(End::Deleted),
@@ -106,7 +128,7 @@ impl Watcher {
     }
 
     async fn ask<T>(&self, action: impl FnOnce(Reply<T>) -> Action) -> Result<T, Stop> {
-        match self.session.ask(None, action).await {
+        match self.session.ask(&self.target, action).await {
             Some(Ok(reply)) => Ok(reply),
             Some(Err(Refusal::Failed(error))) => Err(error.into()),
             Some(Err(Refusal::Elsewhere(_))) => Err(failing_over().into()),
@@ -124,6 +146,10 @@ impl Watcher {
 
     async fn tell(&mut self, status: &Status) -> Result<()> {
         if status.is_news_since(&self.told) {
+            self.target
+                .requester
+                .iter()
+                .try_for_each(|requester| requester.check(Right::Watch, status))?;
             self.told = status.clone();
             self.room().await?;
             self.outbox.announce(News(status.clone(), self.view.encoding));
@@ -238,7 +264,7 @@ impl Watcher {
     /// in which case the watcher may subscribe again, and when the session is deleted.
     async fn explain(&self, error: Error, head: &Head) -> Result<(), Stop> {
         if error.reason() == Reason::SessionDamaged {
-            let (newer, _) = self.ask(Action::Track).await?;
+            let newer = self.ask(Action::Track).await?.head;
             let oldest = |head: &Head| head.segments.first().map(|segment| segment.first_entry);
             if oldest(&newer) != oldest(head) {
                 return Ok(());

@@ -97,7 +97,7 @@ impl<H: Send + 'static> Script for Stream<H> {
         if self.is_looking_for_fate() && !self.has_observed(board) {
             let finder = match &mut self.finder {
                 Some(finder) => finder,
-                none => none.insert(RepeatFinder::new(board, turn)?.into()),
+                none => none.insert(RepeatFinder::new(board, &board.setup().account, turn)?.into()),
             };
             self.fate = finder.observe(board, turn)?;
         }

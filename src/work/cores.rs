@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::queue::{Queue, ThreadId, Ticket};
-use super::{Account, Host, Interrupted, Turn, Work};
+use super::{Account, Caller, Host, Interrupted, Turn, Work};
 use crate::error::{Error, Result};
 
 /// A turn is shorter when many wait, so that a round of them takes about this long.
@@ -184,7 +184,7 @@ impl Drop for Place {
 
 /// The host of a computation on a worker thread.
 pub struct Worker {
-    cores: Arc<Cores>,
+    caller: Arc<Caller>,
     place: Mutex<Place>,
     cancelled: CancellationToken,
 }
@@ -197,14 +197,14 @@ impl Worker {
     ) -> Result<T> {
         let (mut place, granted) = Place::join(work);
         granted.await.map_err(|_| Error::shutting_down())?;
-        let (cores, cancelled) = (work.caller.cores.clone(), CancellationToken::new());
+        let (caller, cancelled) = (work.caller.clone(), CancellationToken::new());
         let _cancel_on_drop = cancelled.clone().drop_guard();
         let span = tracing::Span::current();
         let finished = work.cores().threads.spawn_blocking(move || {
             place.begin_turn();
-            let ends = Instant::now() + cores.turn_length();
+            let ends = Instant::now() + caller.cores.turn_length();
             span.in_scope(|| {
-                compute(&Turn::on_worker(&Self { cores, place: place.into(), cancelled }, ends))
+                compute(&Turn::on_worker(&Self { caller, place: place.into(), cancelled }, ends))
             })
         });
         finished.await.map_err(|error| {
@@ -217,23 +217,30 @@ impl Worker {
 struct Loan<'a> {
     worker: &'a Worker,
     open_loans: &'a AtomicUsize,
+    since: Instant,
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.worker.cores.update(|queue| queue.idle_cores += 1);
+        self.worker.caller.cores.update(|queue| queue.idle_cores += 1);
+        self.worker.caller.add_core_time(self.since.elapsed());
         self.open_loans.fetch_sub(1, Relaxed);
     }
 }
 
 impl Host for Worker {
     fn check(&self) -> Result<(), Interrupted> {
-        if self.cores.is_contended() && !self.cancelled.is_cancelled() {
+        if self.caller.cores.is_contended() && !self.cancelled.is_cancelled() {
             let mut place = self.place.lock();
             // A little over a turn, so that work which ends its own turns is never parked.
-            if place.time_in_turn() > self.cores.turn_length() * 4 / 3 {
+            if place.time_in_turn() > self.caller.cores.turn_length() * 4 / 3 {
                 let granted = self.cancelled.run_until_cancelled(place.give_way());
-                self.cores.threads.block_on(granted).ok_or(Interrupted)?.or(Err(Interrupted))?;
+                self.caller
+                    .cores
+                    .threads
+                    .block_on(granted)
+                    .ok_or(Interrupted)?
+                    .or(Err(Interrupted))?;
                 place.begin_turn();
             }
         }
@@ -241,7 +248,7 @@ impl Host for Worker {
     }
 
     fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
-        let cores = &*self.cores;
+        let cores = &*self.caller.cores;
         let lent = match cores.idle.load(Relaxed) {
             0 => 0,
             _ => cores.update(|queue| std::mem::take(&mut queue.idle_cores)),
@@ -249,7 +256,7 @@ impl Host for Worker {
         let open_loans = AtomicUsize::new(lent);
         cores.helpers.in_place_scope(|scope| {
             for _ in 0..lent {
-                let loan = Loan { worker: self, open_loans: &open_loans };
+                let loan = Loan { worker: self, open_loans: &open_loans, since: Instant::now() };
                 scope.spawn(move |_| {
                     let may_go_on = || !cores.is_contended() && !self.cancelled.is_cancelled();
                     while may_go_on() && next_piece(false) {}

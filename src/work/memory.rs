@@ -1,9 +1,9 @@
 //! Memory is reserved before it is allocated, so a request that cannot fit is refused instead
 //! of taking the process down.
 //!
-//! Accounts form a tree: the server, each caller, each of its calls and sessions, and under
-//! those the boards and buffers that have limits of their own. A [`Reservation`] counts against
-//! its account and every account above it.
+//! Accounts form a tree: the server, the anonymous callers together, each caller, each of its
+//! calls and sessions, and under those the boards and buffers that have limits of their own. A
+//! [`Reservation`] counts against its account and every account above it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,7 +12,8 @@ use bytesize::ByteSize;
 
 use crate::error::{Error, Reason};
 
-/// Only calls up to this size may use the reserve, which is the last sixteenth of the budget.
+/// Only calls up to this size may use the reserve, which is the last sixteenth of the budget or
+/// of a quota.
 const SMALL_CALL_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
@@ -35,6 +36,7 @@ struct Node {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Level {
     Server,
+    Group,
     Caller,
     Call(Lifetime),
     Part,
@@ -58,6 +60,7 @@ pub struct OutOfMemory {
     needed: Option<u64>,
     limit: u64,
     flag: &'static str,
+    is_quota: bool,
 }
 
 impl OutOfMemory {
@@ -68,8 +71,17 @@ impl OutOfMemory {
 }
 
 impl From<OutOfMemory> for Error {
-    fn from(OutOfMemory { needed, limit, flag }: OutOfMemory) -> Self {
+    fn from(OutOfMemory { needed, limit, flag, is_quota }: OutOfMemory) -> Self {
+        let over_quota =
+            |what: String| Self::over_quota(flag, limit, format!("{what} {}", ByteSize(limit)));
         let error = match needed {
+            Some(needed) if is_quota => over_quota(format!(
+                "this needs at least {} of memory, too much of",
+                ByteSize(needed)
+            )),
+            None if is_quota => {
+                over_quota("other calls and sessions leave too little of".into()).temporary()
+            }
             Some(needed) => Reason::LimitExceeded.because(format!(
                 "this needs at least {} of memory, more than the limit of {} allows; \
                  use a smaller board or view, or raise {flag}",
@@ -129,8 +141,12 @@ impl Account {
         Self::new(None, Level::Server, budget_bytes, "--max-memory-bytes")
     }
 
+    pub fn for_group(&self) -> Self {
+        Self::new(Some(self), Level::Group, u64::MAX, "max_total_memory_bytes")
+    }
+
     pub fn for_caller(&self) -> Self {
-        Self::new(Some(self), Level::Caller, u64::MAX, self.0.flag)
+        Self::new(Some(self), Level::Caller, u64::MAX, "max_memory_bytes")
     }
 
     pub fn for_call(&self, lifetime: Lifetime) -> Self {
@@ -179,7 +195,15 @@ impl Account {
     /// What this account alone allows one large call.
     fn largest_call(&self) -> u64 {
         let limit = self.own_limit();
-        if self.0.level == Level::Server { limit - limit / 16 } else { limit }
+        match self.0.level {
+            Level::Server | Level::Group | Level::Caller => limit - limit / 16,
+            Level::Call(_) | Level::Part => limit,
+        }
+    }
+
+    fn refusal(&self, needed: Option<u64>) -> OutOfMemory {
+        let is_quota = matches!(self.0.level, Level::Group | Level::Caller);
+        OutOfMemory { needed, limit: self.own_limit(), flag: self.0.flag, is_quota }
     }
 
     /// The most that this account could hold on an idle server.
@@ -195,7 +219,7 @@ impl Account {
     /// The refusal of a job that needs `bytes` in all, which is over [`Self::limit`].
     pub fn exceeded(&self, bytes: u64) -> OutOfMemory {
         let passed = self.lineage().find(|account| bytes > account.largest_call()).unwrap_or(self);
-        OutOfMemory { needed: Some(bytes), limit: passed.own_limit(), flag: passed.0.flag }
+        passed.refusal(Some(bytes))
     }
 
     /// Makes one reservation under this account fail, after `count` more have been made. Returns
@@ -209,20 +233,23 @@ impl Account {
         let (node, limit) = (&*self.0, self.own_limit());
         #[cfg(test)]
         if node.until_failure.fetch_sub(1, Relaxed) == 0 {
-            return Err(OutOfMemory { needed: None, limit, flag: node.flag });
+            return Err(self.refusal(None));
         }
         let total = node.used.load(Relaxed).saturating_add(bytes);
         let mut ceiling = limit;
         match node.level {
             Level::Part => applicant.call_bytes = total,
             Level::Call(lifetime) => (applicant.call_bytes, applicant.lifetime) = (total, lifetime),
-            Level::Caller => applicant.caller_bytes = total,
-            Level::Server => ceiling = applicant.ceiling(limit),
+            Level::Caller => {
+                applicant.caller_bytes = total;
+                ceiling = applicant.ceiling(limit);
+            }
+            Level::Group | Level::Server => ceiling = applicant.ceiling(limit),
         }
         let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= ceiling);
         if node.used.fetch_update(Relaxed, Relaxed, add).is_err() {
             let needed = Some(applicant.call_bytes).filter(|&bytes| bytes > self.largest_call());
-            return Err(OutOfMemory { needed, limit, flag: node.flag });
+            return Err(self.refusal(needed));
         }
         match &node.parent {
             Some(parent) => parent.take(bytes, applicant).inspect_err(|_| {
@@ -355,6 +382,28 @@ mod tests {
         let others: Vec<_> = (0..9).flat_map(|_| flood(&server.for_caller(), Long)).collect();
         assert!(streams.len() > 1000 && short_calls.len() > 30 && others.len() > 30);
         assert!(server.for_caller().for_call(Short).reserve(MIB).is_ok());
+    }
+
+    #[test]
+    fn a_quota_is_named_and_keeps_a_reserve_for_short_calls() {
+        let group = Account::server(u64::MAX).for_group();
+        let callers = [(); 2].map(|()| group.for_caller());
+        group.set_limit(24 * MIB);
+        callers.iter().for_each(|caller| caller.set_limit(16 * MIB));
+        let _streams = flood(&callers[0], Long);
+        assert!(callers[0].for_call(Short).reserve(32 << 10).is_ok());
+        for (caller, bytes, key, is_temporary) in [
+            (0, 2 * MIB, "max_memory_bytes", true),
+            (1, 17 * MIB, "max_memory_bytes", false),
+            (1, 10 * MIB, "max_total_memory_bytes", true),
+        ] {
+            let error = Error::from(callers[caller].for_call(Long).reserve(bytes).unwrap_err());
+            assert_eq!(
+                (error.reason(), error.is_temporary()),
+                (Reason::QuotaExceeded, is_temporary)
+            );
+            assert!(error.to_string().ends_with(key), "{error}");
+        }
     }
 
     #[test]

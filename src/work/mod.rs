@@ -4,34 +4,38 @@
 //! The engine sees only two parts of this: an [`Account`] for memory, and a [`Host`] for time.
 
 mod caller;
+mod cancellation;
 mod cores;
 mod host;
 mod memory;
 mod metered;
 mod owned;
 mod queue;
+mod quota;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
 mod tests;
 mod transit;
 mod turn;
+mod weak_map;
 
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio_util::sync::CancellationToken;
-
 use crate::error::{Error, Reason, Result};
-pub use caller::{Caller, CallerId, Callers};
+pub use caller::{CallPlace, Caller, CallerId, Callers};
+pub use cancellation::Cancellation;
 pub use cores::Cores;
 pub use host::{Alone, Halt, Host, Interrupted, Pulse};
 pub use memory::{Account, Lifetime, OutOfMemory, Reservation};
 pub use metered::Metered;
 pub use owned::Owned;
+pub use quota::{Quota, Quotas};
 pub use transit::Transit;
 pub use turn::Turn;
+pub use weak_map::WeakMap;
 
 /// Work this brief costs less than queueing it would.
 const TRIVIAL_TIME: Duration = Duration::from_micros(50);
@@ -44,7 +48,7 @@ pub struct WorkState {
     pub caller: Arc<Caller>,
     pub account: Account,
     pub deadline: Option<Instant>,
-    cancellation: CancellationToken,
+    cancellation: Cancellation,
     job: queue::Job,
 }
 
@@ -57,12 +61,11 @@ impl Deref for Work {
 }
 
 impl Work {
-    /// `cancellation` is the server's signal to shut down.
     pub fn new(
         caller: Arc<Caller>,
         lifetime: Lifetime,
         deadline: Option<Instant>,
-        cancellation: CancellationToken,
+        cancellation: Cancellation,
     ) -> Self {
         let (account, job) = (caller.account.for_call(lifetime), queue::Job::default());
         Self(Arc::new(WorkState { caller, account, deadline, cancellation, job }))
@@ -94,7 +97,7 @@ impl Work {
         tokio::select! {
             biased;
             outcome = future => outcome,
-            () = self.cancellation.cancelled() => Err(Error::shutting_down().into()),
+            cause = self.cancellation.cancelled() => Err(cause.into()),
             () = deadline => Err(Reason::Deadline.because("the call's deadline has passed").into()),
         }
     }
@@ -140,7 +143,9 @@ impl Work {
         if outcome.is_some() {
             self.job.mark_begun();
         }
-        if started.elapsed() > TRIVIAL_TIME {
+        let time = started.elapsed();
+        self.caller.add_core_time(time);
+        if time > TRIVIAL_TIME {
             // It keeps its place until the other tasks that are ready have run.
             tokio::task::yield_now().await;
         } else {

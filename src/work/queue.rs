@@ -167,6 +167,7 @@ impl<W> Queue<W> {
     pub fn return_core(&mut self, caller: &Caller, job: &Job, time: Duration) {
         let nanoseconds = (time.as_nanos() as u64).max(1);
         caller.virtual_time.fetch_add(nanoseconds, Relaxed);
+        caller.add_core_time(time);
         let clock = self.callers.get(&caller.id).map_or(0, |queue| queue.clock);
         let before = job.virtual_time.load(Relaxed);
         job.virtual_time.store(if before == 0 { clock } else { before } + nanoseconds, Relaxed);

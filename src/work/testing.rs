@@ -11,7 +11,7 @@ pub fn callers(cores: usize, budget_bytes: u64) -> Callers {
 }
 
 pub fn caller(callers: &Callers, number: u8) -> Arc<Caller> {
-    callers.get(CallerId::Address([127, 0, 0, number].into()))
+    callers.get(&CallerId::Unnamed([127, 0, 0, number].into()))
 }
 
 pub fn work(callers: &Callers, number: u8) -> Work {

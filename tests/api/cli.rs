@@ -6,6 +6,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::Value;
 
+use crate::common::callers::Callers;
 use crate::common::process::command;
 use crate::common::*;
 use crate::security::Secrets;
@@ -143,4 +144,44 @@ fn sessions_through_tls_and_through_an_embedded_server() {
         session("delete a").unwrap();
         assert!(session("show a").unwrap_err().contains("there is no session a"));
     }
+}
+
+#[test]
+fn callers_are_added_rotated_and_removed_and_the_file_keeps_its_comments() {
+    let callers = Callers::new("\u{feff}# Ours.\r\n[anonymous]\r\nrole = \"viewer\"\r\n");
+    let caller = |words: &str| run(&format!("caller {words} --callers {}", callers.path()), "");
+    let [old, new] = [(); 2].map(|()| caller("add lab --role member").unwrap());
+    assert!(caller("add lab --role admin").unwrap_err().contains("has the role member"));
+    assert!(caller("add a]b --role admin").unwrap_err().contains("letters, digits"));
+    assert_eq!(caller("list").unwrap(), "anonymous: viewer\nlab: member, 2 tokens\n");
+    caller("remove lab --old-tokens").unwrap();
+    let text = std::fs::read_to_string(callers.path()).unwrap();
+    assert!(text.starts_with("# Ours.") && !text.contains(new.trim()), "{text}");
+
+    let server = callers.server(&[]);
+    let session = |words: &str, token: &str| {
+        run(&format!("session {words} --server {} --token {}", server.address, token.trim()), "")
+    };
+    assert!(session("list", &old).unwrap_err().contains("not known"));
+    let created = session(
+        "create a --size 5x4 --topology torus --paused --sharing draw --when-settled reseed",
+        &new,
+    );
+    assert!(created.unwrap().ends_with("paused, by lab, sharing draw, reseed when settled\n"));
+    assert!(
+        session("update a --sharing watch --when-settled continue", &new)
+            .unwrap()
+            .ends_with("paused, by lab\n")
+    );
+    session(
+        "edit a --soup 1x1 --density 1 --stamp blinker --at 2,3 --at 4,1 --turn rotate-90 --wrap",
+        &new,
+    )
+    .unwrap();
+    assert!(session("show a", &new).unwrap().ends_with("O.O..\n..O.O\n....O\n..O.O\n"));
+    let uneven = session("edit a --stamp glider --stamp lwss --at 0,0 --at 1,1 --at 2,2", &new);
+    assert!(uneven.unwrap_err().contains("once for each"));
+
+    caller("remove lab").unwrap();
+    assert!(caller("remove lab").unwrap_err().contains("there is no caller lab"));
 }

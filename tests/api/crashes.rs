@@ -9,13 +9,38 @@ use rustix::process::Signal;
 use tokio::task::JoinSet;
 use tonic::{Code, Status};
 
-use crate::checker::{History, Position};
+use crate::checker::{History, Position, digest};
 use crate::common::reference::Reference;
 use crate::common::*;
 use crate::sessions::{edit, pause, step};
 
 pub const ID: &str = "wall";
-const SIDE: u32 = 16;
+/// The session that the clients share.
+#[derive(Clone, Copy)]
+pub struct Wall {
+    width: u32,
+    height: u32,
+    speed: f64,
+    cells_per_edit: usize,
+    when_settled: WhenSettled,
+}
+
+pub const BUSY: Wall = Wall {
+    width: 16,
+    height: 16,
+    speed: 200.0,
+    cells_per_edit: 12,
+    when_settled: WhenSettled::Continue,
+};
+
+/// Its edits are small, so that it has time to settle.
+const RESEEDING: Wall = Wall {
+    width: 64,
+    height: 32,
+    speed: 2000.0,
+    cells_per_edit: 1,
+    when_settled: WhenSettled::Reseed,
+};
 
 /// A frozen server answers nothing, so each try has a limit.
 const TRY_TIME: Duration = Duration::from_secs(2);
@@ -36,6 +61,7 @@ impl Dice {
 
 struct Shared {
     address: String,
+    wall: Wall,
     history: Mutex<History>,
     changes_stopped: AtomicBool,
     final_position: Mutex<Option<Position>>,
@@ -65,7 +91,7 @@ impl Shared {
     fn saw(&self, frame: &Frame) -> Position {
         let (mut history, position) =
             (self.history.lock().unwrap(), (frame.generation(), frame.revision()));
-        history.boards.push((position, live_cells(frame)));
+        history.boards.push((position, digest(&live_cells(frame))));
         history.latest = history.latest.max(position);
         position
     }
@@ -92,8 +118,13 @@ impl Shared {
     }
 
     async fn edit_once(&self, dice: &mut Dice) {
-        let cells: Vec<_> = (0..12)
-            .map(|_| (dice.roll(SIDE.into()) as i64, dice.roll(SIDE.into()) as i64))
+        let cells: Vec<_> = (0..self.wall.cells_per_edit)
+            .map(|_| {
+                (
+                    dice.roll(self.wall.width.into()) as i64,
+                    dice.roll(self.wall.height.into()) as i64,
+                )
+            })
             .collect();
         let request = &EditSessionRequest { request_id: dice.0.to_string(), ..setting(ID, &cells) };
         let first =
@@ -150,12 +181,18 @@ impl Shared {
                     let message = tokio::time::timeout(TRY_TIME / 4, stream.message())
                         .await
                         .map_err(timed_out)??;
-                    frames.extend(
-                        message
-                            .iter()
-                            .flat_map(|message| &message.frames)
-                            .map(|frame| self.saw(frame)),
-                    );
+                    for frame in message.iter().flat_map(|message| &message.frames) {
+                        let position = self.saw(frame);
+                        let is_revised = frames.last().is_some_and(|last| last.1 != position.1);
+                        if is_revised && self.wall.when_settled == WhenSettled::Reseed {
+                            self.history
+                                .lock()
+                                .unwrap()
+                                .revised
+                                .insert(position, live_cells(frame));
+                        }
+                        frames.push(position);
+                    }
                 }
                 Ok::<(), Status>(())
             };
@@ -169,14 +206,26 @@ impl Shared {
 }
 
 impl Clients {
-    pub async fn start(address: &str) -> Self {
+    pub async fn start(address: &str, wall: Wall) -> Self {
         let (history, changes_stopped, final_position) = Default::default();
-        let shared =
-            Arc::new(Shared { address: address.into(), history, changes_stopped, final_position });
-        let first = advance(&Life::new(channel(address)), torus(SIDE), view(Encoding::Points), 0)
+        let shared = Arc::new(Shared {
+            address: address.into(),
+            wall,
+            history,
+            changes_stopped,
+            final_position,
+        });
+        let Wall { width, height, speed, when_settled, .. } = wall;
+        let cells = Some(board::Cells::Soup(Soup { width, height, seed: 1, density: None }));
+        let board = Board { cells, ..torus(1) };
+        let first = advance(&Life::new(channel(address)), board.clone(), view(Encoding::Points), 0)
             .await
             .unwrap();
-        create(&shared.client(), ID, torus(SIDE), Some(200.0)).await;
+        let new = CreateSessionRequest {
+            when_settled: when_settled.into(),
+            ..new_session(ID, board, Some(speed))
+        };
+        shared.client().create_session(new).await.unwrap();
 
         let (mut changers, mut watchers) = (JoinSet::new(), JoinSet::new());
         for role in 0..4 {
@@ -199,7 +248,7 @@ impl Clients {
             shared,
             changers,
             watchers,
-            start: Reference::new(SIDE, SIDE, true, &live_cells(&first)),
+            start: Reference::new(width, height, true, &live_cells(&first)),
         }
     }
 
@@ -221,17 +270,20 @@ impl Clients {
         let history = self.shared.history.lock().unwrap();
         let (edits, steps, boards) =
             (history.edits.len(), history.steps.len(), history.boards.len());
-        println!("{edits} edits, {steps} steps and {boards} boards, up to {last:?}");
+        let reseeds = history.reseeds().len();
+        println!(
+            "{edits} edits, {reseeds} reseeds, {steps} steps and {boards} boards, up to {last:?}"
+        );
+        assert_eq!(reseeds > 0, self.shared.wall.when_settled == WhenSettled::Reseed);
         assert!(edits > 0 && steps > 0 && boards > 100);
         assert_eq!(history.violations(&self.start), [""; 0]);
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_session_survives_being_killed_at_random_moments() {
-    let kills = std::env::var("CRASH_KILLS").map_or(8, |kills| kills.parse().unwrap());
+async fn survives_kills(wall: Wall) {
+    let kills = std::env::var("CRASH_KILLS").map_or(12, |kills| kills.parse().unwrap());
     let mut server = Process::start_fixed(&[]);
-    let (clients, mut dice) = (Clients::start(&server.address).await, Dice(99));
+    let (clients, mut dice) = (Clients::start(&server.address, wall).await, Dice(99));
     for kill in 0..kills {
         // Most kills wait for service; the others may land in the middle of recovery.
         if kill % 4 != 3 {
@@ -241,4 +293,14 @@ async fn a_session_survives_being_killed_at_random_moments() {
         server.restart(Signal::KILL);
     }
     clients.check().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_session_survives_being_killed_at_random_moments() {
+    survives_kills(BUSY).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_wall_that_reseeds_survives_being_killed() {
+    survives_kills(RESEEDING).await;
 }

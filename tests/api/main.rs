@@ -5,12 +5,15 @@
 mod common;
 
 mod analysis;
+mod callers;
 mod checker;
 mod cli;
+mod connections;
 mod crashes;
 mod formats;
 mod limits;
 mod overload;
+mod permissions;
 mod refusals;
 mod replicas;
 mod security;
@@ -19,4 +22,6 @@ mod silence;
 mod simulate;
 mod storage;
 mod terminal;
+mod upgrades;
+mod walls;
 mod watching;

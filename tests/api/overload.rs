@@ -89,8 +89,10 @@ async fn the_default_limits_fit_the_process_s_own() {
 #[tokio::test]
 async fn a_scrape_without_descriptors_is_logged_once_and_answered_later() {
     let metrics = format!("127.0.0.1:{}", database::free_port());
-    let server =
-        Process::start_with(process::limited("--nofile=40"), &["--metrics-listen", &metrics]);
+    let server = Process::start_with(
+        process::limited("--nofile=40"),
+        &["--metrics-listen", &metrics, "--max-connections", "100"],
+    );
     let connect = |address: &str| std::net::TcpStream::connect(address).unwrap();
     let crowd: Vec<_> = (0..60).map(|_| connect(&server.address)).collect();
     eventually("the descriptors to run out", async || {

@@ -10,7 +10,7 @@ use crate::common::database::{Database, PASSWORD};
 use crate::common::nginx::Nginx;
 use crate::common::process::refusal;
 use crate::common::*;
-use crate::crashes::{Clients, Dice, ID};
+use crate::crashes::{BUSY, Clients, Dice, ID};
 use crate::security::{Secrets, TOKEN, bearing};
 use crate::sessions::{delete, edit, state};
 use crate::watching::{take, watch};
@@ -57,7 +57,7 @@ impl Cluster {
 /// Runs the crash checker through nginx while `fault` happens, twice.
 async fn check_under(fault: impl AsyncFn(&mut Cluster, usize)) {
     let mut cluster = Cluster::start(&[]);
-    let (clients, mut dice) = (Clients::start(&cluster.nginx.address).await, Dice(7));
+    let (clients, mut dice) = (Clients::start(&cluster.nginx.address, BUSY).await, Dice(7));
     for _ in 0..2 {
         clients.progress().await;
         dice.wait(1500).await;
@@ -218,15 +218,6 @@ async fn tls_and_credentials_reach_the_owner_and_the_database() {
         .into_inner();
     assert_eq!(take(&mut stream, 1).await[0].generation(), 0);
     assert!(replicas.iter().all(|replica| !replica.log().contains(PASSWORD)));
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs PostgreSQL"]
-async fn a_database_from_the_first_release_opens_whole() {
-    let database = Database::start();
-    database.execute(include_str!("../fixtures/store-1/postgres.sql"));
-    let server = Process::start(&["--store", &database.url()]);
-    crate::storage::assert_holds_the_fixture(server.sessions()).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

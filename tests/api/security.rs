@@ -6,7 +6,7 @@ use std::path::Path;
 use lifestream::proto::life_service_client::LifeServiceClient;
 use lifestream::proto::*;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Code, Request, Status};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
@@ -16,7 +16,7 @@ use crate::common::*;
 pub const TOKEN: &str = "a-secret-token";
 
 /// An authority, a certificate from it for 127.0.0.1, and a token file.
-pub struct Secrets(tempfile::TempDir);
+pub struct Secrets(tempfile::TempDir, CertifiedIssuer<'static, KeyPair>);
 
 impl Secrets {
     pub fn new() -> Self {
@@ -25,23 +25,22 @@ impl Secrets {
         authority.distinguished_name.push(DnType::CommonName, "test authority");
         let authority =
             CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-        let key = KeyPair::generate().unwrap();
-        let certificate = CertificateParams::new(["127.0.0.1".into()])
-            .unwrap()
-            .signed_by(&key, &authority)
-            .unwrap();
-
-        let folder = tempfile::tempdir().unwrap();
+        let secrets = Self(tempfile::tempdir().unwrap(), authority);
+        let (certificate, key) = secrets.certify("replica.test");
         let tokens = format!("\u{feff}# as Windows saves it\r\n{TOKEN}\r\n\r\nanother\r\n");
-        for (name, text) in [
-            ("ca", authority.pem()),
-            ("cert", certificate.pem()),
-            ("key", key.serialize_pem()),
-            ("tokens", tokens),
-        ] {
-            std::fs::write(folder.path().join(name), text).unwrap();
+        for (name, text) in
+            [("ca", secrets.1.pem()), ("cert", certificate), ("key", key), ("tokens", tokens)]
+        {
+            std::fs::write(secrets.path(name), text).unwrap();
         }
-        Self(folder)
+        secrets
+    }
+
+    /// A new certificate for 127.0.0.1 and `name`, and its key.
+    pub fn certify(&self, name: &str) -> (String, String) {
+        let (key, names) = (KeyPair::generate().unwrap(), ["127.0.0.1".into(), name.into()]);
+        let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &self.1).unwrap();
+        (certificate.pem(), key.serialize_pem())
     }
 
     pub fn path(&self, name: &str) -> String {
@@ -73,15 +72,17 @@ impl Secrets {
         )
     }
 
-    pub fn channel(&self, server: &Process, identity: Option<&Self>) -> Channel {
+    /// `identity` is a client's certificate and key.
+    pub fn endpoint(&self, server: &Process, identity: Option<(String, String)>) -> Endpoint {
         let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(self.text("ca")));
-        let identity =
-            identity.map(|secrets| Identity::from_pem(secrets.text("cert"), secrets.text("key")));
-        let endpoint = Endpoint::from_shared(format!("https://{}", server.address)).unwrap();
-        endpoint
-            .tls_config(identity.into_iter().fold(tls, ClientTlsConfig::identity))
-            .unwrap()
-            .connect_lazy()
+        let identity = identity.map(|(certificate, key)| Identity::from_pem(certificate, key));
+        let endpoint = endpoint(&format!("https://{}", server.address));
+        endpoint.tls_config(identity.into_iter().fold(tls, ClientTlsConfig::identity)).unwrap()
+    }
+
+    pub fn channel(&self, server: &Process, identity: Option<&Self>) -> Transport {
+        let identity = identity.map(|secrets| (secrets.text("cert"), secrets.text("key")));
+        Headers::default().over(self.endpoint(server, identity))
     }
 }
 
@@ -91,7 +92,7 @@ pub fn bearing<T>(token: &str, message: T) -> Request<T> {
     request
 }
 
-async fn call(channel: Channel, token: &str) -> Result<(), Status> {
+async fn call(channel: Transport, token: &str) -> Result<(), Status> {
     LifeServiceClient::new(channel)
         .get_server_info(bearing(token, GetServerInfoRequest {}))
         .await
@@ -248,7 +249,7 @@ macro_rules! reflect {
     }};
 }
 
-async fn list_services(channel: Channel) -> Result<String, Status> {
+async fn list_services(channel: Transport) -> Result<String, Status> {
     Ok(reflect!(v1alpha, channel, ListServices("")))
 }
 

@@ -63,7 +63,7 @@ async fn an_edit_applies_in_order_and_whole_or_not_at_all() {
     let sessions = server.sessions();
     for (id, board) in [("finite", torus(20)), ("plane", soup(20, Topology::Infinite))] {
         create(&sessions, id, board, None).await;
-        let stamp = Some(Stamp { pattern: "2$3b2o!".into(), x: 5, y: 6 });
+        let stamp = Some(Stamp { pattern: "2$3b2o!".into(), x: 5, y: 6, ..Default::default() });
         let all = EditSessionRequest {
             clear_all: true,
             clear_cells: Some(points(&[(1, 1), (5, 6)])),

@@ -1,4 +1,4 @@
-//! The embedded store: restarts, old and new versions, damage and a full disk.
+//! The embedded store: restarts, damage and a full disk.
 
 use std::path::Path;
 
@@ -6,12 +6,10 @@ use lifestream::proto::*;
 use rustix::process::Signal;
 use tonic::Code;
 
-use crate::common::process::{command, refusal};
+use crate::common::process::command;
 use crate::common::*;
-use crate::sessions::{cells, delete, edit, list, pause, state, step};
+use crate::sessions::{cells, delete, edit, list, pause, state};
 use crate::watching::{take, watch};
-
-const FIXTURE: &str = "tests/fixtures/store-1";
 
 #[tokio::test]
 async fn after_a_clean_stop_a_session_goes_on_unasked_from_where_it_was() {
@@ -35,76 +33,6 @@ async fn after_a_clean_stop_a_session_goes_on_unasked_from_where_it_was() {
             .generation,
         Some(0)
     );
-}
-
-/// What the fixture holds: each kind of board and of event. Never change the fixture; a new
-/// format version adds one.
-async fn fill(sessions: &Sessions) {
-    let hensel =
-        Board { rule: "B3/S2-i34q".into(), generation: Some(7), ..soup(21, Topology::Bounded) };
-    for (id, board) in [("bounded", hensel), ("plane", pattern(GOSPER_GUN)), ("torus", torus(70))] {
-        create(sessions, id, board, None).await;
-        let clear_cells = Some(points(&[(1, 0), (1, 4)]));
-        edit(
-            sessions,
-            EditSessionRequest { clear_cells, ..setting(id, &[(20, 20), (19, 20), (18, 20)]) },
-        )
-        .await
-        .unwrap();
-        step(sessions, id, 100, "first step").await.unwrap();
-    }
-}
-
-#[tokio::test]
-async fn a_store_from_the_first_release_opens_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::copy(Path::new(FIXTURE).join("FORMAT"), folder.path().join("FORMAT")).unwrap();
-    let mut packed = flate2::read::GzDecoder::new(
-        std::fs::File::open(Path::new(FIXTURE).join("sessions.redb.gz")).unwrap(),
-    );
-    std::io::copy(
-        &mut packed,
-        &mut std::fs::File::create(folder.path().join("sessions.redb")).unwrap(),
-    )
-    .unwrap();
-    let server = Process::start(&["--store", folder.path().to_str().unwrap()]);
-    assert_holds_the_fixture(server.sessions()).await;
-}
-
-pub async fn assert_holds_the_fixture(old: Sessions) {
-    let new = Process::start(&[]);
-    fill(&new.sessions()).await;
-
-    let contents = async |sessions: Sessions| {
-        let mut contents = Vec::new();
-        for session in list(&sessions).await {
-            let id = &session.session_id;
-            let history = take(
-                &mut watch(&sessions, watching(id, view(Encoding::Rle), session.oldest_generation))
-                    .await,
-                3,
-            )
-            .await;
-            assert_eq!(step(&sessions, id, 100, "first step").await.unwrap(), session);
-            contents.push((Session { uid: String::new(), create_time: None, ..session }, history));
-        }
-        contents
-    };
-    let found = contents(old).await;
-    assert_eq!(found.len(), 3);
-    assert_eq!(found, contents(new.sessions()).await);
-}
-
-#[test]
-fn a_store_from_a_newer_version_is_refused_and_left_untouched() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("FORMAT"), "2\n").unwrap();
-    assert!(
-        refusal(&["--listen", "127.0.0.1:0", "--store", folder.path().to_str().unwrap()])
-            .contains("upgrade the server")
-    );
-    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
-    assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"2\n");
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! What tests and benchmarks share: the real binary on a real socket, and short ways to call it.
 #![allow(dead_code)]
 
+pub mod callers;
 pub mod database;
 pub mod nginx;
 pub mod process;
@@ -13,12 +14,34 @@ use lifestream::proto::life_service_client::LifeServiceClient;
 use lifestream::proto::session_service_client::SessionServiceClient;
 use lifestream::proto::*;
 pub use process::Process;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
-use tonic::{Code, Status, Streaming};
+use tonic::{Code, Request, Status, Streaming};
 use tonic_types::StatusExt;
 
-pub type Life = LifeServiceClient<Channel>;
-pub type Sessions = SessionServiceClient<Channel>;
+pub type Transport = InterceptedService<Channel, Headers>;
+pub type Life = LifeServiceClient<Transport>;
+pub type Sessions = SessionServiceClient<Transport>;
+
+/// Added to every call.
+#[derive(Clone, Default)]
+pub struct Headers(pub Vec<(&'static str, String)>);
+
+impl Interceptor for Headers {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        for (name, value) in &self.0 {
+            request.metadata_mut().insert(*name, value.parse().unwrap());
+        }
+        Ok(request)
+    }
+}
+
+impl Headers {
+    pub fn over(self, endpoint: Endpoint) -> Transport {
+        InterceptedService::new(endpoint.connect_lazy(), self)
+    }
+}
 
 pub const GLIDER: &str = "bo$2bo$3o!";
 pub const GOSPER_GUN: &str = "24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$10bo5bo7bo$11bo3bo$12b2o!";
@@ -27,18 +50,29 @@ pub const GOSPER_GUN: &str = "24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Its windows keep stalled streams from blocking the others, and from piling up small frames.
-pub fn channel(address: &str) -> Channel {
-    endpoint(address).connect_lazy()
+pub fn endpoint(address: &str) -> Endpoint {
+    plain_endpoint(address)
+        .initial_connection_window_size(1 << 30)
+        .initial_stream_window_size(64 << 10)
+}
+
+/// With tonic's own windows, as most clients are.
+pub fn plain_endpoint(address: &str) -> Endpoint {
+    let scheme = if address.contains("://") { "" } else { "http://" };
+    Endpoint::from_shared(format!("{scheme}{address}")).unwrap()
 }
 
 /// From 127.0.0.`number`, so that the server sees another caller. Linux only.
-pub fn channel_from(number: u8, address: &str) -> Channel {
-    endpoint(address).local_address(Some([127, 0, 0, number].into())).connect_lazy()
+pub fn endpoint_from(number: u8, address: &str) -> Endpoint {
+    endpoint(address).local_address(Some([127, 0, 0, number].into()))
 }
 
-fn endpoint(address: &str) -> Endpoint {
-    let endpoint = Endpoint::from_shared(format!("http://{address}")).unwrap();
-    endpoint.initial_connection_window_size(1 << 30).initial_stream_window_size(64 << 10)
+pub fn channel(address: &str) -> Transport {
+    Headers::default().over(endpoint(address))
+}
+
+pub fn channel_from(number: u8, address: &str) -> Transport {
+    Headers::default().over(endpoint_from(number, address))
 }
 
 pub fn pattern(text: &str) -> Board {
@@ -159,7 +193,7 @@ pub fn new_session(id: &str, board: Board, speed: Option<f64>) -> CreateSessionR
         board,
         paused: speed.is_none(),
         generations_per_second: speed,
-        request_id: String::new(),
+        ..Default::default()
     }
 }
 

@@ -1,11 +1,12 @@
 //! The verbs of `lifestream session`, and their flags.
 
-use std::path::PathBuf;
-
 use clap::{Args, Subcommand};
 
+use super::edit::Edit;
 use crate::cli::board::BoardFlags;
+use crate::cli::choice::choice;
 use crate::cli::print::{PrintFlags, rate};
+use crate::proto::{Sharing, WhenSettled};
 
 /// A session, and how to print it.
 #[derive(Args)]
@@ -16,6 +17,19 @@ pub struct Named {
     /// Print the Session message in proto3 JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Settings {
+    /// Generations a second, at most. A new session has 10
+    #[arg(long, value_parser = rate)]
+    pub speed: Option<f64>,
+    /// What other callers may do. A new session has watch
+    #[arg(long, value_parser = choice::<Sharing>("Sharing"))]
+    pub sharing: Option<Sharing>,
+    /// What to do once the board has died out or repeats. A new session has continue
+    #[arg(long, value_name = "ACTION", value_parser = choice::<WhenSettled>("WhenSettled"))]
+    pub when_settled: Option<WhenSettled>,
 }
 
 #[derive(Subcommand)]
@@ -32,11 +46,13 @@ pub enum Verb {
         /// Start with the clock stopped
         #[arg(long)]
         paused: bool,
-        /// Generations a second, at most [default: 10]
-        #[arg(long, value_parser = rate)]
-        speed: Option<f64>,
+        #[command(flatten)]
+        settings: Settings,
+        /// Whose session it is. Only an admin may name another [default: yours]
+        #[arg(long, value_name = "NAME")]
+        creator: Option<String>,
     },
-    /// List all sessions
+    /// List the sessions that you may watch
     List {
         /// Print one Session a line, in proto3 JSON
         #[arg(long)]
@@ -53,6 +69,14 @@ pub enum Verb {
     Watch(Watch),
     /// Change cells, in the order of these flags
     Edit(Edit),
+    /// Change a session's speed, its sharing, or what it does once it has settled
+    #[command(group = clap::ArgGroup::new("setting").required(true).multiple(true).args(["speed", "sharing", "when_settled"]))]
+    Update {
+        #[command(flatten)]
+        session: Named,
+        #[command(flatten)]
+        settings: Settings,
+    },
     /// Stop a session's clock
     Pause(Named),
     /// Start a session's clock
@@ -93,38 +117,4 @@ pub struct Watch {
     pub fps: Option<f64>,
     #[command(flatten)]
     pub print: PrintFlags,
-}
-
-#[derive(Args)]
-#[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
-pub struct Edit {
-    #[command(flatten)]
-    pub session: Named,
-    /// Kill every cell
-    #[arg(long, group = "change")]
-    pub clear_all: bool,
-    /// Kill a cell; may be repeated
-    #[arg(long, group = "change", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
-    pub clear: Vec<(i64, i64)>,
-    /// Bring a cell to life; may be repeated
-    #[arg(long, group = "change", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
-    pub set: Vec<(i64, i64)>,
-    /// Draw a pattern file, or a pattern by name
-    #[arg(long, group = "change", value_name = "FILE")]
-    pub stamp: Option<PathBuf>,
-    /// Where the stamp's top-left corner goes [default: 0,0]
-    #[arg(long, requires = "stamp", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
-    pub at: Option<(i64, i64)>,
-    /// Fail unless the session is at this generation
-    #[arg(long, value_name = "N")]
-    pub expected_generation: Option<u64>,
-    /// Fail unless the session is at this revision
-    #[arg(long, value_name = "N")]
-    pub expected_revision: Option<u64>,
-}
-
-fn cell(text: &str) -> Result<(i64, i64), &'static str> {
-    let cell =
-        text.split_once(',').and_then(|(x, y)| x.trim().parse().ok().zip(y.trim().parse().ok()));
-    cell.ok_or("write two numbers, as in -3,12")
 }

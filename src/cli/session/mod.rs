@@ -1,5 +1,6 @@
 //! `lifestream session`.
 
+mod edit;
 mod flags;
 
 use std::io::IsTerminal;
@@ -9,13 +10,14 @@ use clap::Args;
 use tonic::{Response, Status};
 
 use super::board::Input;
+use super::choice::word;
 use super::connection::{Connection, ConnectionFlags, Store};
 use super::failure::note;
 use super::feed::{Feed, Subject, is_passing};
 use super::print::{self, cells_text};
 use super::{Outcome, viewer, words};
 use crate::proto::*;
-use flags::{Edit, Named, Verb, Watch};
+use flags::{Named, Settings, Verb, Watch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,11 +78,20 @@ fn summary(session: &Session) -> String {
     let error =
         session.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
     let Some(info) = &session.info else { return format!("{}{error}", session.session_id) };
-    let state = if session.paused {
+    let mut state: String = if session.paused {
         "paused".into()
     } else {
         format!("{} a second", session.generations_per_second)
     };
+    if !session.creator.is_empty() {
+        state += &format!(", by {}", session.creator);
+    }
+    if session.sharing() > Sharing::Unspecified && session.sharing() != Sharing::Watch {
+        state += &format!(", sharing {}", word("Sharing", session.sharing));
+    }
+    if session.when_settled() > WhenSettled::Continue {
+        state += &format!(", {} when settled", word("WhenSettled", session.when_settled));
+    }
     format!(
         "{}: {}, generation {}, population {}, revision {}, {state}{error}",
         session.session_id,
@@ -98,26 +109,28 @@ fn report(session: Option<Session>, json: bool) -> Outcome {
 
 impl SessionCommand {
     pub async fn execute(self) -> Outcome {
-        let input = match &self.verb {
-            Verb::Create { board, .. } => Some(board.read()?),
-            Verb::Edit(Edit { stamp: Some(path), .. }) => Some(Input::read(path)?),
-            _ => None,
+        let inputs = match &self.verb {
+            Verb::Create { board, .. } => vec![board.read()?],
+            Verb::Edit(edit) => edit.read_stamps()?,
+            _ => Vec::new(),
         };
         self.connection
             .with(Store::Folder(self.store), async |connection| {
-                self.verb.execute(&connection, input).await
+                self.verb.execute(&connection, inputs).await
             })
             .await
     }
 }
 
 impl Verb {
-    async fn execute(self, connection: &Connection, input: Option<Input>) -> Outcome {
-        let update = async |session: Named, paused, generations_per_second| {
+    async fn execute(self, connection: &Connection, mut inputs: Vec<Input>) -> Outcome {
+        let update = async |session: Named, paused, settings: Settings| {
             let request = UpdateSessionRequest {
                 session_id: session.id,
-                paused: Some(paused),
-                generations_per_second,
+                paused,
+                generations_per_second: settings.speed,
+                sharing: settings.sharing.unwrap_or_default().into(),
+                when_settled: settings.when_settled.unwrap_or_default().into(),
                 ..Default::default()
             };
             let reply = retrying(connection, async || {
@@ -127,16 +140,20 @@ impl Verb {
             report(reply.session, session.json)
         };
         match self {
-            Self::Create { session, paused, speed, .. } => {
-                let input = input.ok_or_else(|| "there is no board".to_owned())?;
+            Self::Create { session, paused, settings, creator, .. } => {
+                let input = inputs.pop().ok_or_else(|| "there is no board".to_owned())?;
                 let (session_id, board, request_id) =
                     (session.id, Some(input.board.clone()), request_id());
                 let request = CreateSessionRequest {
                     session_id,
                     board,
                     paused,
-                    generations_per_second: speed,
+                    generations_per_second: settings.speed,
                     request_id,
+                    sharing: settings.sharing.unwrap_or_default().into(),
+                    when_settled: settings.when_settled.unwrap_or_default().into(),
+                    creator: creator.unwrap_or_default(),
+                    open_to_members: false,
                 };
                 let reply = retrying(connection, async || {
                     connection.sessions().create_session(request.clone()).await
@@ -175,9 +192,12 @@ impl Verb {
                 print::line(cells_text(reply.frame.into_iter().collect(), (0, 0)).trim_end())
             }
             Self::Watch(watch) => watch.execute(connection).await,
-            Self::Edit(edit) => edit.execute(connection, input).await,
-            Self::Pause(session) => update(session, true, None).await,
-            Self::Resume { session, speed } => update(session, false, speed).await,
+            Self::Edit(edit) => edit.execute(connection, inputs).await,
+            Self::Update { session, settings } => update(session, None, settings).await,
+            Self::Pause(session) => update(session, Some(true), Settings::default()).await,
+            Self::Resume { session, speed } => {
+                update(session, Some(false), Settings { speed, ..Settings::default() }).await
+            }
             Self::Step { session, generations } => {
                 let (session_id, generations) = (session.id, Some(generations));
                 let request = StepSessionRequest {
@@ -250,36 +270,5 @@ impl Watch {
             self.print.print(parts).map(|()| left > 0)
         };
         print::follow(Feed::new(connection, Subject::Session(request)), print).await
-    }
-}
-
-impl Edit {
-    async fn execute(self, connection: &Connection, stamp: Option<Input>) -> Outcome {
-        let points = |cells: Vec<(i64, i64)>| {
-            let (x, y) = cells.into_iter().unzip();
-            Some(Points { x, y })
-        };
-        let mut request = EditSessionRequest {
-            session_id: self.session.id,
-            clear_all: self.clear_all,
-            clear_cells: points(self.clear),
-            set_cells: points(self.set),
-            request_id: request_id(),
-            expected_generation: self.expected_generation,
-            expected_revision: self.expected_revision,
-            ..Default::default()
-        };
-        if let Some(mut input) = stamp {
-            // A stamp is text, and a file may be anything, so the server converts it first.
-            input.board.set_topology(Topology::Infinite);
-            let (_, frame) = input.first_frame(connection, Encoding::Rle).await?;
-            let (x, y) = self.at.unwrap_or_default();
-            request.stamp = Some(Stamp { pattern: cells_text(vec![frame], (0, 0)), x, y });
-        }
-        let reply = retrying(connection, async || {
-            connection.sessions().edit_session(request.clone()).await
-        })
-        .await?;
-        report(reply.session, self.session.json)
     }
 }

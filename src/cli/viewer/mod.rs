@@ -226,6 +226,7 @@ impl Viewer<'_> {
                     expected_uid,
                     paused: Some(paused),
                     generations_per_second,
+                    ..Default::default()
                 };
                 let mut sessions = self.connection.sessions();
                 let mut outcome = sessions.update_session(update).await.map(drop);

@@ -8,7 +8,7 @@ mod tests;
 
 use super::cycle::CycleFinder;
 use super::{Board, MAX_GENERATION, Rect, Shape};
-use crate::error::{Reason, Result};
+use crate::error::Result;
 use crate::work::Host;
 pub use repeat::RepeatFinder;
 
@@ -71,7 +71,7 @@ pub fn analyze(first: &Board, budget: u64, host: &dyn Host) -> Result<Fate> {
             match escape::prove(&board, first, age == budget, host) {
                 Ok(Some(fate)) => return Ok(fate),
                 // The proof works on copies, and is skipped if they could never fit.
-                Err(error) if error.reason() != Reason::LimitExceeded => return Err(error),
+                Err(error) if !error.is_too_large() => return Err(error),
                 _ => {}
             }
         }

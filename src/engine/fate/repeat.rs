@@ -8,7 +8,7 @@ use super::{Fate, FateKind, find_onset};
 use crate::engine::Board;
 use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
-use crate::work::{Host, Reservation};
+use crate::work::{Account, Host, Reservation};
 
 /// Periods up to this are noticed at their first repeat.
 pub const WINDOW: usize = 4096;
@@ -29,14 +29,15 @@ pub struct RepeatFinder {
 }
 
 impl RepeatFinder {
-    pub fn new(board: &Board, host: &dyn Host) -> Result<Self> {
+    /// Its copies of the board go on `account`.
+    pub fn new(board: &Board, account: &Account, host: &dyn Host) -> Result<Self> {
         Ok(Self {
-            first: board.try_clone(host)?,
+            first: board.copy_to(account, host)?,
             long_cycles: CycleFinder::new(),
             observed: 0,
             recent: VecDeque::new(),
             counts: HashMap::default(),
-            memory: board.setup().account.nothing(),
+            memory: account.nothing(),
             fingerprint_mask: u64::MAX,
         })
     }
@@ -62,7 +63,8 @@ impl RepeatFinder {
             let matches = |(anchor, its_fingerprint): &(Board, u64)| {
                 Ok(*its_fingerprint == fingerprint && board.shift_from(anchor, host)?.is_some())
             };
-            let keep = || Result::<_>::Ok((board.try_clone(host)?, fingerprint));
+            let keep =
+                || Result::<_>::Ok((board.copy_to(self.memory.account(), host)?, fingerprint));
             if let Some(period) = self.long_cycles.observe(self.observed, matches, keep)? {
                 return find_onset(&self.first, period, host).map(Some);
             }

@@ -87,7 +87,7 @@ proptest! {
         };
 
         let mut board = torus(width, height, &history[0]);
-        let mut finder = RepeatFinder::new(&board, &Alone).unwrap();
+        let mut finder = RepeatFinder::new(&board, &account(1 << 30), &Alone).unwrap();
         finder.fingerprint_mask = 1;
         let fate = loop {
             if let Some(fate) = finder.observe(&mut board, &Alone).unwrap() {

@@ -19,12 +19,12 @@ pub struct Admission {
 impl Middleware for Admission {
     async fn handle(&self, mut request: Request, next: impl Next) -> Response {
         let method = Method::at(request.uri().path()).filter(|method| !method.is_health_check());
-        let Some((method, caller)) = method.zip(request.extensions_mut().remove()) else {
+        let Some((method, arrival)) = method.zip(request.extensions_mut().remove()) else {
             let answer = tokio::time::timeout(HEALTH_CHECK_TIME, next.run(request)).await;
             let late = || Reason::UnaryTimeout.because("the request did not arrive in time");
             return answer.unwrap_or_else(|_| Status::from(late()).into_http());
         };
-        match self.calls.admit(caller, method, request.headers()) {
+        match self.calls.admit(arrival, method, request.headers()) {
             Ok(call) => {
                 request.extensions_mut().insert(call);
                 next.run(request).await

@@ -1,38 +1,74 @@
-//! Checks a request's origin and token, and notes who its caller is.
+//! Finds out who a request is from, and whether its origin and role allow it.
 
 use std::sync::Arc;
 
-use super::{Middleware, Next, Request, Response, refuse};
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+
+use super::{Middleware, Next, Request, Response, peer_of, refuse};
+use crate::access::audit::Trail;
+use crate::access::{Credentials, TokenDigest, digest};
 use crate::error::Result;
-use crate::grpc::{Method, Service};
+use crate::grpc::{Arrival, Method, Peer, Service, vouched};
 use crate::resources::Resources;
-use crate::server::access::Access;
-use crate::server::listener::peer_address;
-use crate::work::CallerId;
+use crate::server::credentials::CredentialFiles;
+use crate::server::origins::Origins;
+use crate::server::proxies::Proxies;
 
 pub struct Authentication {
-    pub access: Access,
+    pub files: Arc<CredentialFiles>,
+    pub origins: Origins,
+    pub proxies: Proxies,
+    /// What other replicas show when they forward a call.
+    pub secret: TokenDigest,
     pub resources: Arc<Resources>,
 }
 
+fn bearer_token(headers: &HeaderMap) -> Option<TokenDigest> {
+    let value = String::from_utf8_lossy(headers.get(AUTHORIZATION)?.as_bytes());
+    let (scheme, token) = value.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| digest(token.trim()))
+}
+
 impl Authentication {
-    fn check(&self, request: &Request) -> Result<()> {
-        self.access.check_origin(request.headers())?;
-        match Method::at(request.uri().path()) {
+    fn credentials(&self, peer: &Peer, headers: &HeaderMap) -> Result<Credentials> {
+        let Peer { address, certificate } =
+            vouched(headers, &self.secret)?.unwrap_or_else(|| Peer {
+                address: self.proxies.client_address(peer.address, headers),
+                certificate: peer.certificate.clone(),
+            });
+        Ok(Credentials { address, token: bearer_token(headers), certificate })
+    }
+
+    fn check(&self, request: &Request) -> Result<Arrival> {
+        let (peer, method) = (peer_of(request), Method::at(request.uri().path()));
+        let trail: Arc<Trail> = request.extensions().get().cloned().unwrap_or_default();
+        let credentials = self.credentials(&peer, request.headers())?;
+        trail.address.get_or_init(|| credentials.address);
+        self.origins.check(request.headers())?;
+        let grant = match self.files.access.admit(&credentials) {
             // Load balancers probe without credentials.
-            Some(method) if method.service == Service::Health => Ok(()),
-            _ => self.access.check_token(request.headers()),
+            Err(_) if method.is_some_and(|method| method.service == Service::Health) => {
+                self.files.access.admit_stranger(&credentials)
+            }
+            outcome => outcome?,
+        };
+        trail.caller.get_or_init(|| grant.caller.clone());
+        if let Some(method) = method {
+            grant.role().check_at_least(method.least_role(), "run simulations")?;
         }
+        Ok(Arrival { caller: self.resources.callers.get(&grant.caller), peer, grant, trail })
     }
 }
 
 impl Middleware for Authentication {
     async fn handle(&self, mut request: Request, next: impl Next) -> Response {
-        if let Err(error) = self.check(&request) {
-            return refuse(request, error).await;
+        match self.check(&request) {
+            Ok(arrival) => {
+                request.extensions_mut().insert(arrival);
+                next.run(request).await
+            }
+            Err(error) => refuse(request, error).await,
         }
-        let caller = self.resources.callers.get(CallerId::Address(peer_address(&request)));
-        request.extensions_mut().insert(caller);
-        next.run(request).await
     }
 }

@@ -10,7 +10,7 @@ use tonic::body::Body;
 use super::compression::{Algorithm, PREFIX_BYTES};
 use super::{Middleware, Next, Request, Response, call_of, refuse};
 use crate::error::{Error, Reason, Result};
-use crate::grpc::{Call, Method, Service};
+use crate::grpc::{Call, MAX_STAMPS, Method, Service};
 use crate::unpack::unpack;
 use crate::work::Turn;
 
@@ -37,6 +37,13 @@ struct BoardOutline {
     grid: Option<()>,
     #[prost(message, tag = 5)]
     points: Option<()>,
+}
+
+/// Enough of an edit to count its stamps. An empty one is two bytes that become over a hundred.
+#[derive(Message)]
+struct EditOutline {
+    #[prost(message, repeated, tag = 11)]
+    stamps: Vec<()>,
 }
 
 fn malformed(message: &str) -> Error {
@@ -117,7 +124,11 @@ async fn receive(request: &mut Request, method: &Method, call: &Call, limit: u64
     let bytes = Bytes::from(bytes);
     let message = bytes.slice(PREFIX_BYTES..);
     let factor = match method.service {
-        Service::Sessions if method.name() == "EditSession" => EDIT_FACTOR,
+        Service::Sessions if method.name() == "EditSession" => {
+            let is_small = message.len() < SMALL_REQUEST_BYTES;
+            call.work.subtask().attempt(is_small, move |_| check_stamp_count(&message)).await?;
+            EDIT_FACTOR
+        }
         Service::Life if message.len() >= SMALL_REQUEST_BYTES => {
             call.work.subtask().run(move |_| Ok(board_factor(&message))).await?
         }
@@ -133,4 +144,14 @@ fn board_factor(message: &[u8]) -> u64 {
     let is_plain =
         |outline: Outline| outline.board.is_none_or(|board| board.grid.or(board.points).is_none());
     if Outline::decode(message).is_ok_and(is_plain) { BYTES_FACTOR } else { LIST_FACTOR }
+}
+
+fn check_stamp_count(message: &[u8]) -> Result<()> {
+    match EditOutline::decode(message).map_or(0, |outline| outline.stamps.len()) {
+        ..=MAX_STAMPS => Ok(()),
+        count => Err(Error::invalid(
+            "stamps",
+            format!("there are {count}, and an edit takes at most {MAX_STAMPS}"),
+        )),
+    }
 }

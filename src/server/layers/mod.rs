@@ -6,6 +6,7 @@ mod backlog;
 mod compression;
 mod intake;
 mod offload;
+mod outcome;
 mod span;
 
 use std::convert::Infallible;
@@ -17,38 +18,33 @@ use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
 use tonic::Status;
 use tonic::body::Body;
-use tonic::service::Routes;
+
 use tower::{Layer, Service, ServiceBuilder, ServiceExt};
 
-use super::access::Access;
 use crate::error::Error;
-use crate::grpc::{Call, Calls};
-use crate::resources::Resources;
+use crate::grpc::{Call, Calls, Method, Peer};
+pub use authentication::Authentication;
 
-type Request = http::Request<Body>;
-type Response = http::Response<Body>;
+pub type Request = http::Request<Body>;
+pub type Response = http::Response<Body>;
 
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
-/// The layers around `routes`, outermost first.
-pub fn stack(
-    routes: Routes,
-    access: Access,
-    calls: Arc<Calls>,
-    resources: Arc<Resources>,
-) -> impl Next {
-    let max_request_bytes = resources.max_request_bytes;
+/// The layers around `router`, outermost first.
+pub fn stack(router: impl Next, authentication: Authentication, calls: Arc<Calls>) -> impl Next {
+    let max_request_bytes = authentication.resources.max_request_bytes;
     ServiceBuilder::new()
-        .layer(access.cors())
+        .layer(authentication.origins.cors())
         .layer(tonic_web::GrpcWebLayer::new())
         .layer(layer(span::Span))
-        .layer(layer(authentication::Authentication { access, resources }))
+        .layer(layer(outcome::Outcome))
+        .layer(layer(authentication))
         .layer(layer(admission::Admission { calls }))
         .layer(layer(intake::Intake { max_request_bytes }))
         .layer(layer(backlog::Backlog))
         .layer(layer(compression::Compression))
         .layer(layer(offload::Offload))
-        .service(routes)
+        .service(router)
 }
 
 /// The service inside a layer.
@@ -107,6 +103,15 @@ impl<M: Middleware, S: Next> Service<Request> for Layered<M, S> {
         let (middleware, next) = (self.0.clone(), S::clone(&self.1));
         Box::pin(async move { Ok(middleware.handle(request, next).await) })
     }
+}
+
+fn peer_of(request: &Request) -> Arc<Peer> {
+    request.extensions().get().cloned().expect("every request came over a connection")
+}
+
+/// For logs and metrics. The path is the client's text, so only a method that we know is named.
+fn method_name(request: &Request) -> &'static str {
+    Method::at(request.uri().path()).map_or("unknown", Method::name)
 }
 
 /// None for health checks and unknown methods, which are not admitted as calls.

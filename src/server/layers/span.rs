@@ -2,17 +2,14 @@
 
 use tracing::Instrument;
 
-use super::{Middleware, Next, Request, Response};
-use crate::grpc::Method;
-use crate::server::listener::peer_address;
+use super::{Middleware, Next, Request, Response, method_name, peer_of};
 
 pub struct Span;
 
 impl Middleware for Span {
     async fn handle(&self, request: Request, next: impl Next) -> Response {
-        // The path is the client's text, so only a method that we know is logged.
-        let method = Method::at(request.uri().path()).map_or("unknown", Method::name);
-        let span = tracing::info_span!("call", method, peer = %peer_address(&request));
+        let (method, peer) = (method_name(&request), peer_of(&request).address);
+        let span = tracing::info_span!("call", method, %peer);
         next.run(request).instrument(span).await
     }
 }

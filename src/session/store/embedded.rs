@@ -14,13 +14,15 @@ use redb::{
 };
 
 use super::{
-    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Store,
+    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Room, Store,
     StoredSession, Write, from_the_future, microseconds_now, unavailable,
 };
 use crate::error::Result;
 
 /// By id: uid, epoch, whether it is running, and head.
 const SESSIONS: TableDefinition<&str, (&str, u64, bool, &[u8])> = TableDefinition::new("sessions");
+/// By id: the creator. Sessions from format 1 have no row.
+const CREATORS: TableDefinition<&str, &str> = TableDefinition::new("creators");
 /// By uid and number.
 const ENTRIES: TableDefinition<(&str, u64), &[u8]> = TableDefinition::new("entries");
 /// By uid and request id.
@@ -44,27 +46,35 @@ struct State {
     database: Option<Arc<Database>>,
 }
 
-/// The version has a file of its own, because merely opening a database writes to it.
-fn check_version(folder: &Path) -> Result<()> {
+/// The version has a file of its own, because merely opening a database writes to it. A new
+/// folder has version 0.
+fn read_version(folder: &Path) -> Result<u8> {
     let path = folder.join("FORMAT");
-    let failed = |error: std::io::Error| unavailable(format!("{}: {error}", path.display()));
     match fs::read_to_string(&path) {
-        Ok(text) if text.trim() == FORMAT_VERSION.to_string() => return Ok(()),
-        Ok(text) if !text.is_empty() => {
-            return Err(from_the_future(crate::error::quote(text.trim())));
+        Ok(text) if text.is_empty() => Ok(0),
+        Ok(text) => {
+            let known =
+                text.trim().parse().ok().filter(|version| (1..=FORMAT_VERSION).contains(version));
+            known.ok_or_else(|| from_the_future(crate::error::quote(text.trim())))
         }
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed(error)),
-        _ => {}
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
+        Err(error) => Err(unavailable(format!("{}: {error}", path.display()))),
     }
-    let mut file =
-        fs::create_dir_all(folder).and_then(|()| fs::File::create(&path)).map_err(failed)?;
-    file.write_all(format!("{FORMAT_VERSION}\n").as_bytes())
-        .and_then(|()| file.sync_all())
-        .map_err(failed)
+}
+
+/// A crash leaves either the old version or the new.
+fn write_version(folder: &Path) -> std::io::Result<()> {
+    let draft = folder.join("FORMAT.new");
+    let mut file = fs::File::create(&draft)?;
+    file.write_all(format!("{FORMAT_VERSION}\n").as_bytes())?;
+    file.sync_all()?;
+    fs::rename(draft, folder.join("FORMAT"))
 }
 
 fn open(folder: &Path) -> Result<Database> {
-    check_version(folder)?;
+    let failed = |error: std::io::Error| unavailable(format!("{}: {error}", folder.display()));
+    let version = read_version(folder)?;
+    fs::create_dir_all(folder).map_err(failed)?;
     let opened =
         Database::builder().set_cache_size(CACHE_BYTES).create(folder.join("sessions.redb"));
     let database = opened.map_err(|error| match error {
@@ -76,12 +86,18 @@ fn open(folder: &Path) -> Result<Database> {
     })?;
     let create_tables = |transaction: &WriteTransaction| {
         transaction.open_table(SESSIONS)?;
+        transaction.open_table(CREATORS)?;
         transaction.open_table(ENTRIES)?;
         transaction.open_table(RECEIPTS)?;
         transaction.open_table(RECEIPT_TIMES)?;
         Ok(())
     };
     transact(&database, create_tables).map_err(unavailable)?;
+    // This is the whole migration, since old records stay as they are. It happens under the
+    // database's lock, so no older server is running, and before any new record is written.
+    if version < FORMAT_VERSION {
+        write_version(folder).map_err(failed)?;
+    }
     // The files' names must be as durable as what is in them.
     #[cfg(unix)]
     fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(unavailable)?;
@@ -163,15 +179,26 @@ impl Embedded {
 
 #[async_trait]
 impl Store for Embedded {
-    async fn create(&self, first: Write, max_sessions: u32) -> Result<Created> {
+    async fn create(&self, first: Write, room: Room) -> Result<Created> {
         self.change(move |transaction| {
             let sessions = transaction.open_table(SESSIONS)?;
             if sessions.get(first.claim.id.as_str())?.is_some() {
                 return Ok(Created::Exists);
             }
-            if sessions.len()? >= max_sessions.into() {
+            if sessions.len()? >= room.in_all {
                 return Ok(Created::Full);
             }
+            let mut creators = transaction.open_table(CREATORS)?;
+            if creators.len()? >= room.for_creator {
+                let mut rows = creators.iter()?;
+                let own = rows.try_fold(0, |own, row| {
+                    row.map(|(_, name)| own + u64::from(name.value() == room.creator))
+                })?;
+                if own >= room.for_creator {
+                    return Ok(Created::CreatorFull);
+                }
+            }
+            creators.insert(first.claim.id.as_str(), room.creator.as_str())?;
             drop(sessions);
             apply(transaction, &first).map(|()| Created::Done)
         })
@@ -218,6 +245,7 @@ impl Store for Embedded {
             }
             let (uid, after_uid) = (claim.uid.as_str(), format!("{}\0", claim.uid));
             transaction.open_table(SESSIONS)?.remove(claim.id.as_str())?;
+            transaction.open_table(CREATORS)?.remove(claim.id.as_str())?;
             transaction
                 .open_table(ENTRIES)?
                 .retain_in((uid, 0)..(after_uid.as_str(), 0), |_, _| false)?;
@@ -277,23 +305,40 @@ impl Store for Embedded {
         .await
     }
 
-    async fn prune_receipts(&self, older_than: Duration) -> Result<()> {
+    async fn prune_receipts(&self, older_than: Duration) -> Result<u64> {
         let cutoff = microseconds_now().saturating_sub(older_than.as_micros() as u64);
+        let survey = move |database: &Database| {
+            let transaction = database.begin_read()?;
+            let oldest =
+                transaction.open_table(RECEIPT_TIMES)?.first()?.map(|(key, _)| key.value().0);
+            Ok((
+                oldest.is_some_and(|time| time <= cutoff),
+                transaction.open_table(RECEIPTS)?.len()?,
+            ))
+        };
         let prune_some = move |transaction: &WriteTransaction| {
             let (mut times, mut receipts) =
                 (transaction.open_table(RECEIPT_TIMES)?, transaction.open_table(RECEIPTS)?);
             for _ in 0..RECEIPTS_PER_TRANSACTION {
-                if times.first()?.is_none_or(|(key, _)| key.value().0 > cutoff) {
-                    return Ok(false);
-                }
-                if let Some((key, _)) = times.pop_first()? {
-                    receipts.remove((key.value().1, key.value().2))?;
-                }
+                let is_old = times.first()?.is_some_and(|(key, _)| key.value().0 <= cutoff);
+                let Some((key, _)) = (if is_old { times.pop_first()? } else { None }) else {
+                    break;
+                };
+                receipts.remove((key.value().1, key.value().2))?;
             }
-            Ok(true)
+            Ok(())
         };
-        while self.change(prune_some).await? {}
-        Ok(())
+        loop {
+            match self.with(survey).await? {
+                (true, _) => self.change(prune_some).await?,
+                (false, left) => return Ok(left),
+            }
+        }
+    }
+
+    /// After a failure, this opens the file again.
+    async fn check(&self) -> Result<()> {
+        self.with(|_| Ok(())).await
     }
 
     async fn running(&self, with_ours: bool) -> Result<Vec<String>> {

@@ -17,7 +17,7 @@ pub use embedded::Embedded;
 pub use postgres::Postgres;
 
 /// Of the layout of tables, and of the records in them.
-pub const FORMAT_VERSION: u8 = 1;
+pub const FORMAT_VERSION: u8 = 2;
 
 /// [`Store::entries`] stops after the entry that reaches either of these.
 const PAGE_ENTRIES: usize = 512;
@@ -57,14 +57,32 @@ pub enum Created {
     Done,
     Exists,
     Full,
+    CreatorFull,
+}
+
+/// How many sessions there may be, over all replicas.
+#[derive(Clone)]
+pub struct Room {
+    pub in_all: u64,
+    /// Whom the new one counts against.
+    pub creator: String,
+    pub for_creator: u64,
+}
+
+/// How other replicas reach a server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replica {
+    pub address: String,
+    /// Whoever shows it this has read the store, and so is a replica.
+    pub secret: String,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Acquired {
     /// With the session's head.
     Mine(Claim, Vec<u8>),
-    /// With the owner's address.
-    Elsewhere(String),
+    /// With the owner.
+    Elsewhere(Replica),
     Missing,
 }
 
@@ -82,7 +100,7 @@ pub enum Lease {
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Adds a session without an owner.
-    async fn create(&self, first: Write, max_sessions: u32) -> Result<Created>;
+    async fn create(&self, first: Write, room: Room) -> Result<Created>;
 
     /// Takes a session that no other live replica has. Every earlier claim is then void.
     async fn acquire(&self, id: &str) -> Result<Acquired>;
@@ -101,7 +119,11 @@ pub trait Store: Send + Sync {
 
     async fn receipt(&self, uid: &str, request_id: &str) -> Result<Option<Vec<u8>>>;
 
-    async fn prune_receipts(&self, older_than: Duration) -> Result<()>;
+    /// Returns how many are left.
+    async fn prune_receipts(&self, older_than: Duration) -> Result<u64>;
+
+    /// Whether the store is usable, as far as the lease does not tell.
+    async fn check(&self) -> Result<()>;
 
     /// The ids of running sessions that no live replica has, and of ours too if asked.
     async fn running(&self, with_ours: bool) -> Result<Vec<String>>;

@@ -6,18 +6,19 @@ use std::time::Duration;
 use async_trait::async_trait;
 use deadpool_postgres::{Manager, Object, Pool};
 use parking_lot::Mutex;
-use tokio_postgres::error::SqlState;
+
 use tokio_postgres::types::ToSql;
 use uuid::Uuid;
 
 use super::{
-    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Store,
-    StoredSession, Write, from_the_future, postgres_url, unavailable,
+    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Replica, Room,
+    Store, StoredSession, Write, from_the_future, postgres_url, unavailable,
 };
-use crate::error::{Result, causes};
+use crate::error::{Error, Result, causes};
 
 /// Migration n takes the schema from version n to n + 1.
-const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("schema_1.sql")];
+const MIGRATIONS: [&str; FORMAT_VERSION as usize] =
+    [include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 
 /// Measured on the database's clock. We count on less of it, since ours may run slow.
 const LEASE: Duration = Duration::from_secs(5);
@@ -34,37 +35,23 @@ pub struct Postgres {
     /// A connection apart, so that a busy pool cannot cost the lease.
     lease_pool: Pool,
     replica: Mutex<String>,
-    address: String,
+    reached_at: Replica,
 }
 
-enum QueryError {
-    Duplicate,
-    Other(String),
-}
-
-impl From<tokio_postgres::Error> for QueryError {
+impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        match error.as_db_error() {
-            Some(refusal) if *refusal.code() == SqlState::UNIQUE_VIOLATION => Self::Duplicate,
-            Some(refusal) => Self::Other(refusal.message().to_owned()),
-            None => Self::Other(causes(&error)),
-        }
+        unavailable(
+            error
+                .as_db_error()
+                .map_or_else(|| causes(&error), |refusal| refusal.message().to_owned()),
+        )
     }
 }
 
-impl From<QueryError> for crate::error::Error {
-    fn from(failure: QueryError) -> Self {
-        match failure {
-            QueryError::Duplicate => unavailable("a row exists already"),
-            QueryError::Other(cause) => unavailable(cause),
-        }
-    }
-}
-
-async fn connect(pool: &Pool, deadline: tokio::time::Instant) -> Result<Object, QueryError> {
+async fn connect(pool: &Pool, deadline: tokio::time::Instant) -> Result<Object> {
     match tokio::time::timeout_at(deadline, pool.get()).await {
-        Ok(connection) => connection.map_err(|error| QueryError::Other(causes(&error))),
-        Err(_) => Err(QueryError::Other("no connection to the database came in time".into())),
+        Ok(connection) => connection.map_err(|error| unavailable(causes(&error))),
+        Err(_) => Err(unavailable("no connection to the database came in time")),
     }
 }
 
@@ -73,7 +60,7 @@ async fn query(
     timeout: Duration,
     sql: &str,
     parameters: Parameters<'_>,
-) -> Result<Vec<tokio_postgres::Row>, QueryError> {
+) -> Result<Vec<tokio_postgres::Row>> {
     let deadline = tokio::time::Instant::now() + timeout;
     let connection = connect(pool, deadline).await?;
     let rows = async { connection.query(&connection.prepare_cached(sql).await?, parameters).await };
@@ -81,13 +68,13 @@ async fn query(
         Ok(rows) => Ok(rows?),
         Err(_) => {
             drop(Object::take(connection));
-            Err(QueryError::Other("the database did not answer in time".into()))
+            Err(unavailable("the database did not answer in time"))
         }
     }
 }
 
 /// Returns the version that it found, and migrates from it unless it is too new.
-async fn migrate(pool: &Pool) -> Result<i32, QueryError> {
+async fn migrate(pool: &Pool) -> Result<i32> {
     let mut connection = connect(pool, tokio::time::Instant::now() + STATEMENT_TIMEOUT).await?;
     let transaction = connection.transaction().await?;
     let take_turns = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -107,8 +94,7 @@ async fn migrate(pool: &Pool) -> Result<i32, QueryError> {
 }
 
 impl Postgres {
-    /// `address` is where other replicas reach this one.
-    pub async fn open(url: &str, address: String) -> Result<Self> {
+    pub async fn open(url: &str, reached_at: Replica) -> Result<Self> {
         let (config, tls) = postgres_url::parse(url)?;
         let pool = |size| {
             Pool::builder(Manager::new(config.clone(), tls.clone()))
@@ -120,7 +106,7 @@ impl Postgres {
             pool: pool(CONNECTIONS)?,
             lease_pool: pool(1)?,
             replica: Mutex::default(),
-            address,
+            reached_at,
         };
         let version = migrate(&store.pool).await?;
         if version > FORMAT_VERSION.into() {
@@ -134,7 +120,7 @@ impl Postgres {
         &self,
         sql: &str,
         parameters: Parameters<'_>,
-    ) -> Result<Vec<tokio_postgres::Row>, QueryError> {
+    ) -> Result<Vec<tokio_postgres::Row>> {
         query(&self.pool, STATEMENT_TIMEOUT, sql, parameters).await
     }
 
@@ -144,13 +130,12 @@ impl Postgres {
 
     async fn register(&self) -> Result<()> {
         let replica = Uuid::new_v4().to_string();
-        let sql =
-            "INSERT INTO lifestream_replicas VALUES ($1, $2, now() + make_interval(secs => $3))";
+        let sql = "INSERT INTO lifestream_replicas VALUES ($1, $2, now() + make_interval(secs => $3), $4)";
         query(
             &self.lease_pool,
             LEASE_TIMEOUT,
             sql,
-            &[&replica, &self.address, &LEASE.as_secs_f64()],
+            &[&replica, &self.reached_at.address, &LEASE.as_secs_f64(), &self.reached_at.secret],
         )
         .await?;
         *self.replica.lock() = replica;
@@ -159,33 +144,34 @@ impl Postgres {
 
     /// Frees the sessions of replicas whose leases have run out.
     async fn remove_the_dead(&self) -> Result<()> {
-        self.query("DELETE FROM lifestream_replicas WHERE expires < now()", &[]).await?;
+        self.query("DELETE FROM lifestream_replicas WHERE lease_end < now()", &[]).await?;
         Ok(())
     }
 }
 
 #[async_trait]
 impl Store for Postgres {
-    async fn create(&self, first: Write, max_sessions: u32) -> Result<Created> {
+    async fn create(&self, first: Write, room: Room) -> Result<Created> {
         let sql = "
-            WITH counted AS (
-                UPDATE lifestream_store SET sessions = sessions + 1
-                WHERE sessions < $1 OR EXISTS (SELECT FROM lifestream_sessions WHERE id = $2) RETURNING 1
+            WITH placed AS (
+                SELECT lifestream_take_place($2, $10, $1, $11) AS outcome
             ), made AS (
-                INSERT INTO lifestream_sessions SELECT $2, $3, NULL, 0, $4, $5 FROM counted RETURNING uid
+                INSERT INTO lifestream_sessions SELECT $2, $3, NULL, 0, $4, $5, $10
+                FROM placed WHERE outcome = 'done' RETURNING uid
             ), logged AS (
                 INSERT INTO lifestream_entries SELECT uid, e.* FROM made, unnest($6::bigint[], $7::bytea[]) e
             ), noted AS (
                 INSERT INTO lifestream_receipts SELECT uid, $8, $9 FROM made WHERE $8::bytea IS NOT NULL
             )
-            SELECT FROM made";
+            SELECT outcome FROM placed";
         let Write { claim, head, running, entries, receipt, .. } = first;
         let (numbers, entries): (Vec<i64>, Vec<_>) =
             entries.into_iter().map(|(n, entry)| (n as i64, entry)).unzip();
         let (request_id, receipt) = receipt.map(|(id, receipt)| (id.into_bytes(), receipt)).unzip();
-        let limit = i64::from(max_sessions);
+        let [in_all, for_creator] =
+            [room.in_all, room.for_creator].map(|limit| limit.min(1 << 62) as i64);
         let parameters: Parameters = &[
-            &limit,
+            &in_all,
             &claim.id,
             &claim.uid,
             &running,
@@ -194,15 +180,19 @@ impl Store for Postgres {
             &entries,
             &request_id,
             &receipt,
+            &room.creator,
+            &for_creator,
         ];
-        match self.query(sql, parameters).await {
-            Err(QueryError::Duplicate) => Ok(Created::Exists),
-            made => Ok(if made?.is_empty() { Created::Full } else { Created::Done }),
-        }
+        Ok(match self.query(sql, parameters).await?.first().map(|row| row.get(0)) {
+            Some("done") => Created::Done,
+            Some("exists") => Created::Exists,
+            Some("creator full") => Created::CreatorFull,
+            _ => Created::Full,
+        })
     }
 
     async fn acquire(&self, id: &str) -> Result<Acquired> {
-        let look = "SELECT r.address, r.expires > now() FROM lifestream_sessions s
+        let look = "SELECT r.address, r.lease_end > now(), r.secret FROM lifestream_sessions s
                     LEFT JOIN lifestream_replicas r ON r.id = s.owner AND r.id <> $2 WHERE s.id = $1";
         let take = "UPDATE lifestream_sessions SET owner = $2, epoch = epoch + 1
                     WHERE id = $1 AND (owner IS NULL OR owner = $2) RETURNING uid, epoch, head";
@@ -213,7 +203,12 @@ impl Store for Postgres {
                 return Ok(Acquired::Missing);
             };
             match owner.get(1) {
-                Some(true) => return Ok(Acquired::Elsewhere(owner.get(0))),
+                Some(true) => {
+                    return Ok(Acquired::Elsewhere(Replica {
+                        address: owner.get(0),
+                        secret: owner.get(2),
+                    }));
+                }
                 Some(false) => self.remove_the_dead().await?,
                 None => {}
             }
@@ -305,12 +300,18 @@ impl Store for Postgres {
         Ok(self.query(sql, &[&uid, &request_id.as_bytes()]).await?.pop().map(|row| row.get(0)))
     }
 
-    async fn prune_receipts(&self, older_than: Duration) -> Result<()> {
+    async fn prune_receipts(&self, older_than: Duration) -> Result<u64> {
         let sql = "DELETE FROM lifestream_receipts WHERE ctid = ANY (ARRAY (
                        SELECT ctid FROM lifestream_receipts WHERE written < now() - make_interval(secs => $1)
                        LIMIT 10000 FOR UPDATE SKIP LOCKED
                    )) RETURNING 1";
         while !self.query(sql, &[&older_than.as_secs_f64()]).await?.is_empty() {}
+        let counted = self.query("SELECT count(*) FROM lifestream_receipts", &[]).await?;
+        Ok(counted.iter().map(|row| row.get::<_, i64>(0) as u64).sum())
+    }
+
+    /// Renewing the lease is the check.
+    async fn check(&self) -> Result<()> {
         Ok(())
     }
 
@@ -323,7 +324,7 @@ impl Store for Postgres {
     }
 
     async fn renew_lease(&self) -> Result<Lease> {
-        let sql = "UPDATE lifestream_replicas SET expires = now() + make_interval(secs => $2) WHERE id = $1 RETURNING 1";
+        let sql = "UPDATE lifestream_replicas SET lease_end = now() + make_interval(secs => $2) WHERE id = $1 RETURNING 1";
         if query(&self.lease_pool, LEASE_TIMEOUT, sql, &[&self.replica(), &LEASE.as_secs_f64()])
             .await?
             .is_empty()

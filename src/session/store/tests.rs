@@ -21,6 +21,14 @@ fn first(id: &str, uid: &str) -> Write {
     write(&Claim { id: id.into(), uid: uid.into(), epoch: 0 }, "first", [0])
 }
 
+fn room(in_all: u64) -> Room {
+    Room { in_all, creator: "a".into(), for_creator: u64::MAX }
+}
+
+fn replica(name: impl Display) -> Replica {
+    Replica { address: format!("replica:{name}"), secret: format!("secret {name}") }
+}
+
 async fn own(store: &dyn Store, id: &str) -> (Claim, String) {
     match store.acquire(id).await.unwrap() {
         Acquired::Mine(claim, head) => (claim, String::from_utf8(head).unwrap()),
@@ -35,14 +43,14 @@ async fn numbers(store: &dyn Store, uid: &str, first: u64) -> Vec<u64> {
 async fn suite(store: &dyn Store) {
     let odd_id = "it's\0'; --";
     let with_receipt = Write { receipt: Some((odd_id.into(), b"made".into())), ..first("b", "1") };
-    assert_eq!(store.create(with_receipt, 2).await.unwrap(), Created::Done);
-    assert_eq!(store.create(first("b", "2"), 2).await.unwrap(), Created::Exists);
+    assert_eq!(store.create(with_receipt, room(2)).await.unwrap(), Created::Done);
+    assert_eq!(store.create(first("b", "2"), room(2)).await.unwrap(), Created::Exists);
     assert_eq!(
-        store.create(Write { running: false, ..first("a-1", "3") }, 2).await.unwrap(),
+        store.create(Write { running: false, ..first("a-1", "3") }, room(2)).await.unwrap(),
         Created::Done
     );
-    assert_eq!(store.create(first("b", "4"), 2).await.unwrap(), Created::Exists);
-    assert_eq!(store.create(first("c", "5"), 2).await.unwrap(), Created::Full);
+    assert_eq!(store.create(first("b", "4"), room(2)).await.unwrap(), Created::Exists);
+    assert_eq!(store.create(first("c", "5"), room(2)).await.unwrap(), Created::Full);
     let ids = async |from, count| {
         store.list(from, count).await.unwrap().into_iter().map(|row| row.id).collect::<Vec<_>>()
     };
@@ -75,17 +83,23 @@ async fn suite(store: &dyn Store) {
     assert_eq!(numbers(store, "3", 0).await, [0]);
     assert!(store.running(true).await.unwrap().is_empty());
 
-    store.prune_receipts(Duration::from_secs(3600)).await.unwrap();
+    assert_eq!(store.prune_receipts(Duration::from_secs(3600)).await.unwrap(), 1);
     assert_eq!(store.receipt("1", odd_id).await.unwrap().unwrap(), b"made");
-    store.prune_receipts(Duration::ZERO).await.unwrap();
+    assert_eq!(store.prune_receipts(Duration::ZERO).await.unwrap(), 0);
     assert_eq!(store.receipt("1", odd_id).await.unwrap(), None);
 
     let (last, head) = own(store, "b").await;
     assert_eq!(head, "third");
     assert!(store.delete(&last).await.unwrap());
     assert!(numbers(store, "1", 0).await.is_empty());
-    assert_eq!(store.create(first("b", "6"), 2).await.unwrap(), Created::Done);
+    assert_eq!(store.create(first("b", "6"), room(2)).await.unwrap(), Created::Done);
     assert_eq!(store.write(vec![write(&last, "ghost", [])]).await.unwrap(), [false]);
+
+    let by = |creator: &str, for_creator| Room { in_all: 9, creator: creator.into(), for_creator };
+    assert_eq!(store.create(first("c", "7"), by("a", 2)).await.unwrap(), Created::CreatorFull);
+    assert_eq!(store.create(first("c", "7"), by("other", 1)).await.unwrap(), Created::Done);
+    assert!(store.delete(&own(store, "b").await.0).await.unwrap());
+    assert_eq!(store.create(first("d", "8"), by("a", 2)).await.unwrap(), Created::Done);
 }
 
 #[tokio::test]
@@ -98,7 +112,7 @@ async fn the_embedded_store_passes_the_suite() {
 #[ignore = "needs PostgreSQL"]
 async fn postgres_passes_the_suite() {
     let database = database::Database::start();
-    suite(&Postgres::open(&database.url(), "here:1".into()).await.unwrap()).await;
+    suite(&Postgres::open(&database.url(), replica(0)).await.unwrap()).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -106,25 +120,28 @@ async fn postgres_passes_the_suite() {
 async fn replicas_start_together_and_own_a_session_one_at_a_time() {
     let database = database::Database::start();
     let url = database.url();
-    let opening = (0..4).map(|index| Postgres::open(&url, format!("replica:{index}")));
+    let opening = (0..4).map(|index| Postgres::open(&url, replica(index)));
     let replicas = futures_util::future::try_join_all(opening).await.unwrap();
 
-    let creating =
-        replicas.iter().zip(["a", "b", "c", "d"]).map(|(store, id)| store.create(first(id, id), 1));
+    let creating = replicas
+        .iter()
+        .zip(["a", "b", "c", "d"])
+        .map(|(store, id)| store.create(first(id, id), Room { for_creator: 1, ..room(9) }));
     let created = futures_util::future::try_join_all(creating).await.unwrap();
     assert_eq!(created.iter().filter(|&outcome| *outcome == Created::Done).count(), 1);
     let id = &replicas[0].running(false).await.unwrap()[0];
 
     let (deposed, _) = own(&replicas[0], id).await;
-    assert_eq!(replicas[1].acquire(id).await.unwrap(), Acquired::Elsewhere("replica:0".into()));
-    database.execute("UPDATE lifestream_replicas SET expires = now() WHERE address = 'replica:0'");
+    assert_eq!(replicas[1].acquire(id).await.unwrap(), Acquired::Elsewhere(replica(0)));
+    database
+        .execute("UPDATE lifestream_replicas SET lease_end = now() WHERE address = 'replica:0'");
     own(&replicas[1], id).await;
     assert_eq!(replicas[0].write(vec![write(&deposed, "late", [])]).await.unwrap(), [false]);
     assert_eq!(replicas[0].renew_lease().await.unwrap(), Lease::Lost);
     replicas[1].close().await.unwrap();
     assert_eq!(own(&replicas[0], id).await.1, "first");
 
-    database.execute("UPDATE lifestream_store SET version = 2");
-    let refusal = Postgres::open(&url, "late:1".into()).await.err().unwrap();
-    assert!(refusal.to_string().contains("format version 2"), "{refusal}");
+    database.execute("UPDATE lifestream_store SET version = 3");
+    let refusal = Postgres::open(&url, replica(9)).await.err().unwrap();
+    assert!(refusal.to_string().contains("format version 3"), "{refusal}");
 }

@@ -1,0 +1,126 @@
+//! `lifestream session edit`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::flags::Named;
+use super::{report, request_id, retrying};
+use crate::cli::Outcome;
+use crate::cli::board::{Input, size};
+use crate::cli::choice::choice;
+use crate::cli::connection::Connection;
+use crate::cli::print::cells_text;
+use crate::proto::{EditSessionRequest, Encoding, Orientation, Points, Soup, Stamp, Topology};
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+pub struct Edit {
+    #[command(flatten)]
+    pub session: Named,
+    /// Kill every cell
+    #[arg(long, group = "change")]
+    pub clear_all: bool,
+    /// Kill a cell; may be repeated
+    #[arg(long, group = "change", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
+    pub clear: Vec<(i64, i64)>,
+    /// Bring random cells to life, in a rectangle from (0, 0) such as 64x32
+    #[arg(long, group = "change", value_name = "WxH", value_parser = size)]
+    pub soup: Option<(u32, u32)>,
+    /// The soup's seed
+    #[arg(long, requires = "soup")]
+    pub seed: Option<u64>,
+    /// The share of the soup that is alive [default: 0.5]
+    #[arg(long, requires = "soup")]
+    pub density: Option<f64>,
+    /// Bring a cell to life; may be repeated
+    #[arg(long, group = "change", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
+    pub set: Vec<(i64, i64)>,
+    /// Draw a pattern file, or a pattern by name; may be repeated
+    #[arg(long, group = "change", value_name = "FILE")]
+    pub stamp: Vec<PathBuf>,
+    /// Where a stamp's top-left corner goes; once, or once for each stamp [default: 0,0]
+    #[arg(long, requires = "stamp", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
+    pub at: Vec<(i64, i64)>,
+    /// How a stamp is turned (clockwise) or mirrored; once, or once for each stamp
+    #[arg(long, requires = "stamp", value_name = "HOW", value_parser = choice::<Orientation>("Orientation"))]
+    pub turn: Vec<Orientation>,
+    /// Let stamps cross the joined edges of a torus
+    #[arg(long, requires = "stamp")]
+    pub wrap: bool,
+    /// Fail unless the session is at this generation
+    #[arg(long, value_name = "N")]
+    pub expected_generation: Option<u64>,
+    /// Fail unless the session is at this revision
+    #[arg(long, value_name = "N")]
+    pub expected_revision: Option<u64>,
+}
+
+fn cell(text: &str) -> Result<(i64, i64), &'static str> {
+    let cell =
+        text.split_once(',').and_then(|(x, y)| x.trim().parse().ok().zip(y.trim().parse().ok()));
+    cell.ok_or("write two numbers, as in -3,12")
+}
+
+impl Edit {
+    /// The stamps' files, read before any server is started.
+    pub fn read_stamps(&self) -> Outcome<Vec<Input>> {
+        let count = self.stamp.len().max(self.at.len()).max(self.turn.len());
+        for (flag, given) in
+            [("--stamp", self.stamp.len()), ("--at", self.at.len()), ("--turn", self.turn.len())]
+        {
+            if given > 1 && given != count {
+                return Err(
+                    format!("give {flag} once for all {count} stamps, or once for each").into()
+                );
+            }
+        }
+        self.stamp.iter().map(|path| Input::read(path)).collect()
+    }
+
+    pub async fn execute(self, connection: &Connection, files: Vec<Input>) -> Outcome {
+        let mut patterns = Vec::new();
+        for mut input in files {
+            patterns.push(text_of(&mut input, connection).await?);
+        }
+        let count = patterns.len().max(self.at.len()).max(self.turn.len());
+        let stamp = |index| {
+            let (x, y) = nth(&self.at, index);
+            let orientation = nth(&self.turn, index).into();
+            Stamp { pattern: nth(&patterns, index), x, y, orientation, wrap: self.wrap }
+        };
+        let points = |cells: &[(i64, i64)]| {
+            let (x, y) = cells.iter().copied().unzip();
+            Some(Points { x, y })
+        };
+        let (seed, density) = (self.seed.unwrap_or(0), self.density);
+        let mut stamps = (0..count).map(stamp);
+        let request = EditSessionRequest {
+            session_id: self.session.id.clone(),
+            clear_all: self.clear_all,
+            clear_cells: points(&self.clear),
+            soup: self.soup.map(|(width, height)| Soup { width, height, seed, density }),
+            set_cells: points(&self.set),
+            stamp: stamps.next(),
+            stamps: stamps.collect(),
+            request_id: request_id(),
+            expected_generation: self.expected_generation,
+            expected_revision: self.expected_revision,
+            ..Default::default()
+        };
+        let edit = async || connection.sessions().edit_session(request.clone()).await;
+        report(retrying(connection, edit).await?.session, self.session.json)
+    }
+}
+
+/// A flag's value for one stamp: its own, or the one that serves all, or the default.
+fn nth<T: Clone + Default>(values: &[T], index: usize) -> T {
+    values.get(index).or(values.first()).cloned().unwrap_or_default()
+}
+
+/// A stamp is text, and a file may be anything, so the server converts it first.
+async fn text_of(input: &mut Input, connection: &Connection) -> Outcome<String> {
+    input.board.set_topology(Topology::Infinite);
+    let (_, frame) = input.first_frame(connection, Encoding::Rle).await?;
+    Ok(cells_text(vec![frame], (0, 0)))
+}

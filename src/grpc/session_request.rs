@@ -1,0 +1,177 @@
+//! From `SessionService`'s request messages to our own types.
+
+use sha2::{Digest, Sha256};
+
+use super::Call;
+use super::request::{board, known, soup};
+use crate::access::file::check_name;
+use crate::engine::{Orientation, check_generation};
+use crate::error::{Error, Result, quote};
+use crate::proto;
+use crate::session::{
+    EditSpec, NewSession, Position, Sharing, StampSpec, Target, Ticket, Update, WhenSettled,
+};
+
+pub const MAX_STAMPS: usize = 10_000;
+const MAX_REQUEST_ID_BYTES: usize = 128;
+const PAGE_TOKEN_PREFIX: &str = "from.";
+
+pub fn new_session(call: &Call, message: proto::CreateSessionRequest) -> Result<NewSession> {
+    let creator = match (message.creator.as_str(), message.open_to_members) {
+        ("", true) => None,
+        ("", false) => Some(call.requester.caller.id.name().into()),
+        (name, false) => {
+            check_name(name).map_err(|cause| Error::invalid("creator", cause))?;
+            Some(name.into())
+        }
+        (_, true) => return Err(Error::invalid("creator", "it cannot go with open_to_members")),
+    };
+    let proto::CreateSessionRequest {
+        paused, generations_per_second, sharing, when_settled, ..
+    } = message;
+    Ok(NewSession {
+        ticket: ticket(call, "create", &message.request_id, &message)?,
+        id: target(call, &message.session_id, "")?.id,
+        board: board(message.board)?,
+        settings: update(&proto::UpdateSessionRequest {
+            paused: Some(paused),
+            generations_per_second,
+            sharing,
+            when_settled,
+            ..Default::default()
+        })?,
+        creator,
+    })
+}
+
+pub fn update(message: &proto::UpdateSessionRequest) -> Result<Update> {
+    let sharing = match known("sharing", message.sharing)? {
+        proto::Sharing::Unspecified => None,
+        proto::Sharing::Private => Some(Sharing::Private),
+        proto::Sharing::Watch => Some(Sharing::Watch),
+        proto::Sharing::Draw => Some(Sharing::Draw),
+    };
+    let when_settled = match known("when_settled", message.when_settled)? {
+        proto::WhenSettled::Unspecified => None,
+        proto::WhenSettled::Continue => Some(WhenSettled::Continue),
+        proto::WhenSettled::Pause => Some(WhenSettled::Pause),
+        proto::WhenSettled::Reseed => Some(WhenSettled::Reseed),
+    };
+    let generations_per_second = speed(message.generations_per_second)?;
+    Ok(Update { paused: message.paused, generations_per_second, sharing, when_settled })
+}
+
+pub fn edit(message: proto::EditSessionRequest) -> Result<EditSpec> {
+    let lists = |points: Option<proto::Points>| {
+        points.map(|points| (points.x, points.y)).unwrap_or_default()
+    };
+    let listed =
+        message.stamps.into_iter().enumerate().map(|(index, item)| stamp(Some(index), item));
+    let stamps = message.stamp.into_iter().map(|single| stamp(None, single)).chain(listed);
+    Ok(EditSpec {
+        clear_all: message.clear_all,
+        clear: lists(message.clear_cells),
+        soup: message.soup.map(soup),
+        set: lists(message.set_cells),
+        stamps: stamps.collect::<Result<_>>()?,
+        expected_generation: message.expected_generation,
+        expected_revision: message.expected_revision,
+    })
+}
+
+fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
+    use proto::Orientation::*;
+    let field = if index.is_some() { "stamps.orientation" } else { "stamp.orientation" };
+    let (swaps_axes, negates_x, negates_y) = match known(field, message.orientation)? {
+        Unspecified | Identity => (false, false, false),
+        Rotate90 => (true, true, false),
+        Rotate180 => (false, true, true),
+        Rotate270 => (true, false, true),
+        FlipLeftRight => (false, true, false),
+        FlipTopBottom => (false, false, true),
+        FlipDiagonal => (true, false, false),
+        FlipAntidiagonal => (true, true, true),
+    };
+    Ok(StampSpec {
+        index,
+        pattern: message.pattern,
+        corner: (message.x, message.y),
+        orientation: Orientation { swaps_axes, negates_x, negates_y },
+        wraps: message.wrap,
+    })
+}
+
+fn speed(generations_per_second: Option<f64>) -> Result<Option<f64>> {
+    match generations_per_second {
+        Some(speed) if !(speed.is_finite() && speed > 0.0) => Err(Error::invalid(
+            "generations_per_second",
+            format!("{speed} is not a finite number above 0"),
+        )),
+        speed => Ok(speed),
+    }
+}
+
+fn is_session_id(text: &str) -> bool {
+    (1..=63).contains(&text.len())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+pub fn target(call: &Call, session_id: &str, expected_uid: &str) -> Result<Target> {
+    if !is_session_id(session_id) {
+        return Err(Error::invalid(
+            "session_id",
+            format!("{} is not 1 to 63 of a-z, 0-9 and -", quote(session_id)),
+        ));
+    }
+    call.arrival.trail.session.get_or_init(|| session_id.into());
+    Ok(Target {
+        requester: Some(call.requester.clone()),
+        id: session_id.into(),
+        expected_uid: (!expected_uid.is_empty()).then(|| expected_uid.into()),
+    })
+}
+
+/// `kind` keeps different calls apart even if their messages encode alike.
+pub fn ticket(
+    call: &Call,
+    kind: &str,
+    request_id: &str,
+    message: &impl prost::Message,
+) -> Result<Option<Ticket>> {
+    if request_id.len() > MAX_REQUEST_ID_BYTES {
+        return Err(Error::invalid(
+            "request_id",
+            format!("it is over {MAX_REQUEST_ID_BYTES} bytes"),
+        ));
+    }
+    let digest = || {
+        Sha256::new().chain_update(kind).chain_update(message.encode_to_vec()).finalize().to_vec()
+    };
+    Ok((!request_id.is_empty()).then(|| Ticket::new(&call.requester.caller, request_id, digest())))
+}
+
+pub fn page_token(first_id: &str) -> String {
+    format!("{PAGE_TOKEN_PREFIX}{first_id}")
+}
+
+/// The id at which a page starts.
+pub fn page_start(token: &str) -> Result<&str> {
+    match token.strip_prefix(PAGE_TOKEN_PREFIX) {
+        Some(id) if is_session_id(id) => Ok(id),
+        _ if token.is_empty() => Ok(""),
+        _ => Err(Error::invalid("page_token", "it is not one that ListSessions gave")),
+    }
+}
+
+pub fn watch_start(generation: Option<u64>, revision: u64) -> Result<Option<Position>> {
+    let Some(generation) = generation else {
+        return if revision == 0 {
+            Ok(None)
+        } else {
+            Err(Error::invalid("start_revision", "it needs start_generation"))
+        };
+    };
+    let generation =
+        check_generation(generation.into()).map_err(|error| error.in_field("start_generation"))?;
+    Ok(Some(Position { generation, revision }))
+}

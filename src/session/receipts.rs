@@ -1,0 +1,157 @@
+//! Request ids: finding the receipt of a repeated request, and bounding how many are stored.
+//!
+//! A receipt is never dropped early. When there are too many, new request ids are refused.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::time::sleep;
+
+use super::record::{Key, Receipt};
+use super::{Sessions, Status};
+use crate::error::{Error, Reason, Result};
+use crate::work::{Caller, CallerId};
+
+/// The promise is an hour. The rest allows for clocks that are set forward.
+const LIFETIME_MINUTES: usize = 75;
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// Makes a change safe to repeat.
+#[derive(Clone)]
+pub struct Ticket {
+    /// As it is stored, with its caller's mark.
+    pub request_id: String,
+    /// Of the whole request.
+    pub digest: Vec<u8>,
+    caller: Arc<Caller>,
+}
+
+impl Ticket {
+    pub fn new(caller: &Arc<Caller>, request_id: &str, digest: Vec<u8>) -> Self {
+        let request_id = match &caller.id {
+            CallerId::Named(name) => format!("\0{name}\0{request_id}"),
+            CallerId::Anonymous(network) => format!("\0\0{network}\0{request_id}"),
+            // As format 1 stored it.
+            _ => request_id.to_owned(),
+        };
+        Self { request_id, digest, caller: caller.clone() }
+    }
+}
+
+#[derive(Default)]
+pub struct ReceiptCounts {
+    /// As last counted in the store, and those that this replica has added since.
+    stored: u64,
+    /// What each caller with a quota has added through this replica.
+    by_caller: HashMap<CallerId, u64>,
+    /// The same by the minute, newest first, so that it can be taken off again.
+    minutes: VecDeque<HashMap<CallerId, u64>>,
+}
+
+impl ReceiptCounts {
+    fn check_room(&self, caller: &Caller, max_stored: u64) -> Result<()> {
+        for caller in caller.with_group() {
+            let limit = caller.quota().max_request_ids;
+            if self.by_caller.get(&caller.id).copied().unwrap_or(0) >= limit {
+                let things = format!("request ids from the last {LIFETIME_MINUTES} minutes");
+                return Err(caller.refusal(
+                    ["max_request_ids", "max_total_request_ids"],
+                    limit,
+                    &things,
+                ));
+            }
+        }
+        if self.stored >= max_stored {
+            let message = "the store has all the request ids that it allows; try again later";
+            return Err(Reason::ServerBusy
+                .because(message)
+                .with_limit(max_stored, "--max-request-ids"));
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, ticket: &Ticket) {
+        self.stored += 1;
+        if self.minutes.is_empty() {
+            self.next_minute();
+        }
+        for caller in ticket.caller.with_group() {
+            *self.by_caller.entry(caller.id.clone()).or_default() += 1;
+            *self.minutes[0].entry(caller.id.clone()).or_default() += 1;
+        }
+    }
+
+    fn next_minute(&mut self) {
+        self.minutes.push_front(HashMap::default());
+        let kept = self.minutes.len().min(LIFETIME_MINUTES + 1);
+        for (id, count) in self.minutes.drain(kept..).flatten() {
+            if let Some(total) = self.by_caller.remove(&id).filter(|&total| total > count) {
+                self.by_caller.insert(id, total - count);
+            }
+        }
+    }
+}
+
+impl Sessions {
+    /// What this request was told before, if it is a repeat. If not, there is room for its receipt.
+    pub(super) async fn first_reply(
+        &self,
+        uid: &str,
+        ticket: Option<&Ticket>,
+    ) -> Result<Option<Status>> {
+        let Some(Ticket { request_id, digest, .. }) = ticket else { return Ok(None) };
+        let Some(sealed) = self.store.receipt(uid, request_id).await? else {
+            return self.check_room_for(ticket).map(|()| None);
+        };
+        let receipt: Receipt = Key::Receipt { uid, request_id }.open(&sealed)?;
+        if receipt.digest != *digest {
+            return Err(Error::invalid(
+                "request_id",
+                "it was already used for a different request",
+            ));
+        }
+        receipt.reply.try_into().map(Some)
+    }
+
+    pub(super) fn check_room_for(&self, ticket: Option<&Ticket>) -> Result<()> {
+        let Some(Ticket { caller, .. }) = ticket else { return Ok(()) };
+        let has_room = self.receipts.lock().check_room(caller, self.limits.max_request_ids);
+        has_room.map_err(|error| error.in_field("request_id"))
+    }
+
+    /// Removes old receipts each minute, and counts what all replicas have stored.
+    pub(super) async fn prune_receipts(&self) {
+        loop {
+            match self.store.prune_receipts(MINUTE * LIFETIME_MINUTES as u32).await {
+                Ok(left) => self.receipts.lock().stored = left,
+                Err(error) => {
+                    tracing::debug!(cause = ?error.to_string(), "old receipts stay for now")
+                }
+            }
+            sleep(MINUTE).await;
+            self.receipts.lock().next_minute();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::work::testing::callers;
+    use crate::work::{Quota, Quotas};
+
+    #[test]
+    fn a_request_id_counts_against_its_caller_until_its_receipt_may_go() {
+        let (callers, mut counts) = (callers(1, 1 << 30), ReceiptCounts::default());
+        callers.set_quotas(Quotas::defaults(Quota { max_request_ids: 4, ..Quota::UNLIMITED }));
+        let caller = callers.get(&CallerId::Named("a".into()));
+        counts.add(&Ticket::new(&caller, "x", Vec::new()));
+        for _ in 0..=LIFETIME_MINUTES {
+            assert_eq!(counts.check_room(&caller, 9).unwrap_err().reason(), Reason::QuotaExceeded);
+            counts.next_minute();
+        }
+        assert!(counts.check_room(&caller, 9).is_ok() && counts.by_caller.is_empty());
+    }
+}

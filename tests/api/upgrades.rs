@@ -1,0 +1,171 @@
+//! Stores of earlier and later formats. Never change a fixture; a new format adds one.
+
+use std::fs::File;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use lifestream::proto::*;
+use tonic::Code;
+
+use crate::common::callers::{Callers, caller};
+use crate::common::database::Database;
+use crate::common::process::{command, refusal};
+use crate::common::*;
+use crate::sessions::{cells, delete, edit, list, step};
+use crate::watching::{take, watch};
+
+fn folder_of_format(version: u8) -> tempfile::TempDir {
+    let (fixture, folder) =
+        (format!("tests/fixtures/store-{version}"), tempfile::tempdir().unwrap());
+    std::fs::copy(Path::new(&fixture).join("FORMAT"), folder.path().join("FORMAT")).unwrap();
+    let packed = File::open(Path::new(&fixture).join("sessions.redb.gz")).unwrap();
+    let mut unpacked = File::create(folder.path().join("sessions.redb")).unwrap();
+    std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut unpacked).unwrap();
+    folder
+}
+
+/// What the fixture of format 1 holds: each kind of board and of event.
+async fn fill(sessions: &Sessions) {
+    let hensel =
+        Board { rule: "B3/S2-i34q".into(), generation: Some(7), ..soup(21, Topology::Bounded) };
+    for (id, board) in [("bounded", hensel), ("plane", pattern(GOSPER_GUN)), ("torus", torus(70))] {
+        create(sessions, id, board, None).await;
+        let clear_cells = Some(points(&[(1, 0), (1, 4)]));
+        edit(
+            sessions,
+            EditSessionRequest { clear_cells, ..setting(id, &[(20, 20), (19, 20), (18, 20)]) },
+        )
+        .await
+        .unwrap();
+        step(sessions, id, 100, "first step").await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_folder_of_format_1_opens_whole_wherever_its_migration_is_killed() {
+    for kill_after in (0..12).map(|step| Duration::from_millis(2 * step)) {
+        let folder = folder_of_format(1);
+        let flags = ["--listen", "127.0.0.1:0", "--store", folder.path().to_str().unwrap()];
+        let mut first = command().args(flags).stderr(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(kill_after);
+        first.kill().and_then(|()| first.wait()).unwrap();
+        assert_holds_format_1(Process::start(&flags).sessions()).await;
+        assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"2\n");
+    }
+}
+
+async fn assert_holds_format_1(old: Sessions) {
+    let new = Process::start(&[]);
+    fill(&new.sessions()).await;
+
+    let contents = async |sessions: Sessions| {
+        let mut contents = Vec::new();
+        for session in list(&sessions).await {
+            let id = &session.session_id;
+            let history = take(
+                &mut watch(&sessions, watching(id, view(Encoding::Rle), session.oldest_generation))
+                    .await,
+                3,
+            )
+            .await;
+            assert_eq!(step(&sessions, id, 100, "first step").await.unwrap(), session);
+            contents.push((
+                Session {
+                    uid: String::new(),
+                    create_time: None,
+                    open_to_members: false,
+                    ..session
+                },
+                history,
+            ));
+        }
+        contents
+    };
+    let found = contents(old).await;
+    assert_eq!(found.len(), 3);
+    assert_eq!(found, contents(new.sessions()).await);
+}
+
+#[test]
+fn a_store_from_a_newer_version_is_refused_and_left_untouched() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("FORMAT"), "3\n").unwrap();
+    assert!(
+        refusal(&["--listen", "127.0.0.1:0", "--store", folder.path().to_str().unwrap()])
+            .contains("upgrade the server")
+    );
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+    assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"3\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_database_of_format_1_opens_whole_after_an_interrupted_migration() {
+    let database = Database::start();
+    database.execute(include_str!("../fixtures/store-1/postgres.sql"));
+    // The migration stops at this lock, when it has already changed two other tables.
+    let (mut client, connection) =
+        tokio_postgres::connect(&database.url(), tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    let lock = client.transaction().await.unwrap();
+    lock.batch_execute("LOCK lifestream_sessions").await.unwrap();
+    let mut first = command()
+        .args(["--listen", "127.0.0.1:0", "--store", &database.url()])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted";
+    eventually("the migration", async || (database.execute(waiting) == "1").then_some(())).await;
+    first.kill().and_then(|()| first.wait()).unwrap();
+    lock.rollback().await.unwrap();
+    assert_eq!(database.execute("SELECT version FROM lifestream_store"), "1");
+
+    assert_holds_format_1(Process::start(&["--store", &database.url()]).sessions()).await;
+    assert_eq!(database.execute("SELECT version FROM lifestream_store"), "2");
+    // This is how a replica of the first release renews its lease.
+    assert!(client.batch_execute("UPDATE lifestream_replicas SET expires = now()").await.is_err());
+}
+
+#[tokio::test]
+async fn sessions_from_before_creators_stay_open_to_every_member() {
+    let (folder, callers) = (
+        folder_of_format(1),
+        Callers::new(&(caller("m", "member", "") + &caller("g", "guest", ""))),
+    );
+    let server = callers.server(&["--store", folder.path().to_str().unwrap()]);
+    assert_eq!(list(&server.sessions_as("g")).await.len(), 3);
+    assert_refused(
+        delete(&server.sessions_as("g"), "plane").await,
+        Code::PermissionDenied,
+        "NOT_ALLOWED",
+        "creator",
+    );
+    assert!(step(&server.sessions_as("m"), "plane", 1, "").await.unwrap().open_to_members);
+    delete(&server.sessions_as("m"), "plane").await.unwrap();
+}
+
+/// The fixture has one session: an empty torus, a soup laid on it, and a step of ten.
+async fn assert_holds_format_2(server: Process) {
+    let [session] = list(&server.sessions()).await.try_into().unwrap();
+    assert_eq!(
+        (&*session.creator, session.sharing(), session.when_settled()),
+        ("lab", Sharing::Private, WhenSettled::Reseed)
+    );
+    let expected = advance(&server.life(), torus(40), view(Encoding::Points), 10).await.unwrap();
+    assert_eq!(cells(&server.sessions(), "wall").await, live_cells(&expected));
+}
+
+#[tokio::test]
+async fn a_folder_of_format_2_opens_whole() {
+    let folder = folder_of_format(2);
+    assert_holds_format_2(Process::start(&["--store", folder.path().to_str().unwrap()])).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_database_of_format_2_opens_whole() {
+    let database = Database::start();
+    database.execute(&std::fs::read_to_string("tests/fixtures/store-2/postgres.sql").unwrap());
+    assert_holds_format_2(Process::start(&["--store", &database.url()])).await;
+}
