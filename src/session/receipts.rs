@@ -123,8 +123,10 @@ impl Sessions {
 
     /// Removes old receipts each minute, and counts what all replicas have stored.
     pub(super) async fn prune_receipts(&self) {
-        loop {
-            match self.store.prune_receipts(MINUTE * LIFETIME_MINUTES as u32).await {
+        for minute in 0.. {
+            // After an outage of any length, clients get a few minutes to repeat their requests.
+            let minutes = if minute < 5 { 100 * 365 * 24 * 60 } else { LIFETIME_MINUTES as u32 };
+            match self.store.prune_receipts(MINUTE * minutes).await {
                 Ok(left) => self.receipts.lock().stored = left,
                 Err(error) => {
                     tracing::debug!(cause = ?error.to_string(), "old receipts stay for now")
