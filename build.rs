@@ -4,6 +4,8 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
+    // The page is embedded, and the names of its files change with their contents.
+    println!("cargo::rerun-if-changed=web/dist");
     let mut compiler = protox::Compiler::new(["proto"])?;
     // Source info carries the comments that reflection serves to `grpcurl describe`.
     compiler.include_source_info(true).include_imports(true);

@@ -26,6 +26,7 @@ pub(crate) struct Details {
 pub(crate) enum Reason {
     ParseError,
     Unsupported,
+    Unimplemented,
     OffBoard,
     InvalidField,
     LimitExceeded,
@@ -70,6 +71,7 @@ impl Reason {
         match self {
             Self::ParseError => "PARSE_ERROR",
             Self::Unsupported => "UNSUPPORTED",
+            Self::Unimplemented => "UNIMPLEMENTED",
             Self::OffBoard => "OFF_BOARD",
             Self::InvalidField => "INVALID_FIELD",
             Self::LimitExceeded => "LIMIT_EXCEEDED",

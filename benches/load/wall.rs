@@ -29,6 +29,14 @@ async fn hog(
 ) {
     let connect = || headers.clone().over(endpoint_from(from, &address));
     let (life, sessions) = (Life::new(connect()), Sessions::new(connect()));
+    let simulate = async |request: SimulateRequest| life.clone().simulate(request).await.ok();
+    let unseen = |side| SimulateRequest {
+        stride: 1 << 40,
+        ..endless(Board { rule: "B2/S".into(), ..torus(side) }, view(Encoding::None))
+    };
+    let mut large = join_all((0..40).map(|_| simulate(unseen(16_384)))).await;
+    // Room for all that follows, which then fills it.
+    large.iter_mut().filter(|stream| stream.is_some()).take(2).for_each(|stream| *stream = None);
     let make = async |index| {
         sessions
             .clone()
@@ -55,12 +63,6 @@ async fn hog(
             .into_inner();
         readers.spawn(async move { while let Ok(Some(_)) = stream.message().await {} });
     }
-    let simulate = async |request: SimulateRequest| life.clone().simulate(request).await.ok();
-    let unseen = |side| SimulateRequest {
-        stride: 1 << 40,
-        ..endless(Board { rule: "B2/S".into(), ..torus(side) }, view(Encoding::None))
-    };
-    let large = join_all((0..40).map(|_| simulate(unseen(16_384)))).await;
     let unread =
         join_all((0..6000).map(|_| simulate(endless(torus(128), view(Encoding::Bitmap))))).await;
     let mut sockets = Vec::new();
@@ -73,7 +75,7 @@ async fn hog(
     }
     let [large, unread] =
         [&large, &unread].map(|streams| (streams.iter().flatten().count(), streams.len()));
-    assert!(large.0 < large.1 && unread.0 < unread.1, "a quota was never reached");
+    assert!(large.0 + 2 < large.1 && unread.0 < unread.1, "a quota was never reached");
     println!(
         "127.0.0.{from} has {made} sessions, 200 costly views, {} large boards and {} unread streams",
         large.0, unread.0

@@ -64,6 +64,14 @@ impl Directory {
         directory
     }
 
+    fn admits_all(&self) -> bool {
+        !self.has_callers_file && self.admin_tokens.is_empty()
+    }
+
+    pub fn admits_anonymous(&self) -> bool {
+        self.anonymous.is_some() || (self.admits_all() && !self.admins_need_certificates)
+    }
+
     /// A token counts before a certificate, and a wrong one is never taken for none.
     pub fn identify(&self, credentials: &Credentials) -> Result<(CallerId, Role)> {
         let network = network_of(credentials.address);
@@ -71,7 +79,7 @@ impl Directory {
         let admin = Ok((CallerId::Unnamed(network), Role::Admin));
         let refuse = |cause: &str| Reason::BadToken.because(cause);
         match &credentials.token {
-            _ if !self.has_callers_file && self.admin_tokens.is_empty() => admin,
+            _ if self.admits_all() => admin,
             Some(token) if let Some(caller) = self.by_token.get(token) => Ok(named(caller)),
             Some(token) if !self.admin_tokens.contains(token) => {
                 Err(refuse("the bearer token is not known"))

@@ -116,6 +116,10 @@ impl Access {
         Ok(grants.get_or_make(credentials, || self.grant(credentials, identity)))
     }
 
+    pub fn admits_anonymous(&self) -> bool {
+        self.state.lock().0.admits_anonymous()
+    }
+
     /// For health, which anyone may ask, but within the quota of the anonymous.
     pub fn admit_stranger(&self, credentials: &Credentials) -> Arc<Grant> {
         let caller = CallerId::Anonymous(network_of(credentials.address));

@@ -34,7 +34,7 @@ const NAMED_PATTERNS: [(&str, &str); 8] = [
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("cells").required(true).multiple(true))]
 pub struct BoardFlags {
-    /// A pattern file, - for standard input, or one of: glider, lwss, blinker, pulsar,
+    /// A pattern file, a pattern's text, - for standard input, or one of: glider, lwss, blinker, pulsar,
     /// r-pentomino, acorn, diehard, gosper-gun
     #[arg(group = "cells", conflicts_with = "soup")]
     file: Option<PathBuf>,
@@ -79,6 +79,17 @@ pub fn size(text: &str) -> Result<(u32, u32), &'static str> {
         .ok_or("write a width and a height, as in 200x100")
 }
 
+/// Tells RLE, an apgcode, a matrix or a picture from a file's name that is mistyped.
+fn is_pattern_text(argument: &str) -> bool {
+    let is_apgcode =
+        ["xs", "xp", "xq"].iter().any(|kind| argument.starts_with(kind)) && argument.contains('_');
+    let is_plain = !argument.contains(['.', '/']);
+    argument.ends_with('!')
+        || argument.contains('\n')
+        || argument.starts_with("[[")
+        || (is_plain && (is_apgcode || argument.contains('$')))
+}
+
 /// A board, and what to call it in errors.
 pub struct Input {
     pub board: Board,
@@ -97,12 +108,20 @@ impl Input {
                 std::io::stdin().read_to_end(&mut bytes)?;
                 name = "standard input".into();
             }
+            None if !path.exists() && is_pattern_text(&name) => {
+                bytes = std::mem::replace(&mut name, "the pattern".into()).into();
+            }
             None => bytes = connection::read(path)?,
         }
         Ok(Self {
             board: Board { cells: Some(Cells::File(bytes.into())), ..Board::default() },
             name,
         })
+    }
+
+    /// The bytes of its file, if it came from one.
+    pub fn file(&self) -> &[u8] {
+        if let Some(Cells::File(bytes)) = &self.board.cells { bytes } else { &[] }
     }
 
     /// The server's complaint, with the user's names for the fields.

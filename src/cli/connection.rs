@@ -10,7 +10,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Status};
 
-use super::serve::stop_signal;
+use super::signals::unless_stopped;
 use super::{Failure, Outcome};
 use crate::access::read_tokens;
 use crate::error::causes;
@@ -126,7 +126,7 @@ impl ConnectionFlags {
         store: Store,
         command: impl AsyncFnOnce(Connection) -> Outcome,
     ) -> Outcome {
-        let (stop, mut embedded) = (stop_signal()?, None);
+        let mut embedded = None;
         let work = async {
             let connection = match &self.server {
                 Some(address) => {
@@ -145,10 +145,7 @@ impl ConnectionFlags {
             };
             command(connection).await
         };
-        let outcome = tokio::select! {
-            outcome = work => outcome,
-            () = stop => Err(Failure::Interrupted),
-        };
+        let outcome = unless_stopped(work).await?.unwrap_or(Err(Failure::Interrupted));
         if let Some(server) = embedded {
             server.shut_down().await;
         }

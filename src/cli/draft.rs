@@ -4,10 +4,21 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 /// The most links that are followed, as on Linux.
 const MAX_LINKS: usize = 40;
+
+/// The temporary files that have been made, for an exit that runs no destructors.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Ends the process at once, and leaves no temporary file.
+pub fn abandon_all_and_exit(code: i32) -> ! {
+    let unfinished = UNFINISHED.lock();
+    unfinished.iter().for_each(|path| drop(fs::remove_file(path)));
+    std::process::exit(code)
+}
 
 /// What a chain of symbolic links ends at. It need not exist yet.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
@@ -39,7 +50,9 @@ impl Draft {
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         }
         let folder = destination.parent().unwrap_or(&destination);
+        let mut unfinished = UNFINISHED.lock();
         let file = builder.tempfile_in(folder).map_err(|error| error.kind())?;
+        unfinished.push(file.path().into());
         if let Some(old) = old {
             // Only root may give a file away, and for others there is nothing better to do.
             #[cfg(unix)]

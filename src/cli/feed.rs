@@ -25,6 +25,8 @@ pub enum Subject {
 pub enum Event {
     /// In all its parts.
     Frame(Vec<Frame>),
+    /// The whole board, in all its parts, to start a new stream from.
+    Checkpoint(Vec<Frame>),
     Session(Session),
     /// The feed will go on by itself.
     Interrupted(String),
@@ -112,8 +114,16 @@ impl Feed {
         }
         for part in message.frames {
             let (position, is_whole) = (Some((part.generation(), part.revision())), !part.more);
-            // A resumed stream starts with the last frame that we had.
-            if position > self.last {
+            // A checkpoint that the server could not finish is followed by the frame.
+            if self.parts.first().is_some_and(|first| first.checkpoint != part.checkpoint) {
+                self.parts.clear();
+            }
+            if part.checkpoint {
+                self.parts.push(part);
+                self.events
+                    .extend(is_whole.then(|| Event::Checkpoint(std::mem::take(&mut self.parts))));
+            } else if position > self.last {
+                // A resumed stream starts with the last frame that we had, which is dropped.
                 self.parts.push(part);
                 if is_whole {
                     self.last = position;

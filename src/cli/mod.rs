@@ -6,6 +6,7 @@ mod board;
 mod caller;
 mod choice;
 mod connection;
+mod course;
 mod draft;
 mod failure;
 mod feed;
@@ -14,6 +15,7 @@ mod print;
 mod run;
 mod serve;
 mod session;
+mod signals;
 mod viewer;
 mod words;
 
@@ -96,7 +98,7 @@ pub fn main() -> ExitCode {
     });
     match outcome {
         Ok(()) | Err(Failure::PipeClosed) => ExitCode::SUCCESS,
-        Err(Failure::Interrupted) => ExitCode::from(130),
+        Err(Failure::Interrupted) => ExitCode::from(signals::INTERRUPTED),
         Err(Failure::Error(message)) => {
             failure::note(&format!("error: {message}"));
             ExitCode::FAILURE

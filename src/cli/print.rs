@@ -25,7 +25,7 @@ pub struct PrintFlags {
 
     /// Only these cells
     #[arg(long, value_name = "X,Y,W,H", value_parser = viewport, allow_hyphen_values = true)]
-    viewport: Option<Rect>,
+    pub viewport: Option<Rect>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -144,9 +144,13 @@ fn plain(parts: Vec<Frame>) -> String {
 }
 
 impl PrintFlags {
+    pub fn name_a_form(&self) -> bool {
+        self.json || self.encoding.is_some()
+    }
+
     /// Whether the user asked for printed frames, even on a terminal.
     pub fn are_given(&self) -> bool {
-        self.json || self.encoding.is_some() || self.viewport.is_some()
+        self.name_a_form() || self.viewport.is_some()
     }
 
     pub fn view(&self) -> View {
@@ -190,6 +194,7 @@ pub async fn follow(mut feed: Feed, mut show: impl FnMut(Vec<Frame>) -> Outcome<
             Event::Session(session) => {
                 session.error.into_iter().for_each(|error| note(&error.message))
             }
+            Event::Checkpoint(_) => {}
             Event::Interrupted(cause) => note(&format!("{cause}; resuming")),
             Event::End(end) => {
                 farewell(&end).inspect(|words| note(words));

@@ -1,19 +1,19 @@
 //! `lifestream run`.
 
-use std::io::IsTerminal;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::io::{BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::board::{BoardFlags, Input};
 use super::connection::{Connection, ConnectionFlags, Store};
-use super::feed::{Feed, Subject};
-use super::output::Output;
-use super::print::{PrintFlags, follow, rate};
-use super::{Outcome, viewer};
-use crate::proto::{Encoding, Frame, SimulateRequest, View};
+use super::course::Course;
+use super::draft::Draft;
+use super::feed::Subject;
+use super::output::{Animation, Canvas, Credits, Format, ImageFlags, Output, Still, failed};
+use super::print::{PrintFlags, rate};
+use super::{Failure, Outcome, viewer};
+use crate::proto::{Encoding, Frame, Rect, SimulateRequest, View};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,11 +21,12 @@ Examples:
   lifestream run --soup 200x100 --topology torus --until-settled
   lifestream run glider --generations 4 --json
   lifestream run breeder.rle --generations 1000000 --output later.mc
+  lifestream run gosper-gun --generations 119 --output gun.gif
+  lifestream run acorn --generations 5206 --populations acorn.csv
   cat board.csv | lifestream run - --generations 1";
 
-/// Frames that only show progress are at least this far apart, so that they cost little.
-const PROGRESS_STRIDE: u64 = 4096;
-const PROGRESS_STEPS: u64 = 32;
+const MAX_GIF_FRAMES: u64 = 10_000;
+const MOST_GIF_CELLS: u64 = 1024;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -41,7 +42,7 @@ pub struct Run {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     stride: u64,
 
-    /// Frames a second; 0 is as fast as possible [default: 20 on a terminal, else 0]
+    /// Frames a second; 0 is as fast as possible [default: 20 on a terminal and in a .gif, else 0]
     #[arg(long, value_parser = rate)]
     fps: Option<f64>,
 
@@ -49,9 +50,17 @@ pub struct Run {
     #[arg(long)]
     until_settled: bool,
 
-    /// Write only the last board, as .rle, .mc, .cells, .lif, .json or .csv, perhaps with .gz
+    /// Write the last board as .rle, .mc, .cells, .lif, .json, .csv or .png, perhaps with .gz, or
+    /// every frame as .gif
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    image: ImageFlags,
+
+    /// Write each frame's generation and population as CSV; - is standard output
+    #[arg(long, value_name = "FILE")]
+    populations: Option<PathBuf>,
 
     #[command(flatten)]
     print: PrintFlags,
@@ -60,26 +69,25 @@ pub struct Run {
     connection: ConnectionFlags,
 }
 
-/// It shows only on a terminal.
-fn progress(length: Option<u64>) -> ProgressBar {
-    let template = match length {
-        Some(_) => "{spinner} {wide_bar} {human_pos} of {human_len} generations, {elapsed}",
-        None => "{spinner} {human_pos} generations, {elapsed}",
-    };
-    let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(length.unwrap_or(0))
-        .with_style(style)
-        .with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(100));
-    bar
+fn numbers(bounds: bool) -> View {
+    View { encoding: Encoding::None.into(), bounds, ..View::default() }
+}
+
+fn union(a: Rect, b: Rect) -> Rect {
+    let (x, y) = (a.x.min(b.x), a.y.min(b.y));
+    let width = (a.x.abs_diff(x) + a.width).max(b.x.abs_diff(x) + b.width);
+    Rect { x, y, width, height: (a.y.abs_diff(y) + a.height).max(b.y.abs_diff(y) + b.height) }
 }
 
 impl Run {
     pub async fn execute(self) -> Outcome {
-        if self.output.is_some() && self.generations.is_none() && !self.until_settled {
-            let advice = "--output needs a last board: give --generations (0 only converts) or --until-settled";
-            return Err(advice.to_owned().into());
+        let is_endless = self.generations.is_none() && !self.until_settled;
+        for (flag, path) in
+            [("--output", self.output.as_deref()), ("--populations", self.populations_file())]
+        {
+            if path.is_some() && is_endless {
+                return Err(format!("{flag} needs a last board: give --generations (0 only converts) or --until-settled").into());
+            }
         }
         let input = self.board.read()?;
         self.connection
@@ -87,63 +95,128 @@ impl Run {
             .await
     }
 
+    fn populations_file(&self) -> Option<&Path> {
+        self.populations.as_deref().filter(|path| path.as_os_str() != "-")
+    }
+
     async fn run(&self, connection: &Connection, input: Input) -> Outcome {
-        let output = self.output.as_deref().map(Output::create).transpose()?;
+        let output = self.output.as_deref().map(Output::new).transpose()?;
         let (info, first) = input.first_frame(connection, Encoding::None).await?;
         let start = first.generation();
         let request = SimulateRequest {
-            board: Some(input.board),
+            board: Some(input.board.clone()),
             view: Some(self.print.view()),
             end_generation: self.generations.map(|count| start.saturating_add(count)),
             stride: self.stride,
             frames_per_second: self.fps.unwrap_or(0.0),
             max_frames_per_message: 256,
             stop_when_settled: self.until_settled,
-            start_generation: None,
-        };
-        let feed = |request| Feed::new(connection, Subject::Simulation(request));
-        let mut last = request.end_generation.unwrap_or(start);
-        if output.is_none() && !self.print.are_given() && std::io::stdout().is_terminal() {
-            let request =
-                SimulateRequest { frames_per_second: self.fps.unwrap_or(20.0), ..request };
-            return viewer::show(connection, Subject::Simulation(request), input.name, info, first)
-                .await;
-        } else if output.is_none() || self.print.are_given() {
-            let print = |parts: Vec<_>| {
-                last = parts.first().map_or(last, Frame::generation);
-                self.print.print(parts).map(|()| true)
-            };
-            follow(feed(request.clone()), print).await?;
-        } else if self.until_settled {
-            let (numbers, bar) =
-                (View { encoding: Encoding::None.into(), ..View::default() }, progress(None));
-            let count = |parts: Vec<Frame>| {
-                last = parts[0].generation();
-                bar.set_position(last - start);
-                Ok(true)
-            };
-            follow(feed(SimulateRequest { view: Some(numbers), ..request.clone() }), count).await?;
-        }
-
-        let Some(output) = output else { return Ok(()) };
-        // A power of two, which is what HashLife likes best.
-        let stride = ((last - start) / PROGRESS_STEPS).next_power_of_two().max(PROGRESS_STRIDE);
-        let request = SimulateRequest {
-            board: request.board,
-            view: Some(output.view()),
-            start_generation: Some(last.min(start + stride)),
-            end_generation: Some(last),
-            stride,
             ..SimulateRequest::default()
         };
-        let (bar, mut newest) = (progress(Some(last - start)), Vec::new());
-        let keep = |parts: Vec<Frame>| {
-            bar.set_position(parts[0].generation() - start);
-            newest = parts;
-            Ok(true)
+        let saves = output.is_some() || self.populations.is_some();
+        if !saves && !self.print.are_given() && std::io::stdout().is_terminal() {
+            let request = SimulateRequest {
+                frames_per_second: self.fps.unwrap_or(20.0),
+                checkpoints: true,
+                ..request
+            };
+            return viewer::show(connection, Subject::Simulation(request), input.name, info, first)
+                .await;
+        }
+
+        let course = Course { connection, request, info, start };
+        // In a picture, the viewport says what to draw.
+        let is_picture =
+            output.as_ref().is_some_and(|output| !matches!(output.format, Format::Text(_)));
+        let prints =
+            !saves || if is_picture { self.print.name_a_form() } else { self.print.are_given() };
+        let mut last = course.request.end_generation.filter(|_| !self.until_settled);
+        if prints {
+            last = unless_pipe_closed(self.print_frames(&course).await)?.or(last);
+        }
+        if self.populations.is_some() {
+            last = unless_pipe_closed(self.write_populations(&course).await)?.or(last);
+        }
+        let Some(output) = output else { return Ok(()) };
+        let contents = match output.format {
+            Format::Gif => self.animate(&course).await?,
+            format => self.last_board(&course, format, last, &Credits::of(input.file())).await?,
         };
-        follow(feed(request), keep).await?;
-        drop(bar);
-        output.write(&info, newest)
+        output.save(&contents)
+    }
+
+    /// Like the next, it returns the last frame's generation.
+    async fn print_frames(&self, course: &Course<'_>) -> Outcome<u64> {
+        let mut last = course.start;
+        let print = |parts: Vec<Frame>| {
+            last = parts[0].generation();
+            self.print.print(parts).map(|()| true)
+        };
+        course.follow(course.request.clone(), print).await.map(|()| last)
+    }
+
+    async fn write_populations(&self, course: &Course<'_>) -> Outcome<u64> {
+        let write = async |file: &mut dyn Write| {
+            let mut file = BufWriter::new(file);
+            writeln!(file, "generation,population")?;
+            let row = |parts: Vec<Frame>| {
+                Ok(writeln!(file, "{},{}", parts[0].generation(), parts[0].population())?)
+            };
+            let last = course.each_frame(numbers(false), row).await?;
+            Ok(file.flush().map(|()| last)?)
+        };
+        let Some(path) = self.populations_file() else {
+            return write(&mut std::io::stdout()).await;
+        };
+        let mut draft = Draft::of(path).map_err(|error| failed(path, error))?;
+        let last = write(draft.file()).await?;
+        draft.commit().map(|()| last).map_err(|error| failed(path, error))
+    }
+
+    async fn last_board(
+        &self,
+        course: &Course<'_>,
+        format: Format,
+        last: Option<u64>,
+        credits: &Credits,
+    ) -> Outcome<Vec<u8>> {
+        let last = match last {
+            Some(last) => last,
+            None => course.each_frame(numbers(false), |_| Ok(())).await?,
+        };
+        let mut life = None;
+        if format == Format::Png && self.print.viewport.is_none() && course.info.width == 0 {
+            life =
+                course.frame_at(last, numbers(true)).await?.first().and_then(|frame| frame.bounds);
+        }
+        let still = Still::new(format, &course.info, [self.print.viewport, life], &self.image)?;
+        still.contents(&course.info, course.frame_at(last, still.view()).await?, credits)
+    }
+
+    /// A first pass finds what the picture must cover.
+    async fn animate(&self, course: &Course<'_>) -> Outcome<Vec<u8>> {
+        let (mut life, mut count) = (None, 0);
+        let measure = |parts: Vec<Frame>| {
+            (life, count) = (life.into_iter().chain(parts[0].bounds).reduce(union), count + 1);
+            if count > MAX_GIF_FRAMES {
+                return Err(format!("a .gif has at most {MAX_GIF_FRAMES} frames; give fewer --generations, or a --stride").into());
+            }
+            Ok(())
+        };
+        course.each_frame(numbers(true), measure).await?;
+        let canvas =
+            Canvas::new(&course.info, self.print.viewport, life, MOST_GIF_CELLS, &self.image)?;
+        let view = canvas.view();
+        let mut animation = Animation::new(canvas, self.fps.unwrap_or(20.0))?;
+        course.each_frame(view, |parts| animation.add(&parts)).await?;
+        animation.finish()
+    }
+}
+
+/// A reader that has seen enough does not stop the files from being written.
+fn unless_pipe_closed<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
+    match outcome {
+        Err(Failure::PipeClosed) => Ok(None),
+        outcome => outcome.map(Some),
     }
 }

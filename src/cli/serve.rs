@@ -1,14 +1,14 @@
 //! `lifestream serve`.
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::StreamExt;
 
-use super::Outcome;
+use super::{Outcome, signals};
 use crate::server::{Server, Settings, start_logging};
 
 pub async fn serve(settings: Settings) -> Outcome {
     start_logging(&settings);
     // Listening for signals starts before the server does, so that no early one is missed.
-    let (stop, mut hangups) = (stop_signal()?, hangups()?);
+    let (mut stops, mut hangups) = (signals::stops()?, signals::hangups()?);
     #[cfg(unix)]
     let _ignored = prepare_process()?;
     let server = Server::with_settings(settings, true).await?;
@@ -21,7 +21,7 @@ pub async fn serve(settings: Settings) -> Outcome {
         }
     };
     tokio::select! {
-    () = stop => {}
+    _ = stops.next() => {}
     () = reloading => {}
     }
     server.shut_down().await;
@@ -38,36 +38,4 @@ fn prepare_process() -> std::io::Result<tokio::signal::unix::Signal> {
         tracing::debug!(%error, "the limit on open files stays as it is");
     }
     tokio::signal::unix::signal(Signal::XFSZ.as_raw().into())
-}
-
-#[cfg(unix)]
-fn hangups() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
-    let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
-    Ok(stream::poll_fn(move |context| signal.poll_recv(context)))
-}
-
-#[cfg(not(unix))]
-fn hangups() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
-    Ok(stream::pending())
-}
-
-/// Resolves at Ctrl-C or SIGTERM.
-#[cfg(unix)]
-pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-/// Resolves at Ctrl-C.
-#[cfg(not(unix))]
-pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
 }

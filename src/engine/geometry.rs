@@ -1,16 +1,23 @@
 //! Places and shapes. x grows to the right and y downward.
 
-use crate::error::{Reason, Result};
+use crate::error::{Error, Reason, Result};
 
 pub const MAX_COORDINATE: i64 = 1 << 62;
 
 /// Narrows the result of coordinate arithmetic, refusing what is off the plane.
+#[inline]
 pub fn coordinate(value: i128) -> Result<i64> {
     if value.unsigned_abs() > MAX_COORDINATE as u128 {
-        let message = format!("coordinate {value} is off the plane, which runs from -2^62 to 2^62");
-        return Err(Reason::Overflow.because(message));
+        Err(off_the_plane(value))
+    } else {
+        Ok(value as i64)
     }
-    Ok(value as i64)
+}
+
+#[cold]
+fn off_the_plane(value: i128) -> Error {
+    Reason::Overflow
+        .because(format!("coordinate {value} is off the plane, which runs from -2^62 to 2^62"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -22,6 +22,13 @@ const CALL_BYTES: u64 = 16 << 10;
 /// Telling a file's format cannot be interrupted, so larger requests get no light turn.
 const LIGHT_REQUEST_BYTES: usize = 16 << 10;
 
+/// A health check takes no place among the calls, so it must not be able to stay or to grow.
+const HEALTH_CHECK_TIME: Duration = Duration::from_secs(5);
+const HEALTH_CHECK_BYTES: u64 = 256 << 10;
+
+/// How many health checks and files of the page one connection may have unanswered or unread.
+const SIDE_PLACES: usize = 256;
+
 /// Our deadline fires just before the client's own, so that it hears the reason.
 const DEADLINE_LEAD: Duration = Duration::from_millis(2);
 
@@ -38,24 +45,39 @@ pub struct Peer {
     pub address: IpAddr,
     /// The names in its verified certificate, in lower case, if it has one.
     pub certificate: Option<Arc<[String]>>,
+    side_places: Arc<Semaphore>,
+}
+
+impl Peer {
+    pub fn new(address: IpAddr, certificate: Option<Arc<[String]>>) -> Self {
+        Self { address, certificate, side_places: Semaphore::new(SIDE_PLACES).into() }
+    }
+
+    /// A place for a request that no quota counts.
+    pub fn side_place(&self) -> Result<OwnedSemaphorePermit> {
+        let place = self.side_places.clone().try_acquire_owned();
+        place.map_err(|_| Reason::ServerBusy.because("this connection has too many replies unread"))
+    }
 }
 
 /// A request whose caller is known, on its way to admission.
 #[derive(Clone)]
 pub struct Arrival {
-    #[expect(dead_code, reason = "holding it keeps the connection from counting as idle")]
     pub peer: Arc<Peer>,
     pub grant: Arc<Grant>,
     pub caller: Arc<Caller>,
     pub trail: Arc<Trail>,
 }
 
+/// What a call holds of the server's places, of its caller's quota, and of memory for itself.
+type Place = (OwnedSemaphorePermit, Option<(CallPlace, Reservation)>);
+
 pub struct Call {
     pub arrival: Arrival,
     pub requester: Requester,
     pub work: Work,
     pub transit: Arc<Transit>,
-    _place: (OwnedSemaphorePermit, CallPlace, Reservation),
+    _place: Place,
     request_memory: Mutex<Reservation>,
     request_bytes: AtomicUsize,
     unary_timeout: Duration,
@@ -78,7 +100,12 @@ impl Calls {
         method: &'static Method,
         headers: &HeaderMap,
     ) -> Result<Arc<Call>> {
-        let Arrival { grant, caller, .. } = &arrival;
+        let Arrival { grant, caller, peer, .. } = &arrival;
+        if method.is_health_check() {
+            let (work, place) =
+                (Work::outside_budget(caller.clone(), HEALTH_CHECK_BYTES), peer.side_place()?);
+            return Ok(Call::new(arrival, method, work, (place, None), HEALTH_CHECK_TIME));
+        }
         grant.revocation.check()?;
         let is_reflection = method.service == Service::Reflection;
         let is_stream = method.streams_replies && !is_reflection;
@@ -95,17 +122,8 @@ impl Calls {
         let deadline =
             timeout.map(|timeout| Instant::now() + timeout.saturating_sub(DEADLINE_LEAD));
         let work = Work::new(caller.clone(), lifetime, deadline, grant.revocation.clone());
-        let (caller, address) = (caller.clone(), grant.credentials.address);
-        Ok(Arc::new(Call {
-            requester: Requester { caller, role: grant.role(), address, method: method.name() },
-            arrival,
-            _place: (permit, quota_place, work.account.reserve(CALL_BYTES)?),
-            transit: Transit::new(&work.account).into(),
-            request_memory: work.account.nothing().into(),
-            request_bytes: 0.into(),
-            unary_timeout: self.unary_timeout,
-            work,
-        }))
+        let place = (permit, Some((quota_place, work.account.reserve(CALL_BYTES)?)));
+        Ok(Call::new(arrival, method, work, place, self.unary_timeout))
     }
 }
 
@@ -125,6 +143,27 @@ fn parse_timeout(text: &str) -> Option<Duration> {
 }
 
 impl Call {
+    fn new(
+        arrival: Arrival,
+        method: &'static Method,
+        work: Work,
+        place: Place,
+        unary_timeout: Duration,
+    ) -> Arc<Self> {
+        let Arrival { grant, caller, .. } = &arrival;
+        let (caller, address) = (caller.clone(), grant.credentials.address);
+        Arc::new(Self {
+            requester: Requester { caller, role: grant.role(), address, method: method.name() },
+            arrival,
+            _place: place,
+            transit: Transit::new(&work.account).into(),
+            request_memory: work.account.nothing().into(),
+            request_bytes: 0.into(),
+            unary_timeout,
+            work,
+        })
+    }
+
     pub fn of<T>(request: &tonic::Request<T>) -> Arc<Self> {
         request.extensions().get::<Arc<Self>>().expect("every handled call was admitted").clone()
     }

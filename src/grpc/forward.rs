@@ -116,7 +116,7 @@ pub fn vouched(headers: &HeaderMap, secret: &TokenDigest) -> Result<Option<Peer>
     let address = text(ADDRESS).filter(|_| digest(offered) == *secret);
     let address = address.and_then(|address| address.parse().ok()).ok_or_else(failing_over)?;
     let certificate = text(CERTIFICATE).map(|names| names.split(',').map(str::to_owned).collect());
-    Ok(Some(Peer { address, certificate }))
+    Ok(Some(Peer::new(address, certificate)))
 }
 
 /// The owner's own errors go back as they are. Any other means that it was not reached.

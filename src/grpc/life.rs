@@ -14,7 +14,7 @@ use crate::proto::life_service_server::LifeService;
 use crate::proto::{self, BoardInfo};
 use crate::resources::Resources;
 use crate::simulation::outbox::{self, Message};
-use crate::simulation::{Schedule, Stream};
+use crate::simulation::{Checkpoints, Schedule, Stream};
 use crate::view::{View, ViewSpec};
 use crate::work::Turn;
 
@@ -85,6 +85,11 @@ impl LifeService for Life {
             stride: request.stride.max(1),
             pacer: request::pacer("frames_per_second", request.frames_per_second)?,
             stop_when_settled: request.stop_when_settled,
+            checkpoints: request.checkpoints.then(|| {
+                Checkpoints::new(
+                    call.work.account.part(self.resources.max_request_bytes, "--max-request-bytes"),
+                )
+            }),
         };
         // What is wrong whatever the file says is refused before a board is made.
         schedule

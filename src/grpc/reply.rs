@@ -50,6 +50,7 @@ pub fn frame(frame: Frame) -> proto::Frame {
         bounds: frame.bounds.map(rect),
         checksum: frame.checksum,
         revision: frame.revision,
+        checkpoint: frame.checkpoint,
     }
 }
 

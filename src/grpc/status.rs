@@ -18,6 +18,7 @@ fn code(reason: Reason) -> Code {
         ShuttingDown | StoreUnavailable | FailingOver => Code::Unavailable,
         Deadline | UnaryTimeout | ReaderStalled => Code::DeadlineExceeded,
         Panic => Code::Internal,
+        Unimplemented => Code::Unimplemented,
         Cancelled => Code::Cancelled,
         Overflow | HistoryPruned => Code::OutOfRange,
         SessionNotFound => Code::NotFound,

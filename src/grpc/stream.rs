@@ -143,7 +143,7 @@ mod tests {
         let address = [127, 0, 0, 1].into();
         let credentials = Credentials { address, token: None, certificate: None };
         let arrival = Arrival {
-            peer: Peer { address, certificate: None }.into(),
+            peer: Peer::new(address, None).into(),
             grant: Access::new(Default::default(), Default::default()).admit(&credentials).unwrap(),
             caller: caller(&callers(1, 1 << 30), 1),
             trail: Arc::default(),

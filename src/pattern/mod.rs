@@ -23,6 +23,9 @@ use rule::FileRule;
 pub use rule::{parse_grid, parse_rule, spell_grid};
 use text::{Line, Lines};
 
+/// The text chunk in which our PNG files say how many pixels wide a cell is.
+pub const CELL_SIZE_KEYWORD: &str = "Pixels per cell";
+
 /// Takes written text piece by piece, and fails if it grows too long.
 pub type TextSink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 

@@ -131,12 +131,12 @@ impl<S: Next> Connections<S> {
     ) -> Option<(Box<dyn Socket>, Peer)> {
         let socket = Gathering::new(socket);
         let Some(acceptor) = self.files.acceptor() else {
-            return Some((Box::new(socket), Peer { address, certificate: None }));
+            return Some((Box::new(socket), Peer::new(address, None)));
         };
         let failed = |error: &_| tracing::debug!(%address, %error, "the TLS handshake failed");
         let socket = acceptor.accept(socket).await.inspect_err(failed).ok()?;
         let certificate = certificate_names(socket.get_ref().1);
-        Some((Box::new(socket), Peer { address, certificate }))
+        Some((Box::new(socket), Peer::new(address, certificate)))
     }
 
     async fn converse(&self, socket: TcpStream, address: IpAddr) {

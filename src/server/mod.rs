@@ -8,6 +8,7 @@ mod layers;
 mod limits;
 mod listener;
 mod origins;
+mod page;
 mod process_limits;
 mod proxies;
 mod router;
@@ -68,7 +69,7 @@ impl Server {
     /// Without `keeps_sessions`, the store is never opened.
     pub(crate) async fn with_settings(settings: Settings, keeps_sessions: bool) -> Result<Self> {
         let (limits, shutdown) = (&settings.limits, CancellationToken::new());
-        let origins = Origins::new(&settings.security.allow_origin)?;
+        let origins = Origins::new(&settings)?;
         let memory_limits = limits.choose_memory();
         let connection_limits = limits.choose_connections(settings.security.callers.is_some());
         let resources = Arc::new(resources(&settings, memory_limits)?);
@@ -100,13 +101,15 @@ impl Server {
         };
         let sessions =
             Sessions::start(store, session_limits, resources.clone(), shutdown.clone()).await;
+        let health =
+            grpc::Health { shutdown: shutdown.clone(), is_store_up: sessions.is_store_up() };
         let router = router::router(
             grpc::Life {
                 resources: resources.clone(),
                 limits: limits.by_name(memory_limits, connection_limits),
             },
             grpc::SessionCalls::new(sessions.clone(), files.forwarder.clone()),
-            grpc::Health { shutdown: shutdown.clone(), is_store_up: sessions.is_store_up() },
+            health.clone(),
         )?;
 
         let (kernel, proxies) =
@@ -119,12 +122,12 @@ impl Server {
             secret: digest(&secret),
             resources,
         };
-        let service = layers::stack(router, authentication, calls);
+        let service = layers::stack(router, authentication, calls, health);
         // The table of methods is built at its first use, which should not be a client's call.
         Method::at("");
         let connections = Connections::new(service, files.clone(), limits, shutdown.clone());
         let serving = tokio::spawn(connections.serve(listener, places));
-        tracing::info!(%address, kernel, "listening");
+        tracing::info!(%address, kernel, page = %page_url(&settings, address), "listening");
         Ok(Self {
             address,
             files,
@@ -158,6 +161,17 @@ impl Server {
             tracing::warn!("no longer waiting for the connections that are left");
         }
     }
+}
+
+/// Where a browser on this machine finds the page.
+fn page_url(settings: &Settings, bound: SocketAddr) -> String {
+    let scheme = if settings.security.tls_cert.is_some() { "https" } else { "http" };
+    let host = if bound.ip().is_unspecified() {
+        format!("localhost:{}", bound.port())
+    } else {
+        bound.to_string()
+    };
+    format!("{scheme}://{host}/")
 }
 
 fn resources(settings: &Settings, limits: MemoryLimits) -> Result<Resources> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use tonic::Status;
+use tonic::codec::CompressionEncoding::{Gzip, Zstd};
 use tonic::server::NamedService;
 use tonic_health::pb::health_server::HealthServer;
 use tower::util::BoxCloneSyncService;
@@ -17,8 +18,8 @@ use crate::proto::DESCRIPTOR_SETS;
 use crate::proto::life_service_server::LifeServiceServer;
 use crate::proto::session_service_server::SessionServiceServer;
 
-/// The requests of health and reflection are tiny.
-const MAX_PLUMBING_REQUEST_BYTES: usize = 4 << 10;
+/// Requests of reflection are tiny.
+const MAX_REFLECTION_REQUEST_BYTES: usize = 4 << 10;
 
 type Route = BoxCloneSyncService<Request, Response, Infallible>;
 
@@ -36,13 +37,22 @@ pub fn router(life: Life, sessions: SessionCalls, health: Health) -> Result<impl
     let broken = |error| Reason::Panic.because(format!("reflection: {error}"));
     let (v1, v1alpha) =
         (reflection().build_v1().map_err(broken)?, reflection().build_v1alpha().map_err(broken)?);
-    // `intake` has enforced the limit on our own services' requests already.
+    // `intake` has limited and unpacked every request already, except reflection's streams.
     let routes = Arc::new(HashMap::from_iter([
         route(LifeServiceServer::new(life).max_decoding_message_size(usize::MAX)),
         route(SessionServiceServer::new(sessions).max_decoding_message_size(usize::MAX)),
-        route(HealthServer::new(health).max_decoding_message_size(MAX_PLUMBING_REQUEST_BYTES)),
-        route(v1.max_decoding_message_size(MAX_PLUMBING_REQUEST_BYTES)),
-        route(v1alpha.max_decoding_message_size(MAX_PLUMBING_REQUEST_BYTES)),
+        route(HealthServer::new(health)),
+        route(
+            v1.accept_compressed(Gzip)
+                .accept_compressed(Zstd)
+                .max_decoding_message_size(MAX_REFLECTION_REQUEST_BYTES),
+        ),
+        route(
+            v1alpha
+                .accept_compressed(Gzip)
+                .accept_compressed(Zstd)
+                .max_decoding_message_size(MAX_REFLECTION_REQUEST_BYTES),
+        ),
     ]));
     Ok(service_fn(move |request: Request| {
         let service = request.uri().path().split('/').nth(1).and_then(|name| routes.get(name));

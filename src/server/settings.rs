@@ -17,7 +17,7 @@ use crate::error::{Error, Reason};
 #[derive(Clone, Parser)]
 #[command(about = None, long_about = None, after_help = "Sizes read as 67108864 or 64MiB, and times as 5s or 10min.")]
 pub struct Settings {
-    /// The address to serve gRPC and gRPC-Web on. Port 0 picks a free one
+    /// The address for gRPC, gRPC-Web, JSON and the web page. Port 0 picks a free one
     #[arg(long, env = "LIFESTREAM_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:50051", value_parser = address)]
     pub listen: SocketAddr,
 
@@ -168,7 +168,7 @@ pub struct Security {
     #[arg(long, env = "LIFESTREAM_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     pub allow_anonymous: bool,
 
-    /// Browser origins that may call, such as https://example.com, or *
+    /// Browser origins besides the server's own that may call, such as https://example.com, or *
     #[arg(long, env = "LIFESTREAM_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     pub allow_origin: Vec<String>,
 

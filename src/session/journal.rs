@@ -1,16 +1,53 @@
-//! Group commit: writes that arrive while one is in progress go to the store together.
+//! Group commit: writes that arrive while one is in progress go to the store together. A batch
+//! takes from each creator in turn, so one with thousands of sessions does not hold up the others.
+
+use std::collections::VecDeque;
 
 use tokio::sync::{mpsc, oneshot};
 
 use super::store::Write;
 use crate::error::{Error, Result};
+use crate::work::CallerId;
 
 /// A batch is closed at either, so that a large checkpoint does not wait for others.
-const BATCH_WRITES: usize = 1024;
+const BATCH_WRITES: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
 
+struct Pending {
+    write: Write,
+    creator: CallerId,
+    /// Hears whether the write's claim still held.
+    waiter: oneshot::Sender<Result<bool>>,
+}
+
+/// Each creator's waiting writes, in the order in which the creators will be served.
+#[derive(Default)]
+struct Queues(VecDeque<VecDeque<Pending>>);
+
+impl Queues {
+    fn add(&mut self, pending: Pending) {
+        match self.0.iter_mut().find(|queue| queue[0].creator == pending.creator) {
+            Some(queue) => queue.push_back(pending),
+            None => self.0.push_back([pending].into()),
+        }
+    }
+
+    fn take_batch(&mut self) -> Vec<Pending> {
+        let (mut batch, mut bytes) = (Vec::<Pending>::new(), 0);
+        while batch.len() < BATCH_WRITES
+            && bytes < BATCH_BYTES
+            && let Some(mut queue) = self.0.pop_front()
+        {
+            bytes += queue[0].write.entries.iter().map(|(_, entry)| entry.len()).sum::<usize>();
+            batch.extend(queue.pop_front());
+            self.0.extend((!queue.is_empty()).then_some(queue));
+        }
+        batch
+    }
+}
+
 /// Its queue needs no bound: each session waits for its write before it makes another.
-pub struct Journal(mpsc::UnboundedSender<(Write, oneshot::Sender<Result<bool>>)>);
+pub struct Journal(mpsc::UnboundedSender<Pending>);
 
 impl Journal {
     /// `commit` says of each write whether its claim still held.
@@ -18,19 +55,20 @@ impl Journal {
     where
         F: Future<Output = Result<Vec<bool>>> + Send,
     {
-        let (sender, mut queue) = mpsc::unbounded_channel::<(Write, oneshot::Sender<_>)>();
+        let ((sender, mut arrivals), mut queues) = (mpsc::unbounded_channel(), Queues::default());
         tokio::spawn(async move {
-            while let Some(first) = queue.recv().await {
-                let (mut batch, mut waiters, mut bytes) = (Vec::new(), Vec::new(), 0);
-                let mut next = Some(first);
-                while let Some((write, waiter)) = next {
-                    bytes += write.entries.iter().map(|(_, entry)| entry.len()).sum::<usize>();
-                    batch.push(write);
-                    waiters.push(waiter);
-                    next = (batch.len() < BATCH_WRITES && bytes < BATCH_BYTES)
-                        .then(|| queue.try_recv().ok())
-                        .flatten();
+            loop {
+                if queues.0.is_empty() {
+                    let Some(first) = arrivals.recv().await else { return };
+                    queues.add(first);
                 }
+                std::iter::from_fn(|| arrivals.try_recv().ok())
+                    .for_each(|pending| queues.add(pending));
+                let (batch, waiters): (Vec<_>, Vec<_>) = queues
+                    .take_batch()
+                    .into_iter()
+                    .map(|pending| (pending.write, pending.waiter))
+                    .unzip();
                 let written = commit(batch).await;
                 for (index, waiter) in waiters.into_iter().enumerate() {
                     drop(waiter.send(
@@ -43,9 +81,9 @@ impl Journal {
     }
 
     /// Says whether the write's claim still held.
-    pub async fn write(&self, write: Write) -> Result<bool> {
+    pub async fn write(&self, write: Write, creator: CallerId) -> Result<bool> {
         let (waiter, outcome) = oneshot::channel();
-        self.0.send((write, waiter)).map_err(|_| Error::shutting_down())?;
+        self.0.send(Pending { write, creator, waiter }).map_err(|_| Error::shutting_down())?;
         outcome.await.map_err(|_| Error::shutting_down())?
     }
 }
@@ -68,10 +106,22 @@ mod tests {
             sizes.send(batch.len()).unwrap();
             std::future::ready(Ok(batch.iter().map(|write| write.claim.epoch % 2 == 1).collect()))
         });
-        let writes = (0..5)
-            .map(|epoch| journal.write(write(epoch, if epoch == 2 { BATCH_BYTES } else { 9 })));
+        let writes = (0..5).map(|epoch| {
+            journal
+                .write(write(epoch, if epoch == 2 { BATCH_BYTES } else { 9 }), CallerId::Sessions)
+        });
         let held = futures_util::future::try_join_all(writes).await.unwrap();
         assert_eq!(held, [false, true, false, true, false]);
         assert_eq!([batches.recv().await, batches.recv().await], [Some(3), Some(2)]);
+    }
+
+    #[test]
+    fn a_late_write_passes_another_creator_s_backlog() {
+        let mut queues = Queues::default();
+        for epoch in 0..=5000 {
+            let creator = CallerId::Named(if epoch < 5000 { "crowd" } else { "single" }.into());
+            queues.add(Pending { write: write(epoch, 9), creator, waiter: oneshot::channel().0 });
+        }
+        assert_eq!(queues.take_batch()[1].write.claim.epoch, 5000);
     }
 }

@@ -279,7 +279,7 @@ impl SessionTask {
         let keep_from = head.prune(max_bytes).unwrap_or(0);
         ticket.iter().for_each(|ticket| self.sessions.receipts.lock().add(ticket));
         let write = Write { entries, keep_from, ..head.to_write(self.claim.clone(), ticket) };
-        if !self.sessions.journal.write(write).await? {
+        if !self.sessions.journal.write(write, self.work.caller.id.clone()).await? {
             return Err(failing_over());
         }
 

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use super::outbox::{End, Sender};
-use super::{Move, Pacer, Pause, Script, Simulation};
+use super::{Checkpoints, Move, Pacer, Pause, Script, Simulation};
 use crate::engine::fate::{Fate, RepeatFinder};
 use crate::engine::{Board, check_generation};
 use crate::error::{Error, Result};
@@ -18,6 +18,7 @@ pub struct Schedule {
     pub stride: u64,
     pub pacer: Option<Pacer>,
     pub stop_when_settled: bool,
+    pub checkpoints: Option<Checkpoints>,
 }
 
 impl Schedule {
@@ -47,6 +48,8 @@ pub struct Stream<H> {
     /// The generation of the next frame, and whether the pacer has let it go.
     target: u64,
     is_released: bool,
+    /// Whether it is too late for a checkpoint before that frame.
+    has_begun_frame: bool,
     finder: Option<Box<RepeatFinder>>,
     fate: Option<Fate>,
     outbox: Sender<H>,
@@ -60,8 +63,16 @@ impl<H: Send + 'static> Stream<H> {
         outbox: Sender<H>,
     ) -> Result<Simulation<Self>> {
         let target = schedule.first_generation(board.generation())?;
-        let script =
-            Self { camera, schedule, target, is_released: false, finder: None, fate: None, outbox };
+        let script = Self {
+            camera,
+            schedule,
+            target,
+            is_released: false,
+            has_begun_frame: false,
+            finder: None,
+            fate: None,
+            outbox,
+        };
         Ok(Simulation { board, script })
     }
 
@@ -112,6 +123,17 @@ impl<H: Send + 'static> Script for Stream<H> {
             self.is_released = true;
         }
 
+        let is_end = self.end().is_some();
+        if let Some(checkpoints) =
+            self.schedule.checkpoints.as_mut().filter(|_| !self.has_begun_frame)
+        {
+            let part = checkpoints.next_part(board, is_end, turn)?;
+            self.has_begun_frame = part.as_ref().is_none_or(|part| !part.more);
+            if let Some(part) = part {
+                return self.outbox.push(part, None).map(|_| Break(Pause::Yield));
+            }
+        }
+
         let part = self.camera.next_part(board, turn)?;
         let is_last_part = !part.more;
         let end = self.end().filter(|_| is_last_part);
@@ -122,7 +144,7 @@ impl<H: Send + 'static> Script for Stream<H> {
         if is_last_part {
             let next = u128::from(self.target) + u128::from(self.schedule.stride);
             self.target = check_generation(next.min(self.schedule.end.map_or(next, u128::from)))?;
-            self.is_released = false;
+            (self.is_released, self.has_begun_frame) = (false, false);
         }
         Ok(if has_room { Continue(()) } else { Break(Pause::Yield) })
     }
@@ -137,6 +159,13 @@ impl<H: Send + 'static> Simulation<Stream<H>> {
             let before = simulation.board.generation();
             let pause = simulation.take_turn(&work).await?;
             generations.increment(simulation.board.generation() - before);
+            let computed = std::mem::take(&mut simulation.busy);
+            simulation
+                .script
+                .schedule
+                .checkpoints
+                .iter_mut()
+                .for_each(|due| due.end_turn(computed));
             match pause {
                 Pause::Yield => {}
                 Pause::Until(due) => tokio::time::sleep_until(due.into()).await,

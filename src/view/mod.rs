@@ -49,6 +49,21 @@ pub struct View<E = Encoding> {
     pub checksum: bool,
 }
 
+impl View {
+    /// The whole board, in parts if it is large.
+    pub fn whole(encoding: Encoding) -> Self {
+        Self {
+            encoding,
+            viewport: None,
+            zoom: 0,
+            deltas: false,
+            allow_parts: true,
+            bounds: false,
+            checksum: false,
+        }
+    }
+}
+
 impl ViewSpec {
     /// The checks that need no board.
     pub fn check(self) -> Result<Self> {
@@ -95,6 +110,7 @@ pub struct Frame {
     pub more: bool,
     pub bounds: Option<Rect>,
     pub checksum: Option<u64>,
+    pub checkpoint: bool,
     /// What the cells take on the wire, at most.
     cell_bytes: u64,
 }

@@ -97,6 +97,10 @@ impl Cores {
         result
     }
 
+    pub(super) fn are_all_idle(&self) -> bool {
+        self.idle.load(Relaxed) == self.count
+    }
+
     fn is_contended(&self) -> bool {
         self.waiting.load(Relaxed) > 0
     }

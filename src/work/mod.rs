@@ -71,6 +71,13 @@ impl Work {
         Self(Arc::new(WorkState { caller, account, deadline, cancellation, job }))
     }
 
+    /// A context outside the server's budget, for what must be answered even when that is full.
+    pub fn outside_budget(caller: Arc<Caller>, max_bytes: u64) -> Self {
+        let account = Account::server(max_bytes).for_call(Lifetime::Short);
+        let (cancellation, job) = Default::default();
+        Self(Arc::new(WorkState { caller, account, deadline: None, cancellation, job }))
+    }
+
     /// The same context, for a preliminary whose turns must not let the call jump the queue.
     pub fn subtask(&self) -> Self {
         let (caller, account) = (self.caller.clone(), self.account.clone());

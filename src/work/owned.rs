@@ -70,6 +70,14 @@ impl<T: Send + 'static> Owned<T> {
         Ok(result)
     }
 
+    /// For work that fills every turn but loses little by short ones. It stays on the network
+    /// thread, which saves the hand-overs, as long as nobody else needs the cores.
+    pub fn stay_light_if_alone(&mut self, work: &Work) {
+        if work.cores().are_all_idle() {
+            self.last_slice = self.last_slice.min(TRIVIAL_TIME);
+        }
+    }
+
     /// After a change that may have made its slices longer.
     pub fn expect_long_slice(&mut self) {
         self.last_slice = LIGHT_TIME;

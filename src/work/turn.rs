@@ -20,19 +20,21 @@ const LIGHT_BYTES: u64 = 256 << 10;
 pub struct Turn<'a> {
     /// None in a light turn.
     worker: Option<&'a dyn Host>,
+    began: Instant,
     ends: Instant,
     was_cut_short: AtomicBool,
 }
 
 impl<'a> Turn<'a> {
     pub fn on_worker(worker: &'a dyn Host, ends: Instant) -> Self {
-        Self { worker: Some(worker), ends, was_cut_short: false.into() }
+        Self { worker: Some(worker), began: Instant::now(), ends, was_cut_short: false.into() }
     }
 
     /// Runs `compute` on this thread. None means that it took too long, and was interrupted.
     pub(super) fn light<T>(compute: impl FnOnce(&Turn) -> Result<T>) -> Option<Result<T>> {
-        let ends = Instant::now() + LIGHT_TIME;
-        let turn = Turn { worker: None, ends, was_cut_short: false.into() };
+        let began = Instant::now();
+        let turn =
+            Turn { worker: None, began, ends: began + LIGHT_TIME, was_cut_short: false.into() };
         match catch_unwind(AssertUnwindSafe(|| compute(&turn))) {
             Ok(outcome) => (!turn.was_cut_short.into_inner()).then_some(outcome),
             Err(_) => Some(Err(Error::panicked())),
@@ -41,6 +43,10 @@ impl<'a> Turn<'a> {
 
     pub fn is_light(&self) -> bool {
         self.worker.is_none()
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.began.elapsed()
     }
 
     /// Whether a loop should return, so that others get the thread.

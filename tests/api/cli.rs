@@ -12,7 +12,7 @@ use crate::common::*;
 use crate::security::Secrets;
 
 /// Standard output if it succeeds, and standard error if not.
-fn run(words: &str, input: &str) -> Result<String, String> {
+pub fn run(words: &str, input: &str) -> Result<String, String> {
     let mut command = command();
     let mut child = command
         .args(words.split(' '))

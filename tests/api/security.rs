@@ -100,7 +100,7 @@ async fn call(channel: Transport, token: &str) -> Result<(), Status> {
 }
 
 /// The head, in lower case, and the body of the reply to a plain HTTP request.
-fn exchange(server: &Process, head: &str, body: &[u8]) -> (String, Vec<u8>) {
+pub fn exchange(server: &Process, head: &str, body: &[u8]) -> (String, Vec<u8>) {
     let mut socket = std::net::TcpStream::connect(&server.address).unwrap();
     socket
         .write_all(

@@ -117,3 +117,22 @@ async fn a_watched_session_shows_edits_and_outlives_its_server() {
     terminal.shows("██████").await;
     terminal.press("n", "generation 1").await;
 }
+
+#[tokio::test]
+#[ignore = "needs tmux"]
+async fn a_torus_has_an_edge_and_a_closed_terminal_is_no_crash() {
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("status");
+    let terminal = Terminal::run(&format!(
+        "trap '' HUP; {BINARY} run blinker --size 5x5 --topology torus; echo $? >{}; exit",
+        report.display()
+    ));
+    let screen = terminal.shows("┌╌╌╌╌╌╌╌╌╌╌┐").await;
+    assert_eq!(screen.matches('╎').count(), 10, "{screen}");
+    drop(terminal);
+    let status = eventually("the viewer to end", async || {
+        std::fs::read_to_string(&report).ok()?.trim().parse::<u8>().ok()
+    })
+    .await;
+    assert!([0, 1, 130].contains(&status), "{status}");
+}

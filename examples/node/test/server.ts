@@ -1,6 +1,6 @@
-// A real server for tests, the web example's too. LIFESTREAM_BINARY names the program.
+// A real server for tests, the web page's too. LIFESTREAM_BINARY names the program.
 
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -12,8 +12,12 @@ export class Server {
   private readonly flags: string[] = ["--store", "store"];
   private process?: ChildProcess;
 
-  constructor({ token, origin }: { token?: string; origin?: string }) {
-    if (origin) this.flags.push("--allow-origin", origin);
+  constructor({ token, callers, flags = [] }: { token?: string; callers?: string; flags?: string[] }) {
+this.flags.push(...flags);
+if (callers) {
+writeFileSync(join(this.folder, "callers"), callers);
+this.flags.push("--callers", "callers");
+}
     if (token) {
       writeFileSync(join(this.folder, "tokens"), token);
       this.flags.push("--token-file", "tokens");
@@ -39,7 +43,12 @@ export class Server {
     });
   }
 
-  async kill(): Promise<void> {
+  /** Runs a client command against it, and gives what that prints. */
+command(...words: string[]): string {
+return execFileSync(process.env.LIFESTREAM_BINARY ?? "", [...words, "--server", this.address], { encoding: "utf8", stdio: "pipe" });
+}
+
+async kill(): Promise<void> {
     if (this.process?.kill("SIGKILL")) await once(this.process, "close");
   }
 

@@ -1,10 +1,13 @@
 //! The verbs of `lifestream session`, and their flags.
 
+use std::path::PathBuf;
+
 use clap::{Args, Subcommand};
 
 use super::edit::Edit;
 use crate::cli::board::BoardFlags;
 use crate::cli::choice::choice;
+use crate::cli::output::ImageFlags;
 use crate::cli::print::{PrintFlags, rate};
 use crate::proto::{Sharing, WhenSettled};
 
@@ -58,13 +61,8 @@ pub enum Verb {
         #[arg(long)]
         json: bool,
     },
-    /// Print a session and its newest frame
-    Show {
-        /// The session's name
-        id: String,
-        #[command(flatten)]
-        print: PrintFlags,
-    },
+    /// Print a session and its newest frame, or save that frame
+    Show(Show),
     /// Follow a session: live on a terminal, else every frame as text
     Watch(Watch),
     /// Change cells, in the order of these flags
@@ -100,6 +98,19 @@ pub enum Verb {
         /// The session's name
         id: String,
     },
+}
+
+#[derive(Args)]
+pub struct Show {
+    /// The session's name
+    pub id: String,
+    /// Write the board as .rle, .mc, .cells, .lif, .json, .csv or .png, perhaps with .gz
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub image: ImageFlags,
+    #[command(flatten)]
+    pub print: PrintFlags,
 }
 
 #[derive(Args)]

@@ -14,10 +14,11 @@ use super::choice::word;
 use super::connection::{Connection, ConnectionFlags, Store};
 use super::failure::note;
 use super::feed::{Feed, Subject, is_passing};
+use super::output::{Credits, Output, Still};
 use super::print::{self, cells_text};
 use super::{Outcome, viewer, words};
 use crate::proto::*;
-use flags::{Named, Settings, Verb, Watch};
+use flags::{Named, Settings, Show, Verb, Watch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -182,15 +183,7 @@ impl Verb {
                     }
                 }
             }
-            Self::Show { id, print } => {
-                let reply =
-                    get(connection, id, View { allow_parts: false, ..print.view() }).await?;
-                if print.json {
-                    return print::line(&print::json("GetSessionResponse", &reply)?);
-                }
-                report(reply.session, false)?;
-                print::line(cells_text(reply.frame.into_iter().collect(), (0, 0)).trim_end())
-            }
+            Self::Show(show) => show.execute(connection).await,
             Self::Watch(watch) => watch.execute(connection).await,
             Self::Edit(edit) => edit.execute(connection, inputs).await,
             Self::Update { session, settings } => update(session, None, settings).await,
@@ -231,6 +224,46 @@ async fn get(
 ) -> Result<GetSessionResponse, Status> {
     let request = GetSessionRequest { session_id, view: Some(view), ..Default::default() };
     retrying(connection, async || connection.sessions().get_session(request.clone()).await).await
+}
+
+impl Show {
+    async fn execute(self, connection: &Connection) -> Outcome {
+        if let Some(path) = &self.output {
+            return self.save(connection, Output::new(path)?).await;
+        }
+        let reply =
+            get(connection, self.id, View { allow_parts: false, ..self.print.view() }).await?;
+        if self.print.json {
+            return print::line(&print::json("GetSessionResponse", &reply)?);
+        }
+        report(reply.session, false)?;
+        print::line(cells_text(reply.frame.into_iter().collect(), (0, 0)).trim_end())
+    }
+
+    async fn save(&self, connection: &Connection, output: Output) -> Outcome {
+        let outline = View { encoding: Encoding::None.into(), bounds: true, ..View::default() };
+        let now = get(connection, self.id.clone(), outline).await?;
+        let session = now.session.unwrap_or_default();
+        let (info, life) =
+            (session.info.clone().unwrap_or_default(), now.frame.and_then(|frame| frame.bounds));
+        let still = Still::new(output.format, &info, [self.print.viewport, life], &self.image)?;
+        // Only a stream can send a frame in parts. It starts at the frame that was measured.
+        let request = WatchSessionRequest {
+            session_id: self.id.clone(),
+            expected_uid: session.uid.clone(),
+            view: Some(still.view()),
+            start_generation: session.generation,
+            start_revision: session.revision(),
+            ..Default::default()
+        };
+        let mut frame = None;
+        let keep = |parts| Ok(frame.replace(parts).is_some());
+        print::follow(Feed::new(connection, Subject::Session(request)), keep).await?;
+        let parts =
+            frame.ok_or_else(|| "the session was deleted before it could be saved".to_owned())?;
+        output.save(&still.contents(&info, parts, &Credits::default())?)?;
+        report(Some(session), self.print.json)
+    }
 }
 
 impl Watch {

@@ -76,6 +76,52 @@ impl Lens {
         self.scale = (closest..MAX_SCALE).find(holds).unwrap_or(MAX_SCALE);
     }
 
+    /// Shows a finite board whole, with room for the line around it.
+    pub fn fit_with_edge(&mut self, board: Rect) {
+        let mut inner = Self {
+            columns: self.columns.saturating_sub(4),
+            rows: self.rows.saturating_sub(2),
+            ..*self
+        };
+        inner.fit(board, 1);
+        (self.centre, self.scale) = (inner.centre, inner.scale);
+    }
+
+    /// The characters of a line just outside a finite board, with their columns and rows.
+    pub fn edge(self, width: u32, height: u32, is_dashed: bool) -> Vec<((u16, u16), char)> {
+        let ((left, top), (across, down)) = (self.corner(), self.dots());
+        // The characters before the first cell and after the last.
+        let around = |cells: u32, first_dot: i128, dots: i128, characters: u16| {
+            let (last_dot, characters) =
+                ((i128::from(cells) - 1) >> self.zoom(), i128::from(characters));
+            let before = (-first_dot * characters).div_euclid(dots) - 1;
+            (before, -(-(last_dot + 1 - first_dot) * characters).div_euclid(dots))
+        };
+        let columns =
+            if self.scale == BLOCKS { self.columns.max(2) / 2 * 2 } else { self.columns.max(2) };
+        let ((west, east), (north, south)) =
+            (around(width, left, across, columns), around(height, top, down, self.rows.max(1)));
+        let [level, upright] = if is_dashed { ['╌', '╎'] } else { ['─', '│'] };
+        let symbol = |(column, row): (u16, u16)| {
+            let (x, y) = (i128::from(column), i128::from(row));
+            let is_within = width > 0 && (west..=east).contains(&x) && (north..=south).contains(&y);
+            let symbol = match (x == west, x == east, y == north, y == south) {
+                (true, _, true, _) => '┌',
+                (_, true, true, _) => '┐',
+                (true, _, _, true) => '└',
+                (_, true, _, true) => '┘',
+                (true, ..) | (_, true, ..) => upright,
+                (.., true, _) | (.., true) => level,
+                _ => return None,
+            };
+            is_within.then_some(((column, row), symbol))
+        };
+        (0..self.rows)
+            .flat_map(|row| (0..self.columns).map(move |column| (column, row)))
+            .filter_map(symbol)
+            .collect()
+    }
+
     /// By eighths of the screen.
     pub fn pan(&mut self, right: i128, down: i128) {
         let step = |dots: i128| (dots / 8).max(1) << self.zoom();

@@ -1,27 +1,35 @@
 //! The live picture on a terminal. It asks only for its viewport, so a change of view is a
-//! new stream that starts at the generation on the screen.
+//! new stream that starts at the generation on the screen, from the last checkpoint.
 
 mod lens;
 
+use std::mem::ManuallyDrop;
+use std::time::Duration;
+
 use crossterm::event::{Event as Input, EventStream, KeyCode, KeyEvent, KeyModifiers};
+use futures_util::future::OptionFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use ratatui::layout::{Constraint, Layout};
-use ratatui::style::Stylize;
+use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
+use tokio::time::{Instant, sleep_until};
 use tonic::Status;
 
 use super::connection::Connection;
 use super::failure::{self, printable};
 use super::feed::{Event, Feed, Subject};
 use super::words::{describe, farewell};
-use super::{Outcome, print};
+use super::{Failure, Outcome, print, signals};
 use crate::proto::{
-    Bitmap, BoardInfo, End, Frame, Rect, StepSessionRequest, UpdateSessionRequest, frame::Cells,
+    Bitmap, Board, BoardInfo, End, Frame, Rect, StepSessionRequest, Topology, UpdateSessionRequest,
+    board, frame::Cells,
 };
 use lens::Lens;
 
 const STATUS_ROWS: u16 = 2;
 const HELP: &str = " space pause · n step · arrows pan · + - zoom · f fit · ] [ speed · q quit";
+
+const PATIENCE: Duration = Duration::from_millis(300);
 
 /// Beyond this, going faster skips generations.
 const MAX_FRAMES_PER_SECOND: f64 = 60.0;
@@ -39,15 +47,20 @@ struct Viewer<'a> {
     paused: bool,
     generations_per_second: f64,
     notice: String,
+    /// When to say that the frame which was asked for is taking a while.
+    overdue_at: Option<Instant>,
+    /// A checkpoint, which can be used once its generation is on the screen.
+    next_board: Option<Board>,
     feed: BoxStream<'static, Result<Event, Status>>,
 }
 
 /// Gives the terminal back, however the viewer ends.
-struct Restore;
+struct Screen(ManuallyDrop<ratatui::DefaultTerminal>);
 
-impl Drop for Restore {
+impl Drop for Screen {
+    /// The terminal's own destructor is skipped, because it panics if the terminal has closed.
     fn drop(&mut self) {
-        drop(ratatui::try_restore());
+        drop((self.0.show_cursor(), ratatui::try_restore()));
     }
 }
 
@@ -59,9 +72,8 @@ pub async fn show(
     info: BoardInfo,
     first: Frame,
 ) -> Outcome {
-    let restore = Restore;
-    let mut terminal = ratatui::try_init()?;
-    let size = terminal.size()?;
+    let mut screen = Screen(ManuallyDrop::new(ratatui::try_init()?));
+    let (size, mut hangups) = (screen.0.size()?, signals::hangups()?);
     let mut viewer = Viewer {
         connection,
         subject,
@@ -73,13 +85,15 @@ pub async fn show(
         paused: false,
         generations_per_second: 0.0,
         notice: String::new(),
+        overdue_at: None,
+        next_board: None,
         feed: stream::pending().boxed(),
     };
     viewer.fit(4);
     viewer.restart(0);
     let mut inputs = EventStream::new();
     let end = loop {
-        terminal.draw(|screen| viewer.draw(screen))?;
+        screen.0.draw(|screen| viewer.draw(screen))?;
         tokio::select! {
             input = inputs.next() => match input.transpose()? {
                 Some(Input::Key(key)) if key.is_press() && is_quit(key) => return Ok(()),
@@ -91,15 +105,35 @@ pub async fn show(
                 Some(_) => {}
                 None => return Ok(()),
             },
+            _ = hangups.next() => return Err(Failure::Interrupted),
+            Some(()) = OptionFuture::from(viewer.overdue_at.map(sleep_until)) => {
+                (viewer.notice, viewer.overdue_at) = ("computing…".into(), None);
+            }
             Some(event) = viewer.feed.next() => if let Some(end) = viewer.take(event?) {
                 break end;
             },
         }
     };
-    drop((terminal, restore));
+    drop(screen);
     let picture: Vec<_> = viewer.picture().iter().map(|row| row.trim_end().to_owned()).collect();
     print::line(&format!("{}\n{}", picture.join("\n").trim_matches('\n'), viewer.counts()))?;
     farewell(&end).map_or(Ok(()), |words| print::line(&words))
+}
+
+/// The board that a checkpoint holds.
+fn restored(info: &BoardInfo, parts: Vec<Frame>) -> Board {
+    let BoardInfo { topology, width, height, .. } = *info;
+    let (generation, mut bits) = (parts.first().and_then(|part| part.generation), Vec::new());
+    for part in &parts {
+        if let Some(Cells::Bitmap(bitmap)) = &part.cells {
+            bits.extend_from_slice(&bitmap.bits);
+        }
+    }
+    let cells = match bits.is_empty() {
+        true => board::Cells::Pattern(print::cells_text(parts, (0, 0))),
+        false => board::Cells::Bitmap(Bitmap { x: 0, y: 0, width, height, bits: bits.into() }),
+    };
+    Board { cells: Some(cells), topology, width, height, rule: info.rule.clone(), generation }
 }
 
 fn is_quit(key: KeyEvent) -> bool {
@@ -114,7 +148,7 @@ impl Viewer<'_> {
         let board =
             Rect { x: 0, y: 0, width: self.info.width.into(), height: self.info.height.into() };
         match self.frame.0.bounds {
-            _ if board.width > 0 => self.lens.fit(board, 1),
+            _ if board.width > 0 => self.lens.fit_with_edge(board),
             Some(life) => self.lens.fit(life, room),
             None => {}
         }
@@ -122,6 +156,7 @@ impl Viewer<'_> {
 
     /// Asks for the present view, from `steps` frames after the one on the screen.
     fn restart(&mut self, steps: u64) {
+        self.next_board = None;
         let mut subject = self.subject.clone();
         match &mut subject {
             Subject::Session(request) => request.view = Some(self.lens.view()),
@@ -137,6 +172,8 @@ impl Viewer<'_> {
             }
         }
         self.feed = Feed::new(self.connection, subject).into_stream();
+        self.overdue_at =
+            matches!(self.subject, Subject::Simulation(_)).then(|| Instant::now() + PATIENCE);
     }
 
     /// Returns the end, if that is what the event is.
@@ -144,8 +181,9 @@ impl Viewer<'_> {
         match event {
             Event::Frame(mut parts) => {
                 self.frame = (parts.pop()?, self.lens.zoom());
-                if let Subject::Simulation(_) = self.subject {
-                    self.notice.clear();
+                if let Subject::Simulation(request) = &mut self.subject {
+                    request.board = self.next_board.take().or(request.board.take());
+                    (self.notice, self.overdue_at) = (String::new(), None);
                 }
                 let is_blank =
                     self.bitmap().is_some_and(|bitmap| bitmap.bits.iter().all(|&byte| byte == 0));
@@ -156,6 +194,9 @@ impl Viewer<'_> {
                 if self.lens != before {
                     self.restart(0);
                 }
+            }
+            Event::Checkpoint(parts) => {
+                self.next_board = Some(restored(&self.info, parts));
             }
             Event::Session(session) => {
                 (self.paused, self.generations_per_second) =
@@ -258,6 +299,13 @@ impl Viewer<'_> {
         let rows = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)];
         let [picture, status, help] = Layout::vertical(rows).areas(screen.area());
         screen.render_widget(Text::from_iter(self.picture()).green(), picture);
+        let is_dashed = self.info.topology() != Topology::Bounded;
+        for (place, symbol) in self.lens.edge(self.info.width, self.info.height, is_dashed) {
+            screen
+                .buffer_mut()
+                .cell_mut(place)
+                .map(|cell| cell.set_char(symbol).set_style(Style::reset().dim()));
+        }
 
         let speed = match self.generations_per_second {
             _ if self.paused => "paused".into(),

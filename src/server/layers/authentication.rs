@@ -32,11 +32,10 @@ fn bearer_token(headers: &HeaderMap) -> Option<TokenDigest> {
 
 impl Authentication {
     fn credentials(&self, peer: &Peer, headers: &HeaderMap) -> Result<Credentials> {
-        let Peer { address, certificate } =
-            vouched(headers, &self.secret)?.unwrap_or_else(|| Peer {
-                address: self.proxies.client_address(peer.address, headers),
-                certificate: peer.certificate.clone(),
-            });
+        let (address, certificate) = match vouched(headers, &self.secret)? {
+            Some(origin) => (origin.address, origin.certificate),
+            None => (self.proxies.client_address(peer.address, headers), peer.certificate.clone()),
+        };
         Ok(Credentials { address, token: bearer_token(headers), certificate })
     }
 
@@ -45,7 +44,7 @@ impl Authentication {
         let trail: Arc<Trail> = request.extensions().get().cloned().unwrap_or_default();
         let credentials = self.credentials(&peer, request.headers())?;
         trail.address.get_or_init(|| credentials.address);
-        self.origins.check(request.headers())?;
+        self.origins.check(request, || self.files.access.admits_anonymous())?;
         let grant = match self.files.access.admit(&credentials) {
             // Load balancers probe without credentials.
             Err(_) if method.is_some_and(|method| method.service == Service::Health) => {

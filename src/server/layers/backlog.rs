@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::HeaderMap;
+
 use http_body::Frame;
 use tonic::Status;
 use tonic::body::Body;
 
-use super::{Middleware, Next, Request, Response, call_of, has_body};
-use crate::error::Error;
+use super::{Middleware, Next, Request, Response, call_of, has_body, trailers_for};
+
 use crate::grpc::Call;
 
 pub struct Backlog;
@@ -59,9 +59,7 @@ impl http_body::Body for ChargedBody {
             }
             Err(shortage) => {
                 self.body = Body::empty();
-                let mut trailers = HeaderMap::new();
-                let status = Status::from(Error::from(shortage));
-                status.add_header(&mut trailers).map(|()| Frame::trailers(trailers))
+                trailers_for(shortage.into())
             }
         }))
     }

@@ -56,7 +56,7 @@ impl Algorithm {
 
     pub fn reader(self, compressed: &[u8]) -> io::Result<Box<dyn Read + '_>> {
         Ok(match self {
-            Self::Gzip => Box::new(flate2::read::GzDecoder::new(compressed)),
+            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(compressed)),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(compressed)?),
         })
     }
@@ -75,7 +75,7 @@ impl Algorithm {
 }
 
 /// The messages in a chunk of a response, with their prefixes. tonic never splits one.
-fn messages(mut chunk: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn messages(mut chunk: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let &[_, length @ ..]: &[u8; PREFIX_BYTES] = chunk.first_chunk()?;
         chunk.split_off(..PREFIX_BYTES + u32::from_be_bytes(length) as usize)
@@ -126,6 +126,11 @@ impl Compressor {
     }
 }
 
+/// Says what requests may be compressed with.
+pub fn list_algorithms(headers: &mut HeaderMap) {
+    headers.insert("grpc-accept-encoding", HeaderValue::from_static("gzip,zstd"));
+}
+
 pub struct Compression;
 
 impl Middleware for Compression {
@@ -133,8 +138,7 @@ impl Middleware for Compression {
         let Some(call) = call_of(&request) else { return next.run(request).await };
         let algorithm = Algorithm::accepted(request.headers());
         let mut response = next.run(request).await;
-        let readable = HeaderValue::from_static("gzip,zstd");
-        response.headers_mut().insert("grpc-accept-encoding", readable);
+        list_algorithms(response.headers_mut());
         match algorithm.filter(|_| has_body(&response)) {
             Some(algorithm) => compress(response, algorithm, call.work.clone()),
             None => response,

@@ -3,12 +3,14 @@
 
 use bytes::{BufMut, Bytes};
 use bytesize::ByteSize;
+use http::HeaderValue;
 use http_body_util::{BodyExt, Full};
 use prost::Message;
 use tonic::body::Body;
 
 use super::compression::{Algorithm, PREFIX_BYTES};
-use super::{Middleware, Next, Request, Response, call_of, refuse};
+use super::protocols::Plain;
+use super::{Middleware, Next, Request, Response, call_of, json, refuse};
 use crate::error::{Error, Reason, Result};
 use crate::grpc::{Call, MAX_STAMPS, Method, Service};
 use crate::unpack::unpack;
@@ -20,6 +22,8 @@ const LIST_FACTOR: u64 = 14;
 /// An edit's points are copied, so that the request is still there to be forwarded.
 const EDIT_FACTOR: u64 = 18;
 const BYTES_FACTOR: u64 = 2;
+
+const HEALTH_REQUEST_BYTES: u64 = 4 << 10;
 
 /// Below this size, decoding is brief and the worst factor is simply assumed.
 pub const SMALL_REQUEST_BYTES: usize = 64 << 10;
@@ -76,49 +80,87 @@ impl Middleware for Intake {
     }
 }
 
-/// Replaces the request's body with its one message, whole and not compressed.
-async fn receive(request: &mut Request, method: &Method, call: &Call, limit: u64) -> Result<()> {
-    let mut bytes = Vec::new();
-    let mut expected = None;
+/// The request's one message, with gRPC's prefix. A plain request gets a prefix that says only
+/// whether it is compressed.
+async fn read_body(request: &mut Request, call: &Call, limit: u64) -> Result<Vec<u8>> {
+    let is_plain = request.extensions().get::<Plain>().is_some();
+    let mut bytes = vec![0; if is_plain { PREFIX_BYTES } else { 0 }];
+    let announced = |bytes: &[u8]| {
+        let &[_, length @ ..]: &[u8; PREFIX_BYTES] = bytes.first_chunk()?;
+        Some(if is_plain {
+            bytes.len() - PREFIX_BYTES
+        } else {
+            u32::from_be_bytes(length) as usize
+        })
+    };
     while let Some(frame) = request.body_mut().frame().await {
         let frame = frame.map_err(|_| Reason::Cancelled.because("the request was cut short"))?;
         let Some(chunk) = frame.data_ref() else { continue };
         // Charged as it comes, so that announcing a large request holds nothing.
         call.request_memory().grow_to((bytes.len() + chunk.len()) as u64)?;
         bytes.extend_from_slice(chunk);
-        expected = bytes
-            .first_chunk()
-            .map(|&[_, length @ ..]: &[u8; PREFIX_BYTES]| u32::from_be_bytes(length));
-        match expected.map(u64::from) {
-            Some(length) if length > limit => return Err(too_large(limit)),
-            Some(length) if bytes.len() as u64 > length + PREFIX_BYTES as u64 => {
+        match announced(&bytes) {
+            Some(length) if length as u64 > limit => return Err(too_large(limit)),
+            Some(length) if bytes.len() > length + PREFIX_BYTES => {
                 return Err(malformed("the call must have exactly one request message"));
             }
             _ => {}
         }
     }
-    if expected.map(|length| length as usize + PREFIX_BYTES) != Some(bytes.len()) {
+    if announced(&bytes).map(|length| length + PREFIX_BYTES) != Some(bytes.len()) {
         return Err(malformed("the request message is missing or cut short"));
     }
+    if is_plain {
+        let length = (bytes.len() - PREFIX_BYTES) as u32;
+        bytes[0] = request.headers().contains_key("grpc-encoding").into();
+        bytes[1..PREFIX_BYTES].copy_from_slice(&length.to_be_bytes());
+    }
+    Ok(bytes)
+}
 
+async fn decompress(
+    bytes: Vec<u8>,
+    encoding: Option<HeaderValue>,
+    call: &Call,
+    limit: u64,
+) -> Result<Vec<u8>> {
+    let algorithm = encoding.and_then(|name| Algorithm::named(name.to_str().ok()?));
+    let unknown =
+        || Reason::Unimplemented.because("requests may be compressed only with gzip or zstd");
+    let (algorithm, account) = (algorithm.ok_or_else(unknown)?, call.work.account.clone());
+    let inflate = move |turn: &Turn| {
+        let reader =
+            algorithm.reader(&bytes[PREFIX_BYTES..]).map_err(|_| malformed("cannot decompress"))?;
+        let message = unpack(reader, limit, &account, turn)?.ok_or_else(|| too_large(limit))?;
+        let mut bytes = vec![0];
+        bytes.put_u32(message.len() as u32);
+        bytes.extend_from_slice(&message);
+        Ok(bytes)
+    };
+    call.work.subtask().attempt(true, inflate).await
+}
+
+/// Replaces the request's body with its one message, whole, not compressed, and as protobuf.
+async fn receive(
+    request: &mut Request,
+    method: &'static Method,
+    call: &Call,
+    limit: u64,
+) -> Result<()> {
+    let limit =
+        if method.service == Service::Health { limit.min(HEALTH_REQUEST_BYTES) } else { limit };
+    let mut bytes = read_body(request, call, limit).await?;
     let encoding = request.headers_mut().remove("grpc-encoding");
     if bytes[0] == 1 {
-        let algorithm = encoding.and_then(|name| Algorithm::named(name.to_str().ok()?));
-        let unknown =
-            || Reason::Unsupported.because("requests may be compressed only with gzip or zstd");
-        let algorithm = algorithm.ok_or_else(unknown)?;
-        let account = call.request_memory().account().clone();
-        let inflate = move |turn: &Turn| {
-            let reader = algorithm
-                .reader(&bytes[PREFIX_BYTES..])
-                .map_err(|_| malformed("cannot decompress"))?;
-            let message = unpack(reader, limit, &account, turn)?.ok_or_else(|| too_large(limit))?;
-            let mut bytes = vec![0];
-            bytes.put_u32(message.len() as u32);
-            bytes.extend_from_slice(&message);
-            Ok(bytes)
+        bytes = decompress(bytes, encoding, call, limit).await?;
+        call.request_memory().resize(bytes.len() as u64)?;
+    }
+    if request.extensions().get() == Some(&Plain::Json) {
+        let (account, may_be_light) = (call.work.account.clone(), bytes.len() <= json::LIGHT_BYTES);
+        let convert = move |turn: &Turn| {
+            json::to_protobuf(&bytes[PREFIX_BYTES..], method.descriptor.input(), &account, turn)
         };
-        bytes = call.work.subtask().attempt(true, inflate).await?;
+        bytes = call.work.subtask().attempt(may_be_light, convert).await?;
     }
 
     let bytes = Bytes::from(bytes);

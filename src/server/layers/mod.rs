@@ -5,8 +5,11 @@ mod authentication;
 mod backlog;
 mod compression;
 mod intake;
+mod json;
 mod offload;
 mod outcome;
+mod protocols;
+mod site;
 mod span;
 
 use std::convert::Infallible;
@@ -14,15 +17,17 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http_body_util::BodyExt;
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
 
 use tower::{Layer, Service, ServiceBuilder, ServiceExt};
 
 use crate::error::Error;
-use crate::grpc::{Call, Calls, Method, Peer};
+use crate::grpc::{Call, Calls, Health, Method, Peer};
 pub use authentication::Authentication;
 
 pub type Request = http::Request<Body>;
@@ -31,17 +36,24 @@ pub type Response = http::Response<Body>;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
 /// The layers around `router`, outermost first.
-pub fn stack(router: impl Next, authentication: Authentication, calls: Arc<Calls>) -> impl Next {
+pub fn stack(
+    router: impl Next,
+    authentication: Authentication,
+    calls: Arc<Calls>,
+    health: Health,
+) -> impl Next {
     let max_request_bytes = authentication.resources.max_request_bytes;
     ServiceBuilder::new()
+        .layer(layer(site::Site { health }))
         .layer(authentication.origins.cors())
-        .layer(tonic_web::GrpcWebLayer::new())
+        .layer(layer(protocols::Protocols))
         .layer(layer(span::Span))
         .layer(layer(outcome::Outcome))
         .layer(layer(authentication))
         .layer(layer(admission::Admission { calls }))
         .layer(layer(intake::Intake { max_request_bytes }))
         .layer(layer(backlog::Backlog))
+        .layer(layer(json::Json))
         .layer(layer(compression::Compression))
         .layer(layer(offload::Offload))
         .service(router)
@@ -114,7 +126,7 @@ fn method_name(request: &Request) -> &'static str {
     Method::at(request.uri().path()).map_or("unknown", Method::name)
 }
 
-/// None for health checks and unknown methods, which are not admitted as calls.
+/// None before admission.
 fn call_of(request: &Request) -> Option<Arc<Call>> {
     request.extensions().get().cloned()
 }
@@ -122,6 +134,31 @@ fn call_of(request: &Request) -> Option<Arc<Call>> {
 /// A status among the headers means that there is no body.
 fn has_body(response: &Response) -> bool {
     !response.headers().contains_key("grpc-status")
+}
+
+/// Replaces each chunk of a reply. If that fails, the reply ends with the error.
+fn map_chunks<F: Future<Output = Result<Bytes, Error>> + Send>(
+    body: Body,
+    convert: impl FnMut(Bytes) -> F + Send + 'static,
+) -> Body {
+    let frames =
+        futures_util::stream::try_unfold((body, convert), async |(mut body, mut convert)| {
+            let Some(frame) = body.frame().await.transpose()? else { return Ok(None) };
+            let frame = match frame.into_data() {
+                Ok(chunk) => convert(chunk).await.map(Frame::data).or_else(|error| {
+                    body = Body::empty();
+                    trailers_for(error)
+                })?,
+                Err(trailers) => trailers,
+            };
+            Ok::<_, Status>(Some((frame, (body, convert))))
+        });
+    Body::new(StreamBody::new(frames))
+}
+
+fn trailers_for(error: Error) -> Result<Frame<Bytes>, Status> {
+    let mut trailers = http::HeaderMap::new();
+    Status::from(error).add_header(&mut trailers).map(|()| Frame::trailers(trailers))
 }
 
 /// Answers with `error`. It first reads the rest of an HTTP/1 request, within reason: otherwise
@@ -132,5 +169,7 @@ async fn refuse(request: Request, error: Error) -> Response {
         let drain = async { while let Some(Ok(_)) = body.frame().await {} };
         drop(tokio::time::timeout(DISCARD_TIME, drain).await);
     }
-    Status::from(error).into_http()
+    let mut response = Status::from(error).into_http();
+    compression::list_algorithms(response.headers_mut());
+    response
 }

@@ -1,0 +1,61 @@
+//! A pattern file's name, author and comments, which a conversion carries over.
+
+use std::io::Read;
+
+use flate2::read::MultiGzDecoder;
+
+/// Comments come first, so the rest of a large gzip file need not be unpacked.
+const MOST_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Name,
+    Author,
+    Comment,
+}
+
+const MARKS: [(&str, Kind); 8] = [
+    ("#N ", Kind::Name),
+    ("#O ", Kind::Author),
+    ("#C", Kind::Comment),
+    ("#c", Kind::Comment),
+    ("#D", Kind::Comment),
+    ("!Name:", Kind::Name),
+    ("!Author:", Kind::Author),
+    ("!", Kind::Comment),
+];
+
+/// Lines that describe the old board, and would be wrong for the new.
+const STALE: [&str; 2] = ["#CXRLE", "!Generation "];
+
+#[derive(Default)]
+pub struct Credits(Vec<(Kind, String)>);
+
+impl Credits {
+    pub fn of(file: &[u8]) -> Self {
+        let mut unpacked = Vec::new();
+        let is_gzip = MultiGzDecoder::new(file).take(MOST_BYTES).read_to_end(&mut unpacked).is_ok();
+        let (text, ..) = encoding_rs::UTF_8.decode(if is_gzip { &unpacked } else { file });
+        let lines = text.split(['\r', '\n']).map(str::trim);
+        let credit = |line: &str| {
+            let (text, kind) =
+                MARKS.iter().find_map(|&(mark, kind)| Some((line.strip_prefix(mark)?, kind)))?;
+            Some((kind, text.trim().to_owned())).filter(|(_, text)| !text.is_empty())
+        };
+        Self(
+            lines
+                .filter(|line| !STALE.iter().any(|mark| line.starts_with(mark)))
+                .filter_map(credit)
+                .collect(),
+        )
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `marks` start the lines of a name, an author and a comment.
+    pub fn lines(&self, marks: [&str; 3]) -> String {
+        self.0.iter().map(|(kind, text)| format!("{}{text}\n", marks[*kind as usize])).collect()
+    }
+}

@@ -1,0 +1,167 @@
+//! Pictures of a board: dark cells on white, as PNG or as an animated GIF.
+
+use std::borrow::Cow;
+
+use clap::Args;
+
+use super::Credits;
+use crate::cli::Outcome;
+use crate::cli::print::is_alive;
+use crate::pattern::CELL_SIZE_KEYWORD;
+use crate::proto::{BoardInfo, Encoding, Frame, Rect, View, frame::Cells};
+
+/// White for dead, and a dark blue for alive.
+const PALETTE: [u8; 6] = [0xff, 0xff, 0xff, 0x16, 0x20, 0x2b];
+
+/// A small board is enlarged to about this many pixels a side.
+const PLEASANT_SIDE: u64 = 640;
+const LARGEST_DEFAULT_CELL: u64 = 16;
+const MAX_SIDE: u64 = 16_384;
+
+/// Viewers show a shorter delay as a tenth of a second.
+const SHORTEST_DELAY_CENTISECONDS: f64 = 2.0;
+
+#[derive(Args)]
+pub struct ImageFlags {
+    /// Pixels a cell in a .png or .gif [default: what makes it about 640 wide]
+    #[arg(long, value_name = "N", requires = "output", value_parser = clap::value_parser!(u64).range(1..=256))]
+    cell_size: Option<u64>,
+}
+
+/// Which cells a picture shows, and how large.
+pub struct Canvas {
+    /// In squares of 2^`zoom` cells.
+    area: Rect,
+    zoom: u32,
+    cell_size: u64,
+}
+
+impl Canvas {
+    /// It shows the viewport, or else a finite board, or else `life` with a margin. An area of
+    /// over `most_cells` a side is zoomed out.
+    pub fn new(
+        info: &BoardInfo,
+        viewport: Option<Rect>,
+        life: Option<Rect>,
+        most_cells: u64,
+        flags: &ImageFlags,
+    ) -> Outcome<Self> {
+        let board = Rect { x: 0, y: 0, width: info.width.into(), height: info.height.into() };
+        let with_margin = |Rect { x, y, width, height }| Rect {
+            x: x - 1,
+            y: y - 1,
+            width: width + 2,
+            height: height + 2,
+        };
+        let cells = viewport
+            .or((info.width > 0).then_some(board))
+            .unwrap_or_else(|| with_margin(life.unwrap_or_default()));
+        let zoom = cells.width.max(cells.height).div_ceil(most_cells).next_power_of_two().ilog2();
+        let span = |first: i64, count: u64| {
+            let last = (i128::from(first) + i128::from(count) - 1) >> zoom;
+            (first >> zoom, (last - i128::from(first >> zoom) + 1) as u64)
+        };
+        let ((x, width), (y, height)) = (span(cells.x, cells.width), span(cells.y, cells.height));
+        let side = width.max(height).max(1);
+        let cell_size =
+            flags.cell_size.unwrap_or((PLEASANT_SIDE / side).clamp(1, LARGEST_DEFAULT_CELL));
+        if side * cell_size > MAX_SIDE {
+            return Err(
+                format!("--cell-size: the picture would be over {MAX_SIDE} pixels a side").into()
+            );
+        }
+        Ok(Self { area: Rect { x, y, width, height }, zoom, cell_size })
+    }
+
+    pub fn view(&self) -> View {
+        let (viewport, zoom) = (Some(self.area), self.zoom);
+        View {
+            encoding: Encoding::Bitmap.into(),
+            viewport,
+            zoom,
+            allow_parts: true,
+            ..View::default()
+        }
+    }
+
+    fn size(&self) -> (usize, usize) {
+        ((self.area.width * self.cell_size) as usize, (self.area.height * self.cell_size) as usize)
+    }
+
+    /// A place in [`PALETTE`] for each pixel. `parts` are one frame in [`Self::view`].
+    fn pixels(&self, parts: &[Frame]) -> Vec<u8> {
+        let ((width, height), side) = (self.size(), self.cell_size as usize);
+        let mut pixels = vec![0; width * height];
+        for part in parts {
+            let Some(Cells::Bitmap(bitmap)) = &part.cells else { continue };
+            let cells = (0..bitmap.height)
+                .flat_map(|row| (0..bitmap.width).map(move |column| (column, row)));
+            for (column, row) in cells.filter(|&(column, row)| is_alive(bitmap, column, row)) {
+                let left = (bitmap.x.abs_diff(self.area.x) as usize + column as usize) * side;
+                let top = (bitmap.y.abs_diff(self.area.y) as usize + row as usize) * side;
+                for line in pixels.chunks_exact_mut(width).skip(top).take(side) {
+                    line.iter_mut().skip(left).take(side).for_each(|pixel| *pixel = 1);
+                }
+            }
+        }
+        pixels
+    }
+
+    pub fn png(&self, parts: &[Frame], credits: &Credits) -> Outcome<Vec<u8>> {
+        let ((width, height), mut file) = (self.size(), Vec::new());
+        let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
+        encoder.set_color(png::ColorType::Indexed);
+        encoder.set_palette(&PALETTE[..]);
+        let cell_size = self.cell_size as f64 / 2_f64.powi(self.zoom as i32);
+        let encode = || {
+            encoder.add_text_chunk(CELL_SIZE_KEYWORD.into(), cell_size.to_string())?;
+            if !credits.is_empty() {
+                encoder
+                    .add_itxt_chunk("Comment".into(), credits.lines(["Name: ", "Author: ", ""]))?;
+            }
+            let mut writer = encoder.write_header()?;
+            writer.write_image_data(&self.pixels(parts))?;
+            writer.finish()
+        };
+        encode().map_err(|error| error.to_string())?;
+        Ok(file)
+    }
+}
+
+/// A GIF that loops for ever.
+pub struct Animation {
+    canvas: Canvas,
+    encoder: gif::Encoder<Vec<u8>>,
+    delay_centiseconds: u16,
+}
+
+impl Animation {
+    pub fn new(canvas: Canvas, frames_per_second: f64) -> Outcome<Self> {
+        let (width, height) = canvas.size();
+        let mut encoder = gif::Encoder::new(Vec::new(), width as u16, height as u16, &PALETTE)
+            .map_err(|error| error.to_string())?;
+        encoder.set_repeat(gif::Repeat::Infinite).map_err(|error| error.to_string())?;
+        let delay = if frames_per_second > 0.0 { 100.0 / frames_per_second } else { 0.0 };
+        Ok(Self {
+            canvas,
+            encoder,
+            delay_centiseconds: delay.round().max(SHORTEST_DELAY_CENTISECONDS) as u16,
+        })
+    }
+
+    pub fn add(&mut self, parts: &[Frame]) -> Outcome {
+        let (width, height) = self.canvas.size();
+        let frame = gif::Frame {
+            width: width as u16,
+            height: height as u16,
+            delay: self.delay_centiseconds,
+            buffer: Cow::Owned(self.canvas.pixels(parts)),
+            ..gif::Frame::default()
+        };
+        Ok(self.encoder.write_frame(&frame).map_err(|error| error.to_string())?)
+    }
+
+    pub fn finish(self) -> Outcome<Vec<u8>> {
+        Ok(self.encoder.into_inner().map_err(|error| error.to_string())?)
+    }
+}

@@ -1,0 +1,177 @@
+//! `--output`: a file in the format that its extension names.
+
+mod credits;
+mod image;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::draft::{self, Draft};
+use super::failure::note;
+use super::print::{cells_text, rows};
+use super::{Failure, Outcome};
+use crate::proto::{BoardInfo, Encoding, Frame, Rect, Topology, View};
+pub use credits::Credits;
+pub use image::{Animation, Canvas, ImageFlags};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text(TextFormat),
+    Png,
+    Gif,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TextFormat {
+    Rle,
+    Macrocell,
+    Plaintext,
+    Life106,
+    Json,
+    Csv,
+}
+
+/// The file appears whole or not at all, and a fault in its path shows before any work.
+pub struct Output {
+    path: PathBuf,
+    pub format: Format,
+    gzip: bool,
+}
+
+pub fn failed(path: &Path, cause: impl std::fmt::Display) -> Failure {
+    format!("{}: {cause}", path.display()).into()
+}
+
+impl Output {
+    pub fn new(path: &Path) -> Outcome<Self> {
+        let name = path.to_string_lossy().to_lowercase();
+        let format = match name
+            .trim_end_matches(".gz")
+            .rsplit_once('.')
+            .map(|(_, extension)| extension)
+        {
+            Some("rle") => Format::Text(TextFormat::Rle),
+            Some("mc") => Format::Text(TextFormat::Macrocell),
+            Some("cells" | "txt") => Format::Text(TextFormat::Plaintext),
+            Some("lif" | "life") => Format::Text(TextFormat::Life106),
+            Some("json") => Format::Text(TextFormat::Json),
+            Some("csv") => Format::Text(TextFormat::Csv),
+            Some("png") => Format::Png,
+            Some("gif") => Format::Gif,
+            _ => {
+                let advice = "the name must end in .rle, .mc, .cells, .lif, .json, .csv, .png or .gif, perhaps with .gz";
+                return Err(failed(path, advice));
+            }
+        };
+        Draft::of(path).map_err(|error| failed(path, error))?;
+        Ok(Self { path: path.into(), format, gzip: name.ends_with(".gz") })
+    }
+
+    pub fn save(&self, contents: &[u8]) -> Outcome {
+        let saved = if self.gzip {
+            let mut encoder =
+                flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+            let packed = encoder.write_all(contents).and_then(|()| encoder.finish());
+            packed.and_then(|packed| draft::replace(&self.path, &packed))
+        } else {
+            draft::replace(&self.path, contents)
+        };
+        saved.map_err(|error| failed(&self.path, error))
+    }
+}
+
+impl TextFormat {
+    pub fn view(self) -> View {
+        let encoding = match self {
+            Self::Rle => Encoding::Rle,
+            Self::Macrocell => Encoding::Macrocell,
+            Self::Life106 => Encoding::Points,
+            Self::Plaintext | Self::Json | Self::Csv => Encoding::Bitmap,
+        };
+        View { encoding: encoding.into(), allow_parts: true, ..View::default() }
+    }
+
+    /// `parts` are one frame in [`Self::view`].
+    pub fn text(self, info: &BoardInfo, parts: Vec<Frame>, credits: &Credits) -> String {
+        let is_plain_life = info.rule == "B3/S23" && info.topology() != Topology::Torus;
+        if !is_plain_life && !matches!(self, Self::Rle | Self::Macrocell) {
+            note("This format holds no rule or topology; .rle and .mc do.");
+        }
+        if !credits.is_empty() && matches!(self, Self::Json | Self::Csv) {
+            note("This format holds no comments, so the file's credits are left out.");
+        }
+        let generation = parts.first().map_or(0, Frame::generation);
+        let cells =
+            |parts| cells_text(parts, (i64::from(info.width / 2), i64::from(info.height / 2)));
+        let hashed = || credits.lines(["#N ", "#O ", "#C "]);
+        match self {
+            // Both formats need their own first line first.
+            Self::Rle | Self::Macrocell => {
+                cells(parts).replacen('\n', &format!("\n{}", hashed()), 1)
+            }
+            Self::Plaintext => {
+                let credits = credits.lines(["!Name: ", "!Author: ", "!"]);
+                format!("{credits}!Generation {generation} of {}\n{}", info.rule, cells(parts))
+            }
+            Self::Life106 => format!("#Life 1.06\n{}{}", credits.lines(["#D "; 3]), cells(parts)),
+            Self::Json => format!("[[{}]]\n", matrix(parts).join("],\n [")),
+            Self::Csv => matrix(parts).join("\n") + "\n",
+        }
+    }
+}
+
+fn matrix(parts: Vec<Frame>) -> Vec<String> {
+    let digits =
+        |row: String| row.replace('O', "1,").replace('.', "0,").trim_end_matches(',').to_owned();
+    // A matrix cannot be empty, so an empty plane is one dead cell.
+    let rows = Some(rows(parts)).filter(|rows| !rows.is_empty()).unwrap_or(vec![".".into()]);
+    rows.into_iter().map(digits).collect()
+}
+
+/// How one board is saved: what to ask the server for, and how to make a file of its answer.
+pub enum Still {
+    Text(TextFormat),
+    Picture(Canvas),
+}
+
+impl Still {
+    /// A picture has a pixel for each cell up to this many a side.
+    const MOST_CELLS: u64 = 8192;
+
+    /// `life` is the board's bounds, which only a picture needs.
+    pub fn new(
+        format: Format,
+        info: &BoardInfo,
+        [viewport, life]: [Option<Rect>; 2],
+        flags: &ImageFlags,
+    ) -> Outcome<Self> {
+        match format {
+            Format::Text(format) => Ok(Self::Text(format)),
+            Format::Png => {
+                Canvas::new(info, viewport, life, Self::MOST_CELLS, flags).map(Self::Picture)
+            }
+            Format::Gif => {
+                Err("a .gif is made by `lifestream run`; use .png for one board".to_owned().into())
+            }
+        }
+    }
+
+    pub fn view(&self) -> View {
+        match self {
+            Self::Text(format) => format.view(),
+            Self::Picture(canvas) => canvas.view(),
+        }
+    }
+
+    pub fn contents(
+        &self,
+        info: &BoardInfo,
+        parts: Vec<Frame>,
+        credits: &Credits,
+    ) -> Outcome<Vec<u8>> {
+        match self {
+            Self::Text(format) => Ok(format.text(info, parts, credits).into()),
+            Self::Picture(canvas) => canvas.png(&parts, credits),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Converts messages from and to proto3 JSON by their descriptors, so a new call needs no code here.
+
+use std::io::{self, BufReader, BufWriter, Read, Write};
+
+use bytes::{BufMut, Bytes};
+use prost::Message;
+use prost::encoding::{WireType, decode_key, decode_varint, skip_field};
+use prost_reflect::{DynamicMessage, Kind, MessageDescriptor};
+
+use super::compression::{PREFIX_BYTES, messages};
+use super::protocols::Plain;
+use super::{Middleware, Next, Request, Response, call_of, has_body, map_chunks};
+use crate::error::{Error, Reason, Result};
+use crate::grpc::Method;
+use crate::work::{Account, Host, Interrupted, Turn};
+
+/// About what a `DynamicMessage` takes for one number or string in a list that is growing, and for
+/// one message.
+const VALUE_BYTES: u64 = 128;
+const MESSAGE_BYTES: u64 = 1024;
+
+/// Decoding protobuf cannot be interrupted, so only this much is converted in a light turn.
+pub const LIGHT_BYTES: usize = 2 << 10;
+
+/// Lets a conversion be interrupted at each piece that it reads or writes.
+struct Checked<'a, T>(T, &'a dyn Host);
+
+impl<T> Checked<'_, T> {
+    fn check(&self) -> io::Result<()> {
+        self.1.check().map_err(|interrupted| io::Error::other(Error::from(interrupted)))
+    }
+}
+
+impl<T: Read> Read for Checked<'_, T> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.check().and_then(|()| self.0.read(buffer))
+    }
+}
+
+impl<T: Write> Write for Checked<'_, T> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.check().and_then(|()| self.0.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn failed(error: serde_json::Error) -> Error {
+    if error.is_io() {
+        return Interrupted.into();
+    }
+    // It may quote any amount of the request.
+    let mut cause = error.to_string();
+    cause.truncate(cause.floor_char_boundary(300));
+    Reason::ParseError.because(format!("the JSON is not a valid request: {cause}"))
+}
+
+/// The memory that parsing will take, from the punctuation outside strings.
+fn parsed_bytes(json: &[u8]) -> u64 {
+    let (mut bytes, mut is_quoted, mut rest) = (4 * json.len() as u64, false, json.iter());
+    while let Some(byte) = rest.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => _ = rest.next(),
+            b',' if !is_quoted => bytes += VALUE_BYTES,
+            b'{' if !is_quoted => bytes += MESSAGE_BYTES,
+            _ => {}
+        }
+    }
+    bytes
+}
+
+/// The message with gRPC's prefix. An empty body is an empty message.
+pub fn to_protobuf(
+    json: &[u8],
+    descriptor: MessageDescriptor,
+    account: &Account,
+    host: &dyn Host,
+) -> Result<Vec<u8>> {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let json = if json.trim_ascii().is_empty() { b"{}" } else { json };
+    let _memory = account.reserve(parsed_bytes(json))?;
+    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(Checked(json, host)));
+    let message = DynamicMessage::deserialize(descriptor, &mut parser).map_err(failed)?;
+    parser.end().map_err(failed)?;
+    let mut framed = vec![0];
+    framed.put_u32(message.encoded_len() as u32);
+    framed.extend(message.encode_to_vec());
+    Ok(framed)
+}
+
+/// The memory that a message of ours takes as a `DynamicMessage` and as text.
+fn expanded_bytes(descriptor: &MessageDescriptor, mut wire: &[u8]) -> Option<u64> {
+    let mut bytes = MESSAGE_BYTES;
+    while !wire.is_empty() {
+        let (number, wire_type) = decode_key(&mut wire).ok()?;
+        if wire_type != WireType::LengthDelimited {
+            skip_field(wire_type, number, &mut wire, Default::default()).ok()?;
+            continue;
+        }
+        let length = decode_varint(&mut wire).ok()?;
+        let contents = wire.split_off(..length as usize)?;
+        bytes += match descriptor.get_field(number)?.kind() {
+            Kind::Message(inner) => expanded_bytes(&inner, contents)?,
+            Kind::String | Kind::Bytes => VALUE_BYTES + 4 * length,
+            _ => VALUE_BYTES * contents.iter().filter(|&&byte| byte < 0x80).count() as u64,
+        };
+    }
+    Some(bytes)
+}
+
+/// Each message of a chunk of a reply, on a line of its own.
+fn to_lines(
+    chunk: &[u8],
+    descriptor: &MessageDescriptor,
+    account: &Account,
+    host: &dyn Host,
+) -> Result<Bytes> {
+    let mut text = Vec::new();
+    for wire in messages(chunk).map(|message| &message[PREFIX_BYTES..]) {
+        let _memory =
+            account.reserve(expanded_bytes(descriptor, wire).ok_or_else(Error::panicked)?)?;
+        let message =
+            DynamicMessage::decode(descriptor.clone(), wire).map_err(|_| Error::panicked())?;
+        let mut writer = BufWriter::new(Checked(&mut text, host));
+        serde_json::to_writer(&mut writer, &message).map_err(failed)?;
+        writeln!(writer).and_then(|()| writer.flush()).map_err(|_| Interrupted)?;
+    }
+    text.shrink_to_fit();
+    Ok(text.into())
+}
+
+/// Converts replies. `intake` converts requests.
+pub struct Json;
+
+impl Middleware for Json {
+    async fn handle(&self, request: Request, next: impl Next) -> Response {
+        let is_json = request.extensions().get() == Some(&Plain::Json);
+        let method = Method::at(request.uri().path()).filter(|_| is_json);
+        let Some((method, call)) = method.zip(call_of(&request)) else {
+            return next.run(request).await;
+        };
+        let response = next.run(request).await;
+        if !has_body(&response) {
+            return response;
+        }
+        let convert = move |chunk: Bytes| {
+            let (work, may_be_light) = (call.work.clone(), chunk.len() <= LIGHT_BYTES);
+            let account = work.account.clone();
+            let convert =
+                move |turn: &Turn| to_lines(&chunk, &method.descriptor.output(), &account, turn);
+            async move { work.attempt(may_be_light, convert).await }
+        };
+        response.map(|body| map_chunks(body, convert))
+    }
+}

@@ -1,0 +1,79 @@
+//! Answers GET and HEAD, which are never calls: the web page, and probes for load balancers.
+
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode};
+use http_body_util::Full;
+use tokio::sync::OwnedSemaphorePermit;
+use tonic::body::Body;
+use tonic_health::pb::health_check_response::ServingStatus;
+
+use super::{Middleware, Next, Request, Response, peer_of};
+use crate::grpc::{Health, Method};
+use crate::proto::session_service_server;
+use crate::server::page;
+
+pub struct Site {
+    pub health: Health,
+}
+
+/// Keeps its place until the client has taken it.
+struct Reply {
+    bytes: Bytes,
+    _place: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Reply {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+fn text(status: StatusCode, text: &'static str) -> http::Response<Bytes> {
+    let mut response = http::Response::new(Bytes::from(text));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+impl Site {
+    fn answer(&self, request: &Request) -> http::Response<Bytes> {
+        let readiness = |service| match self.health.status(service) {
+            ServingStatus::Serving => text(StatusCode::OK, "ok\n"),
+            _ => text(StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+        };
+        match request.uri().path() {
+            "/healthz" => text(StatusCode::OK, "ok\n"),
+            "/readyz" => readiness(""),
+            "/readyz/sessions" => readiness(session_service_server::SERVICE_NAME),
+            path if Method::at(path).is_some() => {
+                let advice = "POST the request here, with content-type: application/json\n";
+                let mut response = text(StatusCode::METHOD_NOT_ALLOWED, advice);
+                response.headers_mut().insert("allow", HeaderValue::from_static("POST"));
+                response
+            }
+            path => page::file(path, request.headers())
+                .unwrap_or_else(|| text(StatusCode::NOT_FOUND, "not found\n")),
+        }
+    }
+}
+
+impl Middleware for Site {
+    async fn handle(&self, request: Request, next: impl Next) -> Response {
+        let is_head = request.method() == http::Method::HEAD;
+        if request.method() != http::Method::GET && !is_head {
+            return next.run(request).await;
+        }
+        let Ok(place) = peer_of(&request).side_place() else {
+            return text(StatusCode::TOO_MANY_REQUESTS, "").map(|_| Body::empty());
+        };
+        let mut response = self.answer(&request);
+        if is_head {
+            let length = std::mem::take(response.body_mut()).len();
+            response.headers_mut().insert(CONTENT_LENGTH, length.into());
+        }
+        response
+            .map(|bytes| Body::new(Full::new(Bytes::from_owner(Reply { bytes, _place: place }))))
+    }
+}

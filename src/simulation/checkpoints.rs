@@ -1,0 +1,81 @@
+//! Copies of the whole board among a stream's frames, so that its client can start a new stream
+//! without the server computing everything again.
+
+use std::time::Duration;
+
+use crate::engine::{Board, Shape};
+use crate::error::{Reason, Result};
+use crate::view::{Camera, Encoding, Frame, View};
+use crate::work::{Account, Turn};
+
+/// The computing that is worth a checkpoint. Before the last frame it is less, because a client
+/// that steps one frame at a time would repeat that computing for each.
+const INTERVAL: Duration = Duration::from_millis(200);
+const INTERVAL_AT_END: Duration = Duration::from_millis(20);
+
+/// Large checkpoints come more rarely, so that they stay a small part of the work and the traffic.
+const INTERVAL_PER_BYTE: Duration = Duration::from_micros(1);
+
+pub struct Checkpoints {
+    /// Its limit is that of a request, since a larger board could not be sent back.
+    account: Account,
+    /// The stream's computing time since the last one, in the turns that have ended.
+    computed: Duration,
+    /// The turn that finishes a checkpoint does not count towards the next.
+    has_just_finished: bool,
+    last_bytes: u32,
+    /// Only while one is being sent.
+    camera: Option<Box<Camera>>,
+}
+
+impl Checkpoints {
+    pub fn new(account: Account) -> Self {
+        Self {
+            account,
+            computed: Duration::ZERO,
+            has_just_finished: false,
+            last_bytes: 0,
+            camera: None,
+        }
+    }
+
+    pub fn end_turn(&mut self, time: Duration) {
+        if !std::mem::take(&mut self.has_just_finished) {
+            self.computed += time;
+        }
+    }
+
+    /// The next part of a checkpoint, if one is due.
+    pub fn next_part(&mut self, board: &Board, is_end: bool, turn: &Turn) -> Result<Option<Frame>> {
+        let interval = INTERVAL.max(INTERVAL_PER_BYTE * self.last_bytes);
+        if self.camera.is_none() {
+            if self.computed + turn.elapsed() < if is_end { INTERVAL_AT_END } else { interval } {
+                return Ok(None);
+            }
+            self.last_bytes = 0;
+        }
+        let camera = self.camera.get_or_insert_with(|| {
+            let encoding = if board.setup().shape == Shape::Plane {
+                Encoding::Macrocell
+            } else {
+                Encoding::Bitmap
+            };
+            Camera::new(View::whole(encoding), self.account.clone()).into()
+        });
+        let part = match camera.next_part(board, turn) {
+            Ok(mut part) => {
+                part.checkpoint = true;
+                Some(part)
+            }
+            Err(error) if error.reason() == Reason::Cancelled => return Err(error),
+            // It does not fit, and the stream goes on without it.
+            Err(_) => None,
+        };
+        let bytes = part.as_ref().map_or(self.account.limit(), Frame::wire_bytes);
+        self.last_bytes = self.last_bytes.saturating_add(bytes.try_into().unwrap_or(u32::MAX));
+        if part.as_ref().is_none_or(|part| !part.more) {
+            (self.camera, self.computed, self.has_just_finished) = (None, Duration::ZERO, true);
+        }
+        Ok(part)
+    }
+}

@@ -1,0 +1,118 @@
+import { Encoding } from "../generated/life/v1/frame_pb";
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+export interface Box extends Point {
+  width: number;
+  height: number;
+}
+
+const FITTED_SHARE = 0.9;
+const MAX_SCALE = 64;
+const MAX_FITTED_SCALE = 14;
+// Together these keep every viewport on the plane, which ends at 2^62.
+const MIN_SCALE = 2 ** -48;
+const MAX_CENTRE = 2 ** 61;
+/** Finer detail than this costs more to send and paint than it shows. */
+export const MIN_PIXELS_PER_BIT = 1.5;
+/** Cells asked for beyond each edge, as a share of the screen, so that a short pan has them. */
+const MARGIN = 0.12;
+
+const clamp = (value: number, low: number, high: number) => Math.min(Math.max(value, low), high);
+
+/** Which part of the board is on screen. Fires `change` when it moves. */
+export class Camera extends EventTarget {
+  /** CSS pixels per cell. */
+  scale = 8;
+  /** Whether the user has moved it since the last fit. */
+  isSteered = false;
+  private centre: Point = { x: 0, y: 0 };
+  private width = 1;
+  private height = 1;
+
+  toBoard({ x, y }: Point): Point {
+    return {
+      x: this.centre.x + (x - this.width / 2) / this.scale,
+      y: this.centre.y + (y - this.height / 2) / this.scale,
+    };
+  }
+
+  toScreen({ x, y }: Point): Point {
+    return {
+      x: (x - this.centre.x) * this.scale + this.width / 2,
+      y: (y - this.centre.y) * this.scale + this.height / 2,
+    };
+  }
+
+  resize(width: number, height: number): void {
+    this.width = Math.max(width, 1);
+    this.height = Math.max(height, 1);
+    this.moveTo(this.centre.x, this.centre.y);
+  }
+
+  pan(rightPixels: number, downPixels: number): void {
+    this.isSteered = true;
+    this.moveTo(this.centre.x - rightPixels / this.scale, this.centre.y - downPixels / this.scale);
+  }
+
+  /** Keeps the cell under `anchor` where it is. */
+  zoom(factor: number, anchor: Point = { x: this.width / 2, y: this.height / 2 }): void {
+    const before = this.toBoard(anchor);
+    this.scale = clamp(this.scale * factor, MIN_SCALE, MAX_SCALE);
+    const after = this.toBoard(anchor);
+    this.moveTo(this.centre.x + before.x - after.x, this.centre.y + before.y - after.y);
+  }
+
+  /** Shows `cells` in the middle of `room`, which is the part of the screen that nothing covers. */
+  fit(cells: Box, room: Box): void {
+    const scale = Math.min(room.width / cells.width, room.height / cells.height);
+    this.scale = clamp(FITTED_SHARE * scale, MIN_SCALE, MAX_FITTED_SCALE);
+    this.isSteered = false;
+    this.centreOn(cells, room);
+  }
+
+  /** Brings `cells` back to the middle when they reach the edge, if they are small enough to follow. */
+  follow(cells: Box, room: Box): void {
+    const { x, y } = this.toScreen(cells);
+    const [width, height] = [cells.width * this.scale, cells.height * this.scale];
+    const isSmall = width < room.width / 2 && height < room.height / 2;
+    const isInside =
+      x >= room.x &&
+      y >= room.y &&
+      x + width <= room.x + room.width &&
+      y + height <= room.y + room.height;
+    if (isSmall && !isInside && !this.isSteered) this.centreOn(cells, room);
+  }
+
+  private centreOn(cells: Box, room: Box): void {
+    const along = (first: number, count: number, start: number, length: number, whole: number) =>
+      first + count / 2 + (whole / 2 - start - length / 2) / this.scale;
+    this.moveTo(
+      along(cells.x, cells.width, room.x, room.width, this.width),
+      along(cells.y, cells.height, room.y, room.height, this.height),
+    );
+  }
+
+  /** What to ask the server for. Its size follows the screen's, however far out we are. */
+  view() {
+    const zoom = Math.max(0, Math.ceil(Math.log2(MIN_PIXELS_PER_BIT / this.scale)));
+    const corner = this.toBoard({ x: -MARGIN * this.width, y: -MARGIN * this.height });
+    const span = (pixels: number) =>
+      BigInt(Math.ceil(((1 + 2 * MARGIN) * pixels) / this.scale / 2 ** zoom) + 1);
+    const viewport = {
+      x: BigInt(Math.floor(corner.x / 2 ** zoom)),
+      y: BigInt(Math.floor(corner.y / 2 ** zoom)),
+      width: span(this.width),
+      height: span(this.height),
+    };
+    return { encoding: Encoding.BITMAP, bounds: true, zoom, viewport };
+  }
+
+  private moveTo(x: number, y: number): void {
+    this.centre = { x: clamp(x, -MAX_CENTRE, MAX_CENTRE), y: clamp(y, -MAX_CENTRE, MAX_CENTRE) };
+    this.dispatchEvent(new Event("change"));
+  }
+}

@@ -1,0 +1,39 @@
+import type { Camera } from "../board/camera";
+import { element, setText } from "../dom";
+import { Topology } from "../generated/life/v1/board_pb";
+import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
+import { Plot } from "./plot";
+
+const compact = new Intl.NumberFormat(undefined, { notation: "compact" });
+
+function describe({ rule, topology, width, height }: BoardInfo): string {
+  if (topology === Topology.INFINITE) return `${rule} · plane`;
+  return `${rule} · ${width}×${height}${topology === Topology.TORUS ? " torus" : ""}`;
+}
+
+/** The figures over the board. */
+export class Readout {
+  private readonly plot = new Plot(element("plot", HTMLCanvasElement));
+
+  constructor(camera: Camera) {
+    camera.addEventListener("change", () => {
+      const { scale } = camera;
+      setText(
+        "scale",
+        scale >= 1 ? `${compact.format(scale)} px/cell` : `${compact.format(1 / scale)} cells/px`,
+      );
+    });
+  }
+
+  reset(info?: BoardInfo): void {
+    for (const id of ["generation", "population"]) setText(id, "–");
+    setText("board-kind", info ? describe(info) : "");
+    this.plot.clear();
+  }
+
+  show({ generation = 0n, population = 0n }: Frame): void {
+    setText("generation", generation.toLocaleString());
+    setText("population", population.toLocaleString());
+    this.plot.add(generation, population);
+  }
+}

@@ -1,0 +1,26 @@
+import type { GetServerInfoResponse } from "../generated/life/v1/life_service_pb";
+import { type Session, Sharing } from "../generated/life/v1/session_service_pb";
+
+export type Caller = Pick<GetServerInfoResponse, "caller" | "role">;
+
+const ROLES = ["viewer", "guest", "member", "admin"] as const;
+
+/** A server that names no role is from before there were any, and lets everyone do everything. */
+export function isAtLeast({ role }: Caller, least: (typeof ROLES)[number]): boolean {
+  return !role || (ROLES as readonly string[]).indexOf(role) >= ROLES.indexOf(least);
+}
+
+export interface Rights {
+  controls: boolean;
+  draws: boolean;
+}
+
+/** Without a session, the board is the caller's own. */
+export function rightsOf(who: Caller, session?: Session): Rights {
+  const isCreator = !session || session.openToMembers || session.creator === who.caller;
+  const controls = isAtLeast(who, session ? (isCreator ? "member" : "admin") : "guest");
+  return {
+    controls,
+    draws: controls || (session?.sharing === Sharing.DRAW && isAtLeast(who, "guest")),
+  };
+}

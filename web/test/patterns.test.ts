@@ -1,0 +1,164 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { readFile } from "node:fs/promises";
+import { gzipSync } from "node:zlib";
+import { fromBinary } from "@bufbuild/protobuf";
+import { SimulateRequestSchema } from "../src/generated/life/v1/life_service_pb";
+import {
+  another,
+  BLOCK,
+  button,
+  connect,
+  DIEHARD,
+  expectGenerationOver,
+  expectText,
+  mark,
+  newWindow,
+  open,
+  openPaused,
+  painted,
+  paste,
+  pauseAtStart,
+  press,
+  run,
+  server,
+} from "./browser";
+
+void test("a pasted pattern runs even while paused, and steps both ways", async () => {
+  const page = await openPaused(BLOCK, 4);
+  await paste(page, DIEHARD);
+  await pauseAtStart(page);
+  await expectText(page, "population", "7");
+  await press(page, "Step");
+  await expectText(page, "population", "8");
+  await page.getByLabel("Go to generation").fill("130");
+  await press(page, "Go");
+  await expectText(page, "population", "0");
+  await press(page, "Step back");
+  await expectText(page, "generation", "129");
+  await expectText(page, "population", "2");
+  await press(page, "How it ends");
+  await expectText(page, "fate", "It is empty from generation 130.");
+  await press(page, "Run");
+  await expectGenerationOver(page, 140);
+});
+
+void test("a dropped gzip file runs, and a generation beyond 2^53 is exact", async () => {
+  const page = await openPaused(BLOCK, 4);
+  const dataTransfer = await page.evaluateHandle(
+    (bytes) => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([new Uint8Array(bytes)], "blinker.rle.gz"));
+      return transfer;
+    },
+    [...gzipSync("#CXRLE Gen=9007199254740993\nx = 3, y = 1\n3o!")],
+  );
+  await page.dispatchEvent("#board", "drop", { dataTransfer });
+  await pauseAtStart(page);
+  await expectText(page, "generation", "9,007,199,254,740,993");
+  await expectText(await open(page.url()), "population", "3");
+});
+
+void test("what is refused shows why, as text, and changes neither the board nor the box", async () => {
+  const page = await openPaused(BLOCK, 4);
+  const box = page.getByLabel("Pattern", { exact: true });
+  await box.fill("half typed");
+  await paste(page, "x = 1, y = 1, rule = <b>bold</b>\no!");
+  await expectText(page, "error-text", /<b>bold/);
+  assert.equal(await page.locator("#error b").count(), 0);
+  await paste(page, "1");
+  await expectText(page, "error-text", /may not be a pattern/);
+  const file = { name: "huge.cells", mimeType: "text/plain", buffer: Buffer.alloc(17 << 20, ".") };
+  await page.locator("#file").setInputFiles(file);
+  await expectText(page, "error-text", /--max-request-bytes/);
+  await connect(page, server.address);
+  await press(page, "Step");
+  await expectText(page, "generation", "1");
+  await expectText(page, "population", "4");
+  assert.deepEqual([await box.inputValue(), await page.isVisible("#error")], ["half typed", false]);
+});
+
+void test("a pattern pasted after a whole one takes its place", async () => {
+  const window = await newWindow();
+  await window.grantPermissions(["clipboard-read", "clipboard-write"]);
+  const page = await openPaused("2o$2o!", 4, window);
+  await page.evaluate(() => navigator.clipboard.writeText("3o!"));
+  await page.getByLabel("Pattern", { exact: true }).press("Control+End");
+  await page.keyboard.press("Control+V");
+  await press(page, "Run");
+  await expectText(page, "population", "3");
+});
+
+void test("the rule and the edges can be chosen, and the address restores them", async () => {
+  const page = await openPaused(BLOCK, 4);
+  await page.getByLabel("Rule").fill("HighLife");
+  await page.getByLabel("Edges").selectOption("torus");
+  await page.getByLabel("Size").fill("30x20");
+  await run(page, "3o!");
+  await expectText(page, "board-kind", "B36/S23 · 30×20 torus");
+  const copy = await open(page.url());
+  await expectText(copy, "board-kind", "B36/S23 · 30×20 torus");
+  await expectText(copy, "population", "3");
+});
+
+for (const edges of ["infinite", "torus"]) {
+  void test(`a private board with edges "${edges}" takes strokes and turned patterns, undoes them, and is saved`, async () => {
+    const page = await open(`http://${server.address}/#topology=${edges}&size=40x40`);
+    await expectText(page, "population", "0");
+    await mark(page, "Draw");
+    await expectText(page, "population", "1");
+    await mark(page, "Erase");
+    await expectText(page, "population", "0");
+    await press(page, "Undo");
+    await expectText(page, "population", "1");
+    await page.keyboard.press("Control+z");
+    await expectText(page, "population", "0");
+
+    await page.getByLabel("Pattern", { exact: true }).fill("3o$o!");
+    await Promise.all([
+      page.waitForResponse("**/Advance").then((reply) => reply.finished()),
+      page.getByLabel("Place", { exact: true }).check(),
+    ]);
+    await page.mouse.move(500, 300);
+    await painted(page, "edge");
+    await press(page, "Turn");
+    await mark(page, "Place");
+    await expectText(page, "population", "4");
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      press(page, "Save as RLE"),
+    ]);
+    assert.match(await readFile(await download.path(), "utf8"), /\n2o\$bo\$bo!/);
+    await page.waitForURL(/2o%24bo%24bo/);
+  });
+}
+
+void test("a step after a long run starts from a recent board, and the wait is shown", async () => {
+  const page = await open(
+    `http://${server.address}/#soup=1&rule=B2/S&topology=torus&size=2000x2000`,
+  );
+  await expectGenerationOver(page, 0);
+  await page.getByLabel("Go to generation").fill("20000");
+  await page.route(
+    "**/Simulate",
+    async (route) => {
+      await page.locator("#working").waitFor();
+      await route.continue();
+    },
+    { times: 1 },
+  );
+  await press(page, "Go");
+  await expectText(page, "generation", "20,000");
+  const [request] = await Promise.all([page.waitForRequest("**/Simulate"), press(page, "Step")]);
+  const { board } = fromBinary(SimulateRequestSchema, request.postDataBuffer()!.subarray(5));
+  assert.equal(board?.generation, 20_000n);
+  await expectText(page, "generation", "20,001");
+});
+
+void test("a run that hits a limit stops and says so", async (context) => {
+  const small = await another(context, { flags: ["--max-board-bytes", "200KiB"] });
+  const page = await open(`http://${small.address}/#soup=1&rule=B2/S`);
+  await page.getByLabel("Speed").press("End");
+  await expectText(page, "error-text", /--max-board-bytes/);
+  await button(page, "Play").waitFor();
+});

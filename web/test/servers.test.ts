@@ -1,0 +1,114 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { Code, ConnectError, createClient } from "@connectrpc/connect";
+import { createConnectTransport } from "@connectrpc/connect-web";
+import { LifeService } from "../src/generated/life/v1/life_service_pb";
+import {
+  another,
+  button,
+  connect,
+  expectGenerationOver,
+  expectText,
+  open,
+  press,
+  server,
+} from "./browser";
+
+void test("a missing or wrong token is explained at its field", async (context) => {
+  const guarded = await another(context, { token: "example-token" });
+  const page = await open(`http://${guarded.address}/`);
+  await expectText(page, "token-advice", /needs a token/);
+  await expectText(page, "status", "Needs a token");
+  await connect(page, guarded.address, "wrong");
+  await expectText(page, "token-advice", /does not accept/);
+  assert.ok(await page.isHidden("#error"));
+  await connect(page, guarded.address, "example-token");
+  await expectGenerationOver(page, 0);
+  assert.ok(await page.isHidden("#token-advice"));
+});
+
+void test("each failure to connect gets its own advice", async (context) => {
+  const folder = mkdtempSync(`${tmpdir()}/lifestream-`);
+  context.after(() => rmSync(folder, { recursive: true }));
+  const [cert, key] = [`${folder}/cert`, `${folder}/key`];
+  execFileSync(
+    "openssl",
+    [
+      "req",
+      "-x509",
+      "-newkey",
+      "rsa:2048",
+      "-nodes",
+      "-subj",
+      "/CN=a",
+      "-out",
+      cert,
+      "-keyout",
+      key,
+    ],
+    { stdio: "ignore" },
+  );
+  const untrusted = await another(context, { flags: ["--tls-cert", cert, "--tls-key", key] });
+  const closed = await another(context, {});
+  const page = await open();
+  await expectGenerationOver(page, 0);
+  await connect(page, closed.address);
+  await expectText(page, "offline", /--allow-origin/);
+  await connect(page, `https://${untrusted.address}`);
+  await expectText(page, "offline", /certificate/);
+  await closed.kill();
+  await connect(page, closed.address);
+  await expectText(page, "offline", /Is the server running\?$/);
+  await press(page, "Pause");
+  await connect(page, server.address);
+  await expectText(page, "status", "Connected");
+  await button(page, "Play").waitFor();
+});
+
+void test("each role sees only the controls that it may use", async (context) => {
+  const caller = (name: string, role: string) =>
+    `[callers.${name}]\nrole = "${role}"\ntoken_sha256 = ["${createHash("sha256").update(name).digest("hex")}"]\n`;
+  const callers = `[anonymous]\nrole = "viewer"\n${caller("visitor", "guest")}${caller("other", "member")}${caller("maker", "member")}`;
+  const wall = await another(context, { callers });
+  wall.command("session", "create", "wall", "2o$2o!", "--sharing", "draw", "--token", "maker");
+  const page = await open(`http://${wall.address}/`);
+  await expectText(page, "current-session", "wall");
+  const controls = ["pattern-form", "drawing", "playback", "clear", "restart"];
+  for (const [name, count] of [
+    ["", 0],
+    ["visitor", 2],
+    ["other", 2],
+    ["maker", 4],
+  ] as const) {
+    await connect(page, wall.address, name);
+    await expectText(page, "status", name ? `Connected as ${name}` : "Connected");
+    const shown = await Promise.all(controls.map((id) => page.isVisible(`#${id}`)));
+    assert.deepEqual(
+      controls.filter((_, index) => shown[index]),
+      controls.slice(0, count),
+      name,
+    );
+  }
+});
+
+for (const useBinaryFormat of [false, true]) {
+  void test(`Connect's own client calls ${useBinaryFormat ? "in protobuf" : "in JSON"}`, async () => {
+    const life = createClient(
+      LifeService,
+      createConnectTransport({ baseUrl: `http://${server.address}`, useBinaryFormat }),
+    );
+    const advance = (value: string) =>
+      life.advance({ board: { cells: { case: "pattern", value } } }, { timeoutMs: 60_000 });
+    assert.equal((await advance("[[1,1],[1,0]]")).frame?.cells.value, "[[1,1],[1,1]]");
+    const refusal = ConnectError.from(await advance("3o?").catch((error: unknown) => error));
+    assert.equal(refusal.code, Code.InvalidArgument);
+    assert.deepEqual(
+      refusal.details.map((detail) => "type" in detail && detail.type),
+      ["google.rpc.ErrorInfo"],
+    );
+  });
+}
