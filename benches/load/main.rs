@@ -4,6 +4,7 @@
 //! `cargo bench --bench load -- [WORD...]` runs the scenarios whose names have a WORD.
 //! `docs/performance.md` has the results.
 
+mod backup;
 mod bystander;
 #[path = "../../tests/common/mod.rs"]
 mod common;
@@ -27,7 +28,7 @@ fn mebibytes(bytes: u64) -> String {
 
 #[tokio::main]
 async fn main() {
-    let scenarios: [common::Section; 16] = [
+    let scenarios: [common::Section; 17] = [
         ("crowd", Box::pin(streams::crowd())),
         ("fairness", Box::pin(streams::fairness())),
         ("cancellation", Box::pin(streams::cancellation())),
@@ -43,6 +44,7 @@ async fn main() {
         ("many-sessions", Box::pin(sessions::many())),
         ("restart", Box::pin(sessions::restart())),
         ("postgres", Box::pin(sessions::postgres())),
+        ("backup", Box::pin(backup::round_trip())),
         ("churn", Box::pin(streams::churn())),
     ];
     common::run_chosen(scenarios).await;

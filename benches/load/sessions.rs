@@ -85,7 +85,7 @@ pub async fn watchers() {
     }
 }
 
-async fn populate(sessions: &Sessions, count: usize, speed: Option<f64>) {
+pub async fn populate(sessions: &Sessions, count: usize, speed: Option<f64>) {
     let make = async |index| create(sessions, &format!("s{index:05}"), torus(64), speed).await;
     futures_util::stream::iter(0..count).map(make).buffer_unordered(16).count().await;
 }

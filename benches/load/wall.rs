@@ -113,11 +113,11 @@ pub async fn beside_hogs() {
         hogs.push(std::thread::spawn(move || (runtime.block_on(hog), drop(on_failure))));
         is_ready.cancelled().await;
     }
-    assert!(
-        server
-            .metric("lifestream_connections_refused_total{flag=\"--max-connections-per-address\"}")
-            >= 200.0
-    );
+    let refusals = "lifestream_connections_refused_total{flag=\"--max-connections-per-address\"}";
+    eventually("both to be refused connections", async || {
+        (server.metric(refusals) >= 200.0).then_some(())
+    })
+    .await;
 
     let mut watchers = JoinSet::new();
     let screen = View {

@@ -18,6 +18,7 @@ use crate::grpc::with_safe_windows;
 use crate::proto::life_service_client::LifeServiceClient;
 use crate::proto::session_service_client::SessionServiceClient;
 use crate::server::{Security, Server, Settings};
+use crate::session::store::names_a_database;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -110,7 +111,7 @@ async fn embed(store: Store, token: &str) -> Outcome<Server> {
     let Store::Folder(folder) = store else {
         return Ok(Server::with_settings(settings, false).await?);
     };
-    if folder.as_ref().is_some_and(|folder| folder.contains("://")) {
+    if folder.as_deref().is_some_and(names_a_database) {
         return Err("a store in PostgreSQL is reached through a replica; give --server"
             .to_owned()
             .into());

@@ -15,15 +15,16 @@ const PROGRESS_STRIDE: u64 = 4096;
 const PROGRESS_STEPS: u64 = 32;
 
 /// It shows only on a terminal.
-pub fn progress(length: Option<u64>) -> ProgressBar {
+pub fn progress(length: Option<u64>, unit: &'static str) -> ProgressBar {
     let template = match length {
-        Some(_) => "{spinner} {wide_bar} {human_pos} of {human_len} generations, {elapsed}",
-        None => "{spinner} {human_pos} generations, {elapsed}",
+        Some(_) => "{spinner} {wide_bar} {human_pos} of {human_len} {msg}, {elapsed}",
+        None => "{spinner} {human_pos} {msg}, {elapsed}",
     };
     let style =
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(length.unwrap_or(0))
         .with_style(style)
+        .with_message(unit)
         .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
@@ -54,8 +55,10 @@ impl Course<'_> {
     ) -> Outcome<u64> {
         let request =
             SimulateRequest { view: Some(view), frames_per_second: 0.0, ..self.request.clone() };
-        let (bar, mut last) =
-            (progress(request.end_generation.map(|end| end - self.start)), self.start);
+        let (bar, mut last) = (
+            progress(request.end_generation.map(|end| end - self.start), "generations"),
+            self.start,
+        );
         let count = |parts: Vec<Frame>| {
             last = parts[0].generation();
             bar.set_position(last - self.start);
@@ -77,7 +80,8 @@ impl Course<'_> {
             stride,
             ..SimulateRequest::default()
         };
-        let (bar, mut newest) = (progress(Some(generation - self.start)), Vec::new());
+        let (bar, mut newest) =
+            (progress(Some(generation - self.start), "generations"), Vec::new());
         let keep = |parts: Vec<Frame>| {
             bar.set_position(parts[0].generation() - self.start);
             newest = parts;

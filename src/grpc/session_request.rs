@@ -9,7 +9,7 @@ use crate::engine::{Orientation, check_generation};
 use crate::error::{Error, Result, quote};
 use crate::proto;
 use crate::session::{
-    EditSpec, NewSession, Position, Sharing, StampSpec, Target, Ticket, Update, WhenSettled,
+    Backup, EditSpec, NewSession, Position, Sharing, StampSpec, Target, Ticket, Update, WhenSettled,
 };
 
 pub const MAX_STAMPS: usize = 10_000;
@@ -42,6 +42,37 @@ pub fn new_session(call: &Call, message: proto::CreateSessionRequest) -> Result<
         })?,
         creator,
     })
+}
+
+pub fn import(call: &Call, message: proto::ImportSessionRequest) -> Result<(NewSession, Backup)> {
+    let session = message.session.ok_or_else(|| Error::invalid("session", "it is required"))?;
+    let (revision, generation) = (session.revision(), session.generation);
+    if revision > i64::MAX as u64 {
+        return Err(Error::invalid("session.revision", "it must be below 2^63"));
+    }
+    if session.uid.len() > MAX_REQUEST_ID_BYTES {
+        return Err(Error::invalid("session.uid", "it is not one that an export gave"));
+    }
+    let proto::BoardInfo { topology, width, height, rule, .. } =
+        session.info.ok_or_else(|| Error::invalid("session.info", "it is required"))?;
+    let is_unnamed = session.creator.is_empty() && !session.open_to_members;
+    let creation = proto::CreateSessionRequest {
+        session_id: session.session_id,
+        board: Some(proto::Board { cells: None, topology, width, height, rule, generation }),
+        paused: session.paused,
+        generations_per_second: Some(session.generations_per_second),
+        request_id: String::new(),
+        sharing: session.sharing,
+        when_settled: session.when_settled,
+        creator: session.creator,
+        open_to_members: session.open_to_members,
+    };
+    let mut new = new_session(call, creation)?;
+    // In a creation, no name means the caller.
+    if is_unnamed {
+        new.creator = Some("".into());
+    }
+    Ok((new, Backup { uid: session.uid, revision, cells: message.cells.into() }))
 }
 
 pub fn update(message: &proto::UpdateSessionRequest) -> Result<Update> {

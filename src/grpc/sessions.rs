@@ -215,6 +215,27 @@ impl SessionService for SessionCalls {
         self.route(request, local.map_ok(|()| DeleteSessionResponse {}), forward).await
     }
 
+    async fn export_session(
+        &self,
+        request: Request<ExportSessionRequest>,
+    ) -> Answer<ExportSessionResponse> {
+        let (call, message) = (Call::of(&request), request.get_ref());
+        let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
+        let (status, cells) = call.limit_unary(self.sessions.export(&target, &call.work)).await?;
+        Ok(Response::new(ExportSessionResponse { session: session(status), cells: cells.into() }))
+    }
+
+    async fn import_session(
+        &self,
+        request: Request<ImportSessionRequest>,
+    ) -> Answer<ImportSessionResponse> {
+        let (call, message) = (Call::of(&request), request.into_inner());
+        let (new, backup) = session_request::import(&call, message)?;
+        let importing = self.sessions.import(new, backup, &call.requester, &call.work);
+        let (status, already_imported) = call.limit_unary(importing).await?;
+        Ok(Response::new(ImportSessionResponse { session: session(status), already_imported }))
+    }
+
     async fn watch_session(
         &self,
         request: Request<WatchSessionRequest>,

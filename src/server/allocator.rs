@@ -10,6 +10,10 @@ const INTERVAL: Duration = Duration::from_millis(250);
 /// What one arena has freed, another cannot use, so a large fall is worth a trim at any load.
 const LARGE_FALL_BYTES: u64 = 64 << 20;
 
+/// Each arena keeps room for a few of the largest frames, or every one would be mapped anew.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+const KEPT_BYTES: usize = 16 << 20;
+
 /// Trims when the load has fallen, so a steady server does not pay for it.
 pub async fn trim_after_peaks(memory: Account) {
     let mut peak = 0;
@@ -18,7 +22,7 @@ pub async fn trim_after_peaks(memory: Account) {
         peak = memory.take_peak_bytes().max(peak);
         if memory.reserved_bytes() < peak - (peak / 2).min(LARGE_FALL_BYTES) {
             #[cfg(all(target_os = "linux", target_env = "gnu"))]
-            drop(tokio::task::spawn_blocking(|| glibc::malloc_trim(0)).await);
+            drop(tokio::task::spawn_blocking(|| glibc::malloc_trim(KEPT_BYTES)).await);
             peak = 0;
         }
     }
@@ -34,8 +38,7 @@ pub fn tune_allocator() {
         // A trim locks an arena that the network threads need, for a third of a millisecond a
         // megabyte. So the blocks of large boards are mapped apart, and freed without that lock.
         glibc::mallopt(glibc::M_MMAP_THRESHOLD, 256 << 10);
-        // Each arena keeps room for a few of the largest frames, or every one would be mapped anew.
-        glibc::mallopt(glibc::M_TOP_PAD, 16 << 20);
+        glibc::mallopt(glibc::M_TOP_PAD, KEPT_BYTES as _);
         glibc::mallopt(glibc::M_TRIM_THRESHOLD, 24 << 20);
     }
 }

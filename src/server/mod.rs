@@ -30,7 +30,7 @@ use crate::engine::Kernel;
 use crate::error::{Error, Result, bad_setting};
 use crate::grpc::{self, Calls, Method};
 use crate::resources::Resources;
-use crate::session::store::{Embedded, Postgres, Replica, Store};
+use crate::session::store::{Embedded, Postgres, Replica, Store, names_a_database};
 use crate::session::{self, Sessions};
 use crate::work::{Account, Callers, Cores};
 pub(crate) use allocator::tune_allocator;
@@ -122,7 +122,8 @@ impl Server {
             secret: digest(&secret),
             resources,
         };
-        let service = layers::stack(router, authentication, calls, health);
+        let service =
+            layers::stack(router, authentication, calls, health, memory_limits.session_bytes);
         // The table of methods is built at its first use, which should not be a client's call.
         Method::at("");
         let connections = Connections::new(service, files.clone(), limits, shutdown.clone());
@@ -195,21 +196,22 @@ async fn open_store(
     secret: &str,
     wanted: bool,
 ) -> Result<Arc<dyn Store>> {
+    let embedded = |folder| Arc::new(Embedded::new(folder, settings.salvage_store));
     match settings.store.as_deref() {
-        _ if !wanted => Ok(Arc::new(Embedded::new(Err("this server keeps no sessions")))),
+        _ if !wanted => Ok(embedded(Err("this server keeps no sessions"))),
         // Nobody asked for this folder, so trouble with it must not stop `LifeService`.
         None => {
             let folder = dirs::data_local_dir().map(|folder| folder.join("lifestream"));
-            Ok(Arc::new(Embedded::new(folder.ok_or("there is no data directory; give --store"))))
+            Ok(embedded(folder.ok_or("there is no data directory; give --store")))
         }
-        Some(url) if url.contains("://") || url.contains("password=") => {
+        Some(url) if names_a_database(url) => {
             let replica = Replica { address: advertised(settings, bound)?, secret: secret.into() };
             Ok(Arc::new(Postgres::open(url, replica).await?))
         }
         Some(folder) => {
-            let store = Embedded::new(Ok(folder.into()));
+            let store = embedded(Ok(folder.into()));
             store.list("", 1).await?;
-            Ok(Arc::new(store))
+            Ok(store)
         }
     }
 }

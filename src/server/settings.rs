@@ -29,9 +29,13 @@ pub struct Settings {
     #[arg(long, env = "LIFESTREAM_KERNEL", value_name = "NAME", value_parser = kernel)]
     pub kernel: Option<Kernel>,
 
-    /// Where sessions are kept: a folder or a postgres:// URL [default: your data directory]
+    /// Where sessions are kept: a folder, a postgres:// URL, or "host=… dbname=…" [default: your data directory]
     #[arg(long, env = "LIFESTREAM_STORE", value_name = "FOLDER|URL", hide_env_values = true)]
     pub store: Option<String>,
+
+    /// If the store's folder is damaged, keep what can be read of it instead of refusing it
+    #[arg(long, env = "LIFESTREAM_SALVAGE_STORE")]
+    pub salvage_store: bool,
 
     /// Where other replicas reach this one, as HOST:PORT [default: the bound address]
     #[arg(long, env = "LIFESTREAM_ADVERTISE", value_name = "ADDRESS")]

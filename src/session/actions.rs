@@ -11,7 +11,7 @@ use super::history::Head;
 use super::live::{Live, start_clock};
 use super::picture::Picture;
 use super::record::{Edit, Event, Sharing};
-use super::task::{Exit, SessionTask};
+use super::task::SessionTask;
 use super::{Status, Ticket};
 
 use crate::error::{Error, Reason, Result};
@@ -37,13 +37,13 @@ use ActionError::{Fatal, Refused, Spoiled};
 type Outcome<T> = Result<T, ActionError>;
 
 impl SessionTask {
-    pub(super) async fn handle_command(&mut self, command: Command) -> Result<Option<Exit>> {
+    pub(super) async fn handle_command(&mut self, command: Command) -> Result<()> {
         if command.is_abandoned() {
-            return Ok(None);
+            return Ok(());
         }
         if let Err(error) = command.check(&self.claim.uid, Some(&self.head.status)) {
             command.decline(Some(error.into()));
-            return Ok(None);
+            return Ok(());
         }
         let Command { target, action } = command;
         match action {
@@ -73,13 +73,10 @@ impl SessionTask {
                 let outcome = self.edit(change, ticket, &target).await;
                 self.answer(reply, outcome).await?;
             }
-            Action::Delete(reply) => {
-                let outcome = self.sessions.delete(&self.claim, &target).await;
-                self.answer(reply, outcome.map_err(Fatal)).await?;
-                return Ok(Some(Exit::Deleted));
-            }
+            // These have a queue of their own: see `Inbox`.
+            Action::Delete(_) => {}
         }
-        Ok(None)
+        Ok(())
     }
 
     /// Replies, and then repairs whatever a failure has broken.

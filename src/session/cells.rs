@@ -62,27 +62,31 @@ pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> 
     }
     let (mut tree, mut ids, mut pulse) =
         (Tree::new(&setup.account), Metered::new(&scratch), Pulse::new(host));
-    ids.push(Id::EMPTY)?;
+    ids.push((Id::EMPTY, 0))?;
     let (mut rest, mut level) = (&bytes[..], LEAF_LEVEL);
     while let Some(&tag) = rest.split_off_first() {
         pulse.beat()?;
         level = tag.into();
-        let length = if level == LEAF_LEVEL { 32 } else { 16 };
+        let length = match level {
+            ..LEAF_LEVEL => return Err(damaged("a square is too small")),
+            LEAF_LEVEL => 32,
+            _ => 16,
+        };
         let square = rest.split_off(..length).ok_or_else(|| damaged("a square is cut short"))?;
         let id = if level == LEAF_LEVEL {
             tree.add_leaf(Leaf::from_rows(|y| u16::from_be_bytes(square.as_chunks().0[y])), host)?
         } else {
             let mut quadrants = [Id::EMPTY; 4];
             for (id, &number) in quadrants.iter_mut().zip(square.as_chunks().0) {
-                *id = *ids
-                    .get(u32::from_le_bytes(number) as usize)
-                    .ok_or_else(|| damaged("a square is missing"))?;
+                let number = u32::from_le_bytes(number) as usize;
+                let child = ids.get(number).filter(|child| number == 0 || child.1 == level - 1);
+                *id = child.ok_or_else(|| damaged("a square is missing"))?.0;
             }
             tree.add_node(quadrants, host)?
         };
-        ids.push(id)?;
+        ids.push((id, level))?;
     }
-    tree.set_root(ids[ids.len() - 1], level, host)?;
+    tree.set_root(ids[ids.len() - 1].0, level, host)?;
     Board::from_tree(setup, generation, tree, host)
 }
 

@@ -168,10 +168,7 @@ impl Command {
         with_reply!(&self.action, reply => reply.0.is_closed())
     }
 
-    /// Whether it is allowed, and means this session. `status` is None if the head is damaged,
-    /// and so nobody knows whose the session is.
     pub fn check(&self, uid: &str, status: Option<&Status>) -> Result<()> {
-        let Target { id, expected_uid, requester } = &*self.target;
         let right = match &self.action {
             Action::Describe(_) | Action::Track(_) | Action::Look(..) | Action::Subscribe(..) => {
                 Right::Watch
@@ -181,6 +178,15 @@ impl Command {
                 Right::Control
             }
         };
+        self.target.check(right, uid, status)
+    }
+}
+
+impl Target {
+    /// Whether it has the right, and means this session. `status` is None if the head is damaged,
+    /// and so nobody knows whose the session is.
+    pub(super) fn check(&self, right: Right, uid: &str, status: Option<&Status>) -> Result<()> {
+        let Self { id, expected_uid, requester } = self;
         match (requester, status) {
             (Some(requester), Some(status)) => requester.check(right, status)?,
             (Some(requester), None) if requester.role != Role::Admin => {
@@ -194,9 +200,7 @@ impl Command {
         }
         Ok(())
     }
-}
 
-impl Target {
     /// For the server's own chores.
     pub fn own(id: String) -> Self {
         Self { id, expected_uid: None, requester: None }
@@ -212,6 +216,10 @@ pub fn not_found(id: &str) -> Error {
     Reason::SessionNotFound.because(format!("there is no session {id}")).in_field("session_id")
 }
 
+pub fn already_exists(id: &str) -> Error {
+    Reason::SessionExists.because(format!("there is a session {id} already")).in_field("session_id")
+}
+
 pub fn failing_over() -> Error {
-    Reason::FailingOver.because("the session is moving to another replica; try again")
+    Reason::FailingOver.because("the session is being loaded again; try again")
 }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::command::already_exists;
 use super::history::Head;
 use super::record::{Event, Position, Sharing, WhenSettled};
 use super::store::{Claim, Created, Room, Write, microseconds_now};
 use super::{Action, Sessions, Settings, Status, Target, Ticket, Update, cells, failing_over};
 use crate::access::{Requester, Role};
+use crate::engine::{Board, Setup};
 use crate::error::{Error, Reason, Result};
 use crate::pattern::BoardSpec;
-use crate::work::{Turn, Work};
+use crate::work::Work;
 
 const DEFAULT_GENERATIONS_PER_SECOND: f64 = 10.0;
 
@@ -26,7 +28,7 @@ pub struct NewSession {
 
 impl NewSession {
     /// Its settings, if the requester may make it.
-    fn check(&self, requester: &Requester) -> Result<Settings> {
+    pub(super) fn check(&self, requester: &Requester) -> Result<Settings> {
         requester.role.check_at_least(Role::Member, "create sessions")?;
         if self.creator.as_deref() != Some(requester.caller.id.name()) {
             requester.role.check_at_least(Role::Admin, "name another creator")?;
@@ -40,58 +42,78 @@ impl NewSession {
         });
         requester.check_speed(settings.generations_per_second).map(|()| settings)
     }
+
+    pub(super) fn first_status(&self, requester: &Requester, board: &Board) -> Result<Status> {
+        let Setup { shape, rule, .. } = *board.setup();
+        Ok(Status {
+            id: self.id.clone(),
+            uid: uuid::Uuid::new_v4().to_string(),
+            shape,
+            rule,
+            creator: self.creator.clone(),
+            settings: self.check(requester)?.check(shape)?,
+            position: Position { generation: board.generation(), revision: 0 },
+            population: board.population(),
+            oldest_generation: board.generation(),
+            created_microseconds: microseconds_now(),
+            fault: None,
+            imported_from: None,
+        })
+    }
 }
 
 impl Sessions {
     /// If the id is taken: the first reply to a repeated request, or else an error.
     async fn repeated_creation(&self, id: &str, ticket: Option<&Ticket>) -> Result<Option<Status>> {
-        let Some(row) = self.store.list(id, 1).await?.pop().filter(|row| row.id == id) else {
+        let Some(row) = self.find(id).await? else {
             return Ok(None);
         };
         if let Some(reply) = self.first_reply(&row.uid, ticket).await? {
             return Ok(Some(reply));
         }
-        Err(Reason::SessionExists
-            .because(format!("there is a session {id} already"))
-            .in_field("session_id"))
+        Err(already_exists(id))
     }
 
     pub async fn create(
         self: &Arc<Self>,
-        new: NewSession,
+        mut new: NewSession,
         requester: &Requester,
         work: &Work,
     ) -> Result<Status> {
-        let settings = new.check(requester)?;
-        let NewSession { id, board, creator, ticket, .. } = new;
+        new.check(requester)?;
         self.held.lock().check_lease()?;
-        if let Some(reply) = self.repeated_creation(&id, ticket.as_ref()).await? {
+        if let Some(reply) = self.repeated_creation(&new.id, new.ticket.as_ref()).await? {
             return Ok(reply);
         }
-        self.check_room_for(ticket.as_ref())?;
+        self.check_room_for(new.ticket.as_ref())?;
+        let board = self.load(std::mem::take(&mut new.board), work).await?;
+        let status = new.first_status(requester, &board)?;
+        let ticket = new.ticket;
+        match self.add(status, board, ticket.clone(), requester, work).await? {
+            Some(status) => Ok(status),
+            None => {
+                self.repeated_creation(&new.id, ticket.as_ref()).await?.ok_or_else(failing_over)
+            }
+        }
+    }
+
+    pub(super) async fn load(&self, spec: BoardSpec, work: &Work) -> Result<Board> {
         let (resources, account) = (self.resources.clone(), self.session_account(work));
-        let scratch = resources.board_account(work);
-        let read = move |turn: &Turn| {
-            let (board, _) = resources.loader(&account, turn).load(&board)?;
-            let saved = cells::save(&board, &scratch, turn)?;
-            Ok((board.setup().clone(), board.generation(), board.population(), saved))
-        };
-        let (setup, generation, population, saved) = work.run(read).await?;
-        let (uid, position) =
-            (uuid::Uuid::new_v4().to_string(), Position { generation, revision: 0 });
-        let status = Status {
-            id: id.clone(),
-            uid: uid.clone(),
-            shape: setup.shape,
-            rule: setup.rule,
-            creator: creator.clone(),
-            settings: settings.check(setup.shape)?,
-            position,
-            population,
-            oldest_generation: position.generation,
-            created_microseconds: microseconds_now(),
-            fault: None,
-        };
+        work.run(move |turn| Ok(resources.loader(&account, turn).load(&spec)?.0)).await
+    }
+
+    /// Stores a new session, and starts it. None if its id is taken.
+    pub(super) async fn add(
+        self: &Arc<Self>,
+        status: Status,
+        board: Board,
+        ticket: Option<Ticket>,
+        requester: &Requester,
+        work: &Work,
+    ) -> Result<Option<Status>> {
+        let scratch = self.resources.board_account(work);
+        let saved = work.run(move |turn| cells::save(&board, &scratch, turn)).await?;
+        let Status { id, uid, creator, position, .. } = status.clone();
         let mut head = Head::new(status);
         let entries = vec![head.append(position, Event::Checkpoint(saved))];
         let first = Write {
@@ -108,12 +130,10 @@ impl Sessions {
         };
         let target = Target { requester: Some(requester.clone()), ..Target::own(id.clone()) };
         // A task of its own, so that a session made for a caller who has left still starts.
-        let storing = self.clone().store_and_start(first, room.clone(), target, ticket.clone());
+        let storing = self.clone().store_and_start(first, room.clone(), target, ticket);
         match self.tasks.spawn(storing).await.map_err(|_| Error::panicked())?? {
-            Created::Done => Ok(head.status),
-            Created::Exists => {
-                self.repeated_creation(&id, ticket.as_ref()).await?.ok_or_else(failing_over)
-            }
+            Created::Done => Ok(Some(head.status)),
+            Created::Exists => Ok(None),
             Created::CreatorFull => {
                 let what = format!("this caller has {} sessions", room.for_creator);
                 Err(Error::over_quota("max_sessions", room.for_creator, what))

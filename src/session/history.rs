@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::horizon::Horizon;
 use super::record::{Entry, Event, HeadRecord, Key, Position, Receipt, Segment};
 use super::store::{Claim, Write};
 use super::{Status, Ticket};
@@ -25,7 +26,7 @@ const ROW_BYTES: u64 = 64;
 pub struct Head {
     pub status: Status,
     /// No later generation has been shown. Recovery advances to it.
-    pub horizon: u64,
+    pub horizon: Horizon,
     pub next_entry: u64,
     /// Time spent running, by which history ages.
     pub running_milliseconds: u64,
@@ -38,7 +39,7 @@ impl Head {
     /// Its first entry must be a checkpoint.
     pub fn new(status: Status) -> Self {
         Self {
-            horizon: status.position.generation,
+            horizon: Horizon::at(status.position.generation),
             status,
             next_entry: 0,
             running_milliseconds: 0,
@@ -51,7 +52,7 @@ impl Head {
         let record: HeadRecord = Key::Head { uid }.open(sealed)?;
         Ok(Self {
             status: record.status.try_into()?,
-            horizon: record.horizon,
+            horizon: Horizon { generation: record.horizon, cell_steps: record.horizon_cell_steps },
             next_entry: record.next_entry,
             running_milliseconds: record.running_milliseconds,
             segments: record.segments,
@@ -64,7 +65,8 @@ impl Head {
         let uid = &self.status.uid;
         let record = HeadRecord {
             status: (&self.status).into(),
-            horizon: self.horizon,
+            horizon: self.horizon.generation,
+            horizon_cell_steps: self.horizon.cell_steps,
             next_entry: self.next_entry,
             running_milliseconds: self.running_milliseconds,
             segments: self.segments.clone(),

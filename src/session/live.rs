@@ -8,6 +8,7 @@ use tokio::sync::watch;
 
 use super::Status;
 use super::feeds::Feeds;
+use super::horizon::Horizon;
 use super::picture::{FrameCache, Picture, Snapshot};
 use super::record::Position;
 use super::settling::Settling;
@@ -23,8 +24,8 @@ const BATCH_BYTES: u64 = 64 << 10;
 pub struct Live {
     pub revision: u64,
     pub pacer: Pacer,
-    /// It steps no further than this.
-    pub last_generation: u64,
+    /// What is left of the stored horizon.
+    pub horizon: Horizon,
     pub feeds: Feeds,
     /// None unless the session is to act when its board settles.
     pub settling: Option<Settling>,
@@ -52,7 +53,7 @@ impl Simulation<Live> {
         let script = Live {
             revision,
             pacer,
-            last_generation: 0,
+            horizon: Horizon::default(),
             feeds: Feeds::new(),
             settling: None,
             shown: (position, board.population()),
@@ -98,7 +99,7 @@ impl Script for Live {
     fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move> {
         Ok(if self.shown.0 != self.position(board) {
             Move::Stay
-        } else if board.generation() >= self.last_generation {
+        } else if !self.horizon.allows_step(board) {
             Move::Pause(Pause::Done)
         } else if let Some(due) = self.pacer.wait() {
             Move::Pause(Pause::Until(due))
@@ -108,6 +109,7 @@ impl Script for Live {
             Move::Pause(Pause::Done)
         } else {
             self.pacer.tick();
+            self.horizon.count_step(board);
             Move::Step
         })
     }

@@ -4,6 +4,7 @@
 //! are never stored. [`task`] says why its history cannot fork.
 
 mod actions;
+mod backup;
 mod cells;
 mod command;
 mod creation;
@@ -12,6 +13,8 @@ mod edit;
 mod fault_tests;
 mod feeds;
 mod history;
+mod horizon;
+mod inbox;
 mod journal;
 mod live;
 mod permission;
@@ -42,6 +45,7 @@ use crate::error::Result;
 use crate::resources::Resources;
 use crate::view::{View, ViewSpec};
 use crate::work::{Account, CallerId, Cancellation, Lifetime, Work};
+pub use backup::Backup;
 pub use command::{Action, Refusal, Target, Update, failing_over};
 pub use creation::NewSession;
 pub use edit::{EditSpec, StampSpec};
@@ -165,6 +169,10 @@ impl Sessions {
         }
         listings.truncate(count);
         Ok(listings)
+    }
+
+    async fn find(&self, id: &str) -> Result<Option<StoredSession>> {
+        Ok(self.store.list(id, 1).await?.pop().filter(|row| row.id == id))
     }
 
     fn describe(&self, StoredSession { id, uid, head }: StoredSession) -> Listing {

@@ -66,6 +66,8 @@ pub struct StatusRecord {
     /// Golly's suffix, such as `T64,32`, which can name any grid. It is empty for the plane.
     #[prost(string, tag = 17)]
     pub grid: String,
+    #[prost(string, optional, tag = 18)]
+    pub imported_from: Option<String>,
 }
 
 /// What callers other than the creator and admins may do.
@@ -113,6 +115,9 @@ pub struct HeadRecord {
     pub segments: Vec<Segment>,
     #[prost(uint64, optional, tag = 6)]
     pub last_edited_generation: Option<u64>,
+    /// The horizon's second limit. Absent in format 1, and on a finite board.
+    #[prost(uint64, optional, tag = 7)]
+    pub horizon_cell_steps: Option<u64>,
 }
 
 /// A checkpoint, and the entries after it up to the next.

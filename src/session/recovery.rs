@@ -2,56 +2,83 @@
 
 use super::Sessions;
 use super::history::Head;
+use super::horizon::Horizon;
 use super::record::Position;
 use super::replay::Replay;
 use crate::engine::Board;
 use crate::error::{Error, Reason, Result};
-use crate::work::{Turn, Work};
+use crate::work::{Account, Turn, Work};
 
 impl Sessions {
-    /// The board at `target`.
+    /// An account for a board that is being rebuilt. What was stored must open whatever the limit
+    /// is now, so the limit applies only after [`Self::tidy`], to growth.
+    pub(super) fn roomy_account(&self, work: &Work) -> Account {
+        let account = self.session_account(work);
+        account.set_limit(self.resources.max_board_bytes.max(4 * self.limits.max_session_bytes));
+        account
+    }
+
+    /// Readies a board on a roomy account to be stepped within a session's limit.
+    pub(super) async fn tidy(&self, work: &Work, mut board: Board) -> Result<Board> {
+        let (limit, account) = (self.limits.max_session_bytes, board.setup().account.clone());
+        account.set_limit(3 * limit);
+        let board = work.run(move |turn| board.tidy(limit, turn).map(|()| board)).await?;
+        account.set_limit(limit);
+        Ok(board)
+    }
+
+    /// The board at `target`, on a roomy account.
+    pub(super) async fn replay(&self, work: &Work, head: &Head, target: Position) -> Result<Board> {
+        let mut replay = Replay::begin(self, work, head, target, self.roomy_account(work)).await?;
+        replay.run_to(self, work, head, target, &mut None).await?;
+        Ok(replay.into_board())
+    }
+
+    /// The board at `target`, ready to run.
     pub(super) async fn rebuild(
         &self,
         work: &Work,
         head: &Head,
         target: Position,
     ) -> Result<Board> {
-        // What was stored must open whatever the limit is now. The limit applies to growth.
-        let limit = self.limits.max_session_bytes;
-        let account = self.session_account(work);
-        account.set_limit(self.resources.max_board_bytes.max(4 * limit));
-        let mut replay = Replay::begin(self, work, head, target, account.clone()).await?;
-        replay.run_to(self, work, head, target, &mut None).await?;
-        account.set_limit(3 * limit);
-        let mut board = replay.into_board();
-        let board = work.run(move |turn| board.tidy(limit, turn).map(|()| board)).await?;
-        account.set_limit(limit);
-        Ok(board)
+        self.tidy(work, self.replay(work, head, target).await?).await
     }
 
     /// The board at or after every generation that the last owner may have shown.
     pub(super) async fn recover(&self, work: &Work, head: &Head) -> Result<Board> {
-        let at = |generation| Position { generation, ..head.status.position };
-        match self.rebuild(work, head, at(head.horizon)).await {
-            // The last owner met the same overflow, so it showed nothing beyond it.
-            Err(error) if error.reason() == Reason::Overflow => {
-                let board = self.rebuild(work, head, head.status.position).await?;
-                let horizon = head.horizon;
-                let last = work.run(move |turn| last_before_overflow(board, horizon, turn)).await?;
-                self.rebuild(work, head, at(last)).await
+        let (stored, horizon) = (head.status.position, head.horizon);
+        let at = |generation| Position { generation, ..stored };
+        if horizon.cell_steps.is_none() {
+            match self.rebuild(work, head, at(horizon.generation)).await {
+                Err(error) if error.reason() == Reason::Overflow => {}
+                outcome => return outcome,
             }
-            outcome => outcome,
+        }
+        let board = self.replay(work, head, stored).await?;
+        match work.run(move |turn| step_to(horizon, board, turn)).await? {
+            Reached::Horizon(board) => self.tidy(work, *board).await,
+            // The last owner met the same overflow, so it showed nothing beyond it.
+            Reached::OverflowAfter(last) => self.rebuild(work, head, at(last)).await,
         }
     }
 }
 
-/// The last generation before the board leaves the plane or the generations run out.
-fn last_before_overflow(mut board: Board, horizon: u64, turn: &Turn) -> Result<u64> {
-    while board.generation() < horizon {
+enum Reached {
+    Horizon(Box<Board>),
+    /// After this generation, the board leaves the plane or the generations run out.
+    OverflowAfter(u64),
+}
+
+fn step_to(mut horizon: Horizon, mut board: Board, turn: &Turn) -> Result<Reached> {
+    while horizon.allows_step(&board) {
+        horizon.count_step(&board);
+        let generation = board.generation();
         match board.step(turn).map_err(Error::from) {
-            Err(error) if error.reason() == Reason::Overflow => break,
+            Err(error) if error.reason() == Reason::Overflow => {
+                return Ok(Reached::OverflowAfter(generation));
+            }
             outcome => outcome?,
         }
     }
-    Ok(board.generation())
+    Ok(Reached::Horizon(board.into()))
 }

@@ -1,13 +1,14 @@
 //! Which sessions this server holds. A session's task starts at the first call for it.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -15,22 +16,26 @@ use super::Sessions;
 use super::Status;
 use super::command::{Action, Answer, Command, Refusal, Reply, Target, failing_over, not_found};
 use super::history::Head;
+use super::inbox::{self, Address, Inbox};
 use super::store::{Acquired, Claim};
-use super::task::{Exit, SessionTask};
+use super::task::SessionTask;
 use crate::access::Role;
 use crate::error::{Error, Reason, Result};
 use crate::work::{CallerId, WeakMap};
 
-/// Further callers wait their turn.
-const INBOX_COMMANDS: usize = 64;
-
-/// How many of those are one caller's, so that a flood from one does not stand before another's.
+/// How many waiting commands are one caller's, so that a flood from one does not stand before another's.
 const COMMANDS_PER_CALLER: usize = 2;
+
+/// Why a task ended without an error.
+enum Exit {
+    Idle,
+    Deleted,
+}
 
 /// The way to one task.
 #[derive(Clone)]
 pub struct Handle {
-    inbox: mpsc::Sender<Command>,
+    inbox: Address,
     places: Arc<Mutex<WeakMap<CallerId, Semaphore>>>,
     /// Set once the session has been loaded.
     status: Arc<OnceLock<watch::Sender<Status>>>,
@@ -44,13 +49,20 @@ impl Handle {
         target: &Arc<Target>,
         action: impl FnOnce(Reply<T>) -> Action,
     ) -> Answer<T> {
+        let (reply, answer) = Reply::channel();
+        let action = action(reply);
         let new_places = || Semaphore::new(COMMANDS_PER_CALLER);
-        let limited = target.requester.as_ref().filter(|requester| requester.role != Role::Admin);
+        let limited = target.requester.as_ref().filter(|requester| {
+            requester.role != Role::Admin && !matches!(action, Action::Delete(_))
+        });
         let places = limited
             .map(|requester| self.places.lock().get_or_make(&requester.caller.id, new_places));
         let _place = OptionFuture::from(places.map(Semaphore::acquire_owned)).await;
-        let (reply, answer) = Reply::channel();
-        self.inbox.send(Command { target: target.clone(), action: action(reply) }).await.ok()?;
+        self.inbox
+            .queue_for(&action)
+            .send(Command { target: target.clone(), action })
+            .await
+            .ok()?;
         self.answer(answer).await
     }
 
@@ -61,13 +73,14 @@ impl Handle {
     async fn answer<T>(&self, answer: oneshot::Receiver<Answer<T>>) -> Answer<T> {
         match answer.await {
             Ok(answer) => answer,
-            Err(_) => Some(Err(self.ended().await.err().unwrap_or_else(failing_over).into())),
+            // If the session was deleted, asking again says so.
+            Err(_) => self.ended().await.err().map(|error| Err(error.into())),
         }
     }
 
     /// Waits for the task to end. `Ok` means that the session was deleted.
     pub async fn ended(&self) -> Result<()> {
-        self.inbox.closed().await;
+        self.inbox.commands.closed().await;
         self.ending.get().cloned().unwrap_or_else(|| Err(Error::shutting_down()))
     }
 }
@@ -120,8 +133,8 @@ impl Sessions {
         first: Command,
         under_lease: CancellationToken,
     ) -> Handle {
-        let (sender, mut inbox) = mpsc::channel(INBOX_COMMANDS);
-        drop(sender.try_send(first));
+        let (sender, mut inbox) = inbox::channel();
+        drop(sender.queue_for(&first.action).try_send(first));
         let handle = Handle {
             inbox: sender,
             places: Arc::default(),
@@ -150,14 +163,11 @@ impl Sessions {
             own.ending.get_or_init(|| ending);
             {
                 let tasks = &mut sessions.held.lock().tasks;
-                if tasks.get(&id).is_some_and(|current| current.inbox.same_channel(&own.inbox)) {
+                if tasks.get(&id).is_some_and(|current| Arc::ptr_eq(&current.ending, &own.ending)) {
                     tasks.remove(&id);
                 }
             }
-            inbox.close();
-            while let Some(unseen) = inbox.recv().await {
-                unseen.decline(None);
-            }
+            inbox.close().await;
             gauge.decrement(1);
         };
         self.tasks.spawn(task.instrument(span));
@@ -182,14 +192,11 @@ impl Sessions {
         self: &Arc<Self>,
         id: &str,
         status: &OnceLock<watch::Sender<Status>>,
-        inbox: &mut mpsc::Receiver<Command>,
+        inbox: &mut Inbox,
     ) -> Result<Exit> {
         // Later callers may know of a creation or a handover that this look at the store misses.
-        let waiting = inbox.len();
-        let mut refuse = |refusal: Refusal| {
-            let commands = std::iter::from_fn(|| inbox.try_recv().ok()).take(waiting);
-            commands.for_each(|command| command.decline(Some(refusal.clone())));
-        };
+        let waiting = inbox.lengths();
+        let mut refuse = |refusal: Refusal| inbox.refuse_first(&waiting, refusal);
         let (claim, head) =
             match self.store.acquire(id).await.inspect_err(|error| refuse(error.clone().into()))? {
                 Acquired::Mine(claim, head) => (claim, head),
@@ -204,39 +211,42 @@ impl Sessions {
             };
         let head = Head::open(&claim.uid, &head);
         let stored = head.as_ref().ok().map(|head| head.status.clone());
-        let recovery = async { SessionTask::load(self.clone(), claim.clone(), head?).await };
-        match self.shutdown.run_until_cancelled(recovery).await.ok_or_else(Error::shutting_down)? {
-            Ok(mut task) => {
-                status.get_or_init(|| task.status.clone());
-                task.serve(inbox).await
-            }
-            Err(error) => self.refuse_all_but_deletion(&claim, stored.as_ref(), error, inbox).await,
-        }
-    }
-
-    /// A session that cannot be loaded can still be deleted.
-    async fn refuse_all_but_deletion(
-        &self,
-        claim: &Claim,
-        stored: Option<&Status>,
-        error: Error,
-        inbox: &mut mpsc::Receiver<Command>,
-    ) -> Result<Exit> {
-        while let Ok(command) = inbox.try_recv() {
-            match (command.check(&claim.uid, stored), command) {
+        let check = |command: &Command| {
+            let live = status.get().map(|status| status.borrow().clone());
+            command.check(&claim.uid, live.as_ref().or(stored.as_ref()))
+        };
+        let mut life = pin!(async {
+            let recovery = async { SessionTask::load(self.clone(), claim.clone(), head?).await };
+            let loaded = self.shutdown.run_until_cancelled(recovery).await;
+            let mut task = loaded.ok_or_else(Error::shutting_down)?.inspect_err(|error| {
+                while let Ok(command) = inbox.commands.try_recv() {
+                    let refusal = check(&command).err().unwrap_or_else(|| error.clone());
+                    command.decline(Some(refusal.into()));
+                }
+            })?;
+            status.get_or_init(|| task.status.clone());
+            task.serve(&mut inbox.commands).await
+        });
+        loop {
+            // Deletions go first, so that a session that cannot be loaded can still be deleted.
+            let command = tokio::select! {
+                biased;
+                Some(command) = inbox.deletions.recv() => command,
+                ending = &mut life => return ending.map(|()| Exit::Idle),
+            };
+            match (check(&command), command) {
+                (_, command) if command.is_abandoned() => {}
                 (Ok(()), Command { action: Action::Delete(reply), target }) => {
-                    let outcome = self.delete(claim, &target).await;
+                    let outcome = self.delete(&claim, &target).await;
                     reply.send(outcome.clone());
                     return outcome.map(|()| Exit::Deleted);
                 }
-                (Ok(()), command) => command.decline(Some(error.clone().into())),
-                (Err(refusal), command) => command.decline(Some(refusal.into())),
+                (refusal, command) => command.decline(refusal.err().map(Refusal::from)),
             }
         }
-        Err(error)
     }
 
-    pub(super) async fn delete(&self, claim: &Claim, target: &Target) -> Result<()> {
+    async fn delete(&self, claim: &Claim, target: &Target) -> Result<()> {
         if !self.store.delete(claim).await? {
             return Err(failing_over());
         }

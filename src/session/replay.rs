@@ -51,7 +51,7 @@ impl ReplayCursor {
     /// Lets it go as far as `head` has.
     pub fn follow(&mut self, head: &Head) {
         self.log_end = head.next_entry;
-        self.last_generation = head.horizon.max(head.status.position.generation);
+        self.last_generation = head.horizon.generation.max(head.status.position.generation);
     }
 
     fn position(&self, board: &Board) -> Position {

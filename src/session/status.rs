@@ -22,6 +22,8 @@ pub struct Status {
     pub created_microseconds: u64,
     /// Why it paused itself.
     pub fault: Option<Fault>,
+    /// The uid and position of the backup that it was made from.
+    pub imported_from: Option<Arc<str>>,
 }
 
 /// What `UpdateSession` can change.
@@ -96,6 +98,7 @@ impl From<&Status> for StatusRecord {
             oldest_generation: status.oldest_generation,
             created_microseconds: status.created_microseconds,
             fault: status.fault.clone(),
+            imported_from: status.imported_from.as_deref().map(str::to_owned),
             ..Self::default()
         }
     }
@@ -129,6 +132,7 @@ impl TryFrom<StatusRecord> for Status {
             oldest_generation: record.oldest_generation,
             created_microseconds: record.created_microseconds,
             fault: record.fault,
+            imported_from: record.imported_from.map(Arc::from),
         })
     }
 }

@@ -14,12 +14,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::command::{Command, failing_over};
 use super::history::Head;
+use super::horizon::Horizon;
 use super::live::Live;
 use super::record::{Edit, Event, Fault, WhenSettled};
 use super::settling::Settling;
 use super::store::{Claim, Write};
 use super::{Sessions, Status, Ticket, cells};
-use crate::engine::MAX_GENERATION;
+
 use crate::error::{Error, Result};
 use crate::simulation::{Pause, Simulation};
 use crate::work::{Owned, Turn, Work};
@@ -52,12 +53,6 @@ pub struct SessionTask {
     clock: Instant,
 }
 
-/// Why a task ended without an error.
-pub enum Exit {
-    Idle,
-    Deleted,
-}
-
 impl SessionTask {
     pub async fn load(sessions: Arc<Sessions>, claim: Claim, mut head: Head) -> Result<Self> {
         let work = sessions.session_work(&head.status);
@@ -85,7 +80,8 @@ impl SessionTask {
         })
     }
 
-    pub async fn serve(&mut self, inbox: &mut mpsc::Receiver<Command>) -> Result<Exit> {
+    /// Runs until the session is idle.
+    pub async fn serve(&mut self, inbox: &mut mpsc::Receiver<Command>) -> Result<()> {
         let shutdown = self.sessions.shutdown.clone();
         loop {
             let paused = self.head.status.settings.paused;
@@ -101,16 +97,14 @@ impl SessionTask {
             };
             tokio::select! {
                 Some(command) = inbox.recv() => {
-                    if let Some(exit) = self.handle_command(command).await? {
-                        return Ok(exit);
-                    }
+                    self.handle_command(command).await?;
                     // A flood of calls must not stop the clock.
                     if !self.head.status.settings.paused && self.next_step_time().is_none() {
                         self.run().await?;
                     }
                 }
                 () = alarm => match paused {
-                    true if self.status.receiver_count() == 0 => return Ok(Exit::Idle),
+                    true if self.status.receiver_count() == 0 => return Ok(()),
                     true => {}
                     false => self.run().await?,
                 },
@@ -146,22 +140,21 @@ impl SessionTask {
     /// Renews the horizon if it is time, and runs the generations that are due.
     async fn run(&mut self) -> Result<()> {
         let generation = self.simulation.board.generation();
-        let (is_time, is_blocked) =
-            (Instant::now() >= self.renewal.1, generation >= self.head.horizon);
+        let (is_time, is_due) = (Instant::now() >= self.renewal.1, self.next_step_time().is_none());
+        let is_blocked =
+            is_due && !self.simulation.script.horizon.allows_step(&self.simulation.board);
         if is_time {
             self.lead = (generation - self.renewal.0).saturating_mul(3).max(FIRST_LEAD);
             self.renewal = (generation, self.sessions.next_renewal());
-        } else if is_blocked {
+        } else if is_blocked && generation >= self.head.horizon.generation {
             self.lead = self.lead.saturating_mul(3);
         }
         if is_blocked || (is_time && generation != self.head.status.position.generation) {
             self.save(self.present(), None, None).await?;
         }
-        if self.next_step_time().is_some() {
+        if !is_due {
             return Ok(());
         }
-
-        self.simulation.script.last_generation = self.head.horizon;
         if self.head.status.settings.when_settled != WhenSettled::Continue {
             let search = || Settling::new(self.sessions.resources.board_account(&self.work));
             self.simulation.script.settling.get_or_insert_with(search);
@@ -251,17 +244,18 @@ impl SessionTask {
         let (before, position) = (self.present(), self.simulation.position());
         let max_bytes = self.sessions.limits.max_history_bytes;
         (status.position, status.population) = (position, self.simulation.board.population());
+        // A session slower than a step a second gets one only when it is due, or each crash would add one.
+        let steps_a_second = status.settings.generations_per_second as u64;
         let lead = match status.settings.paused {
             true => 0,
-            false => self.lead.min(status.settings.generations_per_second.ceil() as u64),
+            false => self.lead.min(steps_a_second.max(self.next_step_time().is_none().into())),
         };
 
         let head = &mut self.head;
         let ran = std::mem::replace(&mut self.clock, Instant::now()).elapsed();
         head.running_milliseconds +=
             if before.settings.paused { 0 } else { ran.as_millis() as u64 };
-        // One past the last generation, so that the step that overflows is tried, and says so.
-        head.horizon = position.generation.saturating_add(lead).min(MAX_GENERATION + 1);
+        head.horizon = Horizon::ahead_of(&self.simulation.board, lead);
         head.status = status;
         let mut entries: Vec<_> =
             event.map(|event| head.append(before.position, event)).into_iter().collect();
@@ -287,9 +281,10 @@ impl SessionTask {
         self.status.send_replace(status.clone());
         if position != before.position {
             // With nowhere to step to, the loop only sends the changed board.
-            self.simulation.script.last_generation = 0;
+            self.simulation.script.horizon = Horizon::default();
             self.simulation.take_turn(&self.work).await?;
         }
+        self.simulation.script.horizon = self.head.horizon;
         if status.is_news_since(&before) {
             self.simulation.script.feeds.tell(&status);
         }

@@ -12,7 +12,8 @@ use tonic::{Code, Status};
 use crate::checker::{History, Position, digest};
 use crate::common::reference::Reference;
 use crate::common::*;
-use crate::sessions::{edit, pause, step};
+use crate::recovery::ships;
+use crate::sessions::{delete, edit, pause, state, step};
 
 pub const ID: &str = "wall";
 /// The session that the clients share.
@@ -280,11 +281,23 @@ impl Clients {
     }
 }
 
+/// Beside the plain wall runs a session whose cost explodes.
 async fn survives_kills(wall: Wall) {
     let kills = std::env::var("CRASH_KILLS").map_or(12, |kills| kills.parse().unwrap());
     let mut server = Process::start_fixed(&[]);
     let (clients, mut dice) = (Clients::start(&server.address, wall).await, Dice(99));
+    let mut bomb = None;
     for kill in 0..kills {
+        if kill % 8 == 0 && wall.when_settled == WhenSettled::Continue {
+            let sessions = server.sessions();
+            if let Some(shown) = bomb {
+                assert!(state(&sessions, "bomb").await.generation() >= shown);
+                delete(&sessions, "bomb").await.unwrap();
+            }
+            create(&sessions, "bomb", ships(1000 + dice.roll(1_000_000) as i64), Some(1e9)).await;
+            dice.wait(200).await;
+            bomb = Some(state(&sessions, "bomb").await.generation());
+        }
         // Most kills wait for service; the others may land in the middle of recovery.
         if kill % 4 != 3 {
             clients.progress().await;

@@ -5,17 +5,22 @@
 mod common;
 
 mod analysis;
+mod backups;
 mod callers;
 mod checker;
 mod cli;
 mod connections;
 mod crashes;
+mod damage;
 mod formats;
 mod http;
 mod limits;
 mod outputs;
 mod overload;
 mod permissions;
+mod postgres;
+mod postgres_tls;
+mod recovery;
 mod refusals;
 mod replicas;
 mod security;

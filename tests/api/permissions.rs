@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use lifestream::proto::*;
 use tonic::{Code, Status};
 
+use crate::backups::export;
 use crate::common::callers::{Callers, caller, token_of};
 use crate::common::database::Database;
 use crate::common::*;
@@ -17,7 +18,7 @@ const CALLERS: [&str; 7] =
 
 /// For sharing PRIVATE, WATCH and DRAW: `+` is allowed, `-` is NOT_ALLOWED, and `?` is NOT_FOUND.
 #[rustfmt::skip]
-const TABLE: [(&str, [&str; 3]); 21] = [
+const TABLE: [(&str, [&str; 3]); 24] = [
     ("GetServerInfo",            ["+++++++", "+++++++", "+++++++"]),
     ("Simulate",                 ["-++++++", "-++++++", "-++++++"]),
     ("Advance",                  ["-++++++", "-++++++", "-++++++"]),
@@ -39,6 +40,9 @@ const TABLE: [(&str, [&str; 3]); 21] = [
     ("UpdateSession sharing",    ["????+++", "----+++", "----+++"]),
     ("StepSession",              ["????+++", "----+++", "----+++"]),
     ("DeleteSession",            ["????+++", "----+++", "----+++"]),
+    ("ExportSession",            ["????+++", "+++++++", "+++++++"]),
+    ("ImportSession of the creator's", ["----+++", "----+++", "----+++"]),
+    ("ImportSession for all",    ["-----++", "-----++", "-----++"]),
 ];
 
 async fn perform(row: &str, transport: &Transport, id: &str) -> Result<(), Status> {
@@ -95,6 +99,20 @@ async fn perform(row: &str, transport: &Transport, id: &str) -> Result<(), Statu
             .map(drop),
         "StepSession" => step(&sessions, id, 1, "").await.map(drop),
         "DeleteSession" => delete(&sessions, id).await,
+        "ExportSession" => export(&sessions, id).await.map(drop),
+        "ImportSession of the creator's" | "ImportSession for all" => {
+            let open_to_members = row.ends_with("all");
+            let session = Some(Session {
+                session_id: new.session_id,
+                info: Some(BoardInfo { topology: Topology::Infinite.into(), ..Default::default() }),
+                generations_per_second: 1.0,
+                creator: if open_to_members { "" } else { "creator" }.into(),
+                open_to_members,
+                ..Default::default()
+            });
+            let cells = zstd::bulk::compress(&[], 1).unwrap().into();
+            sessions.import_session(ImportSessionRequest { session, cells }).await.map(drop)
+        }
         _ => panic!("there is no request for {row}"),
     }
 }

@@ -6,7 +6,7 @@ use lifestream::proto::*;
 use rustix::process::Signal;
 use tonic::Code;
 
-use crate::common::process::command;
+use crate::common::process::{BINARY, command, command_of, refusal};
 use crate::common::*;
 use crate::sessions::{cells, delete, edit, list, pause, state};
 use crate::watching::{take, watch};
@@ -64,7 +64,7 @@ async fn a_locked_default_folder_stops_only_sessions_and_only_for_now() {
 }
 
 #[tokio::test]
-async fn a_damaged_session_is_reported_and_stops_no_other() {
+async fn in_a_salvaged_store_a_damaged_session_is_reported_and_stops_no_other() {
     let mut server = Process::start(&[]);
     create(
         &server.sessions(),
@@ -82,8 +82,10 @@ async fn a_damaged_session_is_reported_and_stops_no_other() {
     }
     std::fs::write(path, bytes).unwrap();
 
-    server.resume();
-    let sessions = server.sessions();
+    let store = server.flag("--store");
+    assert!(refusal(&["--listen", "127.0.0.1:0", "--store", store]).contains("--salvage-store"));
+    let salvaged = Process::start(&["--store", store, "--salvage-store"]);
+    let sessions = salvaged.sessions();
     assert_refused(
         look(&sessions, "damaged", None).await,
         Code::DataLoss,
@@ -132,4 +134,55 @@ async fn a_failed_write_acknowledges_nothing_and_the_session_carries_on() {
     );
     assert_eq!(cells(&sessions, "paused").await, [(2, 2)]);
     assert!(pause(&sessions, "running", true).await.unwrap().generation() >= shown);
+}
+
+#[tokio::test]
+async fn the_file_shrinks_after_deletions() {
+    let server = Process::start(&[]);
+    let (sessions, file) =
+        (server.sessions(), Path::new(server.flag("--store")).join("sessions.redb"));
+    for id in ["a", "b", "c", "d"] {
+        create(&sessions, id, torus(8000), None).await;
+    }
+    let blinker = create(&sessions, "blinker", pattern("3o!"), None).await;
+    assert!(file.metadata().unwrap().len() > 30 << 20);
+    for id in ["a", "b", "c", "d"] {
+        delete(&sessions, id).await.unwrap();
+    }
+    eventually("compaction", async || (file.metadata().unwrap().len() < 5 << 20).then_some(()))
+        .await;
+    assert_eq!(list(&sessions).await, [blinker]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "needs the right to mount a file system"]
+async fn on_a_full_disk_sessions_can_be_deleted_to_make_room() {
+    let disk = tempfile::tempdir().unwrap();
+    let path = disk.path().to_str().unwrap();
+    let mut command = command_of("unshare");
+    let script = format!("mount -t tmpfs -o size=16m none {path} && exec \"$@\"");
+    command.args(["--map-root-user", "--mount", "sh", "-c", &script, "sh", BINARY]);
+    let server = Process::start_with(command, &["--store", &format!("{path}/store")]);
+    let mut sessions = server.sessions();
+    for id in ["a", "b", "c", "kept"] {
+        create(&sessions, id, torus(4000), None).await;
+    }
+    create(&sessions, "running", torus(8), Some(50.0)).await;
+    // Another program takes all the room that there is.
+    let filler = format!("/proc/{}/root{path}/filler", server.pid().as_raw_nonzero());
+    assert!(std::fs::write(filler, vec![1; 16 << 20]).is_err());
+    let refused = sessions.create_session(new_session("more", torus(4000), None)).await;
+    assert_refused(refused, Code::Unavailable, "STORE_UNAVAILABLE", "is full; delete sessions");
+
+    for id in ["a", "b", "c"] {
+        delete(&sessions, id).await.unwrap();
+    }
+    create(&sessions, "more", torus(2000), None).await;
+    assert_eq!(edit(&sessions, setting("kept", &[(1, 1)])).await.unwrap().revision(), 1);
+    let generation = state(&sessions, "running").await.generation();
+    eventually("it to run", async || {
+        (state(&sessions, "running").await.generation() > generation).then_some(())
+    })
+    .await;
 }

@@ -84,11 +84,25 @@ impl Process {
     }
 
     /// Waits for a line with `listening` and `address=`.
-    pub fn spawn(
+    pub fn spawn(command: Command, flags: Vec<String>, folder: Option<tempfile::TempDir>) -> Self {
+        Self::try_spawn(command, flags, folder)
+            .unwrap_or_else(|log| panic!("the server did not start: {log}"))
+    }
+
+    /// On a store of the caller's. If it refuses to start, gives what it said.
+    pub fn try_on(store: &str, command: Command) -> Result<Self, String> {
+        Self::try_spawn(
+            command,
+            ["--listen", "127.0.0.1:0", "--store", store].map(String::from).into(),
+            None,
+        )
+    }
+
+    fn try_spawn(
         mut command: Command,
         flags: Vec<String>,
         folder: Option<tempfile::TempDir>,
-    ) -> Self {
+    ) -> Result<Self, String> {
         let mut child = command.args(&flags).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
         let mut log = String::new();
@@ -96,14 +110,14 @@ impl Process {
             .by_ref()
             .inspect(|line| log += &format!("{line}\n"))
             .find(|line| line.contains("listening"));
-        let line = found.unwrap_or_else(|| panic!("the server did not start: {log}"));
+        let Some(line) = found else { return Err(format!("{log}{}", child.wait().unwrap())) };
         let address = line.split("address=").nth(1).unwrap().split(' ').next().unwrap().into();
         let log = Arc::new(Mutex::new(log));
         let shared = log.clone();
         std::thread::spawn(move || {
             lines.for_each(|line| *shared.lock().unwrap() += &format!("{line}\n"))
         });
-        Self { address, child, flags, log, folder }
+        Ok(Self { address, child, flags, log, folder })
     }
 
     pub fn life(&self) -> Life {
@@ -181,7 +195,9 @@ impl Drop for Process {
         drop(self.child.kill());
         drop(self.child.wait());
         if std::thread::panicking() {
-            eprintln!("log of {}:\n{}", self.address, self.log());
+            let log = self.log();
+            let last: Vec<_> = log.lines().skip(log.lines().count().saturating_sub(30)).collect();
+            eprintln!("end of the log of {}:\n{}", self.address, last.join("\n"));
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
+use super::backup::{Export, Import};
 use super::edit::Edit;
 use crate::cli::board::BoardFlags;
 use crate::cli::choice::choice;
@@ -93,6 +94,10 @@ pub enum Verb {
         #[arg(long, short = 'n', value_name = "N", default_value_t = 1)]
         generations: u64,
     },
+    /// Back up sessions to a file, while they run
+    Export(Export),
+    /// Restore sessions from such a file. It is safe to run again
+    Import(Import),
     /// Remove a session and its history
     Delete {
         /// The session's name

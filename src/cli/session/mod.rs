@@ -1,5 +1,7 @@
 //! `lifestream session`.
 
+mod archive;
+mod backup;
 mod edit;
 mod flags;
 
@@ -167,22 +169,9 @@ impl Verb {
                 }
                 Ok(())
             }
-            Self::List { json } => {
-                let mut request = ListSessionsRequest::default();
-                loop {
-                    let page = retrying(connection, async || {
-                        connection.sessions().list_sessions(request.clone()).await
-                    })
-                    .await?;
-                    page.sessions
-                        .into_iter()
-                        .try_for_each(|session| report(Some(session), json))?;
-                    request.page_token = page.next_page_token;
-                    if request.page_token.is_empty() {
-                        return Ok(());
-                    }
-                }
-            }
+            Self::List { json } => list(connection, |session| report(Some(session), json)).await,
+            Self::Export(export) => export.execute(connection).await,
+            Self::Import(import) => import.execute(connection).await,
             Self::Show(show) => show.execute(connection).await,
             Self::Watch(watch) => watch.execute(connection).await,
             Self::Edit(edit) => edit.execute(connection, inputs).await,
@@ -213,6 +202,21 @@ impl Verb {
                     .await?;
                 Ok(())
             }
+        }
+    }
+}
+
+async fn list(connection: &Connection, mut take: impl FnMut(Session) -> Outcome) -> Outcome {
+    let mut request = ListSessionsRequest::default();
+    loop {
+        let page = retrying(connection, async || {
+            connection.sessions().list_sessions(request.clone()).await
+        })
+        .await?;
+        page.sessions.into_iter().try_for_each(&mut take)?;
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return Ok(());
         }
     }
 }

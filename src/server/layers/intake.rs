@@ -54,24 +54,54 @@ fn malformed(message: &str) -> Error {
     Reason::ParseError.because(message)
 }
 
-fn too_large(limit: u64) -> Error {
-    let message = format!(
-        "the request is over the limit of {}; send the pattern as a gzip or macrocell file, or \
-         raise --max-request-bytes",
-        ByteSize(limit)
-    );
-    Reason::LimitExceeded.because(message).with_limit(limit, "--max-request-bytes")
+/// The most bytes that a request may have, and the flag that sets that.
+#[derive(Clone, Copy)]
+struct Limit {
+    bytes: u64,
+    flag: &'static str,
+    other_remedy: &'static str,
+}
+
+impl Limit {
+    fn exceeded(self) -> Error {
+        let Self { bytes, flag, other_remedy } = self;
+        let message = format!(
+            "the request is over the limit of {}; {other_remedy}raise {flag}",
+            ByteSize(bytes)
+        );
+        Reason::LimitExceeded.because(message).with_limit(bytes, flag)
+    }
 }
 
 pub struct Intake {
     pub max_request_bytes: u64,
+    pub max_session_bytes: u64,
+}
+
+impl Intake {
+    fn limit(&self, method: &Method) -> Limit {
+        let usual = Limit {
+            bytes: self.max_request_bytes,
+            flag: "--max-request-bytes",
+            other_remedy: "send the pattern as a gzip or macrocell file, or ",
+        };
+        match (method.service, method.name()) {
+            (Service::Health, _) => Limit { bytes: usual.bytes.min(HEALTH_REQUEST_BYTES), ..usual },
+            (Service::Sessions, "ImportSession") => Limit {
+                bytes: usual.bytes.max(self.max_session_bytes.saturating_mul(2)),
+                flag: "--max-session-bytes",
+                other_remedy: "",
+            },
+            _ => usual,
+        }
+    }
 }
 
 impl Middleware for Intake {
     async fn handle(&self, mut request: Request, next: impl Next) -> Response {
         let method = Method::at(request.uri().path()).filter(|method| !method.streams_requests);
         if let Some((method, call)) = method.zip(call_of(&request)) {
-            let upload = receive(&mut request, method, &call, self.max_request_bytes);
+            let upload = receive(&mut request, method, &call, self.limit(method));
             if let Err(error) = call.limit_upload(upload).await {
                 return refuse(request, error).await;
             }
@@ -82,7 +112,7 @@ impl Middleware for Intake {
 
 /// The request's one message, with gRPC's prefix. A plain request gets a prefix that says only
 /// whether it is compressed.
-async fn read_body(request: &mut Request, call: &Call, limit: u64) -> Result<Vec<u8>> {
+async fn read_body(request: &mut Request, call: &Call, limit: Limit) -> Result<Vec<u8>> {
     let is_plain = request.extensions().get::<Plain>().is_some();
     let mut bytes = vec![0; if is_plain { PREFIX_BYTES } else { 0 }];
     let announced = |bytes: &[u8]| {
@@ -100,7 +130,7 @@ async fn read_body(request: &mut Request, call: &Call, limit: u64) -> Result<Vec
         call.request_memory().grow_to((bytes.len() + chunk.len()) as u64)?;
         bytes.extend_from_slice(chunk);
         match announced(&bytes) {
-            Some(length) if length as u64 > limit => return Err(too_large(limit)),
+            Some(length) if length as u64 > limit.bytes => return Err(limit.exceeded()),
             Some(length) if bytes.len() > length + PREFIX_BYTES => {
                 return Err(malformed("the call must have exactly one request message"));
             }
@@ -122,7 +152,7 @@ async fn decompress(
     bytes: Vec<u8>,
     encoding: Option<HeaderValue>,
     call: &Call,
-    limit: u64,
+    limit: Limit,
 ) -> Result<Vec<u8>> {
     let algorithm = encoding.and_then(|name| Algorithm::named(name.to_str().ok()?));
     let unknown =
@@ -131,7 +161,8 @@ async fn decompress(
     let inflate = move |turn: &Turn| {
         let reader =
             algorithm.reader(&bytes[PREFIX_BYTES..]).map_err(|_| malformed("cannot decompress"))?;
-        let message = unpack(reader, limit, &account, turn)?.ok_or_else(|| too_large(limit))?;
+        let message =
+            unpack(reader, limit.bytes, &account, turn)?.ok_or_else(|| limit.exceeded())?;
         let mut bytes = vec![0];
         bytes.put_u32(message.len() as u32);
         bytes.extend_from_slice(&message);
@@ -145,10 +176,8 @@ async fn receive(
     request: &mut Request,
     method: &'static Method,
     call: &Call,
-    limit: u64,
+    limit: Limit,
 ) -> Result<()> {
-    let limit =
-        if method.service == Service::Health { limit.min(HEALTH_REQUEST_BYTES) } else { limit };
     let mut bytes = read_body(request, call, limit).await?;
     let encoding = request.headers_mut().remove("grpc-encoding");
     if bytes[0] == 1 {
@@ -171,6 +200,7 @@ async fn receive(
             call.work.subtask().attempt(is_small, move |_| check_stamp_count(&message)).await?;
             EDIT_FACTOR
         }
+        Service::Sessions if method.name() == "ImportSession" => BYTES_FACTOR,
         Service::Life if message.len() >= SMALL_REQUEST_BYTES => {
             call.work.subtask().run(move |_| Ok(board_factor(&message))).await?
         }

@@ -41,6 +41,7 @@ pub fn stack(
     authentication: Authentication,
     calls: Arc<Calls>,
     health: Health,
+    max_session_bytes: u64,
 ) -> impl Next {
     let max_request_bytes = authentication.resources.max_request_bytes;
     ServiceBuilder::new()
@@ -51,7 +52,7 @@ pub fn stack(
         .layer(layer(outcome::Outcome))
         .layer(layer(authentication))
         .layer(layer(admission::Admission { calls }))
-        .layer(layer(intake::Intake { max_request_bytes }))
+        .layer(layer(intake::Intake { max_request_bytes, max_session_bytes }))
         .layer(layer(backlog::Backlog))
         .layer(layer(json::Json))
         .layer(layer(compression::Compression))

@@ -3,7 +3,7 @@
 
 mod embedded;
 mod postgres;
-mod postgres_url;
+
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +14,7 @@ use async_trait::async_trait;
 
 use crate::error::{Error, Reason, Result};
 pub use embedded::Embedded;
-pub use postgres::Postgres;
+pub use postgres::{Postgres, names_a_database};
 
 /// Of the layout of tables, and of the records in them.
 pub const FORMAT_VERSION: u8 = 2;

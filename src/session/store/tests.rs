@@ -105,7 +105,7 @@ async fn suite(store: &dyn Store) {
 #[tokio::test]
 async fn the_embedded_store_passes_the_suite() {
     let folder = tempfile::tempdir().unwrap();
-    suite(&Embedded::new(Ok(folder.path().into()))).await;
+    suite(&Embedded::new(Ok(folder.path().into()), false)).await;
 }
 
 #[tokio::test]

@@ -1,20 +1,30 @@
 //! The store that replicas share. Every change is one statement, so a replica that freezes
 //! is never inside a transaction, holding locks that a takeover needs.
 
+mod conninfo;
+mod hosts;
+mod plain_certificate;
+mod pool;
+mod tls;
+mod verifier;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use deadpool_postgres::{Manager, Object, Pool};
 use parking_lot::Mutex;
-
-use tokio_postgres::types::ToSql;
+use tokio_postgres::Row;
 use uuid::Uuid;
 
 use super::{
     Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Replica, Room,
-    Store, StoredSession, Write, from_the_future, postgres_url, unavailable,
+    Store, StoredSession, Write, from_the_future,
 };
-use crate::error::{Error, Result, causes};
+use crate::error::Result;
+use conninfo::ConnInfo;
+pub use conninfo::names_a_database;
+use hosts::Hosts;
+use pool::{Parameter, Pool, Typed, parameters};
 
 /// Migration n takes the schema from version n to n + 1.
 const MIGRATIONS: [&str; FORMAT_VERSION as usize] =
@@ -27,8 +37,7 @@ const TRUSTED_LEASE: Duration = Duration::from_millis(4500);
 const CONNECTIONS: usize = 6;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 const LEASE_TIMEOUT: Duration = Duration::from_secs(3);
-
-type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Postgres {
     pool: Pool,
@@ -38,90 +47,45 @@ pub struct Postgres {
     reached_at: Replica,
 }
 
-impl From<tokio_postgres::Error> for Error {
-    fn from(error: tokio_postgres::Error) -> Self {
-        unavailable(
-            error
-                .as_db_error()
-                .map_or_else(|| causes(&error), |refusal| refusal.message().to_owned()),
-        )
-    }
-}
-
-async fn connect(pool: &Pool, deadline: tokio::time::Instant) -> Result<Object> {
-    match tokio::time::timeout_at(deadline, pool.get()).await {
-        Ok(connection) => connection.map_err(|error| unavailable(causes(&error))),
-        Err(_) => Err(unavailable("no connection to the database came in time")),
-    }
-}
-
-async fn query(
-    pool: &Pool,
-    timeout: Duration,
-    sql: &str,
-    parameters: Parameters<'_>,
-) -> Result<Vec<tokio_postgres::Row>> {
-    let deadline = tokio::time::Instant::now() + timeout;
-    let connection = connect(pool, deadline).await?;
-    let rows = async { connection.query(&connection.prepare_cached(sql).await?, parameters).await };
-    match tokio::time::timeout_at(deadline, rows).await {
-        Ok(rows) => Ok(rows?),
-        Err(_) => {
-            drop(Object::take(connection));
-            Err(unavailable("the database did not answer in time"))
-        }
-    }
-}
-
-/// Returns the version that it found, and migrates from it unless it is too new.
-async fn migrate(pool: &Pool) -> Result<i32> {
-    let mut connection = connect(pool, tokio::time::Instant::now() + STATEMENT_TIMEOUT).await?;
-    let transaction = connection.transaction().await?;
-    let take_turns = "SET LOCAL idle_in_transaction_session_timeout = '5s';
-                      SELECT pg_advisory_xact_lock(hashtext('lifestream schema'))";
-    transaction.batch_execute(take_turns).await?;
-    let exists = "SELECT EXISTS (SELECT FROM pg_tables
-                  WHERE tablename = 'lifestream_store' AND schemaname = ANY (current_schemas(false)))";
-    let version: i32 = match transaction.query_one(exists, &[]).await?.get(0) {
-        true => transaction.query_one("SELECT version FROM lifestream_store", &[]).await?.get(0),
-        false => 0,
+/// Migrates the schema, unless it is too new.
+async fn migrate(hosts: &Hosts) -> Result<()> {
+    let connection = hosts.connect().await?;
+    let client = &connection.client;
+    client.batch_execute(&pool::begin(MIGRATION_TIMEOUT)).await?;
+    client.batch_execute("SELECT pg_advisory_xact_lock(hashtext('lifestream schema'))").await?;
+    let exists = "SELECT FROM pg_tables
+                  WHERE tablename = 'lifestream_store' AND schemaname = ANY (current_schemas(false))";
+    let version: i32 = match client.query_typed(exists, &[]).await?.is_empty() {
+        true => 0,
+        false => client.query_typed_one("SELECT version FROM lifestream_store", &[]).await?.get(0),
     };
-    for migration in MIGRATIONS.iter().skip(version as usize) {
-        transaction.batch_execute(migration).await?;
+    if version > FORMAT_VERSION.into() {
+        return Err(from_the_future(version));
     }
-    transaction.commit().await?;
-    Ok(version)
+    for migration in MIGRATIONS.iter().skip(version as usize) {
+        client.batch_execute(migration).await?;
+    }
+    Ok(client.batch_execute("COMMIT").await?)
 }
 
 impl Postgres {
-    pub async fn open(url: &str, reached_at: Replica) -> Result<Self> {
-        let (config, tls) = postgres_url::parse(url)?;
-        let pool = |size| {
-            Pool::builder(Manager::new(config.clone(), tls.clone()))
-                .max_size(size)
-                .build()
-                .map_err(unavailable)
-        };
+    /// `settings` is a URL, or `key=value` pairs.
+    pub async fn open(settings: &str, reached_at: Replica) -> Result<Self> {
+        let info = ConnInfo::read(settings, |name| std::env::var(name).ok())?;
+        let hosts = Arc::new(Hosts::new(&info)?);
+        migrate(&hosts).await?;
         let store = Self {
-            pool: pool(CONNECTIONS)?,
-            lease_pool: pool(1)?,
+            pool: Pool::new(hosts.clone(), CONNECTIONS, STATEMENT_TIMEOUT)?,
+            lease_pool: Pool::new(hosts, 1, LEASE_TIMEOUT)?,
             replica: Mutex::default(),
             reached_at,
         };
-        let version = migrate(&store.pool).await?;
-        if version > FORMAT_VERSION.into() {
-            return Err(from_the_future(version));
-        }
         store.register().await?;
         Ok(store)
     }
 
-    async fn query(
-        &self,
-        sql: &str,
-        parameters: Parameters<'_>,
-    ) -> Result<Vec<tokio_postgres::Row>> {
-        query(&self.pool, STATEMENT_TIMEOUT, sql, parameters).await
+    async fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> Result<Vec<Row>> {
+        self.pool.query(sql, parameters).await
     }
 
     fn replica(&self) -> String {
@@ -131,20 +95,17 @@ impl Postgres {
     async fn register(&self) -> Result<()> {
         let replica = Uuid::new_v4().to_string();
         let sql = "INSERT INTO lifestream_replicas VALUES ($1, $2, now() + make_interval(secs => $3), $4)";
-        query(
-            &self.lease_pool,
-            LEASE_TIMEOUT,
-            sql,
-            &[&replica, &self.reached_at.address, &LEASE.as_secs_f64(), &self.reached_at.secret],
-        )
-        .await?;
+        let Replica { address, secret } = self.reached_at.clone();
+        self.lease_pool
+            .query(sql, parameters![replica.clone(), address, LEASE.as_secs_f64(), secret])
+            .await?;
         *self.replica.lock() = replica;
         Ok(())
     }
 
     /// Frees the sessions of replicas whose leases have run out.
     async fn remove_the_dead(&self) -> Result<()> {
-        self.query("DELETE FROM lifestream_replicas WHERE lease_end < now()", &[]).await?;
+        self.query("DELETE FROM lifestream_replicas WHERE lease_end < now()", Vec::new()).await?;
         Ok(())
     }
 }
@@ -165,23 +126,23 @@ impl Store for Postgres {
             )
             SELECT outcome FROM placed";
         let Write { claim, head, running, entries, receipt, .. } = first;
-        let (numbers, entries): (Vec<i64>, Vec<_>) =
+        let (numbers, entries): (Vec<i64>, Vec<Vec<u8>>) =
             entries.into_iter().map(|(n, entry)| (n as i64, entry)).unzip();
         let (request_id, receipt) = receipt.map(|(id, receipt)| (id.into_bytes(), receipt)).unzip();
         let [in_all, for_creator] =
             [room.in_all, room.for_creator].map(|limit| limit.min(1 << 62) as i64);
-        let parameters: Parameters = &[
-            &in_all,
-            &claim.id,
-            &claim.uid,
-            &running,
-            &head,
-            &numbers,
-            &entries,
-            &request_id,
-            &receipt,
-            &room.creator,
-            &for_creator,
+        let parameters = parameters![
+            in_all,
+            claim.id,
+            claim.uid,
+            running,
+            head,
+            numbers,
+            entries,
+            request_id,
+            receipt,
+            room.creator,
+            for_creator
         ];
         Ok(match self.query(sql, parameters).await?.first().map(|row| row.get(0)) {
             Some("done") => Created::Done,
@@ -197,9 +158,10 @@ impl Store for Postgres {
         let take = "UPDATE lifestream_sessions SET owner = $2, epoch = epoch + 1
                     WHERE id = $1 AND (owner IS NULL OR owner = $2) RETURNING uid, epoch, head";
         let replica = self.replica();
+        let parameters = || parameters![id.to_owned(), replica.clone()];
         // It goes round again only when another replica has just won the session.
         loop {
-            let Some(owner) = self.query(look, &[&id, &replica]).await?.pop() else {
+            let Some(owner) = self.query(look, parameters()).await?.pop() else {
                 return Ok(Acquired::Missing);
             };
             match owner.get(1) {
@@ -212,7 +174,7 @@ impl Store for Postgres {
                 Some(false) => self.remove_the_dead().await?,
                 None => {}
             }
-            if let Some(row) = self.query(take, &[&id, &replica]).await?.pop() {
+            if let Some(row) = self.query(take, parameters()).await?.pop() {
                 let claim =
                     Claim { id: id.into(), uid: row.get(0), epoch: row.get::<_, i64>(1) as u64 };
                 return Ok(Acquired::Mine(claim, row.get(2)));
@@ -220,7 +182,7 @@ impl Store for Postgres {
         }
     }
 
-    async fn write(&self, batch: Vec<Write>) -> Result<Vec<bool>> {
+    async fn write(&self, mut batch: Vec<Write>) -> Result<Vec<bool>> {
         let sql = "
             WITH fenced AS (
                 UPDATE lifestream_sessions s SET head = w.head, running = w.running
@@ -238,24 +200,24 @@ impl Store for Postgres {
                 WHERE f.keep_from > 0 AND e.uid = f.uid AND e.number < f.keep_from
             )
             SELECT place FROM fenced";
-        fn column<'a, T>(batch: &'a [Write], field: impl Fn(&'a Write) -> T) -> Vec<T> {
+        fn column<T>(batch: &[Write], field: impl Fn(&Write) -> T) -> Vec<T> {
             batch.iter().map(field).collect()
         }
-        let entries = (1_i64..).zip(&batch).flat_map(|(place, write)| {
-            write.entries.iter().map(move |(number, entry)| (place, *number as i64, entry))
+        let entries = (1_i64..).zip(&mut batch).flat_map(|(place, write)| {
+            write.entries.drain(..).map(move |(number, entry)| (place, number as i64, entry))
         });
-        let (places, numbers, entries): (Vec<_>, Vec<_>, Vec<_>) = entries.collect();
-        let parameters: Parameters = &[
-            &column(&batch, |write| &write.claim.uid),
-            &column(&batch, |write| write.claim.epoch as i64),
-            &column(&batch, |write| &write.head),
-            &column(&batch, |write| write.running),
-            &column(&batch, |write| write.keep_from as i64),
-            &column(&batch, |write| write.receipt.as_ref().map(|(id, _)| id.as_bytes())),
-            &column(&batch, |write| write.receipt.as_ref().map(|(_, receipt)| receipt)),
-            &places,
-            &numbers,
-            &entries,
+        let (places, numbers, entries): (Vec<i64>, Vec<i64>, Vec<Vec<u8>>) = entries.collect();
+        let parameters = parameters![
+            column(&batch, |write| write.claim.uid.clone()),
+            column(&batch, |write| write.claim.epoch as i64),
+            column(&batch, |write| write.head.clone()),
+            column(&batch, |write| write.running),
+            column(&batch, |write| write.keep_from as i64),
+            column(&batch, |write| write.receipt.as_ref().map(|(id, _)| id.as_bytes().to_vec())),
+            column(&batch, |write| write.receipt.as_ref().map(|(_, receipt)| receipt.clone())),
+            places,
+            numbers,
+            entries,
         ];
         let mut written = vec![false; batch.len()];
         for row in self.query(sql, parameters).await? {
@@ -271,13 +233,13 @@ impl Store for Postgres {
                        WHERE uid = $1 AND epoch = $2 AND EXISTS (SELECT FROM lifestream_store FOR UPDATE) RETURNING 1
                    )
                    UPDATE lifestream_store SET sessions = sessions - 1 FROM gone RETURNING 1";
-        Ok(!self.query(sql, &[&claim.uid, &(claim.epoch as i64)]).await?.is_empty())
+        Ok(!self.query(sql, parameters![claim.uid.clone(), claim.epoch as i64]).await?.is_empty())
     }
 
     async fn list(&self, first_id: &str, count: usize) -> Result<Vec<StoredSession>> {
         let sql =
             "SELECT id, uid, head FROM lifestream_sessions WHERE id >= $1 ORDER BY id LIMIT $2";
-        let rows = self.query(sql, &[&first_id, &(count as i64)]).await?;
+        let rows = self.query(sql, parameters![first_id.to_owned(), count as i64]).await?;
         Ok(rows
             .iter()
             .map(|row| StoredSession { id: row.get(0), uid: row.get(1), head: row.get(2) })
@@ -290,14 +252,21 @@ impl Store for Postgres {
                        FROM lifestream_entries WHERE uid = $1 AND number >= $2 ORDER BY number LIMIT $3
                    ) page WHERE before < $4 ORDER BY number";
         let rows = self
-            .query(sql, &[&uid, &(first as i64), &(PAGE_ENTRIES as i64), &(PAGE_BYTES as i64)])
+            .query(
+                sql,
+                parameters![uid.to_owned(), first as i64, PAGE_ENTRIES as i64, PAGE_BYTES as i64],
+            )
             .await?;
         Ok(rows.iter().map(|row| (row.get::<_, i64>(0) as u64, row.get(1))).collect())
     }
 
     async fn receipt(&self, uid: &str, request_id: &str) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT receipt FROM lifestream_receipts WHERE uid = $1 AND request_id = $2";
-        Ok(self.query(sql, &[&uid, &request_id.as_bytes()]).await?.pop().map(|row| row.get(0)))
+        Ok(self
+            .query(sql, parameters![uid.to_owned(), request_id.as_bytes().to_vec()])
+            .await?
+            .pop()
+            .map(|row| row.get(0)))
     }
 
     async fn prune_receipts(&self, older_than: Duration) -> Result<u64> {
@@ -305,8 +274,8 @@ impl Store for Postgres {
                        SELECT ctid FROM lifestream_receipts WHERE written < now() - make_interval(secs => $1)
                        LIMIT 10000 FOR UPDATE SKIP LOCKED
                    )) RETURNING 1";
-        while !self.query(sql, &[&older_than.as_secs_f64()]).await?.is_empty() {}
-        let counted = self.query("SELECT count(*) FROM lifestream_receipts", &[]).await?;
+        while !self.query(sql, parameters![older_than.as_secs_f64()]).await?.is_empty() {}
+        let counted = self.query("SELECT count(*) FROM lifestream_receipts", Vec::new()).await?;
         Ok(counted.iter().map(|row| row.get::<_, i64>(0) as u64).sum())
     }
 
@@ -319,23 +288,23 @@ impl Store for Postgres {
         self.remove_the_dead().await?;
         // In random order, so that the survivors share a dead replica's sessions.
         let sql = "SELECT id FROM lifestream_sessions WHERE running AND (owner IS NULL OR owner = $1) ORDER BY random()";
-        let rows = self.query(sql, &[&with_ours.then(|| self.replica())]).await?;
+        let rows = self.query(sql, parameters![with_ours.then(|| self.replica())]).await?;
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
     async fn renew_lease(&self) -> Result<Lease> {
         let sql = "UPDATE lifestream_replicas SET lease_end = now() + make_interval(secs => $2) WHERE id = $1 RETURNING 1";
-        if query(&self.lease_pool, LEASE_TIMEOUT, sql, &[&self.replica(), &LEASE.as_secs_f64()])
-            .await?
-            .is_empty()
-        {
+        let renewed =
+            self.lease_pool.query(sql, parameters![self.replica(), LEASE.as_secs_f64()]).await;
+        if renewed.inspect_err(|_| self.pool.drop_idle_connections())?.is_empty() {
             return self.register().await.map(|()| Lease::Lost);
         }
         Ok(Lease::Held(TRUSTED_LEASE))
     }
 
     async fn close(&self) -> Result<()> {
-        self.query("DELETE FROM lifestream_replicas WHERE id = $1", &[&self.replica()]).await?;
+        self.query("DELETE FROM lifestream_replicas WHERE id = $1", parameters![self.replica()])
+            .await?;
         Ok(())
     }
 }

@@ -1,0 +1,198 @@
+//! `lifestream session export` and `import`.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tonic::{Code, Status};
+use tonic_types::StatusExt;
+
+use super::archive::{Reader, Writer};
+use super::{list, retrying};
+use crate::cli::connection::Connection;
+use crate::cli::course::progress;
+use crate::cli::draft::Draft;
+use crate::cli::failure::{describe, note};
+use crate::cli::{Outcome, print};
+use crate::proto::*;
+
+/// Enough to hide the network's delay. Each holds a whole session in memory.
+const CALLS_AT_ONCE: usize = 4;
+
+#[derive(Args)]
+pub struct Export {
+    /// The sessions' names
+    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    ids: Vec<String>,
+    /// Every session that you may watch
+    #[arg(long)]
+    all: bool,
+    /// The file to write. It is replaced only when the export has ended
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// A file from `lifestream session export`
+    file: PathBuf,
+    /// Only these sessions [default: all]
+    ids: Vec<String>,
+    /// Delete a session that has the name of an imported one, history and all
+    #[arg(long)]
+    replace: bool,
+}
+
+fn in_file(path: &Path) -> impl Fn(io::Error) -> String {
+    move |error| format!("{}: {error}", path.display())
+}
+
+fn sessions(count: u64) -> String {
+    format!("{count} session{}", if count == 1 { "" } else { "s" })
+}
+
+/// Whether the other sessions may well succeed.
+fn concerns_one_session(status: &Status) -> bool {
+    status.get_details_error_info().is_some()
+        && !matches!(status.code(), Code::Unavailable | Code::Unauthenticated)
+}
+
+impl Export {
+    pub async fn execute(self, connection: &Connection) -> Outcome {
+        let failed = in_file(&self.output);
+        let mut draft = Draft::of(&self.output).map_err(&failed)?;
+        let mut writer = Writer::new(BufWriter::new(draft.file())).map_err(&failed)?;
+        let mut ids = self.ids;
+        if self.all {
+            let keep_id = |session: Session| {
+                ids.push(session.session_id);
+                Ok(())
+            };
+            list(connection, keep_id).await?;
+        }
+        let bar = progress(Some(ids.len() as u64), "sessions");
+        let fetch = async |session_id: String| {
+            let request = ExportSessionRequest { session_id, ..Default::default() };
+            let call = async || {
+                let mut client = connection.sessions().max_decoding_message_size(usize::MAX);
+                client.export_session(request.clone()).await
+            };
+            (retrying(connection, call).await, request.session_id)
+        };
+        let mut exports = stream::iter(ids).map(fetch).buffered(CALLS_AT_ONCE);
+        let (mut written, mut missed) = (0, 0);
+        while let Some((outcome, id)) = exports.next().await {
+            bar.inc(1);
+            match outcome {
+                Ok(export) => {
+                    writer.add(&export).map_err(&failed)?;
+                    written += 1;
+                }
+                // It has been deleted since it was listed.
+                Err(status) if self.all && status.code() == Code::NotFound => {}
+                Err(status) if self.all && concerns_one_session(&status) => {
+                    bar.suspend(|| note(&format!("{id}: {}", describe(&status))));
+                    missed += 1;
+                }
+                Err(status) => return Err(format!("{id}: {}", describe(&status)).into()),
+            }
+        }
+        drop(bar);
+        writer.finish().map_err(&failed)?;
+        draft.commit().map_err(&failed)?;
+        print::line(&format!("Exported {} to {}", sessions(written), self.output.display()))?;
+        match missed {
+            0 => Ok(()),
+            _ => Err(format!("{} could not be exported", sessions(missed)).into()),
+        }
+    }
+}
+
+impl Import {
+    /// The chosen sessions in the file.
+    fn read(&self) -> Outcome<impl Iterator<Item = Outcome<ImportSessionRequest>>> {
+        let failed = in_file(&self.file);
+        let mut reader =
+            File::open(&self.file).map(BufReader::new).and_then(Reader::new).map_err(&failed)?;
+        let requests =
+            std::iter::from_fn(move || reader.read().map_err(&failed).transpose()).map(|export| {
+                let ExportSessionResponse { session, cells } = export?;
+                Ok(ImportSessionRequest { session, cells })
+            });
+        Ok(requests.filter(|request| match request {
+            Ok(request) if !self.ids.is_empty() => self.ids.contains(&id_of(request)),
+            _ => true,
+        }))
+    }
+
+    pub async fn execute(self, connection: &Connection) -> Outcome {
+        // All of it is read first, so that a damaged file changes nothing.
+        let ids = self.read()?.map(|request| Ok(id_of(&request?))).collect::<Outcome<Vec<_>>>()?;
+        if let Some(id) = self.ids.iter().find(|id| !ids.contains(id)) {
+            return Err(format!("{} has no session {id}", self.file.display()).into());
+        }
+        let bar = progress(Some(ids.len() as u64), "sessions");
+        let send = async |request: ImportSessionRequest| {
+            Ok((self.send(connection, &request).await, id_of(&request)))
+        };
+        let mut outcomes = stream::iter(self.read()?).map_ok(send).try_buffered(CALLS_AT_ONCE);
+        let (mut imported, mut present, mut missed) = (0, 0, 0);
+        while let Some((outcome, id)) = outcomes.try_next().await? {
+            bar.inc(1);
+            match outcome {
+                Ok(reply) if reply.already_imported => present += 1,
+                Ok(_) => imported += 1,
+                Err(status) if concerns_one_session(&status) => {
+                    let remedy = if status.code() == Code::AlreadyExists {
+                        "; --replace would delete it"
+                    } else {
+                        ""
+                    };
+                    bar.suspend(|| note(&format!("{id}: {}{remedy}", describe(&status))));
+                    missed += 1;
+                }
+                Err(status) => {
+                    return Err(
+                        format!("{id}: {}; run this again to go on", describe(&status)).into()
+                    );
+                }
+            }
+        }
+        drop(bar);
+        let earlier = if present > 0 {
+            format!(", and {present} had been imported before")
+        } else {
+            String::new()
+        };
+        print::line(&format!("Imported {}{earlier}", sessions(imported)))?;
+        match missed {
+            0 => Ok(()),
+            _ => Err(format!("{} could not be imported", sessions(missed)).into()),
+        }
+    }
+
+    async fn send(
+        &self,
+        connection: &Connection,
+        request: &ImportSessionRequest,
+    ) -> Result<ImportSessionResponse, Status> {
+        let import = async || connection.sessions().import_session(request.clone()).await;
+        let outcome = retrying(connection, import).await;
+        let is_taken = outcome.as_ref().map_or_else(
+            |status| status.code() == Code::AlreadyExists,
+            |reply| reply.already_imported,
+        );
+        if !(is_taken && self.replace) {
+            return outcome;
+        }
+        let deletion = DeleteSessionRequest { session_id: id_of(request), ..Default::default() };
+        connection.sessions().delete_session(deletion).await?;
+        retrying(connection, import).await
+    }
+}
+
+fn id_of(request: &ImportSessionRequest) -> String {
+    request.session.as_ref().map(|session| session.session_id.clone()).unwrap_or_default()
+}

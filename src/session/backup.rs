@@ -1,0 +1,93 @@
+//! Taking a session out of the store whole, and making a new one from that.
+
+use std::sync::Arc;
+
+use super::command::{already_exists, not_found};
+use super::history::Head;
+use super::permission::Right;
+use super::{NewSession, Sessions, Status, Target, cells, failing_over};
+use crate::access::Requester;
+use crate::error::{Error, Reason, Result};
+use crate::work::Work;
+
+/// What an import has beyond a creation, whose board is then empty.
+pub struct Backup {
+    pub uid: String,
+    pub revision: u64,
+    /// As in a checkpoint.
+    pub cells: Vec<u8>,
+}
+
+impl Sessions {
+    /// The session as it was last stored, which takes in every acknowledged change. It reads the
+    /// store alone, so any replica can do it, and the session is neither loaded nor held up.
+    pub async fn export(&self, target: &Target, work: &Work) -> Result<(Status, Vec<u8>)> {
+        let read_head = async || {
+            self.held.lock().check_lease()?;
+            let row = self.find(&target.id).await?.ok_or_else(|| not_found(&target.id))?;
+            let head = Head::open(&row.uid, &row.head);
+            target.check(Right::Watch, &row.uid, head.as_ref().ok().map(|head| &head.status))?;
+            head
+        };
+        let oldest = |head: &Head| (head.status.uid.clone(), head.segments.first().copied());
+        let mut head = read_head().await?;
+        let board = loop {
+            match self.replay(work, &head, head.status.position).await {
+                // Entries are also missing if they were pruned or deleted after the head was read.
+                Err(error) if error.reason() == Reason::SessionDamaged => {
+                    let earlier = std::mem::replace(&mut head, read_head().await?);
+                    if oldest(&earlier) == oldest(&head) {
+                        return Err(error);
+                    }
+                }
+                outcome => break outcome?,
+            }
+        };
+        let scratch = self.resources.board_account(work);
+        Ok((head.status, work.run(move |turn| cells::save(&board, &scratch, turn)).await?))
+    }
+
+    /// Also says whether the session was there already, from an earlier import of this backup.
+    /// A taken id is reported last, so a caller who hears of it can safely make room and try again.
+    pub async fn import(
+        self: &Arc<Self>,
+        mut new: NewSession,
+        backup: Backup,
+        requester: &Requester,
+        work: &Work,
+    ) -> Result<(Status, bool)> {
+        new.check(requester)?;
+        self.held.lock().check_lease()?;
+        let empty = self.load(std::mem::take(&mut new.board), work).await?;
+        let (mut setup, generation) = (empty.setup().clone(), empty.generation());
+        drop(empty);
+        setup.account = self.roomy_account(work);
+        let restoring =
+            work.run(move |turn| cells::restore(&backup.cells, setup, generation, turn));
+        let board = restoring.await.map_err(|error| match error.reason() {
+            Reason::SessionDamaged => {
+                Error::invalid("cells", "they are not from an export of this board")
+            }
+            _ => error,
+        })?;
+        let board = self.tidy(work, board).await?;
+        let account = &board.setup().account;
+        if account.reserved_bytes() > account.limit() {
+            return Err(account.exceeded(account.reserved_bytes()).into());
+        }
+
+        let source = Arc::from(format!("{}/{generation}/{}", backup.uid, backup.revision));
+        let mut status =
+            Status { imported_from: Some(source), ..new.first_status(requester, &board)? };
+        status.position.revision = backup.revision;
+        let source = status.imported_from.clone();
+        if let Some(status) = self.add(status, board, None, requester, work).await? {
+            return Ok((status, false));
+        }
+        let row = self.find(&new.id).await?.ok_or_else(failing_over)?;
+        let there = Head::open(&row.uid, &row.head).ok().map(|head| head.status);
+        let same =
+            there.filter(|there| there.imported_from == source && requester.may_watch(there));
+        same.map(|status| (status, true)).ok_or_else(|| already_exists(&new.id))
+    }
+}

@@ -1,0 +1,136 @@
+//! The small files beside the database: the format's version, a count of commits, and spare room.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Reason, Result, quote};
+use crate::session::store::{FORMAT_VERSION, from_the_future, unavailable};
+
+pub const DATABASE: &str = "sessions.redb";
+const VERSION: &str = "FORMAT";
+const COMMITS: &str = "COMMITS";
+const SPARE_ROOM: &str = "SPARE";
+
+/// Deleting writes before it frees, so this much is kept to give up when the disk is full.
+const SPARE_BYTES: u64 = 2 << 20;
+
+/// It is locked against other servers while this lives.
+pub struct Folder {
+    path: PathBuf,
+    commits: File,
+}
+
+pub fn locked(folder: &Path) -> Error {
+    unavailable(format!(
+        "{} is locked by another server; call that one (with --server), or give another --store",
+        folder.display()
+    ))
+}
+
+/// A new folder has version 0.
+fn read_version(folder: &Path) -> Result<u8> {
+    let path = folder.join(VERSION);
+    match fs::read(&path) {
+        Ok(bytes) if bytes.is_empty() => Ok(0),
+        Ok(bytes) => {
+            let text = String::from_utf8_lossy(&bytes);
+            let known =
+                text.trim().parse().ok().filter(|version| (1..=FORMAT_VERSION).contains(version));
+            known.ok_or_else(|| from_the_future(quote(text.trim())))
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
+        Err(error) => Err(unavailable(format!("{}: {error}", path.display()))),
+    }
+}
+
+impl Folder {
+    pub fn lock(path: &Path) -> Result<Self> {
+        // The version has a file of its own, because merely opening a database writes to it.
+        read_version(path)?;
+        let failed = |error: io::Error| unavailable(format!("{}: {error}", path.display()));
+        fs::create_dir_all(path).map_err(failed)?;
+        let mut options = File::options();
+        let commits =
+            options.read(true).write(true).create(true).open(path.join(COMMITS)).map_err(failed)?;
+        match commits.try_lock() {
+            Ok(()) => Ok(Self { path: path.into(), commits }),
+            Err(TryLockError::WouldBlock) => Err(locked(path)),
+            Err(TryLockError::Error(error)) => Err(failed(error)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.path.join(DATABASE)
+    }
+
+    pub fn database_bytes(&self) -> u64 {
+        fs::metadata(self.database()).map_or(0, |file| file.len())
+    }
+
+    pub fn version(&self) -> Result<u8> {
+        read_version(&self.path)
+    }
+
+    /// A crash leaves either the old version or the new.
+    pub fn write_version(&self) -> io::Result<()> {
+        let draft = self.path.join("FORMAT.new");
+        let mut file = File::create(&draft)?;
+        file.write_all(format!("{FORMAT_VERSION}\n").as_bytes())?;
+        file.sync_all()?;
+        fs::rename(draft, self.path.join(VERSION))
+    }
+
+    /// Makes the files' names as durable as what is in them.
+    pub fn sync(&self) -> io::Result<()> {
+        if cfg!(unix) { File::open(&self.path)?.sync_all() } else { Ok(()) }
+    }
+
+    /// The database has had at least this many commits. The count is stored with its complement,
+    /// and if the two disagree, nothing is known.
+    pub fn commits(&self) -> io::Result<u64> {
+        let mut bytes = Vec::new();
+        (&self.commits).rewind()?;
+        (&self.commits).take(16).read_to_end(&mut bytes)?;
+        Ok(match bytes.as_chunks().0 {
+            &[count, complement] if count.map(|byte| !byte) == complement => {
+                u64::from_le_bytes(count)
+            }
+            _ => 0,
+        })
+    }
+
+    /// It needs no sync: after a power cut the count may be low, which is still true.
+    pub fn note_commits(&self, count: u64) -> io::Result<()> {
+        (&self.commits).rewind()?;
+        (&self.commits).write_all([count, !count].map(u64::to_le_bytes).as_flattened())
+    }
+
+    pub fn has_spare_room(&self) -> bool {
+        fs::metadata(self.path.join(SPARE_ROOM)).is_ok_and(|file| file.len() == SPARE_BYTES)
+    }
+
+    pub fn keep_spare_room(&self) -> io::Result<()> {
+        if self.has_spare_room() {
+            return Ok(());
+        }
+        let mut file = File::create(self.path.join(SPARE_ROOM))?;
+        file.write_all(&vec![0; SPARE_BYTES as usize]).inspect_err(|_| self.give_up_spare_room())
+    }
+
+    pub fn give_up_spare_room(&self) {
+        drop(fs::remove_file(self.path.join(SPARE_ROOM)));
+    }
+
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+        Reason::SessionDamaged.because(format!(
+            "{} is damaged ({cause}); restore the whole folder from a backup, or start once with \
+             --salvage-store to keep what can be read",
+            self.database().display()
+        ))
+    }
+}

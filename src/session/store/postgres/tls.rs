@@ -1,0 +1,133 @@
+//! TLS for the database, with libpq's meanings of `sslmode` and of the files of certificates.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::version::TLS13;
+use rustls::{ALL_VERSIONS, ClientConfig, SupportedProtocolVersion};
+use tokio_postgres::config::SslMode::{self, Disable, Prefer, Require};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::conninfo::{ConnInfo, bad};
+use super::verifier::{Trust, Verifier};
+use crate::error::Result;
+
+static ONLY_NEWEST: &[&SupportedProtocolVersion] = &[&TLS13];
+
+pub struct Tls {
+    /// The ways to connect over TCP, in the order in which they are tried.
+    pub modes: &'static [SslMode],
+    pub checks_name: bool,
+    pub connector: MakeRustlsConnect,
+}
+
+fn certificates(keyword: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let found: Result<Vec<_>, _> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
+    match found.map_err(|error| bad(keyword, format!("{}: {error}", path.display())))? {
+        found if found.is_empty() => {
+            Err(bad(keyword, format!("{} has no PEM certificate", path.display())))
+        }
+        found => Ok(found),
+    }
+}
+
+/// As in libpq, authorities that are given are used whatever the mode.
+fn trust(info: &ConnInfo, mode: &str) -> Result<Option<Trust>> {
+    let roots = match info.file("sslrootcert", ".postgresql/root.crt") {
+        _ if mode == "disable" => return Ok(None),
+        None if mode.starts_with("verify") => {
+            return Err(bad(
+                "sslmode",
+                format!(
+                    "{mode} needs authorities; name their file in sslrootcert, or give sslrootcert=system with verify-full"
+                ),
+            ));
+        }
+        None => return Ok(None),
+        Some(path) if path != Path::new("system") => certificates("sslrootcert", &path)?,
+        Some(_) if mode == "verify-full" => rustls_native_certs::load_native_certs().certs,
+        Some(_) => {
+            return Err(bad(
+                "sslmode",
+                "anyone can get a public certificate, so sslrootcert=system needs verify-full",
+            ));
+        }
+    };
+    if let Some(path) = info.file("sslcrl", ".postgresql/root.crl") {
+        return Err(bad(
+            "sslcrl",
+            format!("revocation lists are not supported; run as a user without {}", path.display()),
+        ));
+    }
+    Ok(Some(Trust { roots, checks_name: mode == "verify-full" }))
+}
+
+impl Tls {
+    pub fn new(info: &ConnInfo) -> Result<Self> {
+        let default =
+            if info.get("sslrootcert") == Some("system") { "verify-full" } else { "prefer" };
+        let mode = info.get("sslmode").unwrap_or(default);
+        let modes: &[SslMode] = match mode {
+            "disable" => &[Disable],
+            "allow" => &[Disable, Require],
+            "prefer" => &[Prefer, Disable],
+            "require" | "verify-ca" | "verify-full" => &[Require],
+            _ => {
+                return Err(bad(
+                    "sslmode",
+                    "use disable, allow, prefer, require, verify-ca or verify-full",
+                ));
+            }
+        };
+        if info.get("gssencmode") == Some("require") {
+            return Err(bad("gssencmode", "GSSAPI is not supported; use sslmode=verify-full"));
+        }
+        let only_newest = info
+            .get("ssl_min_protocol_version")
+            .is_some_and(|name| name.eq_ignore_ascii_case("TLSv1.3"));
+
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with cargo alone"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let verifier = Verifier {
+            trust: trust(info, mode)?,
+            algorithms: provider.signature_verification_algorithms,
+        };
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(if only_newest { ONLY_NEWEST } else { ALL_VERSIONS })
+            .map_err(|error| bad("TLS", error))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let mut client = match info
+            .file("sslcert", ".postgresql/postgresql.crt")
+            .filter(|_| mode != "disable")
+        {
+            None => builder.with_no_client_auth(),
+            Some(chain) => {
+                let path = info
+                    .file("sslkey", ".postgresql/postgresql.key")
+                    .ok_or_else(|| bad("sslcert", "give sslkey too"))?;
+                let key =
+                    PrivateKeyDer::from_pem_file(path).map_err(|error| bad("sslkey", error))?;
+                let key = provider
+                    .key_provider
+                    .load_private_key(key)
+                    .map_err(|error| bad("sslkey", error))?;
+                // rustls's usual call would refuse a certificate of version 1.
+                let identity = CertifiedKey::new(certificates("sslcert", &chain)?, key);
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+            }
+        };
+        client.alpn_protocols = vec![b"postgresql".into()];
+        Ok(Self {
+            modes,
+            checks_name: mode == "verify-full",
+            connector: MakeRustlsConnect::new(client),
+        })
+    }
+}
