@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::work::CallerId;
 
 /// A batch is closed at either, so that a large checkpoint does not wait for others.
-const BATCH_WRITES: usize = 512;
+const BATCH_WRITES: usize = 128;
 const BATCH_BYTES: usize = 4 << 20;
 
 struct Pending {

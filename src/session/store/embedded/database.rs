@@ -28,6 +28,9 @@ const HARMLESS_WASTE_BYTES: u64 = 4 << 20;
 const REST_FACTOR: u32 = 100;
 const LEAST_REST: Duration = Duration::from_secs(1);
 
+/// For this long after the disk was full, what a removal frees goes back to the system at once.
+const SHORTAGE_TIME: Duration = Duration::from_secs(600);
+
 enum State {
     Closed,
     Open(redb::Database),
@@ -39,6 +42,8 @@ pub struct Database {
     state: RwLock<State>,
     /// Held by the one writer. It says when next to look for waste, if anything has changed.
     writer: Mutex<Upkeep>,
+    /// When the disk was last found full.
+    last_full: Mutex<Option<Instant>>,
     folder: Folder,
 }
 
@@ -55,7 +60,7 @@ pub fn without_panic<T>(job: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
 impl Database {
     pub fn new(folder: Folder) -> Self {
         let writer = Upkeep { not_before: Instant::now(), has_changed: true }.into();
-        Self { state: State::Closed.into(), writer, folder }
+        Self { state: State::Closed.into(), writer, last_full: None.into(), folder }
     }
 
     fn explain(&self, error: redb::Error) -> Error {
@@ -67,6 +72,7 @@ impl Database {
                 if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
             {
                 self.folder.give_up_spare_room();
+                *self.last_full.lock() = Some(Instant::now());
                 unavailable(format!(
                     "the disk of {} is full; delete sessions, or make room",
                     folder.display()
@@ -192,7 +198,8 @@ impl Database {
         let attempt = || self.with(|database| self.commit(database, &change));
         let result = attempt()
             .or_else(|error| if self.folder.has_spare_room() { Err(error) } else { attempt() })?;
-        if self.folder.keep_spare_room().is_err() {
+        if self.last_full.lock().is_some_and(|time| time.elapsed() < SHORTAGE_TIME) {
+            self.folder.give_up_spare_room();
             drop(self.compact());
         }
         Ok(result)
