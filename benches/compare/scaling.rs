@@ -58,14 +58,42 @@ async fn idle_bytes() -> u64 {
     lifestream(ONE_THREAD, populations(torus(8), 1)).await.peak_bytes
 }
 
+/// A square of stripes, with these texts for dead and alive, between cells, and between rows.
+fn square(side: usize, [dead, alive, between, rows]: [&str; 4]) -> String {
+    let row = |y: usize| {
+        (0..side)
+            .map(|x| if (x + y).is_multiple_of(3) { alive } else { dead })
+            .collect::<Vec<_>>()
+            .join(between)
+    };
+    (0..side).map(row).collect::<Vec<_>>().join(rows)
+}
+
+type Writer = fn(usize) -> String;
+
+const READERS: [(&str, Writer); 7] = [
+    ("parsing a picture", |side| square(side, [".", "#", "", "\n"])),
+    ("parsing spaced floats", |side| square(side, ["0.0", "1.0", " ", "\n"])),
+    ("parsing CSV", |side| square(side, ["0", "1", ",", "\n"])),
+    ("parsing JSON", |side| format!("{{\"grid\": [[{}]]}}", square(side, ["0", "1", ",", "],["]))),
+    ("parsing Python", |side| format!("b = [[{}]]", square(side, ["False", "True", ",", "],\n["]))),
+    ("parsing coordinates", |side| {
+        (0..side * side).step_by(3).map(|at| format!("{},{}\n", at % side, at / side)).collect()
+    }),
+    ("parsing PBM", |side| format!("P1 {side} {side}\n{}", square(side, ["0", "1", " ", "\n"]))),
+];
+
 pub async fn growth() {
     let (idle, sides) = (idle_bytes().await, [1280, 4048]);
     let parsing = [as_rle(torus(sides[0])).await, as_rle(torus(sides[1])).await];
-    for (name, requests) in [
+    let workloads = [
         ("stepping a torus", sides.map(|side| populations(torus(side), 2000))),
         ("stepping the plane", sides.map(|side| populations(soup(side, Topology::Infinite), 500))),
         ("parsing RLE", parsing.map(|text| populations(pattern(&text), 0))),
-    ] {
+    ];
+    let readers = READERS
+        .map(|(name, write)| (name, [400, 1265].map(|side| populations(pattern(&write(side)), 0))));
+    for (name, requests) in workloads.into_iter().chain(readers) {
         let [small, large] = versus(requests.map(|request| (ONE_THREAD, request))).await;
         let added = |run: Run| mebibytes(run.peak_bytes.saturating_sub(idle));
         println!(

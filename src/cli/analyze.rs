@@ -42,6 +42,7 @@ impl Analyze {
         let analyze = async |connection: Connection| {
             let reply =
                 connection.life().analyze(request).await.map_err(|status| input.blame(status))?;
+            input.warn(reply.get_ref().info.as_ref());
             let fate = reply.into_inner().fate.unwrap_or_default();
             print::line(&if self.json { print::json("Fate", &fate)? } else { sentence(&fate) })
         };

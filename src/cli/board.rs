@@ -6,30 +6,14 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use tonic::Status;
 
+use super::choice::choice;
 use super::connection::{self, Connection};
-use super::failure::describe;
+use super::failure::{describe, note};
 use super::{Failure, Outcome};
+use crate::pattern::named_pattern;
 use crate::proto::{
     self, AdvanceRequest, Board, BoardInfo, Encoding, Frame, Soup, View, board::Cells,
 };
-
-/// The headers centre them on a finite board.
-const NAMED_PATTERNS: [(&str, &str); 8] = [
-    ("glider", "x=3,y=3\nbo$2bo$3o!"),
-    ("lwss", "x=5,y=4\nbo2bo$o$o3bo$4o!"),
-    ("blinker", "x=3,y=1\n3o!"),
-    (
-        "pulsar",
-        "x=13,y=13\n2b3o3b3o2$o4bobo4bo$o4bobo4bo$o4bobo4bo$2b3o3b3o2$2b3o3b3o$o4bobo4bo$o4bobo4bo$o4bobo4bo2$2b3o3b3o!",
-    ),
-    ("r-pentomino", "x=3,y=3\nb2o$2o$bo!"),
-    ("acorn", "x=7,y=3\nbo$3bo$2o2b3o!"),
-    ("diehard", "x=8,y=3\n6bo$2o$bo3b3o!"),
-    (
-        "gosper-gun",
-        "x=36,y=9\n24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$10bo5bo7bo$11bo3bo$12b2o!",
-    ),
-];
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("cells").required(true).multiple(true))]
@@ -62,6 +46,10 @@ pub struct BoardFlags {
     /// Such as B36/S23 [default: the file's, else B3/S23]
     #[arg(long)]
     rule: Option<String>,
+
+    /// What the file is, where that is ambiguous [default: by its content]
+    #[arg(long, requires = "file", value_parser = choice::<proto::Format>("Format"))]
+    format: Option<proto::Format>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -99,11 +87,10 @@ pub struct Input {
 impl Input {
     /// A file of that name wins over a pattern's.
     pub fn read(path: &Path) -> Outcome<Self> {
-        let named =
-            NAMED_PATTERNS.iter().find(|(name, _)| path.as_os_str().eq_ignore_ascii_case(name));
+        let named = path.to_str().and_then(named_pattern);
         let (mut name, mut bytes) = (path.display().to_string(), Vec::new());
         match named.filter(|_| !path.is_file()) {
-            Some(&(_, rle)) => bytes = rle.into(),
+            Some(rle) => bytes = rle.into(),
             None if name == "-" => {
                 std::io::stdin().read_to_end(&mut bytes)?;
                 name = "standard input".into();
@@ -139,6 +126,12 @@ impl Input {
         format!("{subject}: {cause}").into()
     }
 
+    pub fn warn(&self, info: Option<&BoardInfo>) {
+        for warning in info.iter().flat_map(|info| &info.warnings) {
+            note(&format!("warning: {}: {warning}", self.name));
+        }
+    }
+
     /// How the server understands the board, and its first frame.
     pub async fn first_frame(
         &self,
@@ -154,6 +147,7 @@ impl Input {
             .await
             .map_err(|status| self.blame(status))?
             .into_inner();
+        self.warn(reply.info.as_ref());
         Ok((reply.info.unwrap_or_default(), reply.frame.unwrap_or_default()))
     }
 }
@@ -180,6 +174,7 @@ impl BoardFlags {
             Some(Topology::Infinite) => proto::Topology::Infinite,
         });
         (input.board.width, input.board.height) = self.size.unwrap_or_default();
+        input.board.set_format(self.format.unwrap_or_default());
         input.board.rule = self.rule.clone().unwrap_or_default();
         Ok(input)
     }

@@ -27,7 +27,7 @@ pub enum Event {
     Frame(Vec<Frame>),
     /// The whole board, in all its parts, to start a new stream from.
     Checkpoint(Vec<Frame>),
-    Session(Session),
+    Session(Box<Session>),
     /// The feed will go on by itself.
     Interrupted(String),
     End(End),
@@ -110,7 +110,7 @@ impl Feed {
         if let (Some(session), Subject::Session(request)) = (message.session, &mut self.subject) {
             // So that a new session of the same name is not taken for this one.
             request.expected_uid = session.uid.clone();
-            self.events.push_back(Event::Session(session));
+            self.events.push_back(Event::Session(session.into()));
         }
         for part in message.frames {
             let (position, is_whole) = (Some((part.generation(), part.revision())), !part.more);

@@ -1,6 +1,7 @@
 //! Frames and messages on standard output, as text or as JSON.
 
 use std::io::{self, Write};
+use std::sync::Once;
 
 use clap::{Args, ValueEnum};
 use prost::Message;
@@ -107,6 +108,10 @@ pub fn rows(parts: Vec<Frame>) -> Vec<String> {
 /// The cells of a frame as text: a picture, a point a line, or the pattern itself.
 pub fn cells_text(parts: Vec<Frame>, origin: (i64, i64)) -> String {
     let mut text = String::new();
+    if let Some(warning) = parts.first().map(|part| &part.warning).filter(|text| !text.is_empty()) {
+        static WARNED: Once = Once::new();
+        WARNED.call_once(|| note(&format!("warning: {warning}")));
+    }
     for part in &parts {
         match &part.cells {
             Some(Cells::Pattern(piece)) => text += piece,

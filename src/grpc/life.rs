@@ -50,16 +50,24 @@ struct Input {
 impl Input {
     fn load(&mut self, turn: &Turn) -> Result<(Board, View, BoardInfo)> {
         let account = self.resources.board_account(&self.call.work);
-        let (board, kind) = self.resources.loader(&account, turn).load(&self.board)?;
+        let (board, reading) = self.resources.loader(&account, turn).load(&self.board)?;
         // Only a light turn can be started over, and so need the request again.
         if !turn.is_light() {
             self.board = BoardSpec::default();
             self.call.request_memory().shrink_to(0);
         }
         let setup = board.setup();
-        let view = self.view.resolve(kind, setup.shape)?;
+        let view = self.view.resolve(reading.kind, setup.shape)?;
         let info = reply::info(setup.shape, setup.rule.to_string(), view.encoding);
-        Ok((board, view, info))
+        Ok((
+            board,
+            view,
+            BoardInfo {
+                format: reply::format(reading.format).into(),
+                warnings: reading.warnings,
+                ..info
+            },
+        ))
     }
 }
 

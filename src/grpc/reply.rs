@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::engine::fate::{Fate, FateKind};
 use crate::engine::{Rect, Shape};
+use crate::pattern::{Format, rle};
 use crate::proto::{self, frame};
 use crate::session::{Fault, Listing, Sharing, Status, WhenSettled};
 use crate::simulation::outbox::End;
@@ -25,14 +26,39 @@ pub fn info(shape: Shape, rule: String, encoding: Encoding) -> proto::BoardInfo 
         Encoding::None => proto::Encoding::None,
     };
     let (width, height) = shape.size().map_or((0, 0), |size| (size.width, size.height));
-    proto::BoardInfo { topology: topology.into(), width, height, rule, encoding: encoding.into() }
+    proto::BoardInfo {
+        topology: topology.into(),
+        width,
+        height,
+        rule,
+        encoding: encoding.into(),
+        ..Default::default()
+    }
 }
 
 fn rect(rect: Rect) -> proto::Rect {
     proto::Rect { x: rect.left, y: rect.top, width: rect.width(), height: rect.height() }
 }
 
+pub fn format(format: Option<Format>) -> proto::Format {
+    let Some(format) = format else { return proto::Format::Unspecified };
+    match format {
+        Format::Rle => proto::Format::Rle,
+        Format::Macrocell => proto::Format::Macrocell,
+        Format::Life105 => proto::Format::Life105,
+        Format::Life106 => proto::Format::Life106,
+        Format::Apgcode => proto::Format::Apgcode,
+        Format::Picture => proto::Format::Picture,
+        Format::Matrix => proto::Format::Matrix,
+        Format::Coordinates => proto::Format::Coordinates,
+        Format::Pbm => proto::Format::Pbm,
+        Format::Png => proto::Format::Png,
+    }
+}
+
 pub fn frame(frame: Frame) -> proto::Frame {
+    let warning =
+        if let Some(Cells::Text(text)) = &frame.cells { rle::warning_about(text) } else { None };
     let cells = frame.cells.map(|cells| match cells {
         Cells::Grid { x, y, rows } => frame::Cells::Grid(proto::Grid { x, y, rows }),
         Cells::Bitmap { x, y, width, height, bits } => {
@@ -51,6 +77,7 @@ pub fn frame(frame: Frame) -> proto::Frame {
         checksum: frame.checksum,
         revision: frame.revision,
         checkpoint: frame.checkpoint,
+        warning: warning.unwrap_or_default().into(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::engine::{Rect, Size, coordinate};
 use crate::error::{Error, Result};
-use crate::pattern::{BoardSpec, Soup, Source, Topology};
+use crate::pattern::{BoardSpec, Format, Soup, Source, Topology};
 use crate::proto::{self, board::Cells};
 
 use crate::simulation::Pacer;
@@ -13,8 +13,24 @@ pub fn known<T: TryFrom<i32>>(field: &'static str, number: i32) -> Result<T> {
         .map_err(|_| Error::invalid(field, format!("{number} is no value that this server knows")))
 }
 
+pub fn format(field: &'static str, number: i32) -> Result<Option<Format>> {
+    Ok(Some(match known(field, number)? {
+        proto::Format::Unspecified => return Ok(None),
+        proto::Format::Rle => Format::Rle,
+        proto::Format::Macrocell => Format::Macrocell,
+        proto::Format::Life105 => Format::Life105,
+        proto::Format::Life106 => Format::Life106,
+        proto::Format::Apgcode => Format::Apgcode,
+        proto::Format::Picture => Format::Picture,
+        proto::Format::Matrix => Format::Matrix,
+        proto::Format::Coordinates => Format::Coordinates,
+        proto::Format::Pbm => Format::Pbm,
+        proto::Format::Png => Format::Png,
+    }))
+}
+
 pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
-    let proto::Board { cells, topology, width, height, rule, generation } =
+    let proto::Board { cells, topology, width, height, rule, generation, format } =
         board.ok_or_else(|| Error::invalid("board", "it is required"))?;
     let topology = match known("board.topology", topology)? {
         proto::Topology::Unspecified => None,
@@ -22,6 +38,10 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
         proto::Topology::Torus => Some(Topology::Torus),
         proto::Topology::Infinite => Some(Topology::Infinite),
     };
+    let format = self::format("board.format", format)?;
+    if format.is_some() && !matches!(cells, Some(Cells::Pattern(_) | Cells::File(_))) {
+        return Err(Error::invalid("board.format", "it goes only with a pattern or a file"));
+    }
     let size = match (width, height) {
         (0, 0) => None,
         (0, _) => {
@@ -43,7 +63,14 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
         }
         Some(Cells::Soup(message)) => Source::Soup(soup(message)),
     };
-    Ok(BoardSpec { source, topology, size, rule: (!rule.is_empty()).then_some(rule), generation })
+    Ok(BoardSpec {
+        source,
+        topology,
+        size,
+        rule: (!rule.is_empty()).then_some(rule),
+        generation,
+        format,
+    })
 }
 
 pub fn soup(proto::Soup { width, height, seed, density }: proto::Soup) -> Soup {

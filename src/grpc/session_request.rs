@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::Call;
-use super::request::{board, known, soup};
+use super::request::{board, format, known, soup};
 use crate::access::file::check_name;
 use crate::engine::{Orientation, check_generation};
 use crate::error::{Error, Result, quote};
@@ -58,7 +58,14 @@ pub fn import(call: &Call, message: proto::ImportSessionRequest) -> Result<(NewS
     let is_unnamed = session.creator.is_empty() && !session.open_to_members;
     let creation = proto::CreateSessionRequest {
         session_id: session.session_id,
-        board: Some(proto::Board { cells: None, topology, width, height, rule, generation }),
+        board: Some(proto::Board {
+            topology,
+            width,
+            height,
+            rule,
+            generation,
+            ..Default::default()
+        }),
         paused: session.paused,
         generations_per_second: Some(session.generations_per_second),
         request_id: String::new(),
@@ -126,6 +133,10 @@ fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
     Ok(StampSpec {
         index,
         pattern: message.pattern,
+        format: format(
+            if index.is_some() { "stamps.format" } else { "stamp.format" },
+            message.format,
+        )?,
         corner: (message.x, message.y),
         orientation: Orientation { swaps_axes, negates_x, negates_y },
         wraps: message.wrap,

@@ -115,9 +115,11 @@ impl SessionService for SessionCalls {
     ) -> Answer<CreateSessionResponse> {
         let (call, message) = (Call::of(&request), request.into_inner());
         let new = session_request::new_session(&call, message)?;
-        let status =
+        let (status, warnings) =
             call.limit_unary(self.sessions.create(new, &call.requester, &call.work)).await?;
-        Ok(Response::new(CreateSessionResponse { session: session(status) }))
+        let mut session = reply::session(status, Encoding::Rle);
+        session.info.get_or_insert_default().warnings = warnings;
+        Ok(Response::new(CreateSessionResponse { session: Some(session) }))
     }
 
     async fn get_session(&self, request: Request<GetSessionRequest>) -> Answer<GetSessionResponse> {

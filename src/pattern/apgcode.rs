@@ -1,7 +1,8 @@
 //! Catagolue's codes, such as `xq4_153`: strips five rows high, a character a column.
 
+use super::rule::FileRule;
 use super::text::Line;
-use super::{Pattern, Placement, Reader};
+use super::{Format, Pattern, Reader};
 use crate::engine::Drawing;
 use crate::error::Result;
 use crate::work::Pulse;
@@ -31,7 +32,9 @@ pub fn read(reader: Reader, code: Line) -> Result<Pattern> {
     if let Some(extra) = reader.data_lines().nth(1) {
         return Err(extra.error(0, "an apgcode must stand alone"));
     }
-    let body = code.part(body);
+    // Catagolue's addresses end in the rule.
+    let (body, rule) = body.split_once('/').map_or((body, None), |(body, rule)| (body, Some(rule)));
+    let (body, rule) = (code.part(body), rule.map(|rule| FileRule::at(code.part(rule))));
     if body.is_blank() {
         return Err(body.error(0, "the apgcode ends before its cells; was it cut short?"));
     }
@@ -66,5 +69,5 @@ pub fn read(reader: Reader, code: Line) -> Result<Pattern> {
     }
     let size =
         drawing.bounds().map_or((0, 0), |cells| (cells.right as u64 + 1, cells.bottom as u64 + 1));
-    Ok(Pattern::drawn(drawing, Placement::Centred { size, padded: size }))
+    Ok(Pattern { rule, ..Pattern::boxed(Format::Apgcode, drawing, size) })
 }

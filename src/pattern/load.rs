@@ -6,7 +6,7 @@ use bytes::Bytes;
 use super::raw::{Bitmap, Soup, draw_grid, draw_points};
 use super::rule::FileRule;
 use super::text::gunzip;
-use super::{Content, Pattern, Placement, Reader, golly_origin};
+use super::{Content, Format, Pattern, Placement, Reader, golly_origin};
 use crate::engine::hashlife::Tree;
 use crate::engine::{Board, Drawing, Kernel, Rect, Rule, Setup, Shape, Size, check_generation};
 use crate::error::{Error, Result};
@@ -19,6 +19,8 @@ pub struct BoardSpec {
     pub size: Option<Size>,
     pub rule: Option<String>,
     pub generation: Option<u64>,
+    /// Of a file or a pattern. None means by content.
+    pub format: Option<Format>,
 }
 
 #[derive(Default)]
@@ -58,6 +60,20 @@ pub enum Kind {
     Points,
     Matrix,
     Other,
+}
+
+/// How the cells were understood.
+pub struct Reading {
+    pub kind: Kind,
+    /// None unless they came as a file or a pattern.
+    pub format: Option<Format>,
+    pub warnings: Vec<String>,
+}
+
+impl From<Kind> for Reading {
+    fn from(kind: Kind) -> Self {
+        Self { kind, format: None, warnings: Vec::new() }
+    }
 }
 
 pub struct Loader<'a> {
@@ -150,13 +166,13 @@ impl BoardSpec {
 }
 
 impl Loader<'_> {
-    pub fn load(&self, spec: &BoardSpec) -> Result<(Board, Kind)> {
+    pub fn load(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
         self.load_source(spec).map_err(|error| error.in_field(spec.source.field()))
     }
 
     /// A pattern's live cells, wherever its file puts them.
-    pub fn drawing(&self, text: &str) -> Result<Drawing> {
-        match self.read(text.as_bytes())?.content {
+    pub fn drawing(&self, text: &str, format: Option<Format>) -> Result<Drawing> {
+        match self.read(text.as_bytes(), format)?.content {
             Content::Drawing(drawing) => Ok(drawing),
             Content::Tree(tree) => {
                 let cells = self.plant(*tree, Rule::life(), 0)?;
@@ -167,7 +183,7 @@ impl Loader<'_> {
         }
     }
 
-    fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Kind)> {
+    fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
         let (scratch, host) = (self.account.sibling(), self.host);
         let far_corner = |(x, y): (i64, i64), width: u64, height: u64| {
             Some((i128::from(x) + i128::from(width), i128::from(y) + i128::from(height)))
@@ -182,12 +198,12 @@ impl Loader<'_> {
                         "it is empty; give cells, a size or a topology",
                     ));
                 }
-                Ok((empty(None)?, Kind::Other))
+                Ok((empty(None)?, Kind::Other.into()))
             }
-            Source::Text(text) => self.load_pattern(spec, self.read(text.as_bytes())?),
+            Source::Text(text) => self.load_pattern(spec, self.read(text.as_bytes(), spec.format)?),
             Source::File(bytes) => {
                 let unpacked = gunzip(bytes, self.max_request_bytes, &scratch, host)?;
-                let pattern = self.read(unpacked.as_deref().unwrap_or(bytes))?;
+                let pattern = self.read(unpacked.as_deref().unwrap_or(bytes), spec.format)?;
                 drop(unpacked);
                 self.load_pattern(spec, pattern)
             }
@@ -195,20 +211,20 @@ impl Loader<'_> {
                 let (drawing, width) = draw_grid(*corner, rows, &scratch, host)?;
                 let setup =
                     spec.setup(self, None, far_corner(*corner, width, rows.len() as u64))?;
-                Ok((self.painted(spec, setup, None, &drawing)?, Kind::Grid))
+                Ok((self.painted(spec, setup, None, &drawing)?, Kind::Grid.into()))
             }
             Source::Points { x, y } => {
                 let drawing = draw_points(x, y, &scratch, host)?;
                 Ok((
                     self.painted(spec, spec.setup(self, None, None)?, None, &drawing)?,
-                    Kind::Points,
+                    Kind::Points.into(),
                 ))
             }
             Source::Bitmap { corner, size, bits } => {
                 let bitmap = Bitmap::new(*corner, *size, bits)?;
                 let mut board = empty(far_corner(*corner, size.width.into(), size.height.into()))?;
                 board.fill(true, host, |sink| bitmap.words(sink))?;
-                Ok((board, Kind::Bitmap))
+                Ok((board, Kind::Bitmap.into()))
             }
             Source::Soup(soup) => {
                 soup.check(["board.soup", "board.soup.density"])?;
@@ -216,21 +232,18 @@ impl Loader<'_> {
                 let mut board = empty(far_corner((0, 0), width, height))?;
                 soup.check_fits(board.setup().shape, self.account)?;
                 soup.lay_on(&mut board, host)?;
-                Ok((board, Kind::Bitmap))
+                Ok((board, Kind::Bitmap.into()))
             }
         }
     }
 
-    fn read(&self, bytes: &[u8]) -> Result<Pattern> {
-        let scratch = self.account.sibling();
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-        let _decoded =
-            scratch.reserve(if text.len() == bytes.len() { 0 } else { text.len() as u64 })?;
-        Reader { text: &text, scratch: &scratch, account: self.account, host: self.host }.read()
+    fn read(&self, bytes: &[u8], format: Option<Format>) -> Result<Pattern> {
+        let (scratch, account, host) = (&self.account.sibling(), self.account, self.host);
+        Reader { text: "", lines_before: 0, format, scratch, account, host }.read_file(bytes)
     }
 
-    fn load_pattern(&self, spec: &BoardSpec, pattern: Pattern) -> Result<(Board, Kind)> {
-        let Pattern { content, placement, rule, generation } = pattern;
+    fn load_pattern(&self, spec: &BoardSpec, pattern: Pattern) -> Result<(Board, Reading)> {
+        let Pattern { content, placement, rule, generation, format, warnings } = pattern;
         let matrix = if let Placement::Matrix(size) = placement { Some(size) } else { None };
         let extent = matrix.map(|size| (size.width.into(), size.height.into()));
         let setup = spec.setup(self, rule.as_ref(), extent)?;
@@ -260,7 +273,7 @@ impl Loader<'_> {
                 board
             }
         };
-        Ok((board, kind))
+        Ok((board, Reading { kind, format: Some(format), warnings }))
     }
 
     fn generation(spec: &BoardSpec, file_generation: Option<u64>) -> Result<u64> {

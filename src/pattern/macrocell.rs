@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::rule::{FileRule, spell};
 use super::text::Line;
-use super::{Content, Pattern, Placement, Reader, TextSink, golly_origin};
+use super::{Content, Format, Pattern, Placement, Reader, TextSink, golly_origin};
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::{Board, Rect};
 use crate::error::{Reason, Result};
@@ -31,9 +31,12 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     let mut pulse = Pulse::new(reader.host);
     for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank()).skip(1) {
         pulse.beat()?;
-        if let Some(text) = line.directive("#R") {
-            rule = Some(FileRule::at(text));
-        } else if let Some(number) = line.directive("#G") {
+        if let Some(given) = FileRule::on_comment(line) {
+            rule = Some(given);
+        } else if let Some(number) = line
+            .directive("#G")
+            .or(line.after("#G").filter(|rest| rest.text.starts_with(|c: char| c.is_ascii_digit())))
+        {
             generation = Some(number.number()?);
         } else if line.text.starts_with(['.', '*', '$']) {
             nodes.push(Node { level: 3, block: read_block(line)?, id: Id::EMPTY })?;
@@ -54,10 +57,9 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     tree.set_root(root.id, root.level, reader.host)?;
     tree.shift_one_row(true, reader.host)?;
     Ok(Pattern {
-        content: Content::Tree(tree.into()),
-        placement: Placement::Golly,
         rule,
         generation,
+        ..Pattern::new(Format::Macrocell, Content::Tree(tree.into()), Placement::Golly)
     })
 }
 

@@ -1,62 +1,130 @@
-//! Plaintext (`.cells`): a picture in which every line but a comment is a row.
+//! A picture: a line a row, and a character a cell. Plaintext (`.cells`) is one.
 
+use super::symbols::Symbols;
 use super::text::Line;
-use super::{Pattern, Placement, Reader};
-use crate::engine::Drawing;
-use crate::error::Result;
+use super::{Format, Pattern, Placement, Reader, fault, several_boards};
+use crate::engine::{Drawing, Size};
+use crate::error::{Error, Result, quote};
 use crate::work::Pulse;
 
-pub fn is_picture_character(character: char) -> bool {
-    matches!(character, '.' | 'O' | 'o' | '*' | 'X' | ' ')
+/// Emoji may be followed by a mark that chooses their style, and DOS ends a file with Ctrl-Z.
+pub fn characters(row: &str) -> impl Iterator<Item = (usize, char)> {
+    row.char_indices()
+        .filter(|(_, character)| !matches!(character, '\u{fe0e}' | '\u{fe0f}' | '\x1a'))
 }
 
-/// Draws one row from (x, y).
-pub fn draw_row(
-    row: Line,
-    (x, y): (i64, i64),
-    drawing: &mut Drawing,
-    pulse: &mut Pulse,
-) -> Result<()> {
-    for (offset, character) in row.text.char_indices() {
+fn unknown(row: Line, offset: usize, is_first: bool, symbols: &Symbols) -> Error {
+    match is_first {
+        true => row.error(0, format!(
+            "{} is in no known format (RLE, a picture, a table, coordinates, Life 1.05 or 1.06, macrocell, apgcode)",
+            quote(row.trim().text)
+        )),
+        false => row.error(offset, format!("a picture has one symbol for dead and one for alive, and this has {}", symbols.listed())),
+    }
+}
+
+/// `rows` has no comments. Bits may be written in groups, and then a gap is no cell.
+pub fn read<'a>(
+    reader: Reader,
+    rows: impl Iterator<Item = Line<'a>> + Clone,
+    is_plaintext: bool,
+) -> Result<Pattern> {
+    let (mut pulse, mut symbols, mut has_gaps) =
+        (Pulse::new(reader.host), Symbols::default(), false);
+    let filled = || rows.clone().filter(|row| !row.is_blank());
+    for (index, row) in filled().map(Line::trim).enumerate() {
+        for (offset, character) in characters(row.text) {
+            pulse.beat()?;
+            if character.is_whitespace() {
+                has_gaps = true;
+            } else if !symbols.add(character) {
+                return Err(unknown(row, offset, index == 0, &symbols));
+            }
+        }
+    }
+    let margin = |row: Line| row.text.bytes().take_while(u8::is_ascii_whitespace).count();
+    let shared_margin = filled().map(margin).min().unwrap_or(0);
+    let is_staggered = filled().any(|row| margin(row) != shared_margin);
+    let dead = symbols.dead(has_gaps || is_staggered)?;
+    let is_matrix = symbols.are_bits()
+        && filled().next().is_some()
+        && (dead.is_some() || !(has_gaps || is_staggered));
+    let is_chosen = is_plaintext || reader.format == Some(Format::Picture);
+    let width_of = |row: Line| {
+        characters(row.text).filter(|(_, character)| !character.is_whitespace()).count()
+    };
+    let width = filled().next().map_or(0, width_of);
+    let uneven = filled().find(|&row| width_of(row) != width);
+    if let Some(row) =
+        uneven.filter(|_| (is_matrix || dead.is_some()) && !symbols.are_classic() && !is_chosen)
+    {
+        return Err(row.error(0, format!(
+            "this row has {} cells, but the first has {width}; if rows may end early, give the format PICTURE", width_of(row)
+        )));
+    }
+    if !is_chosen {
+        check_one_reading(rows.clone(), dead.is_some() || is_matrix, uneven.is_none(), has_gaps)?;
+    }
+
+    // Where a symbol marks the dead cells, a margin that all rows share is only indentation.
+    let indent = if dead.is_some() { shared_margin } else { 0 };
+    let is_matrix = is_matrix && uneven.is_none();
+    let (mut drawing, mut size, mut padded) = (Drawing::new(reader.scratch), (0, 0), (0, 0));
+    for (y, row) in (0..).zip(rows.filter(|row| !is_matrix || !row.is_blank())) {
         pulse.beat()?;
-        if !is_picture_character(character) {
-            let message = format!(
-                "{character:?} is not a cell; the format has '.' for dead and 'O' or '*' for alive"
-            );
-            return Err(row.error(offset, message));
+        let cells = characters(row.text.get(indent..).unwrap_or_default());
+        for (x, (offset, cell)) in
+            (0..).zip(cells.filter(|(_, cell)| !is_matrix || !cell.is_whitespace()))
+        {
+            pulse.beat()?;
+            padded.0 = padded.0.max(x + 1);
+            if !cell.is_whitespace() {
+                size = (size.0.max(x + 1), y + 1);
+                if Some(cell) != dead {
+                    drawing
+                        .cell(x as i64, y as i64)
+                        .map_err(|error| row.locate(indent + offset, error))?;
+                }
+            }
         }
-        if !matches!(character, '.' | ' ') {
-            let cell = drawing.cell(x.saturating_add(offset as i64), y);
-            cell.map_err(|error| row.locate(offset, error))?;
-        }
+        padded.1 = y + 1;
+    }
+    let pattern = match is_matrix {
+        true => Pattern::drawn(
+            Format::Matrix,
+            drawing,
+            Placement::Matrix(Size { width: size.0 as u32, height: size.1 as u32 }),
+        ),
+        false => Pattern::drawn(Format::Picture, drawing, Placement::Centred { size, padded }),
+    };
+    Ok(Pattern { warnings: symbols.warning().into_iter().collect(), ..pattern })
+}
+
+/// Refuses blanks that could be either dead cells or mere spacing.
+fn check_one_reading<'a>(
+    rows: impl Iterator<Item = Line<'a>> + Clone,
+    has_dead_symbol: bool,
+    is_rectangle: bool,
+    has_gaps: bool,
+) -> Result<()> {
+    let filled = rows.clone().filter(|row| !row.is_blank());
+    if has_dead_symbol {
+        let mut after_gap = rows.skip_while(|row| row.is_blank()).skip_while(|row| !row.is_blank());
+        let row = after_gap.find(|row| !row.is_blank()).filter(|_| is_rectangle);
+        let sign = "an empty line parts them; if that is a dead row, give the format PICTURE";
+        return row.map_or(Ok(()), |row| Err(row.locate(0, several_boards(sign))));
+    }
+    let mut parities = filled.flat_map(|row| {
+        characters(row.text)
+            .enumerate()
+            .filter(|(_, (_, cell))| !cell.is_whitespace())
+            .map(|(x, _)| x % 2)
+    });
+    let first = parities.next();
+    if has_gaps && parities.all(|parity| Some(parity) == first) {
+        return Err(fault(
+            "the spaces could be dead cells, or only part the cells; write dead cells as '.', or give the format PICTURE if the spaces are dead",
+        ));
     }
     Ok(())
-}
-
-pub fn read(reader: Reader) -> Result<Pattern> {
-    let drawn_in_hashes =
-        |line: &Line| line.starts_with("#") && line.text.chars().all(|c| "#. ".contains(c));
-    if let Some(line) = reader.lines().map(Line::trim).find(drawn_in_hashes) {
-        return Err(
-            line.error(0, "this could be a comment or a row; draw live cells as 'O', not '#'")
-        );
-    }
-    let rows = || reader.lines().filter(|line| !line.is_comment());
-    // Where dots mark the dead cells, a margin that all rows share is only indentation.
-    let margin = |row: Line| row.text.bytes().take_while(u8::is_ascii_whitespace).count();
-    let dotted = rows().any(|row| row.text.contains('.'));
-    let indent = rows().filter(|row| dotted && !row.is_blank()).map(margin).min().unwrap_or(0);
-
-    let (mut drawing, mut pulse) = (Drawing::new(reader.scratch), Pulse::new(reader.host));
-    let (mut size, mut padded) = ((0, 0), (0, 0));
-    for (y, row) in (0..).zip(rows()) {
-        pulse.beat()?;
-        padded = (padded.0.max(row.text.len().saturating_sub(indent) as u64), y + 1);
-        if !row.is_blank() {
-            let cells = row.part(row.text[indent..].trim_end().trim_end_matches('\x1a'));
-            size = (size.0.max(cells.text.len() as u64), y + 1);
-            draw_row(cells, (0, y as i64), &mut drawing, &mut pulse)?;
-        }
-    }
-    Ok(Pattern::drawn(drawing, Placement::Centred { size, padded }))
 }

@@ -1,16 +1,33 @@
 //! Run-length encoding, with Golly's extensions for position and generation.
 
+use super::rle_header::Preamble;
 use super::rule::{FileRule, spell};
 use super::text::Line;
-use super::{Pattern, Placement, Reader, TextSink, golly_origin};
+use super::wrapping::is_title;
+use super::{Format, Pattern, Placement, Reader, TextSink, golly_origin};
 use crate::engine::{Board, Drawing, Rect, Word, coordinate};
-use crate::error::{Reason, Result, quote};
+use crate::error::{Reason, Result};
 use crate::work::{Host, Pulse};
 
 const MAX_LINE_LENGTH: usize = 70;
 
-pub(super) fn is_header(line: Line) -> bool {
-    line.after("x").is_some_and(|rest| rest.starts_with("="))
+/// Golly reads counts and positions into 32 bits.
+const GOLLY_LIMIT: i128 = i32::MAX as i128;
+
+fn is_header(line: Line) -> bool {
+    let value = line.after("x").and_then(|rest| rest.after("="));
+    value
+        .is_some_and(|value| !value.text.starts_with(['[', '(', '{']) && !value.text.contains("(["))
+}
+
+/// The header, if nothing but words and a viewer's script come before it.
+pub(super) fn find_header<'a>(reader: Reader<'a>) -> Option<Line<'a>> {
+    let header = reader.data_lines().find(|&line| is_header(line))?;
+    let is_prose = |line: Line| {
+        !line.text.contains('$')
+            && (is_title(line, header) || line.text.contains(' ') && line.text.ends_with("]]"))
+    };
+    reader.before(header).data_lines().all(is_prose).then_some(header)
 }
 
 /// Lines after the header, up to the closing `!`.
@@ -26,93 +43,39 @@ pub(super) fn looks_like_runs(reader: Reader) -> bool {
     let closed =
         reader.lines().any(|line| !line.trim().starts_with("#") && line.text.contains('!'));
     let has = |test: fn(char) -> bool| runs(reader.lines()).any(test);
+    if reader.first_line().is_some_and(|line| line.starts_with("!")) {
+        return false;
+    }
     match has(|c| c == '$') {
-        true => runs(reader.lines()).take_while(|&c| c != '$').all(extended),
-        false => runs(reader.lines()).all(plain) && (closed || has(|c| c == 'o')),
-    }
-}
-
-#[derive(Default)]
-struct Preamble {
-    size: (u64, u64),
-    position: Option<(i64, i64)>,
-    generation: Option<u64>,
-    rule: Option<FileRule>,
-}
-
-impl Preamble {
-    fn read_comment(&mut self, line: Line) -> Result<()> {
-        if let Some(keys) = line.after("#CXRLE") {
-            for key in keys.fields() {
-                if let Some(position) = key.after("Pos=") {
-                    let bad = || position.error(0, "expected Pos=x,y with no spaces");
-                    let (x, y) = position.text.split_once(',').ok_or_else(bad)?;
-                    self.position = Some((position.part(x).number()?, position.part(y).number()?));
-                } else if let Some(generation) = key.after("Gen=") {
-                    self.generation = Some(generation.number()?);
-                } else if key.starts_with("Pos") || key.starts_with("Gen") {
-                    return Err(key.error(0, "expected Pos=x,y or Gen=n with no spaces"));
-                }
-            }
-        } else if let Some(rule) = line.directive("#r").filter(|rule| !rule.is_blank()) {
-            // A capital R gives a position in old files, which Golly ignores.
-            if line.text.starts_with("#r") || rule.text.contains('/') {
-                self.rule = Some(FileRule::at(rule));
-            }
+        true => {
+            runs(reader.lines()).take_while(|&c| c != '$').all(extended)
+                && has(|c| c != '$' && !c.is_ascii_digit())
         }
-        Ok(())
-    }
-
-    fn read_header(&mut self, line: Line) -> Result<()> {
-        let mut rest = line;
-        for (key, side) in [("x", &mut self.size.0), ("y", &mut self.size.1)] {
-            let value = value_of(key, rest)?;
-            let digits = value.text.bytes().take_while(u8::is_ascii_digit).count();
-            if digits == 0 {
-                return Err(value.error(0, format!("expected a size after \"{key} =\"")));
-            }
-            // The size only ever places the pattern, so too large is as good as any.
-            *side = value.text[..digits].parse().unwrap_or(u64::MAX);
-            rest = value.part(&value.text[digits..]).trim();
-            rest = rest.after(",").unwrap_or(rest);
+        // Rows of `b` and `o` alone are a picture.
+        false => {
+            runs(reader.lines()).all(plain)
+                && (closed
+                    || (has(|c| c == 'o')
+                        && has(|c| c == 'b' || c.is_ascii_digit())
+                        && reader.data_lines().nth(1).is_none()))
         }
-        if !rest.is_blank() {
-            let rule = value_of("rule", rest)?;
-            if let Some(offset) = rule.text.find(['$', '!']) {
-                return Err(rule.error(offset, "the cells must start on the line after the header"));
-            }
-            self.rule = Some(FileRule::at(rule.part(rule.text.trim_end_matches(','))));
-        }
-        Ok(())
     }
-}
-
-fn value_of<'a>(key: &str, line: Line<'a>) -> Result<Line<'a>> {
-    let missing =
-        || line.error(0, format!("expected \"{key} =\" in the header, found {}", quote(line.text)));
-    line.after(key).and_then(|rest| rest.after("=")).ok_or_else(missing)
 }
 
 pub(super) fn read(reader: Reader) -> Result<Pattern> {
-    let has_header = reader.data_lines().next().is_some_and(is_header);
-    let mut lines = reader.lines().map(Line::trim).peekable();
-    let mut preamble = Preamble::default();
-    let is_preamble =
-        |line: &Line| line.is_blank() || line.starts_with("#") || (has_header && line.is_comment());
-    while let Some(line) = lines.next_if(is_preamble) {
-        preamble.read_comment(line)?;
+    let (header, mut preamble) = (find_header(reader), Preamble::default());
+    let mut cells_on_header = None;
+    if let Some(header) = header {
+        reader.before(header).lines().try_for_each(|line| preamble.read_comment(line.trim()))?;
+        cells_on_header = preamble.read_header(header)?;
     }
-    let mut header_rule = None;
-    if let Some(header) = lines.next_if(|_| has_header) {
-        let comment_rule = preamble.rule.take();
-        preamble.read_header(header)?;
-        header_rule = std::mem::replace(&mut preamble.rule, comment_rule);
-    }
+    let rest = header.map_or(reader, |header| reader.after(header));
+    let mut lines = cells_on_header.into_iter().chain(rest.lines().map(Line::trim)).peekable();
     while let Some(line) = lines.next_if(|line| line.is_blank() || line.starts_with("#")) {
         preamble.read_comment(line)?;
     }
 
-    let rule = header_rule.or(preamble.rule);
+    let rule = preamble.header_rule.or(preamble.comment_rule);
     let capitals = FileRule::is_two_state(rule.as_ref())
         && rule.as_ref().is_none_or(|rule| rule.rule.is_ok())
         && runs(lines.clone()).filter(|c| c.is_alphabetic()).all(|c| matches!(c, 'B' | 'O'));
@@ -120,14 +83,37 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     let (left, y) = preamble.position.map_or((0, 0), |(x, y)| (x.into(), y.into()));
     let mut pen =
         Pen { drawing, left, x: left, y, count: None, prefix: None, rule: rule.as_ref(), capitals };
-    pen.read(lines.filter(|line| !line.is_blank() && !line.starts_with("#")), reader.host)?;
+    let mut lines = lines.filter(|line| !line.is_blank() && !line.starts_with("#"));
+    let (end, rows) = (pen.read(&mut lines, reader.host)?, pen.y - y + 1);
+    let is_pattern = |line: &Line| {
+        is_header(line.trim())
+            || (line.text.ends_with('!')
+                && line.text.contains(['o', '$'])
+                && line.text.chars().all(|c| "0123456789bo$!".contains(c)))
+    };
+    let warning = match end {
+        Some(rest) => [rest].into_iter().chain(lines).find(is_pattern).map(|line| {
+            format!("a second pattern starts on line {}; only the first was read", line.number)
+        }),
+        None => (rows < preamble.size.1.into()).then(|| {
+            format!(
+                "the pattern has no '!', and ends after {rows} of its {} rows; was it cut short?",
+                preamble.size.1
+            )
+        }),
+    };
 
     let placement = match preamble.position {
         Some(_) => Placement::Golly,
         None => Placement::Centred { size: preamble.size, padded: preamble.size },
     };
-    let pattern = Pattern::drawn(pen.drawing, placement);
-    Ok(Pattern { rule, generation: preamble.generation, ..pattern })
+    let pattern = Pattern::drawn(Format::Rle, pen.drawing, placement);
+    Ok(Pattern {
+        rule,
+        generation: preamble.generation,
+        warnings: warning.into_iter().collect(),
+        ..pattern
+    })
 }
 
 /// Follows the runs. It may stray off the plane as long as it draws nothing there.
@@ -145,13 +131,20 @@ struct Pen<'a> {
 }
 
 impl Pen<'_> {
-    fn read<'a>(&mut self, lines: impl Iterator<Item = Line<'a>>, host: &dyn Host) -> Result<()> {
+    /// Returns what follows the `!` on its line, if there is one.
+    fn read<'a>(
+        &mut self,
+        lines: impl Iterator<Item = Line<'a>>,
+        host: &dyn Host,
+    ) -> Result<Option<Line<'a>>> {
         let (mut pulse, mut last) = (Pulse::new(host), None);
         for line in lines {
             for (offset, character) in line.text.char_indices() {
                 pulse.beat()?;
                 if character == '!' {
-                    return self.settle_prefix();
+                    return self
+                        .settle_prefix()
+                        .map(|()| Some(line.part(&line.text[offset + 1..]).trim()));
                 }
                 self.take(character).map_err(|error| line.locate(offset, error))?;
             }
@@ -162,7 +155,7 @@ impl Pen<'_> {
             Some(line) => {
                 Err(line.error(line.text.len(), "the pattern ends in a count; was it cut short?"))
             }
-            None => Ok(()),
+            None => Ok(None),
         }
     }
 
@@ -254,6 +247,19 @@ pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Resul
     writer.end_run()?;
     writer.item(1, b'!')?;
     writer.end_line()
+}
+
+/// What to tell the reader of text that [`write()`] made, if Golly would misread it.
+pub fn warning_about(written: &str) -> Option<&'static str> {
+    let (position, header) = written.strip_prefix("#CXRLE Pos=")?.split_once(" Gen=")?;
+    let size = header.split(", rule").next()?.split(" = ").skip(1);
+    let numbers =
+        position.split(',').chain(size).map(|number| number.trim_end_matches(", y").parse().ok());
+    let [x, y, width, height]: [i128; 4] = numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+    [x, y, width, height, x + width - 1, y + height - 1]
+        .iter()
+        .any(|number| !(-GOLLY_LIMIT - 1..=GOLLY_LIMIT).contains(number))
+        .then_some("this RLE has a count or a position past 32 bits, which Golly wraps around; macrocell (.mc) has no such limit")
 }
 
 struct Writer<'a> {

@@ -52,6 +52,15 @@ impl FileRule {
         Self { rule: rule.map_err(locate), grid: grid.map_err(locate), highest_state }
     }
 
+    /// The rule on a `#R` or `#r` line. With no space after the R, the line may be a mere comment.
+    pub fn on_comment(line: Line) -> Option<Self> {
+        let text = line.after("#R").filter(|text| !text.is_blank())?;
+        let (rule, lists) = (Self::at(text), text.text.trim_start_matches(['B', 'b', 'S', 's']));
+        let is_rule =
+            rule.rule.is_ok() || lists.starts_with(|c: char| c == '/' || c.is_ascii_digit());
+        (is_rule || line.directive("#R").is_some()).then_some(rule)
+    }
+
     pub fn is_two_state(rule: Option<&Self>) -> bool {
         rule.is_none_or(|rule| rule.highest_state == 1)
     }

@@ -16,7 +16,7 @@ fn load_spec(spec: BoardSpec) -> Result<Board> {
     loader.load(&spec).map(|(board, _)| board)
 }
 
-fn load(text: &str) -> Result<Board> {
+pub fn load(text: &str) -> Result<Board> {
     load_spec(BoardSpec { source: Source::Text(text.into()), ..BoardSpec::default() })
 }
 
@@ -178,22 +178,27 @@ fn files_are_placed_as_golly_places_them() {
 #[test]
 fn what_is_ambiguous_is_refused_with_its_place() {
     for (text, words) in [
-        ("0,1,0\n1,,1\n", "line 2, column 4: there is an empty field"),
-        ("0\t1\t0\n1\t\t1\n", "line 2, column 4: there is an empty field"),
-        (",1\n1,\n", "line 2, column 1: rows start"),
-        ("[[0,1],[1]]", "row 2 has 1 cells"),
+        ("0,1,0\n1,,1\n", "line 2, column 1: there is an empty field"),
+        ("0\t1\t0\n1\t\t1\n", "line 2, column 1: there is an empty field"),
+        ("[[0,1],[1]]", "has 1 cells, but the first has 2 (in row 2)"),
         ("[0 1; 1 0]", "where rows end"),
-        ("0 1; 1 0", "where rows end"),
-        ("[\"01\", \"10\"]", "where rows end"),
+        ("0 1; 1 0", "\"0 1\" in column 1"),
         ("#REF!,1\n0,1", "line 1, column 1: this row starts"),
-        ("0.0,1.0", "line 1, column 2: '.'"),
-        (".#.\n..#\n###", "as 'O'"),
-        ("x = 3, y = 1, rule = B3/S23 3o!", "after the header"),
+        ("NaN,1,0\n0,1,0", "line 1, column 1: \"NaN\""),
+        ("0,0.5,1\n0,1,0", "\"0.5\" in column 2"),
         ("[[0,1],[1,0]", "cut short"),
-        ("0,1\n2,0", "line 2, column 1: '2'"),
+        ("[[0 1 ... 1]]", "left out"),
+        ("0,1,0\n2,0,0", "line 2, column 1: by column 1"),
         ("#..\n.O.", "line 1, column 1: this could be a comment"),
+        ("OXO\nXXO", "either 'O' or 'X'"),
+        ("O O O", "the spaces could be"),
+        ("010\n111\n\n010\n010", "line 4, column 1: there seems to be more than one"),
+        ("Before\n.O.\n...\nAfter\n...\n...", "line 4, column 1: there seems to be more than one"),
+        ("{\"a\": [[0]], \"b\": [[1]]}", "\"a\" and \"b\""),
+        ("9 9\n1 2\n3 4", "the board's size, or one of its cells"),
+        ("..l.O.\n..O...", "line 1"),
         ("x = 3, y = 3\nbo$\n  é2o!", "line 3, column 3: 'é'"),
-        ("x = 3, y = 3 bo$2bo!", "line 1, column 14"),
+        ("x = 3, y = 3bo$2bo!", "line 1, column 15"),
         ("x = 1, y = 1\n0o!", "count of 0"),
         ("stop", "no known format"),
         ("#C nothing else", "only comments"),
@@ -225,4 +230,52 @@ fn the_soup_of_the_contract() {
     let board =
         load_spec(BoardSpec { source: Source::Soup(soup), ..BoardSpec::default() }).unwrap();
     assert_eq!(live(&board), live(&load(".OO.OOO.\nO.O.....").unwrap()));
+}
+
+#[test]
+fn a_format_settles_what_is_ambiguous() {
+    for (text, format, expected) in [
+        ("0 1\n1 1", None, vec![(1, 0), (0, 1), (1, 1)]),
+        ("0 1\n1 1", Some(Format::Coordinates), vec![(0, 1), (1, 1)]),
+        ("[[10,10]]", None, vec![(10, 10)]),
+        ("10 01", Some(Format::Matrix), vec![(0, 0), (3, 0)]),
+        ("O O", Some(Format::Picture), vec![(0, 0), (2, 0)]),
+        ("O.\n\n.O", Some(Format::Picture), vec![(0, 0), (1, 2)]),
+        ("row,col\n0,1", None, vec![(1, 0)]),
+        ("Blinker", None, vec![(0, 0), (1, 0), (2, 0)]),
+    ] {
+        let spec = BoardSpec { source: Source::Text(text.into()), format, ..BoardSpec::default() };
+        assert_eq!(live(&load_spec(spec).unwrap()), expected, "{text:?}");
+    }
+}
+
+#[test]
+fn rules_and_generations_are_found_as_other_programs_write_them() {
+    for (text, rule, generation) in [
+        ("#rB36/S23\n#random soup\nx = 1, y = 1\no!", "B36/S23", 0),
+        ("[M2]\n#RB36/S23\n#G100\n#Generated\n*$", "B36/S23", 100),
+        ("#CXRLE Pos = -1, -2 Gen = 7\nx = 1, y = 1, h = 0, r = 23/36, fps = 9 o!", "B36/S23", 7),
+        ("x = 1, y = 1, rule = Day & Night:T8,8, skip = 1\no!", "B3678/S34678", 0),
+        ("#Life 1.05\n#R 23/36\n#N\n*", "B3/S23", 0),
+        ("#Life 1.05\n#N\n#R 23/36\n*", "B36/S23", 0),
+        ("{\"rule\": \"B2/S\", \"generation\": 3, \"cells\": [[1]]}", "B2/S", 3),
+    ] {
+        let board = load(text).unwrap();
+        let found = (board.setup().rule.to_string(), board.generation(), board.population());
+        assert_eq!(found, (rule.into(), generation, 1), "{text:?}");
+    }
+}
+
+#[test]
+fn an_image_is_measured_before_it_is_decoded() {
+    let mut header = Vec::new();
+    let mut writer = png::Encoder::new(&mut header, 100_000, 100_000).write_header().unwrap();
+    writer.write_chunk(png::chunk::IDAT, &[0x78, 0x9c]).unwrap();
+    drop(writer);
+    let error =
+        load_spec(BoardSpec { source: Source::File(header.into()), ..BoardSpec::default() })
+            .err()
+            .unwrap();
+    assert_eq!(error.reason(), Reason::LimitExceeded, "{error}");
+    assert_refused("P4 100000 100000 ", Reason::ParseError, "too short");
 }

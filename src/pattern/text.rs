@@ -40,13 +40,18 @@ pub fn gunzip(
 pub struct Line<'a> {
     pub text: &'a str,
     whole: &'a str,
-    number: usize,
+    pub number: usize,
 }
 
 impl<'a> Line<'a> {
     /// `text` must be a slice of this line.
     pub fn part(self, text: &'a str) -> Self {
         Self { text, ..self }
+    }
+
+    /// Where the whole line starts in `text`, from which it came.
+    pub fn start_in(self, text: &str) -> usize {
+        self.whole.as_ptr().addr() - text.as_ptr().addr()
     }
 
     pub fn trim(self) -> Self {
@@ -122,8 +127,8 @@ pub struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Self { rest: text, number: 0 }
+    pub fn new(text: &'a str, lines_before: usize) -> Self {
+        Self { rest: text, number: lines_before }
     }
 }
 

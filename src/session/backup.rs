@@ -58,7 +58,7 @@ impl Sessions {
     ) -> Result<(Status, bool)> {
         new.check(requester)?;
         self.held.lock().check_lease()?;
-        let empty = self.load(std::mem::take(&mut new.board), work).await?;
+        let (empty, _) = self.load(std::mem::take(&mut new.board), work).await?;
         let (mut setup, generation) = (empty.setup().clone(), empty.generation());
         drop(empty);
         setup.account = self.roomy_account(work);

@@ -11,7 +11,7 @@ use super::{Action, Sessions, Settings, Status, Target, Ticket, Update, cells, f
 use crate::access::{Requester, Role};
 use crate::engine::{Board, Setup};
 use crate::error::{Error, Reason, Result};
-use crate::pattern::BoardSpec;
+use crate::pattern::{BoardSpec, Reading};
 use crate::work::Work;
 
 const DEFAULT_GENERATIONS_PER_SECOND: f64 = 10.0;
@@ -74,32 +74,35 @@ impl Sessions {
         Err(already_exists(id))
     }
 
+    /// Also gives the warnings about its pattern.
     pub async fn create(
         self: &Arc<Self>,
         mut new: NewSession,
         requester: &Requester,
         work: &Work,
-    ) -> Result<Status> {
+    ) -> Result<(Status, Vec<String>)> {
         new.check(requester)?;
         self.held.lock().check_lease()?;
         if let Some(reply) = self.repeated_creation(&new.id, new.ticket.as_ref()).await? {
-            return Ok(reply);
+            return Ok((reply, Vec::new()));
         }
         self.check_room_for(new.ticket.as_ref())?;
-        let board = self.load(std::mem::take(&mut new.board), work).await?;
+        let (board, reading) = self.load(std::mem::take(&mut new.board), work).await?;
         let status = new.first_status(requester, &board)?;
         let ticket = new.ticket;
         match self.add(status, board, ticket.clone(), requester, work).await? {
-            Some(status) => Ok(status),
-            None => {
-                self.repeated_creation(&new.id, ticket.as_ref()).await?.ok_or_else(failing_over)
-            }
+            Some(status) => Ok((status, reading.warnings)),
+            None => self
+                .repeated_creation(&new.id, ticket.as_ref())
+                .await?
+                .zip(Some(Vec::new()))
+                .ok_or_else(failing_over),
         }
     }
 
-    pub(super) async fn load(&self, spec: BoardSpec, work: &Work) -> Result<Board> {
+    pub(super) async fn load(&self, spec: BoardSpec, work: &Work) -> Result<(Board, Reading)> {
         let (resources, account) = (self.resources.clone(), self.session_account(work));
-        work.run(move |turn| Ok(resources.loader(&account, turn).load(&spec)?.0)).await
+        work.run(move |turn| resources.loader(&account, turn).load(&spec)).await
     }
 
     /// Stores a new session, and starts it. None if its id is taken.

@@ -6,7 +6,7 @@ use super::record::Edit;
 use super::{Action, Refusal, Sessions, Status, Target, Ticket, cells};
 use crate::engine::{Board, Drawing, Orientation, Rect, Shape, Size};
 use crate::error::{Error, Result};
-use crate::pattern::{Loader, Soup, draw_points};
+use crate::pattern::{Format, Loader, Soup, draw_points};
 use crate::work::{Account, Reservation, Turn, Work};
 
 /// An edit as it was requested. Cells are lists of x and of y.
@@ -24,6 +24,7 @@ pub struct StampSpec {
     /// Its place in the request's `stamps`, or None for `stamp`.
     pub index: Option<usize>,
     pub pattern: String,
+    pub format: Option<Format>,
     pub corner: (i64, i64),
     pub orientation: Orientation,
     pub wraps: bool,
@@ -109,7 +110,7 @@ fn check_word_count(words: u64, session: &Account) -> Result<()> {
 
 impl StampSpec {
     fn draw(&self, shape: Shape, loader: &Loader, scratch: &Account) -> Result<Drawing> {
-        let mut drawing = loader.drawing(&self.pattern)?;
+        let mut drawing = loader.drawing(&self.pattern, self.format)?;
         check_word_count(drawing.word_count(), loader.account)?;
         if self.orientation != Orientation::default() {
             drawing = drawing.mapped(scratch, loader.host, |cell| self.orientation.apply(cell))?;

@@ -59,7 +59,7 @@ async fn an_import_keeps_everything_overwrites_nothing_unasked_and_can_be_repeat
         sessions.create_session(new).await.unwrap();
     }
     edit(&sessions, setting("owned", &[(3, 3)])).await.unwrap();
-    step(&sessions, "open", 1 << 40, "").await.unwrap();
+    step(&sessions, "open", 1 << 16, "").await.unwrap();
     let (_folder, path) = export_all(&source);
     let import = |more: &str| session_command(&target, &format!("import {path}{more}"));
 

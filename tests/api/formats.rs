@@ -7,6 +7,7 @@ use lifestream::proto::*;
 use serde_json::Value;
 use tonic::Code;
 
+use crate::cli::run;
 use crate::common::*;
 
 #[tokio::test]
@@ -50,6 +51,89 @@ async fn every_case_gives_its_cells_or_its_refusal() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn every_hand_made_board_is_read_rightly_or_refused() {
+    let (server, folder) = (Process::start(&[]), Path::new("tests/fixtures/boards"));
+    let (life, mut faults) = (server.life(), Vec::new());
+    let expected = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
+    assert!(expected.lines().count() > 60);
+    for row in expected.lines().skip(1) {
+        let fields: Vec<_> = row.split('\t').collect();
+        let board = Board {
+            topology: Topology::Infinite.into(),
+            ..file(std::fs::read(folder.join(fields[0])).unwrap())
+        };
+        let at = async |generations| {
+            advance(&life, board.clone(), view(Encoding::None), generations)
+                .await
+                .map(|frame| frame.population().to_string())
+        };
+        match (fields[1], at(0).await, at(20).await) {
+            ("read" | "either", Ok(first), Ok(later)) if [&first, &later] == fields[2..] => {}
+            ("refuse" | "either", Err(status), _) if status.code() == Code::InvalidArgument => {}
+            other => faults.push(format!("{row}: {other:?}")),
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn what_the_command_line_prints_or_saves_reads_back() {
+    let folder = tempfile::tempdir().unwrap();
+    // The runs alone, since not every format keeps the position.
+    let runs = |file: &str, input: &str| {
+        let printed = run(&format!("run {file} -n 0 --encoding rle"), input)
+            .unwrap_or_else(|error| panic!("{input}: {error}"));
+        printed.lines().skip(3).collect::<String>()
+    };
+    for board in ["2o$2o!", "r-pentomino --size 9x7", "gosper-gun", "b! --size 3x3"] {
+        let expected = runs(board, "");
+        for encoding in ["grid", "bitmap", "points", "rle", "macrocell", "matrix"] {
+            if encoding == "matrix" && !board.contains("--size") {
+                continue;
+            }
+            for json in ["", " --json"] {
+                let printed =
+                    run(&format!("run {board} -n 0 --encoding {encoding}{json}"), "").unwrap();
+                assert_eq!(runs("-", &printed), expected, "{printed}");
+            }
+        }
+        for extension in ["rle", "mc", "cells", "lif", "json", "csv", "png", "csv.gz"] {
+            let path = folder.path().join(format!("saved.{extension}")).display().to_string();
+            run(&format!("run {board} -n 0 -o {path}"), "").unwrap();
+            assert_eq!(runs(&path, ""), expected, "{board} as {extension}");
+        }
+    }
+    let two_frames = run("run glider -n 1", "").unwrap();
+    assert!(run("run - -n 0", &two_frames).unwrap_err().contains("more than one board"));
+}
+
+#[tokio::test]
+async fn what_looks_wrong_is_warned_of() {
+    let server = Process::start(&[]);
+    for (text, format, words) in [
+        ("x = 3, y = 3\nbo$2bo", Format::Rle, "2 of its 3 rows"),
+        ("x = 1, y = 1\no!\nx = 1, y = 1\no!", Format::Rle, "second pattern starts on line 3"),
+        ("Replicator, B36/S23\n0 1 1\n1 0 1", Format::Matrix, "a title sets no rule"),
+    ] {
+        let request = AdvanceRequest { board: Some(pattern(text)), ..Default::default() };
+        let info = server.life().advance(request).await.unwrap().into_inner().info.unwrap();
+        assert!(info.format() == format && info.warnings.concat().contains(words), "{info:?}");
+        let made = create(&server.sessions(), &words.len().to_string(), pattern(text), None).await;
+        assert_eq!(made.info.unwrap().warnings, info.warnings);
+    }
+    for (generations, warns) in [(1 << 32, false), (1 << 34, true)] {
+        let frame = advance(&server.life(), pattern("glider"), view(Encoding::Rle), generations)
+            .await
+            .unwrap();
+        assert_eq!(frame.warning.contains("macrocell"), warns);
+    }
+    let output = process::command().args(["run", "o!3o!", "-n", "0"]).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("warning: the pattern: a second pattern")
+    );
 }
 
 #[tokio::test]

@@ -29,6 +29,7 @@ async fn the_examples_of_the_contract() {
         height: 4,
         rule: "B3/S23".into(),
         encoding: Encoding::Grid.into(),
+        ..Default::default()
     };
     let extras: Vec<_> = messages
         .iter()
@@ -148,8 +149,15 @@ async fn a_stream_resumes_from_its_request_or_from_any_frame() {
             let reply = life.clone().advance(request).await.unwrap().into_inner();
             let (BoardInfo { topology, width, height, rule, .. }, frame) =
                 (reply.info.unwrap(), reply.frame.unwrap());
-            let fields =
-                Board { cells: None, topology, width, height, rule, generation: frame.generation };
+            let fields = Board {
+                cells: None,
+                topology,
+                width,
+                height,
+                rule,
+                generation: frame.generation,
+                ..Board::default()
+            };
             let sent_back = match frame.cells.unwrap() {
                 frame::Cells::Grid(grid) => {
                     Board { cells: Some(board::Cells::Grid(grid)), ..fields }

@@ -87,7 +87,14 @@ impl Edit {
         let stamp = |index| {
             let (x, y) = nth(&self.at, index);
             let orientation = nth(&self.turn, index).into();
-            Stamp { pattern: nth(&patterns, index), x, y, orientation, wrap: self.wrap }
+            Stamp {
+                pattern: nth(&patterns, index),
+                x,
+                y,
+                orientation,
+                wrap: self.wrap,
+                ..Stamp::default()
+            }
         };
         let points = |cells: &[(i64, i64)]| {
             let (x, y) = cells.iter().copied().unzip();

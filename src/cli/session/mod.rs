@@ -161,7 +161,9 @@ impl Verb {
                 let reply = retrying(connection, async || {
                     connection.sessions().create_session(request.clone()).await
                 });
-                report(reply.await.map_err(|status| input.blame(status))?.session, session.json)?;
+                let made = reply.await.map_err(|status| input.blame(status))?.session;
+                input.warn(made.as_ref().and_then(|made| made.info.as_ref()));
+                report(made, session.json)?;
                 if connection.is_embedded && !paused {
                     note(
                         "It runs while a server has this store: `lifestream serve`, or `lifestream session watch`.",

@@ -133,7 +133,15 @@ fn restored(info: &BoardInfo, parts: Vec<Frame>) -> Board {
         true => board::Cells::Pattern(print::cells_text(parts, (0, 0))),
         false => board::Cells::Bitmap(Bitmap { x: 0, y: 0, width, height, bits: bits.into() }),
     };
-    Board { cells: Some(cells), topology, width, height, rule: info.rule.clone(), generation }
+    Board {
+        cells: Some(cells),
+        topology,
+        width,
+        height,
+        rule: info.rule.clone(),
+        generation,
+        ..Board::default()
+    }
 }
 
 fn is_quit(key: KeyEvent) -> bool {

@@ -1,0 +1,272 @@
+//! Rows of values, from whatever syntax, as a matrix or as a list of coordinates.
+
+use super::symbols::Symbols;
+use super::{Format, Pattern, Placement, Reader, fault};
+use crate::engine::{Drawing, Size};
+use crate::error::{Error, Result, quote};
+use crate::work::Metered;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Blank,
+    Number(i64),
+    Symbol(char),
+    /// Anything else.
+    Word,
+}
+
+use Value::{Blank, Number, Symbol, Word};
+
+/// Beyond this, a float no longer holds every whole number.
+const LARGEST_EXACT_FLOAT: f64 = (1_u64 << 53) as f64;
+
+impl Value {
+    pub fn of(field: &str) -> Self {
+        let field = field.trim().trim_end_matches(['\u{fe0e}', '\u{fe0f}']);
+        let mut characters = field.chars();
+        match (characters.next(), characters.next()) {
+            (None, _) => Blank,
+            (Some(only), None) => {
+                only.to_digit(10).map_or(Symbol(only), |digit| Number(digit.into()))
+            }
+            (Some('0'), Some('0'..='9')) => Word,
+            _ if field.eq_ignore_ascii_case("true") => Number(1),
+            _ if field.eq_ignore_ascii_case("false") => Number(0),
+            _ => {
+                let is_whole =
+                    |number: &f64| number.fract() == 0.0 && number.abs() < LARGEST_EXACT_FLOAT;
+                let float = || field.parse().ok().filter(is_whole).map(|number: f64| number as i64);
+                field.parse().ok().or_else(float).map_or(Word, Number)
+            }
+        }
+    }
+
+    fn symbol(self) -> Option<char> {
+        match self {
+            Number(number @ 0..=9) => char::from_digit(number as u32, 10),
+            Number(255) => Some('█'),
+            Symbol(symbol) => Some(symbol),
+            _ => None,
+        }
+    }
+}
+
+/// Collects one row.
+pub struct Row(pub Metered<Value>);
+
+impl Row {
+    pub fn push(&mut self, field: &str) -> Result<()> {
+        match Value::of(field) {
+            Word => Err(fault(format!(
+                "{} in column {} is neither a cell nor a whole number",
+                quote(field.trim()),
+                self.0.len() + 1
+            ))),
+            value => Ok(self.0.push(value)?),
+        }
+    }
+}
+
+pub type RowSink<'a> = &'a mut dyn FnMut(&[Value]) -> Result<()>;
+/// Gives each row to the sink, and says where any error happened. It is run several times.
+pub type Rows<'a> = &'a dyn Fn(RowSink) -> Result<()>;
+
+/// What is known from around the rows.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    /// The columns are named as coordinates, and this says whether y comes first.
+    pub axes: Option<bool>,
+    /// The names of the columns have an empty corner, as above an index.
+    pub has_corner: bool,
+    /// Only white space parts the cells, so other symbols than 0 and 1 make it a picture.
+    pub is_spaced: bool,
+}
+
+/// Whether y comes first, if these are the names of coordinates.
+pub fn axes(names: [&str; 2]) -> Option<bool> {
+    let is_y = |name: &str| match &*name.trim().trim_matches('"').to_lowercase() {
+        "x" | "col" | "column" => Some(false),
+        "y" | "row" => Some(true),
+        _ => None,
+    };
+    is_y(names[0]).filter(|&first| is_y(names[1]) == Some(!first))
+}
+
+fn without_end(row: &[Value]) -> &[Value] {
+    &row[..row.iter().rposition(|&value| value != Blank).map_or(0, |last| last + 1)]
+}
+
+/// Whether the values count up from 0 or 1.
+fn counts_up(values: &[Value]) -> bool {
+    (0..2).any(|start| values.iter().zip(start..).all(|(&value, number)| value == Number(number)))
+}
+
+/// A first look at the rows.
+#[derive(Default)]
+struct Survey {
+    height: usize,
+    width: usize,
+    /// The first row counts up, after an empty corner if the first of these is set.
+    counting_row: Option<bool>,
+    first_row: [Option<Value>; 2],
+    first_width: usize,
+    first_column: Vec<Value>,
+    /// In the first column from the third row on.
+    stops_counting: bool,
+    all_numbers: bool,
+    beyond_bits: bool,
+}
+
+impl Survey {
+    fn of(rows: Rows) -> Result<Self> {
+        let mut survey = Self { all_numbers: true, ..Self::default() };
+        rows(&mut |row| {
+            let row = without_end(row);
+            let Some(&first) = row.first() else { return Ok(()) };
+            if survey.height == 0 {
+                let names = &row[usize::from(first == Blank)..];
+                survey.counting_row = counts_up(names).then_some(first == Blank);
+                survey.first_width = row.len();
+                survey.first_row = [Some(first), row.get(1).copied()];
+            }
+            if survey.height < 2 {
+                survey.first_column.push(first);
+            } else if let Number(second) = survey.first_column[1] {
+                survey.stops_counting |=
+                    first != Number(second.saturating_add(survey.height as i64 - 1));
+            }
+            survey.all_numbers &= row.iter().all(|value| matches!(value, Number(_)));
+            survey.beyond_bits |= row.iter().any(|value| !matches!(value, Number(0 | 1) | Blank));
+            (survey.height, survey.width) = (survey.height + 1, survey.width.max(row.len()));
+            Ok(())
+        })?;
+        Ok(survey)
+    }
+
+    /// How many rows and columns are labels: 0 or 1 of each.
+    fn labels(&self, hints: Hints) -> (usize, usize) {
+        let counts_from = |row| {
+            self.first_column.len() > row
+                && counts_up(&self.first_column[row..])
+                && !self.stops_counting
+        };
+        match self.counting_row.filter(|_| self.first_width == self.width) {
+            _ if hints.has_corner && counts_from(0) => (0, 1),
+            // Without a number above 1, it takes a 0 in the corner's row to tell labels from cells.
+            Some(true)
+                if counts_from(1) && (self.beyond_bits || self.first_row[1] == Some(Number(0))) =>
+            {
+                (1, 1)
+            }
+            Some(false) if self.width > 2 && self.height > 1 => (1, 0),
+            _ if self.width > 3 && self.height > 2 && counts_from(0) => (0, 1),
+            _ => (0, 0),
+        }
+    }
+}
+
+pub fn read(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
+    let survey = Survey::of(rows)?;
+    let (top, left) = survey.labels(hints);
+    let inner = |sink: RowSink| {
+        let mut labels = top;
+        rows(&mut |row| match labels > 0 {
+            true => {
+                labels -= usize::from(!without_end(row).is_empty());
+                Ok(())
+            }
+            false => sink(row.get(left..).unwrap_or_default()),
+        })
+    };
+    let is_pairs =
+        survey.width == 2 && survey.all_numbers && survey.beyond_bits && (top, left) == (0, 0);
+    match reader.format {
+        Some(Format::Coordinates) => read_coordinates(reader, &inner, hints),
+        None if is_pairs || hints.axes.is_some() => read_coordinates(reader, &inner, hints),
+        _ => read_matrix(reader, &inner, hints),
+    }
+}
+
+fn read_coordinates(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
+    let mut drawing = Drawing::new(reader.scratch);
+    rows(&mut |row| match *without_end(row) {
+        [] => Ok(()),
+        [Number(y), Number(x)] if hints.axes == Some(true) => drawing.cell(x, y),
+        [Number(x), Number(y)] => drawing.cell(x, y),
+        _ => Err(fault("a list of coordinates has two whole numbers in each row, x and y")),
+    })?;
+    Ok(Pattern::drawn(Format::Coordinates, drawing, Placement::Own))
+}
+
+fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
+    let (mut symbols, mut has_blanks, mut widest) = (Symbols::default(), false, 0);
+    rows(&mut |row| {
+        (has_blanks, widest) = (has_blanks || row.contains(&Blank), widest.max(row.len()));
+        let mut cells = row.iter().enumerate().filter(|(_, value)| **value != Blank);
+        match cells.find(|(_, value)| !value.symbol().is_some_and(|symbol| symbols.add(symbol))) {
+            Some((column, value)) => Err(not_a_cell(column, *value, &symbols)),
+            None => Ok(()),
+        }
+    })?;
+    let dead = match symbols.dead(false) {
+        Err(_) if has_blanks => symbols.dead(true),
+        outcome => outcome,
+    }?;
+
+    let (mut drawing, mut height) = (Drawing::new(reader.scratch), 0);
+    // With a symbol for dead cells, blanks are only a margin: this is the first row's, and its width.
+    let (mut frame, mut has_ended) = (None, false);
+    rows(&mut |mut row| {
+        if dead.is_some() || !has_blanks {
+            row = without_end(row);
+            let Some(margin) = row.iter().position(|&value| value != Blank) else {
+                has_ended = frame.is_some();
+                return Ok(());
+            };
+            row = &row[margin..];
+            check_row(row, margin, *frame.get_or_insert((margin, row.len())), has_ended)?;
+        }
+        for (x, value) in (0..).zip(row) {
+            if value.symbol().is_some_and(|symbol| Some(symbol) != dead) {
+                drawing.cell(x, height)?;
+            }
+        }
+        height += 1;
+        Ok(())
+    })?;
+    let size =
+        Size { width: frame.map_or(widest, |(_, width)| width) as u32, height: height as u32 };
+    let pattern = if size.width == 0 {
+        return Err(fault("the table is empty"));
+    } else if hints.is_spaced && !symbols.are_bits() {
+        Pattern::boxed(Format::Picture, drawing, (size.width.into(), size.height.into()))
+    } else {
+        Pattern::drawn(Format::Matrix, drawing, Placement::Matrix(size))
+    };
+    Ok(Pattern { warnings: symbols.warning().into_iter().collect(), ..pattern })
+}
+
+fn not_a_cell(column: usize, value: Value, symbols: &Symbols) -> Error {
+    let found = match (value, value.symbol()) {
+        (Number(number), None) => format!("{number}"),
+        _ => symbols.listed(),
+    };
+    fault(format!(
+        "by column {} the table has {found}, but a matrix has one value for dead and one for alive, and coordinates have two columns",
+        column + 1
+    ))
+}
+
+fn check_row(row: &[Value], margin: usize, first: (usize, usize), has_ended: bool) -> Result<()> {
+    if has_ended {
+        Err(super::several_boards("an empty row parts them"))
+    } else if row.contains(&Blank) || margin != first.0 {
+        Err(fault(
+            "there is an empty field among written dead cells; write every dead cell, or none",
+        ))
+    } else if row.len() != first.1 {
+        Err(fault(format!("this row has {} cells, but the first has {}", row.len(), first.1)))
+    } else {
+        Ok(())
+    }
+}
