@@ -1,4 +1,5 @@
-//! Against bgolly, and against the peers that `BENCH_LIFEALG` and `BENCH_LIFELIB` point at.
+//! Against bgolly, and against the peers that `BENCH_LIFEALG`, `BENCH_LIFELIB` and
+//! `BENCH_TRIAL` point at.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -66,7 +67,7 @@ pub fn jump(board: Board, generations: u64) -> SimulateRequest {
 }
 
 /// Runs a program to its end, and gives its time, peak memory and last line.
-fn run(command: &mut Command) -> (Run, String) {
+pub fn run(command: &mut Command) -> (Run, String) {
     let (mut output, started) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
     let mut child = command.stdout(output.reopen().unwrap()).stderr(Stdio::null()).spawn().unwrap();
     let mut peak_bytes = 0;
@@ -121,19 +122,6 @@ impl Workload {
         Self { name, board, file, generations, jumps: generations == JUMP, rivals }
     }
 
-    fn of_file(name: &str, extension: &'static str, generations: u64) -> Self {
-        let (bytes, rivals) = (golly_pattern(name), &["bgolly", "lifelib"]);
-        let name = name.rsplit('/').next().unwrap().into();
-        Self {
-            name,
-            board: file(bytes.clone()),
-            file: (bytes, extension),
-            generations,
-            jumps: generations == JUMP,
-            rivals,
-        }
-    }
-
     async fn compare(self) {
         let Self { board, generations, jumps, .. } = self;
         let folder = tempfile::tempdir().unwrap();
@@ -176,37 +164,72 @@ impl Workload {
 
 pub const HENSEL_RULE: &str = "B3/S2-i34q";
 
-pub async fn finite() {
-    for (side, generations) in [(1024, 4096), (4096, 512)] {
-        Workload::of_soup(format!("torus {side}"), torus(side), generations, &["bgolly"])
-            .await
-            .compare()
-            .await;
-        // lifealg has only dead edges.
-        let bounded = soup(side, Topology::Bounded);
-        Workload::of_soup(format!("bounded {side}"), bounded, generations, &["lifealg"])
-            .await
-            .compare()
-            .await;
-    }
-    let hensel = Board { rule: HENSEL_RULE.into(), ..torus(1024) };
-    Workload::of_soup(format!("torus 1024, {HENSEL_RULE}"), hensel, 1024, &["bgolly"])
+/// A table with no symmetry, and nowhere near counting.
+pub const IRREGULAR_RULE: &str =
+    "MAPABYAQRAUdWAAJi5UN2kAsRImJ7Rd1jTHfYkPUCyYyE4HFx55Mk5KAl2gRM5+UBi7Kd6AEYeLbOlpSIUSWDh1cg";
+
+fn under(rule: &str, board: Board) -> Board {
+    Board { rule: rule.into(), ..board }
+}
+
+async fn race_soup(name: &str, board: Board, generations: u64, rivals: &'static [&'static str]) {
+    Workload::of_soup(format!("{name} {}", board.rule), board, generations, rivals)
         .await
         .compare()
         .await;
+}
+
+pub async fn finite() {
+    for (side, generations) in [(256, 262_144), (1024, 32_768), (4096, 2048)] {
+        race_soup(&format!("torus {side}"), torus(side), generations, &["trial"]).await;
+        // lifealg has only dead edges.
+        race_soup(
+            &format!("bounded {side}"),
+            soup(side, Topology::Bounded),
+            generations,
+            &["lifealg"],
+        )
+        .await;
+    }
+    race_soup("torus 1024", torus(1024), 512, &["bgolly"]).await;
 }
 
 pub async fn plane() {
-    Workload::of_file("Life/Breeders/breeder.lif", "lif", 10_000).compare().await;
-    let board = soup(1024, Topology::Infinite);
-    Workload::of_soup("soup 1024".into(), board, 5000, &["bgolly", "lifelib"])
-        .await
-        .compare()
+    let breeder = file(golly_pattern("Life/Breeders/breeder.lif"));
+    race_soup("breeder", breeder, 10_000, &["bgolly", "lifelib"]).await;
+    for rule in ["B3/S23", "B36/S23"] {
+        race_soup(
+            "soup 1024",
+            under(rule, soup(1024, Topology::Infinite)),
+            5000,
+            &["bgolly", "lifelib"],
+        )
         .await;
+    }
+}
+
+pub async fn rules() {
+    for rule in [
+        HENSEL_RULE,
+        "B2-a/S12",
+        "B34/S34",
+        "B2/S34H",
+        "B13/S012V",
+        "B03/S23",
+        "B0123478/S34678",
+        IRREGULAR_RULE,
+    ] {
+        race_soup("soup 1024", under(rule, soup(1024, Topology::Infinite)), 2000, &["bgolly"])
+            .await;
+    }
 }
 
 pub async fn jumps() {
-    let board = soup(512, Topology::Infinite);
-    Workload::of_soup("soup 512".into(), board, JUMP, &["bgolly", "lifelib"]).await.compare().await;
-    Workload::of_file("HashLife/metapixel-galaxy.mc.gz", "mc", JUMP).compare().await;
+    race_soup("soup 512", soup(512, Topology::Infinite), JUMP, &["bgolly", "lifelib"]).await;
+    let (name, rivals) = ("HashLife/metapixel-galaxy.mc.gz", &["bgolly", "lifelib"]);
+    let bytes = golly_pattern(name);
+    let (board, file) = (file(bytes.clone()), (bytes, "mc"));
+    Workload { name: name.into(), board, file, generations: JUMP, jumps: true, rivals }
+        .compare()
+        .await;
 }

@@ -57,9 +57,11 @@ async fn main() {
     if std::env::args().any(|word| word == bare::FLAG) {
         return bare::serve().await;
     }
-    let sections: [common::Section; 9] = [
+    let sections: [common::Section; 11] = [
         ("finite", Box::pin(engines::finite())),
         ("plane", Box::pin(engines::plane())),
+        ("rules", Box::pin(engines::rules())),
+        ("grids", Box::pin(scaling::rules_and_grids())),
         ("jumps", Box::pin(engines::jumps())),
         ("frames", Box::pin(streams::bitmap_frames())),
         ("latency", Box::pin(streams::latency())),

@@ -21,6 +21,7 @@ pub async fn race_release() {
     let binaries = [BINARY, &release];
     let start = |binary, threads| Process::start_with(command_of(binary), &["--threads", threads]);
     let (golly, plane) = (|name| file(golly_pattern(name)), |side| soup(side, Topology::Infinite));
+    let bitmap = Bitmap { x: 0, y: 0, width: 8192, height: 8192, bits: vec![0x5a; 8 << 20].into() };
     for (name, threads, request) in [
         ("torus 256", "1", populations(torus(256), 65_536)),
         ("torus 1024", "1", populations(torus(1024), 16_384)),
@@ -33,6 +34,12 @@ pub async fn race_release() {
         ("soup 1024", "1", populations(plane(1024), 5000)),
         ("jump, soup 512", "1", jump(plane(512), 1 << 20)),
         ("jump, metapixel-galaxy", "1", jump(golly("HashLife/metapixel-galaxy.mc.gz"), 1 << 20)),
+        ("loading a soup", "1", populations(torus(16384), 0)),
+        (
+            "loading a bitmap",
+            "1",
+            populations(Board { cells: Some(board::Cells::Bitmap(bitmap)), ..torus(8192) }, 0),
+        ),
         ("parsing RLE", "1", populations(pattern(&as_rle(torus(4048)).await), 0)),
     ] {
         let request = &request;

@@ -3,7 +3,9 @@
 use lifestream::proto::*;
 
 use crate::common::*;
-use crate::engines::{as_rle, fastest_kernel, jump, lifestream, populations};
+use crate::engines::{
+    HENSEL_RULE, IRREGULAR_RULE, as_rle, fastest_kernel, jump, lifestream, populations,
+};
 use crate::{Run, contestant, mebibytes, race};
 
 async fn versus(sides: [(&[&str], SimulateRequest); 2]) -> [Run; 2] {
@@ -52,6 +54,43 @@ pub async fn threads_and_kernels() {
         (populations(torus(1024), 4096), &["--threads", "1", "--kernel", "portable"]);
     let name = format!("torus 1024, {} over portable", fastest_kernel().await);
     speed_up(&name, [(portable, request.clone()), (ONE_THREAD, request)]).await;
+}
+
+/// Each beside Life on a torus of the same size. The answers differ, so the tests check those.
+pub async fn rules_and_grids() {
+    let grids = ["K1024*,1024", "K1024,1024*", "T1024+1,1024", "C1024,1024", "S1024"]
+        .map(|grid| format!("B3/S23:{grid}"));
+    let rules = [
+        "B3/S23",
+        "B36/S23",
+        "B34/S34",
+        "B2/S34H",
+        "B13/S012V",
+        "B03/S23",
+        HENSEL_RULE,
+        "B2-a/S12",
+        IRREGULAR_RULE,
+    ];
+    let names: Vec<String> =
+        rules.into_iter().map(|rule| format!("{rule}:T1024,1024")).chain(grids).collect();
+    let contestants: Vec<_> = names
+        .iter()
+        .map(|name| {
+            let request = populations(
+                Board { rule: name.clone(), ..soup(1024, Topology::Unspecified) },
+                8192,
+            );
+            contestant(move || lifestream(ONE_THREAD, request.clone()))
+        })
+        .collect();
+    let runs = race(&contestants).await;
+    for (name, run) in names.iter().zip(&runs) {
+        println!(
+            "{name:<26.26} {:6.0} ms, {:.2} times Life's time on a torus",
+            run.seconds * 1e3,
+            run.seconds / runs[0].seconds
+        );
+    }
 }
 
 async fn idle_bytes() -> u64 {

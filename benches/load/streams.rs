@@ -36,13 +36,14 @@ pub async fn crowd() {
     for _ in 0..STREAMS / 100 {
         let life = server.life();
         (0..100).for_each(|_| drop(streams.spawn(gaps(life.clone(), paced(64, 10.0, 200)))));
-        sleep(Duration::from_millis(10)).await;
+        sleep(Duration::from_millis(1)).await;
     }
-    let gaps = spread(streams.join_all().await.concat());
+    let (gaps, took) = (streams.join_all().await, started.elapsed());
+    let gaps = spread(gaps.concat());
     let each = (server.memory("VmHWM") - idle) / STREAMS / 1024;
+    let core_time = run_time(&server) / (STREAMS as u32 * 201);
     println!(
-        "{STREAMS} streams of 20 s took {:.1?}, and lost nothing; {each} KiB each; gaps: {gaps}",
-        started.elapsed()
+        "{STREAMS} streams of 20 s took {took:.1?}, and lost nothing; {each} KiB each; {core_time:.1?} of the server's time a frame; gaps: {gaps}"
     );
 }
 

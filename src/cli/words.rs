@@ -6,6 +6,7 @@ pub fn describe(info: &BoardInfo) -> String {
     match info.topology() {
         Topology::Torus => format!("{} on a {}x{} torus", info.rule, info.width, info.height),
         Topology::Bounded => format!("{} on a {}x{} board", info.rule, info.width, info.height),
+        Topology::Other => info.rule.clone(),
         _ => format!("{} on the plane", info.rule),
     }
 }

@@ -5,7 +5,7 @@ use super::hashlife::{Tree, TreeBuilder};
 use super::kernel::Stepper;
 use super::plane::{self, Plane};
 use super::scan::Scanner;
-use super::{Drawing, Kernel, Rect, Rule, Shape, Sink, Word};
+use super::{Drawing, Kernel, Rect, Rule, Shape, Sink, Word, mix, tube};
 use crate::error::{Reason, Result};
 use crate::work::{Account, Halt, Host, Metered, Pulse};
 
@@ -35,30 +35,49 @@ pub struct Board {
     cells: Cells,
     generation: u64,
     setup: Setup,
+    stepper: Stepper,
 }
 
 enum Cells {
-    Finite(Dense),
+    Finite(Box<Dense>),
     Infinite(Box<Plane>),
 }
 
 impl Board {
     pub fn empty(setup: Setup, generation: u64, host: &dyn Host) -> Result<Self> {
-        let stepper = Stepper::new(&setup.rule, setup.kernel);
-        let account = &setup.account;
-        let cells = match setup.shape {
-            Shape::Bounded(size) => Cells::Finite(Dense::new(size, false, stepper, account, host)?),
-            Shape::Torus(size) => Cells::Finite(Dense::new(size, true, stepper, account, host)?),
-            Shape::Plane => Cells::Infinite(Plane::new(stepper, account).into()),
-        };
-        Ok(Self { cells, generation: check_generation(generation.into())?, setup })
+        Self::with_stepper(Stepper::new(&setup.rule, setup.kernel), setup, generation, host)
     }
 
-    /// `setup` is of the plane, and `tree` is on its account.
+    /// An empty board with this one's rule, which is quicker than compiling that again.
+    pub(super) fn sibling(&self, shape: Shape, generation: u64, host: &dyn Host) -> Result<Self> {
+        Self::with_stepper(
+            self.stepper.clone(),
+            Setup { shape, ..self.setup.clone() },
+            generation,
+            host,
+        )
+    }
+
+    fn with_stepper(
+        stepper: Stepper,
+        setup: Setup,
+        generation: u64,
+        host: &dyn Host,
+    ) -> Result<Self> {
+        let cells = match setup.shape.size() {
+            Some(size) => Cells::Finite(
+                Dense::new(size, setup.shape, stepper.clone(), &setup.account, host)?.into(),
+            ),
+            None => Cells::Infinite(Plane::new(stepper.clone(), &setup.account).into()),
+        };
+        Ok(Self { cells, generation: check_generation(generation.into())?, setup, stepper })
+    }
+
+    /// `setup` is not finite, and `tree` is on its account and within its shape.
     pub fn from_tree(setup: Setup, generation: u64, tree: Tree, host: &dyn Host) -> Result<Self> {
-        let stepper = Stepper::new(&setup.rule, setup.kernel);
-        let plane = Plane::from_tree(tree, stepper, &setup.account, host)?;
-        Ok(Self { cells: Cells::Infinite(plane.into()), ..Self::empty(setup, generation, host)? })
+        let board = Self::empty(setup, generation, host)?;
+        let plane = Plane::from_tree(tree, board.stepper.clone(), &board.setup.account, host)?;
+        Ok(Self { cells: Cells::Infinite(plane.into()), ..board })
     }
 
     pub fn try_clone(&self, host: &dyn Host) -> Result<Self> {
@@ -68,10 +87,15 @@ impl Board {
     /// The same board, charged to `account`.
     pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self> {
         let cells = match &self.cells {
-            Cells::Finite(dense) => Cells::Finite(dense.copy_to(account, host)?),
+            Cells::Finite(dense) => Cells::Finite(dense.copy_to(account, host)?.into()),
             Cells::Infinite(plane) => Cells::Infinite(plane.copy_to(account)?.into()),
         };
-        Ok(Self { cells, setup: Setup { account: account.clone(), ..self.setup }, ..*self })
+        Ok(Self {
+            cells,
+            setup: Setup { account: account.clone(), ..self.setup },
+            stepper: self.stepper.clone(),
+            ..*self
+        })
     }
 
     pub fn setup(&self) -> &Setup {
@@ -97,8 +121,11 @@ impl Board {
     pub fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
         let next = self.generation_after(1)?;
         match &mut self.cells {
-            Cells::Finite(dense) => dense.step(host)?,
-            Cells::Infinite(plane) => plane.step(host)?,
+            Cells::Finite(dense) => dense.step(self.generation, host)?,
+            Cells::Infinite(plane) if self.setup.shape.is_tube() => {
+                tube::step(plane, &self.setup, self.generation, host)?
+            }
+            Cells::Infinite(plane) => plane.step(self.generation, host)?,
         }
         self.generation = next;
         Ok(())
@@ -106,11 +133,35 @@ impl Board {
 
     /// Generations that nobody will see, by the fastest exact means.
     pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
-        self.generation = self.generation_after(generations)?;
+        let (start, end) = (self.generation, self.generation_after(generations)?);
         match &mut self.cells {
-            Cells::Finite(dense) => dense.advance(generations, host),
-            Cells::Infinite(plane) => plane.advance(generations, host),
+            Cells::Finite(dense) => dense.advance(start, generations, host)?,
+            Cells::Infinite(_) if self.setup.shape.is_tube() => {
+                tube::advance(self, generations, host)?
+            }
+            Cells::Infinite(plane) => plane.advance(start, generations, host)?,
         }
+        self.generation = end;
+        Ok(())
+    }
+
+    /// Moves every cell, for `generations` that are known to do just that.
+    pub(super) fn carry(
+        &mut self,
+        (dx, dy): (i128, i128),
+        generations: u64,
+        host: &dyn Host,
+    ) -> Result<()> {
+        let mut cells = Drawing::new(&self.setup.account.sibling());
+        self.scan(Rect::PLANE, 0, host, &mut |word| cells.word(word))?;
+        cells.shift(dx, dy)?;
+        self.generation = self.generation_after(generations)?;
+        self.clear(host)?;
+        self.paint(&cells, true, host)
+    }
+
+    pub fn is_background_alive(&self) -> bool {
+        self.setup.rule.is_background_alive(self.generation)
     }
 
     /// Whether one step, or one copy, is sure to take well under a millisecond.
@@ -131,16 +182,20 @@ impl Board {
 
     /// Refuses cells that a board of `shape` does not have.
     pub fn check_on_board(shape: Shape, cells: Option<Rect>) -> Result<()> {
-        let (Some(size), Some(cells)) = (shape.size(), cells) else { return Ok(()) };
-        if size.rect().contains(cells) {
+        let Some(Rect { left, top, right, bottom }) =
+            cells.filter(|&cells| !shape.rect().contains(cells))
+        else {
             return Ok(());
-        }
-        let Rect { left, top, right, bottom } = cells;
+        };
+        let grid = match (shape.x.length, shape.y.length) {
+            (Some(width), Some(height)) => format!("of {width} by {height} that starts at (0, 0)"),
+            (Some(width), None) => format!("of {width} columns that starts at x = 0"),
+            (None, Some(height)) => format!("of {height} rows that starts at y = 0"),
+            (None, None) => return Ok(()),
+        };
         Err(Reason::OffBoard.because(format!(
-            "the cells reach from ({left}, {top}) to ({right}, {bottom}), off the grid of {} by {} \
-             that starts at (0, 0); move them, or use a larger board",
-            size.width, size.height
-        )))
+    "the cells reach from ({left}, {top}) to ({right}, {bottom}), off the grid {grid}; move them, or use a larger board"
+)))
     }
 
     /// Makes the drawing's cells alive or dead.
@@ -168,8 +223,7 @@ impl Board {
                     word.aligned().for_each(|word| dense.paint(word, alive));
                     Ok(())
                 })?;
-                dense.finish_painting();
-                Ok(())
+                dense.finish_painting(host)
             }
             Cells::Infinite(plane) => {
                 let mut drawing = Drawing::new(&self.setup.account.sibling());
@@ -177,6 +231,7 @@ impl Board {
                     pulse.beat()?;
                     drawing.word(word)
                 })?;
+                Self::check_on_board(shape, drawing.bounds())?;
                 plane.paint(&drawing, alive, host)
             }
         }
@@ -192,9 +247,8 @@ impl Board {
 
     pub fn clear(&mut self, host: &dyn Host) -> Result<()> {
         // The old cells go first, so that there need not be room for both.
-        let stepper = Stepper::new(&self.setup.rule, self.setup.kernel);
-        self.cells = Cells::Infinite(Plane::new(stepper, &self.setup.account).into());
-        *self = Self::empty(self.setup.clone(), self.generation, host)?;
+        self.cells = Cells::Infinite(Plane::new(self.stepper.clone(), &self.setup.account).into());
+        *self = self.sibling(self.setup.shape, self.generation, host)?;
         Ok(())
     }
 
@@ -263,16 +317,28 @@ impl Board {
 
     /// A hash that is equal for boards that [`Self::shift_from`] would match.
     pub(super) fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {
-        match &mut self.cells {
-            Cells::Finite(dense) => dense.fingerprint(host),
-            Cells::Infinite(plane) => plane.hold_as_tiles(host)?.tiles.fingerprint(host),
-        }
+        let (shape, phase) = (self.setup.shape, self.stepper.phase(self.generation) as u64);
+        Ok(phase
+            ^ match &mut self.cells {
+                Cells::Finite(dense) => dense.fingerprint(host)?,
+                Cells::Infinite(plane) => {
+                    let tiles = &plane.hold_as_tiles(host)?.tiles;
+                    // Across a tube, the place matters.
+                    let bounds = shape.is_tube().then(|| tiles.bounds()).flatten();
+                    let place = bounds.map_or(0, |cells| {
+                        if shape.x.length.is_some() { cells.left } else { cells.top }
+                    });
+                    tiles.fingerprint(host)? ^ mix(place as u64)
+                }
+            })
     }
 
-    /// How far these cells have moved from `earlier`'s, if they are the same cells. On a
-    /// finite board they must not have moved.
+    /// How far these cells have moved from `earlier`'s, if they are the same cells on the same
+    /// background. They must not have moved along an axis that ends.
     pub(super) fn shift_from(&self, earlier: &Self, host: &dyn Host) -> Result<Option<(i64, i64)>> {
-        if self.population() != earlier.population() {
+        if self.population() != earlier.population()
+            || self.is_background_alive() != earlier.is_background_alive()
+        {
             return Ok(None);
         }
         if let (Cells::Finite(now), Cells::Finite(before)) = (&self.cells, &earlier.cells) {
@@ -285,6 +351,10 @@ impl Board {
             return Ok(None);
         }
         let (dx, dy) = (now.left.wrapping_sub(before.left), now.top.wrapping_sub(before.top));
+        let Shape { x, y } = self.setup.shape;
+        if (x.length.is_some() && dx != 0) || (y.length.is_some() && dy != 0) {
+            return Ok(None);
+        }
         let (now, before) = (self.live_cells(host)?, earlier.live_cells(host)?);
         let moved = before.iter().map(|&(x, y)| (x.wrapping_add(dx), y.wrapping_add(dy)));
         Ok(moved.eq(now.iter().copied()).then_some((dx, dy)))

@@ -1,4 +1,4 @@
-//! Places and shapes. x grows to the right and y downward.
+//! Places and rectangles. x grows to the right and y downward.
 
 use crate::error::{Error, Reason, Result};
 
@@ -30,37 +30,6 @@ impl Size {
     pub fn rect(self) -> Rect {
         let (right, bottom) = (i64::from(self.width) - 1, i64::from(self.height) - 1);
         Rect { left: 0, top: 0, right, bottom }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    Bounded(Size),
-    Torus(Size),
-    Plane,
-}
-
-impl Shape {
-    pub fn size(self) -> Option<Size> {
-        match self {
-            Self::Bounded(size) | Self::Torus(size) => Some(size),
-            Self::Plane => None,
-        }
-    }
-
-    /// The cell that (x, y) is, after crossing any joined edges.
-    pub fn wrap(self, (x, y): (i64, i64)) -> (i64, i64) {
-        match self {
-            Self::Torus(size) => {
-                (x.rem_euclid(size.width.into()), y.rem_euclid(size.height.into()))
-            }
-            Self::Bounded(_) | Self::Plane => (x, y),
-        }
-    }
-
-    /// Every cell that a board of this shape has.
-    pub fn rect(self) -> Rect {
-        self.size().map_or(Rect::PLANE, Size::rect)
     }
 }
 

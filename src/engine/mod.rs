@@ -4,6 +4,7 @@
 //! on the plane [`sparse`] tiles or a [`hashlife`] tree, between which [`plane`]
 //! chooses. All three step with the one [`kernel`], and all are read as [`Word`]s.
 
+pub mod arrangements;
 mod board;
 mod cycle;
 mod dense;
@@ -16,16 +17,20 @@ mod plane;
 mod random;
 mod rule;
 mod scan;
+mod shape;
 mod sparse;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod tube;
 
+pub use arrangements::{Arrangements, Neighbourhood};
 pub use board::{Board, MAX_GENERATION, Setup, check_generation};
 pub use drawing::Drawing;
-pub use geometry::{MAX_COORDINATE, Orientation, Rect, Shape, Size, Word, coordinate};
+pub use geometry::{MAX_COORDINATE, Orientation, Rect, Size, Word, coordinate};
 pub use kernel::Kernel;
 pub use random::{RandomCells, mix};
-pub use rule::{Neighbourhoods, Rule};
+pub use rule::Rule;
 pub use scan::Sink;
+pub use shape::{Axis, Join, Shape};

@@ -65,8 +65,8 @@ impl TiledCells {
         Self { tiles, safe_steps: 0, old_tree: None }.into()
     }
 
-    fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
-        self.tiles.step(host)?;
+    fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt> {
+        self.tiles.step(generation, host)?;
         if self.safe_steps == 0 {
             let bounds = self.tiles.bounds().unwrap_or(Rect::cell(0, 0)).shifted(0, 0)?;
             let reach = (-bounds.left).max(-bounds.top).max(bounds.right).max(bounds.bottom);
@@ -157,27 +157,36 @@ impl Plane {
     }
 
     /// One generation by mark and commit, unless the cells are too many for tiles.
-    pub fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
+    pub fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt> {
         shortage_of(self.hold_as_tiles(host).map(drop))?;
         match &mut self.cells {
-            Cells::Tiles(tiled) => tiled.step(host)?,
-            Cells::Tree(tree) => _ = tree.jump(0, None, &self.stepper, host)?,
+            Cells::Tiles(tiled) => tiled.step(generation, host)?,
+            Cells::Tree(tree) => _ = tree.jump(generation, 0, None, &self.stepper, host)?,
         }
         Ok(self.count(host)?)
     }
 
-    pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
+    pub fn advance(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<()> {
+        if self.stepper.phase(start) == 1 && generations > 0 {
+            self.take_turns(start, 1, host)?;
+            return self.take_turns(start + 1, generations - 1, host);
+        }
+        self.take_turns(start, generations, host)
+    }
+
+    fn take_turns(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<()> {
         let mut done = 0;
         while done < generations {
             // Jumps start at multiples of their length, as they would inside one long jump.
             // Patterns that are alike at every scale are far cheaper that way.
-            done += self.take_turn(generations - done, done.trailing_zeros(), host)?;
+            done +=
+                self.take_turn(start + done, generations - done, done.trailing_zeros(), host)?;
         }
         self.count(host)
     }
 
     /// Lets the engine that holds the cells run for a while, and returns the generations gained.
-    fn take_turn(&mut self, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
+    fn take_turn(&mut self, now: u64, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
         let (race, started) = (&mut self.race, Instant::now());
         match &mut self.cells {
             Cells::Tiles(tiled) if race.hands_over(tiled.tiles.tile_count(), left, alignment) => {
@@ -189,7 +198,9 @@ impl Plane {
             Cells::Tiles(tiled) => {
                 let steps = left.min(1 << alignment.min(3));
                 for done in 0..steps {
-                    let Some(shortage) = shortage_of(tiled.step(host))? else { continue };
+                    let Some(shortage) = shortage_of(tiled.step(now + done, host))? else {
+                        continue;
+                    };
                     if tiled.old_tree.take().is_none() {
                         race.favour_the_tree();
                         if shortage_of(self.hold_as_smallest_tree(host))?.is_some() {
@@ -206,9 +217,11 @@ impl Plane {
                 let power = affordable.min(left).ilog2().min(alignment);
                 let credit = Duration::try_from_secs_f64(race.credit).ok();
                 let deadline = credit.and_then(|time| started.checked_add(time));
-                let gained = match tree.jump(power, deadline, &self.stepper, host) {
+                let gained = match tree.jump(now, power, deadline, &self.stepper, host) {
                     Ok(is_finished) => u64::from(is_finished) << power,
-                    Err(Halt::OutOfMemory(shortage)) => return self.flee_to_tiles(shortage, host),
+                    Err(Halt::OutOfMemory(shortage)) => {
+                        return self.flee_to_tiles(now, shortage, host);
+                    }
                     Err(Halt::Spoiled(error)) => return Err(error),
                 };
                 race.credit += gained as f64 * race.pace - started.elapsed().as_secs_f64();
@@ -223,10 +236,10 @@ impl Plane {
 
     /// After a jump has run out of memory. Tiles must gain a generation at once, or the two
     /// engines would trade places for ever.
-    fn flee_to_tiles(&mut self, shortage: OutOfMemory, host: &dyn Host) -> Result<u64> {
+    fn flee_to_tiles(&mut self, now: u64, shortage: OutOfMemory, host: &dyn Host) -> Result<u64> {
         self.hold_as_smallest_tree(host)?;
         match self.hold_as_tiles(host) {
-            Ok(tiled) => Ok(tiled.step(host).map(|()| 1)?),
+            Ok(tiled) => Ok(tiled.step(now, host).map(|()| 1)?),
             Err(Halt::OutOfMemory(_)) => Err(shortage.into()),
             Err(Halt::Spoiled(error)) => Err(error),
         }

@@ -3,7 +3,7 @@
 use fearless_simd::Simd;
 
 use super::Kernel;
-use super::kernel::{Circuit, Job, Lanes};
+use super::kernel::{Circuit, Circuits, Job, Lanes};
 
 const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 const MULTIPLIERS: [u64; 2] = [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb];
@@ -58,7 +58,7 @@ impl Job for &mut RandomCells {
     type Output = ();
 
     #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: &impl Circuit) {
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) {
         for word in &mut self.words {
             (*word, self.state) = (self.state, self.state.wrapping_add(STEP.wrapping_mul(64)));
         }

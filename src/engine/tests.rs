@@ -6,12 +6,13 @@ use super::kernel::Stepper;
 use super::testing::*;
 use super::*;
 use crate::error::{Error, Reason};
+use crate::pattern::parse_grid;
 use crate::work::{Account, Alone};
 
 const GLIDER: [(i64, i64); 5] = [(1, 0), (2, 1), (0, 2), (1, 2), (2, 2)];
 
 fn awkward_width() -> impl Strategy<Value = u32> {
-    prop_oneof![1..=10_u32, 62..=66_u32, 127..=130_u32, 510..=514_u32]
+    prop_oneof![1..=10_u32, 62..=66_u32, 127..=130_u32, 510..=514_u32, 190..=2300_u32]
 }
 
 fn awkward_height() -> impl Strategy<Value = u32> {
@@ -20,11 +21,11 @@ fn awkward_height() -> impl Strategy<Value = u32> {
 
 fn finite(width: u32, height: u32, wraps: bool) -> Shape {
     let size = Size { width, height };
-    if wraps { Shape::Torus(size) } else { Shape::Bounded(size) }
+    if wraps { Shape::torus(size) } else { Shape::bounded(size) }
 }
 
 fn plane(cells: &[(i64, i64)]) -> Board {
-    board(setup(Shape::Plane, Rule::life()), cells)
+    board(setup(Shape::PLANE, Rule::life()), cells)
 }
 
 fn bounds_of(cells: &[(i64, i64)]) -> Option<Rect> {
@@ -40,22 +41,26 @@ fn assert_holds(board: &Board, cells: &[(i64, i64)]) {
 }
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(300))]
 
     #[test]
     fn finite_boards_match_the_reference(
-        width in awkward_width(), height in awkward_height(), wraps: bool,
+        width in awkward_width(), height in awkward_height(), kind in 0..14_u8, shift in -70..70_i64,
         rule in any_rule(), seed: u64, threads in 1..=4_usize, unseen in 0..20_u64,
     ) {
-        let start = soup(width, height, seed);
-        let mut reference = Reference::new(width, height, wraps, &start);
+        // Plain grids have more ways to step, so they come more often.
+        let kind = if kind < 10 { kind } else { kind % 2 };
+        let width = if kind == 9 { height } else { width };
+        let (start, (name, edges)) = (soup(width, height, seed), grid(kind, width, height, shift));
+        let shape = parse_grid(&name).unwrap();
+        let mut reference = Reference::with_edges(width, height, edges, &start);
         let mut expected = Vec::new();
-        for _ in 0..3 + unseen {
-            reference.step_by(|alive, ring| rule.lives_on(alive, ring));
+        for generation in 0..3 + unseen {
+            follow(&mut reference, &rule, generation);
             expected.push(reference.live());
         }
         for kernel in kernels() {
-            let mut board = board(Setup { kernel, ..setup(finite(width, height, wraps), rule) }, &start);
+            let mut board = board(Setup { kernel, ..setup(shape, rule) }, &start);
             for cells in &expected[..3] {
                 board.step(&Threads(threads)).unwrap();
                 assert_holds(&board, cells);
@@ -85,10 +90,10 @@ proptest! {
 /// Three cells that keep the origin from being born, each at the corner of a tile of its own.
 #[test]
 fn a_cleared_cell_can_cause_a_birth_where_there_is_no_tile() {
-    let [e, n] = ['e', 'n'].map(|letter| Neighbourhoods::with_letter(2, letter).unwrap());
-    let rule = Rule { birth: e.union(n), survival: Neighbourhoods::default() };
+    let [e, n] = ['e', 'n'].map(|letter| Arrangements::with_letter(2, letter).unwrap());
+    let rule = Rule { birth: e | n, survival: Arrangements::default(), ..Rule::life() };
     let start = [(-2, -2), (2, -2), (-1, -1), (1, -1), (-1, 1), (-2, 2)];
-    let mut tiles = board(setup(Shape::Plane, rule), &start);
+    let mut tiles = board(setup(Shape::PLANE, rule), &start);
     tiles.step(&Alone).unwrap();
     tiles.step(&Alone).unwrap();
     tiles.paint(&drawing(&[(-1, -1)]), false, &Alone).unwrap();
@@ -100,15 +105,15 @@ fn a_cleared_cell_can_cause_a_birth_where_there_is_no_tile() {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(60))]
 
     #[test]
     fn the_plane_matches_the_reference_through_edits(
-        rule in any_rule(), seed: u64, x in -140..10_i64, y in -140..10_i64, edit_at in 0..40_usize,
+        rule in any_rule(), seed: u64, x in -140..10_i64, y in -140..10_i64, edit_at in 0..40_u64,
     ) {
         let (start, edit) = (shifted(&soup(30, 30, seed), (45, 45)), shifted(&soup(9, 9, seed), (60, 50)));
         let mut reference = Reference::new(120, 120, false, &start);
-        let setups = kernels().map(|kernel| Setup { kernel, ..setup(Shape::Plane, rule) });
+        let setups = kernels().map(|kernel| Setup { kernel, ..setup(Shape::PLANE, rule) });
         let mut boards: Vec<Board> = setups.map(|setup| board(setup, &shifted(&start, (x, y)))).collect();
         for generation in 0..44 {
             if generation == edit_at {
@@ -116,12 +121,45 @@ proptest! {
                 let edit = drawing(&shifted(&edit, (x, y)));
                 boards.iter_mut().for_each(|board| board.paint(&edit, seed % 2 == 0, &Alone).unwrap());
             }
-            reference.step_by(|alive, ring| rule.lives_on(alive, ring));
+            follow(&mut reference, &rule, generation);
             for board in &mut boards {
                 board.step(&Alone).unwrap();
                 assert_holds(board, &shifted(&reference.live(), (x, y)));
             }
         }
+    }
+
+    #[test]
+    fn a_tube_matches_a_long_board(
+        rule in any_rule(), seed: u64, girth in prop_oneof![1..=9_u32, 62..=66_u32], wraps: bool, runs_across: bool,
+    ) {
+        let turn = |(a, b): (i64, i64)| if runs_across { (a, b) } else { (b, a) };
+        let (kind, (width, height)) = (if wraps { 'T' } else { 'P' }, turn((0, girth.into())));
+        let tube = parse_grid(&format!("{kind}{width},{height}")).unwrap();
+        let start: Cells = soup(20, girth, seed).into_iter().map(turn).collect();
+        let (width, height) = turn((120, girth.into()));
+        let mut reference = Reference::new(width as u32, height as u32, wraps, &shifted(&start, turn((50, 0))));
+        let mut boards: Vec<Board> = kernels().map(|kernel| board(Setup { kernel, ..setup(tube, rule) }, &start)).collect();
+        for generation in 0..40 {
+            follow(&mut reference, &rule, generation);
+            for board in &mut boards {
+                board.step(&Alone).unwrap();
+                assert_holds(board, &shifted(&reference.live(), turn((-50, 0))));
+            }
+        }
+    }
+
+    #[test]
+    fn advancing_equals_stepping_from_odd_and_even_generations(
+        rule in any_rule(), seed: u64, first in 0..2_u64, count in 0..400_u64, grid in 0..4_usize, from_tree: bool,
+    ) {
+        let shape = parse_grid(["T0,0", "T0,12", "P12,0", "K12*,12"][grid]).unwrap();
+        let mut stepped = board(setup(shape, rule), &soup(12, 12, seed));
+        stepped.advance(first, &Alone).unwrap();
+        let mut jumped = if from_tree && grid < 3 { as_tree(&stepped) } else { stepped.try_clone(&Alone).unwrap() };
+        (0..count).for_each(|_| stepped.step(&Alone).unwrap());
+        jumped.advance(count, &Alone).unwrap();
+        assert_holds(&jumped, &live(&stepped));
     }
 
     /// Long enough for tiles to sleep, wake, empty and be edited while asleep.
@@ -145,14 +183,14 @@ proptest! {
 
     #[test]
     fn a_hashlife_jump_equals_stepping(rule in any_rule(), seed: u64, x in -70..70_i64, count in 0..130_u64) {
-        let mut stepped = board(setup(Shape::Plane, rule), &shifted(&soup(20, 20, seed), (x, -x)));
+        let mut stepped = board(setup(Shape::PLANE, rule), &shifted(&soup(20, 20, seed), (x, -x)));
         let start = stepped.try_clone(&Alone).unwrap();
         (0..count).for_each(|_| stepped.step(&Alone).unwrap());
         for kernel in Kernel::available() {
             let setup = Setup { kernel, ..start.setup().clone() };
             let mut tree = start.to_tree(Rect::PLANE, (0, 0), &setup.account, &Alone).unwrap();
-            for power in geometry::ones(count) {
-                prop_assert!(tree.jump(power as u32, None, &Stepper::new(&rule, kernel), &Alone).unwrap());
+            for power in (0..8).rev().filter(|power| count >> power & 1 == 1) {
+                prop_assert!(tree.jump(0, power, None, &Stepper::new(&rule, kernel), &Alone).unwrap());
             }
             assert_holds(&Board::from_tree(setup, count, tree, &Alone).unwrap(), &live(&stepped));
         }
@@ -165,7 +203,7 @@ proptest! {
         let start = soup(24, 24, seed);
         let mut stepped = plane(&start);
         (0..count).for_each(|_| stepped.step(&Alone).unwrap());
-        let tight = board(Setup { account: account(limit), ..setup(Shape::Plane, Rule::life()) }, &start);
+        let tight = board(Setup { account: account(limit), ..setup(Shape::PLANE, Rule::life()) }, &start);
         let mut jumped = if from_tree { as_tree(&tight) } else { tight };
         jumped.advance(count, &Alone).unwrap();
         assert_holds(&jumped, &live(&stepped));
@@ -213,7 +251,7 @@ fn collection_in_mid_jump_keeps_the_answer() {
         let stepper = Stepper::new(&Rule::life(), Kernel::fastest());
         let jumped = |limit| {
             let mut tree = stepped.to_tree(Rect::PLANE, (0, 0), &account(limit), &Alone).unwrap();
-            tree.jump(11, None, &stepper, &Alone).unwrap();
+            tree.jump(0, 11, None, &stepper, &Alone).unwrap();
             tree
         };
         let roomy = jumped(1 << 30);
@@ -228,7 +266,7 @@ fn collection_in_mid_jump_keeps_the_answer() {
 #[test]
 fn a_glider_flies_in_constant_memory() {
     let budget = Account::server(1 << 30);
-    let setup = Setup { account: budget.clone(), ..setup(Shape::Plane, Rule::life()) };
+    let setup = Setup { account: budget.clone(), ..setup(Shape::PLANE, Rule::life()) };
     let mut glider = board(setup, &GLIDER);
     (0..1000).for_each(|_| glider.step(&Alone).unwrap());
     let early = budget.reserved_bytes();
@@ -258,4 +296,13 @@ fn a_settled_finite_board_reaches_any_generation() {
     glider.advance(MAX_GENERATION - 255 + 8, &Alone).unwrap();
     assert_holds(&glider, &shifted(&GLIDER, (2, 2)));
     assert_eq!(glider.advance(256, &Alone).unwrap_err().reason(), Reason::Overflow);
+}
+
+#[test]
+fn a_glider_in_a_tube_reaches_any_generation_in_little_memory() {
+    let tube = parse_grid("T0,20").unwrap();
+    let mut glider =
+        board(Setup { account: account(100_000), ..setup(tube, Rule::life()) }, &GLIDER);
+    glider.advance(4_000_000_000_008, &Alone).unwrap();
+    assert_holds(&glider, &shifted(&GLIDER, (1_000_000_000_002, 2)));
 }

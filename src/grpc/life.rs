@@ -58,7 +58,7 @@ impl Input {
         }
         let setup = board.setup();
         let view = self.view.resolve(reading.kind, setup.shape)?;
-        let info = reply::info(setup.shape, setup.rule.to_string(), view.encoding);
+        let info = reply::info(setup.shape, &setup.rule, view.encoding);
         Ok((
             board,
             view,

@@ -3,18 +3,19 @@
 use std::time::{Duration, SystemTime};
 
 use crate::engine::fate::{Fate, FateKind};
-use crate::engine::{Rect, Shape};
-use crate::pattern::{Format, rle};
+use crate::engine::{Rect, Rule, Shape};
+use crate::pattern::{Format, rle, spell, spell_grid};
 use crate::proto::{self, frame};
 use crate::session::{Fault, Listing, Sharing, Status, WhenSettled};
 use crate::simulation::outbox::End;
 use crate::view::{Cells, Encoding, Frame};
 
-pub fn info(shape: Shape, rule: String, encoding: Encoding) -> proto::BoardInfo {
-    let topology = match shape {
-        Shape::Bounded(_) => proto::Topology::Bounded,
-        Shape::Torus(_) => proto::Topology::Torus,
-        Shape::Plane => proto::Topology::Infinite,
+pub fn info(shape: Shape, rule: &Rule, encoding: Encoding) -> proto::BoardInfo {
+    let topology = match shape.size() {
+        Some(size) if shape == Shape::bounded(size) => proto::Topology::Bounded,
+        Some(size) if shape == Shape::torus(size) => proto::Topology::Torus,
+        _ if shape == Shape::PLANE => proto::Topology::Infinite,
+        _ => proto::Topology::Other,
     };
     let encoding = match encoding {
         Encoding::Grid => proto::Encoding::Grid,
@@ -25,12 +26,17 @@ pub fn info(shape: Shape, rule: String, encoding: Encoding) -> proto::BoardInfo 
         Encoding::Matrix => proto::Encoding::Matrix,
         Encoding::None => proto::Encoding::None,
     };
-    let (width, height) = shape.size().map_or((0, 0), |size| (size.width, size.height));
+
     proto::BoardInfo {
         topology: topology.into(),
-        width,
-        height,
-        rule,
+        width: shape.x.length.unwrap_or(0),
+        height: shape.y.length.unwrap_or(0),
+        rule: if topology == proto::Topology::Other {
+            spell(rule, shape)
+        } else {
+            rule.to_string()
+        },
+        grid: spell_grid(shape),
         encoding: encoding.into(),
         ..Default::default()
     }
@@ -77,6 +83,7 @@ pub fn frame(frame: Frame) -> proto::Frame {
         checksum: frame.checksum,
         revision: frame.revision,
         checkpoint: frame.checkpoint,
+        background_alive: frame.background_alive,
         warning: warning.unwrap_or_default().into(),
     }
 }
@@ -121,7 +128,7 @@ pub fn session(status: Status, encoding: Encoding) -> proto::Session {
         WhenSettled::Reseed => proto::WhenSettled::Reseed,
     };
     proto::Session {
-        info: Some(info(status.shape, status.rule.to_string(), encoding)),
+        info: Some(info(status.shape, &status.rule, encoding)),
         session_id: status.id,
         uid: status.uid,
         paused: status.settings.paused,

@@ -37,6 +37,7 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
         proto::Topology::Bounded => Some(Topology::Bounded),
         proto::Topology::Torus => Some(Topology::Torus),
         proto::Topology::Infinite => Some(Topology::Infinite),
+        proto::Topology::Other => Some(Topology::Other),
     };
     let format = self::format("board.format", format)?;
     if format.is_some() && !matches!(cells, Some(Cells::Pattern(_) | Cells::File(_))) {
@@ -44,6 +45,8 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
     }
     let size = match (width, height) {
         (0, 0) => None,
+        // A tube's endless side has size 0.
+        _ if topology == Some(Topology::Other) => Some(Size { width, height }),
         (0, _) => {
             return Err(Error::invalid("board.width", "give both width and height, or neither"));
         }

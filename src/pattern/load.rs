@@ -6,9 +6,11 @@ use bytes::Bytes;
 use super::raw::{Bitmap, Soup, draw_grid, draw_points};
 use super::rule::FileRule;
 use super::text::gunzip;
-use super::{Content, Format, Pattern, Placement, Reader, golly_origin};
+use super::{Content, Format, Pattern, Placement, Reader, golly_origin, parse_grid, spell_grid};
 use crate::engine::hashlife::Tree;
-use crate::engine::{Board, Drawing, Kernel, Rect, Rule, Setup, Shape, Size, check_generation};
+use crate::engine::{
+    Axis, Board, Drawing, Join, Kernel, Rect, Rule, Setup, Shape, Size, check_generation,
+};
 use crate::error::{Error, Result};
 use crate::work::{Account, Host};
 
@@ -50,6 +52,8 @@ pub enum Topology {
     Bounded,
     Torus,
     Infinite,
+    /// Whatever the suffix says.
+    Other,
 }
 
 /// What the cells came as, so that frames can answer in kind.
@@ -116,8 +120,9 @@ impl BoardSpec {
             (None, None) => Rule::life(),
         };
         let mut suffix = given.map(|given| given.grid).transpose().map_err(in_rule)?.flatten();
-        let fields_suffice =
-            self.topology.is_some_and(|t| t == Topology::Infinite || self.size.is_some());
+        let fields_suffice = self.topology.is_some_and(|t| {
+            t == Topology::Infinite || (t != Topology::Other && self.size.is_some())
+        });
         if let Some(file) = file.filter(|_| suffix.is_none() && !fields_suffice) {
             suffix = file.grid.clone()?;
         }
@@ -125,17 +130,41 @@ impl BoardSpec {
         Ok(Setup { shape, rule, kernel: loader.kernel, account: loader.account.clone() })
     }
 
+    /// The grid of a suffix, with the size of the fields if they give one.
+    fn resized(&self, suffix: Option<Shape>) -> Result<Shape> {
+        let grid = suffix.ok_or_else(|| {
+            Error::invalid(
+                "board.topology",
+                "OTHER needs a grid on the rule or in the file, as in B3/S23:K64*,32",
+            )
+        })?;
+        let Some(Size { width, height }) = self.size else { return Ok(grid) };
+        if grid.x.join == Join::Folded && width != height {
+            return Err(Error::invalid("board.width", "a sphere's width and height must be equal"));
+        }
+        // An endless axis that is given a length is joined like the other.
+        let axis = |own: Axis, other: Axis, length: u32| Axis {
+            length: Some(length),
+            join: own.length.map_or(other.join, |_| own.join),
+        };
+        // Reading it back checks it, and makes it canonical.
+        let spelled =
+            spell_grid(Shape { x: axis(grid.x, grid.y, width), y: axis(grid.y, grid.x, height) });
+        parse_grid(&spelled).map_err(|error| error.in_field("board.width"))
+    }
+
     fn shape(&self, suffix: Option<Shape>, extent: Option<Extent>) -> Result<Shape> {
+        let suffix_is_finite = suffix.is_some_and(|grid| grid != Shape::PLANE);
         let topology = self.topology.unwrap_or(match suffix {
-            Some(Shape::Bounded(_)) => Topology::Bounded,
-            Some(Shape::Torus(_)) => Topology::Torus,
+            _ if suffix_is_finite => Topology::Other,
             None if self.size.is_some() || extent.is_some() => Topology::Bounded,
             _ => Topology::Infinite,
         });
         let shape = match topology {
-            Topology::Bounded => Shape::Bounded,
-            Topology::Torus => Shape::Torus,
-            Topology::Infinite if self.size.is_none() => return Ok(Shape::Plane),
+            Topology::Bounded => Shape::bounded,
+            Topology::Torus => Shape::torus,
+            Topology::Other => return self.resized(suffix),
+            Topology::Infinite if self.size.is_none() => return Ok(Shape::PLANE),
             Topology::Infinite => {
                 return Err(Error::invalid(
                     "board.width",
@@ -248,7 +277,7 @@ impl Loader<'_> {
         let extent = matrix.map(|size| (size.width.into(), size.height.into()));
         let setup = spec.setup(self, rule.as_ref(), extent)?;
         let (dx, dy) = placement.offset(setup.shape);
-        let kind = if matrix.is_some() && setup.shape != Shape::Plane {
+        let kind = if matrix.is_some() && setup.shape.size().is_some() {
             Kind::Matrix
         } else {
             Kind::Other
@@ -258,7 +287,7 @@ impl Loader<'_> {
                 drawing.shift(dx.into(), dy.into())?;
                 self.painted(spec, setup, generation, &drawing)?
             }
-            Content::Tree(tree) if setup.shape == Shape::Plane => {
+            Content::Tree(tree) if setup.shape == Shape::PLANE => {
                 self.plant(*tree, setup.rule, Self::generation(spec, generation)?)?
             }
             Content::Tree(tree) => {
@@ -303,7 +332,7 @@ impl Loader<'_> {
 
     fn plant(&self, tree: Tree, rule: Rule, generation: u64) -> Result<Board> {
         let setup =
-            Setup { shape: Shape::Plane, rule, kernel: self.kernel, account: self.account.clone() };
+            Setup { shape: Shape::PLANE, rule, kernel: self.kernel, account: self.account.clone() };
         Board::from_tree(setup, generation, tree, self.host)
     }
 }
@@ -312,11 +341,13 @@ impl Placement {
     /// What to add to a file's coordinates.
     fn offset(self, shape: Shape) -> (i64, i64) {
         let (x, y) = golly_origin(shape);
-        match (self, shape.size()) {
-            (Self::Golly, _) => (x, y),
-            (Self::Centred { size: (width, height), padded }, Some(board)) => {
-                let board = (u64::from(board.width), u64::from(board.height));
-                let fits = (1..=board.0).contains(&width) && (1..=board.1).contains(&height);
+        match self {
+            Self::Golly => (x, y),
+            Self::Centred { size: (width, height), padded } if shape != Shape::PLANE => {
+                let board =
+                    [shape.x, shape.y].map(|axis| axis.length.map_or(u64::MAX, u64::from)).into();
+                let (columns, rows) = board;
+                let fits = (1..=columns).contains(&width) && (1..=rows).contains(&height);
                 if fits && padded != board {
                     (x - (width / 2) as i64, y - (height / 2) as i64)
                 } else {

@@ -1,6 +1,7 @@
 //! Pattern files and rule strings: text to cells, and back. One file a format.
 
 mod apgcode;
+mod grid_string;
 mod image;
 mod json;
 mod life_1;
@@ -15,6 +16,7 @@ pub mod rle;
 mod rle_header;
 mod rows;
 mod rule;
+mod rule_string;
 #[cfg(test)]
 mod style_tests;
 mod symbols;
@@ -28,11 +30,12 @@ use crate::engine::hashlife::Tree;
 use crate::engine::{Drawing, Shape, Size};
 use crate::error::{Error, Reason, Result};
 use crate::work::{Account, Host};
+pub use grid_string::spell as spell_grid;
 pub use load::{BoardSpec, Kind, Loader, Reading, Source, Topology};
 pub use named::named_pattern;
 pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;
-pub use rule::{parse_grid, parse_rule, spell_grid};
+pub use rule::{parse_grid, parse_rule, spell};
 use text::{Line, Lines};
 
 /// The text chunk in which our PNG files say how many pixels wide a cell is.
@@ -111,7 +114,7 @@ fn several_boards(sign: &str) -> Error {
 
 /// Where Golly's origin is on a board of this shape.
 fn golly_origin(shape: Shape) -> (i64, i64) {
-    shape.size().map_or((0, 0), |size| ((size.width / 2).into(), (size.height / 2).into()))
+    [shape.x, shape.y].map(|axis| axis.length.map_or(0, |length| (length / 2).into())).into()
 }
 
 /// What the readers work with.

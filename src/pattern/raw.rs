@@ -114,7 +114,7 @@ impl Soup {
 
     /// Even a thin soup takes time for every cell, so its area is held to the board's limit.
     pub fn check_fits(&self, shape: Shape, account: &Account) -> Result<()> {
-        let bits_a_cell = if shape == Shape::Plane { 3 } else { 1 };
+        let bits_a_cell = if shape.size().is_some() { 1 } else { 3 };
         let bytes = u64::from(self.size.width) * u64::from(self.size.height) / 8 * bits_a_cell;
         if bytes > account.limit() { Err(account.exceeded(bytes).into()) } else { Ok(()) }
     }

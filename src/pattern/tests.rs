@@ -55,10 +55,10 @@ proptest! {
     ) {
         let size = Size { width, height };
         let (shape, cells) = match kind {
-            0 => (Shape::Bounded(size), soup(width, height, seed)),
-            1 => (Shape::Torus(size), soup(width, height, seed)),
-            2 => (Shape::Plane, shifted(&soup(width, height, seed), (y, y))),
-            _ => (Shape::Plane, shifted(&soup(width, height, seed), (x, x))),
+            0 => (Shape::bounded(size), soup(width, height, seed)),
+            1 => (Shape::torus(size), soup(width, height, seed)),
+            2 => (Shape::PLANE, shifted(&soup(width, height, seed), (y, y))),
+            _ => (Shape::PLANE, shifted(&soup(width, height, seed), (x, x))),
         };
         let mut board = Board::empty(setup(shape, rule), generation, &Alone).unwrap();
         board.paint(&drawing(&cells), true, &Alone).unwrap();
@@ -115,7 +115,7 @@ fn a_comment_above_a_heading_does_not_change_the_format() {
 #[test]
 fn a_pattern_may_span_the_whole_plane() {
     let cells = [(-MAX_COORDINATE, -MAX_COORDINATE), (MAX_COORDINATE, MAX_COORDINATE)];
-    let board = board(setup(Shape::Plane, parse_rule("B3/S0").unwrap()), &cells);
+    let board = board(setup(Shape::PLANE, parse_rule("B3/S0").unwrap()), &cells);
     let macrocell =
         written(|out| macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Alone, out));
     for text in [macrocell, written(|out| rle::write(&board, Rect::PLANE, &Alone, out))] {
@@ -128,12 +128,15 @@ fn a_pattern_may_span_the_whole_plane() {
 #[test]
 fn every_spelling_of_a_rule_has_one_canonical_form() {
     let life = ["B3/S23", "b3s23", "S23/B3", "S23B3", "23/3", "B3/23", "3/S23", "S23/3", "23/B3"];
-    for spelling in life.into_iter().chain(["Life", "LifeHistory", "B3 / S32", "B33_S23Super"]) {
+    for spelling in life.into_iter().chain(["Life", "LifeHistory", "B3 / S32", "B33_S23Super", "23/3/2", "R1,C2,S2-3,B3", "R1,C0,M1,S3..4,B3..3,NM", "MAPARYXfhZofugWaH7oaIDogBZofuhogOiAaIDogIAAgAAWaH7oaIDogGiA6ICAAIAAaIDogIAAgACAAIAAAAAAAA=="]) {
         assert_eq!(parse_rule(spelling).unwrap().to_string(), "B3/S23", "{spelling}");
     }
     for (spelling, canonical) in [
         ("B2", "B2/S"),
         ("/2", "B2/S"),
+        ("34/2h", "B2/S34H"),
+        ("R1,C2,S0-2,B1,3,NN", "B13/S012V"),
+        ("mapAbCdEf==", "MAPAbCdEQ"),
         ("HighLife", "B36/S23"),
         ("B2-/S1ce", "B2/S1"),
         ("b2NKIEC/s12", "B2-a/S12"),
@@ -155,7 +158,15 @@ fn rules_that_cannot_be_run_are_named() {
         ("R5,C0,M1,S34..58,B34..45,NM", Reason::Unsupported, "Larger than Life"),
         ("W110", Reason::Unsupported, "one-dimensional"),
         ("tlife", Reason::Unsupported, "tlife"),
-        ("B3/S23:C8,8", Reason::Unsupported, "cross-surface"),
+        ("B3/S23L", Reason::Unsupported, "triangular"),
+        ("B2o/S2m34H", Reason::Unsupported, "hexagonal"),
+        ("MAPAAAAAA/3", Reason::Unsupported, "Generations"),
+        ("R1,C3,S2-3,B3", Reason::Unsupported, "Larger than Life"),
+        ("MAPAAAA", Reason::ParseError, "86, 22 or 6"),
+        ("B5/S2V", Reason::ParseError, "0 to 4"),
+        ("B3/S23:S8,8", Reason::ParseError, "square"),
+        ("B3/S23:K0*,8", Reason::ParseError, "endless"),
+        ("B3/S23:K8*,8+1", Reason::ParseError, "twisted edges"),
     ] {
         assert_refused(&format!("x = 1, y = 1, rule = {rule}\no!"), reason, words);
     }

@@ -85,7 +85,7 @@ impl Sessions {
         ticket: Option<Ticket>,
         (work, may_be_light): (&Work, bool),
     ) -> Result<Status, Refusal> {
-        let mut shape = Shape::Plane;
+        let mut shape = Shape::PLANE;
         if spec.stamps.iter().any(|stamp| stamp.wraps) {
             let status = self.perform(&target, Action::Describe).await?;
             (shape, target.expected_uid) = (status.shape, Some(status.uid));
@@ -117,7 +117,8 @@ impl StampSpec {
         }
         drawing.move_to(self.corner)?;
         if self.wraps && Board::check_on_board(shape, drawing.bounds()).is_err() {
-            drawing = drawing.mapped(scratch, loader.host, |cell| shape.wrap(cell))?;
+            drawing =
+                drawing.mapped(scratch, loader.host, |cell| shape.wrap(cell).unwrap_or(cell))?;
         }
         Ok(drawing)
     }

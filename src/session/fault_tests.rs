@@ -52,8 +52,8 @@ fn survives_faults<T: PartialEq + std::fmt::Debug>(
 /// A soup on a torus, on tiles or in a tree.
 fn start(seed: u64, holder: u8, side: u32) -> impl Fn(Account) -> Board {
     move |account| {
-        let torus = Shape::Torus(Size { width: side, height: side });
-        let shape = if holder == 0 { torus } else { Shape::Plane };
+        let torus = Shape::torus(Size { width: side, height: side });
+        let shape = if holder == 0 { torus } else { Shape::PLANE };
         let cells = soup(side, side, seed);
         let board = board(Setup { account, ..setup(shape, Rule::life()) }, &cells);
         if holder == 2 { as_tree(&board) } else { board }

@@ -111,9 +111,9 @@ impl TryFrom<StatusRecord> for Status {
         let size = Size { width: record.width, height: record.height };
         let shape = match record.wraps {
             _ if !record.grid.is_empty() => parse_grid(&record.grid).map_err(damaged)?,
-            _ if size.width == 0 || size.height == 0 => Shape::Plane,
-            true => Shape::Torus(size),
-            false => Shape::Bounded(size),
+            _ if size.width == 0 || size.height == 0 => Shape::PLANE,
+            true => Shape::torus(size),
+            false => Shape::bounded(size),
         };
         Ok(Self {
             id: record.id,

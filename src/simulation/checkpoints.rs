@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::engine::{Board, Shape};
+use crate::engine::Board;
 use crate::error::{Reason, Result};
 use crate::view::{Camera, Encoding, Frame, View};
 use crate::work::{Account, Turn};
@@ -55,7 +55,7 @@ impl Checkpoints {
             self.last_bytes = 0;
         }
         let camera = self.camera.get_or_insert_with(|| {
-            let encoding = if board.setup().shape == Shape::Plane {
+            let encoding = if board.setup().shape.size().is_none() {
                 Encoding::Macrocell
             } else {
                 Encoding::Bitmap

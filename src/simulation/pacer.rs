@@ -1,9 +1,15 @@
 //! Spaces events at a steady rate.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// Timers fire up to this late. That much is made up, so that high rates hold; more is not.
+/// Timers fire up to this late. That much is made up, or half an interval if that is more, so
+/// that rates hold without a burst.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
+
+/// Slow streams wake together, on multiples of at most this, so that a connection's frames share
+/// one write.
+const LONGEST_BEAT_MILLISECONDS: u128 = 16;
 
 /// Longer intervals would overflow the clock, and nobody will notice the difference.
 const LONGEST_INTERVAL_SECONDS: f64 = 1e9;
@@ -22,9 +28,19 @@ impl Pacer {
         Self { interval, due: None }
     }
 
-    /// When the next event is due, unless it is due already.
+    /// When to wake for the next event, unless it is due already.
     pub fn wait(&self) -> Option<Instant> {
-        self.due.filter(|&due| due > Instant::now())
+        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+        let due = self.due.filter(|&due| due > Instant::now())?;
+        let Some(power) =
+            (self.interval.as_millis() / 10).min(LONGEST_BEAT_MILLISECONDS).checked_ilog2()
+        else {
+            return Some(due);
+        };
+        let beat = 1_000_000_u64 << power;
+        let past_beat =
+            (due.saturating_duration_since(*EPOCH).as_nanos() % u128::from(beat)) as u64;
+        Some(due + Duration::from_nanos((beat - past_beat) % beat))
     }
 
     /// Makes the next event due after `delay`.
@@ -35,7 +51,7 @@ impl Pacer {
     /// Records that an event is happening now.
     pub fn tick(&mut self) {
         let now = Instant::now();
-        let earliest = now.checked_sub(TIMER_SLACK).unwrap_or(now);
+        let earliest = now.checked_sub(TIMER_SLACK.max(self.interval / 2)).unwrap_or(now);
         self.due = Some(self.due.map_or(now, |due| due.max(earliest)) + self.interval);
     }
 }

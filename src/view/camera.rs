@@ -6,7 +6,7 @@ use super::raster::{self, Source};
 use super::{
     Cells, Encoding, FRAME_FIELD_BYTES, Frame, MAX_MESSAGE_BYTES, PART_BYTES, View, points,
 };
-use crate::engine::{Board, Rect, Sink, Word, mix};
+use crate::engine::{Board, Rect, Shape, Sink, Word, mix};
 use crate::error::{Error, Reason, Result};
 use crate::pattern::{macrocell, rle};
 use crate::work::{Account, Host, Metered};
@@ -82,7 +82,12 @@ impl Camera {
 
     fn begin(&mut self, board: &Board, host: &dyn Host) -> Result<(Frame, Rest)> {
         let (generation, population) = (board.generation(), board.population());
-        let mut frame = Frame { generation, population, ..Frame::default() };
+        let mut frame = Frame {
+            generation,
+            population,
+            background_alive: board.is_background_alive(),
+            ..Frame::default()
+        };
         if self.view.bounds {
             frame.bounds = board.bounds(host)?;
         }
@@ -112,9 +117,12 @@ impl Camera {
     /// The rectangle that a grid, bitmap or matrix covers.
     fn area(&self, board: &Board, host: &dyn Host) -> Result<Option<Rect>> {
         let View { viewport, zoom, .. } = self.view;
-        Ok(match board.setup().shape.size().map(|size| size.rect().zoomed_out(zoom)) {
-            Some(whole) => viewport.map_or(Some(whole), |viewport| viewport.intersection(whole)),
-            None if viewport.is_some() => viewport,
+        let shape = board.setup().shape;
+        let whole = shape.rect().zoomed_out(zoom);
+        Ok(match viewport {
+            Some(viewport) if shape == Shape::PLANE => Some(viewport),
+            Some(viewport) => viewport.intersection(whole),
+            None if shape.size().is_some() => Some(whole),
             None => board.bounds(host)?.map(|bounds| bounds.zoomed_out(zoom)),
         })
     }

@@ -90,8 +90,8 @@ impl ViewSpec {
             Kind::Matrix => Encoding::Matrix,
             Kind::Other => Encoding::Rle,
         });
-        if encoding == Encoding::Matrix && shape == Shape::Plane && self.viewport.is_none() {
-            let message = "a MATRIX has no position, so on the plane it needs a viewport";
+        if encoding == Encoding::Matrix && shape.size().is_none() && self.viewport.is_none() {
+            let message = "a MATRIX has no position, so on an endless grid it needs a viewport";
             return Err(Error::invalid("view.viewport", message));
         }
         let Self { viewport, zoom, deltas, allow_parts, bounds, checksum, .. } = self;
@@ -111,6 +111,7 @@ pub struct Frame {
     pub bounds: Option<Rect>,
     pub checksum: Option<u64>,
     pub checkpoint: bool,
+    pub background_alive: bool,
     /// What the cells take on the wire, at most.
     cell_bytes: u64,
 }

@@ -57,7 +57,7 @@ proptest! {
         width in 1..600_u32, height in 1..50_u32, seed: u64, zoom in 0..3_u32, infinite: bool,
         corner in proptest::option::of((-70..70_i64, -9..9_i64)),
     ) {
-        let (shape, offset) = if infinite { (Shape::Plane, (-37, -5)) } else { (Shape::Torus(Size { width, height }), (0, 0)) };
+        let (shape, offset) = if infinite { (Shape::PLANE, (-37, -5)) } else { (Shape::torus(Size { width, height }), (0, 0)) };
         let mut board = board(setup(shape, Rule::life()), &shifted(&soup(width, height, seed), offset));
         let viewport = corner.map(|(left, top)| Rect { left, top, right: left + 99, bottom: top + 20 });
         let view = ViewSpec { viewport, zoom, checksum: true, ..ViewSpec::default() };
@@ -88,7 +88,7 @@ proptest! {
 
 #[test]
 fn the_checksum_of_the_contract() {
-    let board = board(setup(Shape::Plane, Rule::life()), &[(0, 0), (-1, 2)]);
+    let board = board(setup(Shape::PLANE, Rule::life()), &[(0, 0), (-1, 2)]);
     let mut camera =
         camera(&board, Encoding::None, ViewSpec { checksum: true, ..ViewSpec::default() });
     assert_eq!(camera.next_part(&board, &Alone).unwrap().checksum, Some(17921787208105288636));
@@ -103,7 +103,7 @@ fn large_frames_come_in_parts_or_are_refused() {
         (Encoding::Bitmap, vec![(-3, 0), (20_000_000, 0), (9_000_000, 1)]),
         (Encoding::Grid, vec![(-3, 0), (2_500_000, 0), (5, 1)]),
     ] {
-        let board = board(setup(Shape::Plane, Rule::life()), &cells);
+        let board = board(setup(Shape::PLANE, Rule::life()), &cells);
         let parts = parts(&mut camera(&board, encoding, in_parts), &board);
         assert!(parts.len() > 1 && parts.iter().all(|part| part.wire_bytes() < MAX_MESSAGE_BYTES));
         assert_eq!(parts.iter().flat_map(decode).collect::<Vec<_>>(), cells);
@@ -115,7 +115,7 @@ fn large_frames_come_in_parts_or_are_refused() {
 
 #[test]
 fn a_matrix_is_compact_json_however_wide() {
-    let board = board(setup(Shape::Plane, Rule::life()), &[(0, 0), (1_199_999, 1)]);
+    let board = board(setup(Shape::PLANE, Rule::life()), &[(0, 0), (1_199_999, 1)]);
     let viewport = Some(Rect { left: 0, top: 0, right: 1_199_999, bottom: 1 });
     let view = ViewSpec { viewport, allow_parts: true, ..ViewSpec::default() };
     let text: String = parts(&mut camera(&board, Encoding::Matrix, view), &board)

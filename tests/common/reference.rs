@@ -10,18 +10,28 @@ const TO_DIE: u8 = 3;
 const NEIGHBOURS: [(i64, i64); 8] =
     [(0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1)];
 
-#[derive(Clone, Debug, PartialEq)]
+/// Which cell of the board a cell just outside it is, if any.
+pub type Edges = std::sync::Arc<dyn Fn(i64, i64) -> Option<(i64, i64)> + Send + Sync>;
+
+#[derive(Clone)]
 pub struct Reference {
     width: i64,
     height: i64,
-    wraps: bool,
+    edges: Edges,
     cells: Vec<u8>,
 }
 
 impl Reference {
     pub fn new(width: u32, height: u32, wraps: bool, live: &[(i64, i64)]) -> Self {
+        let torus = move |x: i64, y: i64| {
+            wraps.then_some((x.rem_euclid(width.into()), y.rem_euclid(height.into())))
+        };
+        Self::with_edges(width, height, std::sync::Arc::new(torus), live)
+    }
+
+    pub fn with_edges(width: u32, height: u32, edges: Edges, live: &[(i64, i64)]) -> Self {
         let cells = vec![DEAD; width as usize * height as usize];
-        let mut board = Self { width: width.into(), height: height.into(), wraps, cells };
+        let mut board = Self { width: width.into(), height: height.into(), edges, cells };
         live.iter().for_each(|&cell| board.set(cell, true));
         board
     }
@@ -31,9 +41,20 @@ impl Reference {
     }
 
     fn was_alive(&self, x: i64, y: i64) -> bool {
-        let (column, row) = (x.rem_euclid(self.width), y.rem_euclid(self.height));
-        let cell = self.cells[(row * self.width + column) as usize];
-        (self.wraps || (column, row) == (x, y)) && matches!(cell, ALIVE | TO_DIE)
+        let is_inside = (0..self.width).contains(&x) && (0..self.height).contains(&y);
+        let cell = if is_inside { Some((x, y)) } else { (self.edges)(x, y) };
+        cell.is_some_and(|(x, y)| {
+            matches!(self.cells[(y * self.width + x) as usize], ALIVE | TO_DIE)
+        })
+    }
+
+    /// One generation of a rule that may bring empty space to life. The cells are kept relative to
+    /// the `background`, which is given and returned.
+    pub fn step_against(&mut self, background: bool, lives_on: impl Fn(bool, u8) -> bool) -> bool {
+        let all = if background { u8::MAX } else { 0 };
+        let next = lives_on(background, all);
+        self.step_by(|differs, ring| lives_on(differs != background, ring ^ all) != next);
+        next
     }
 
     /// `lives_on` gets a cell's state, and a bit for each live neighbour.

@@ -93,7 +93,8 @@ impl TextFormat {
 
     /// `parts` are one frame in [`Self::view`].
     pub fn text(self, info: &BoardInfo, parts: Vec<Frame>, credits: &Credits) -> String {
-        let is_plain_life = info.rule == "B3/S23" && info.topology() != Topology::Torus;
+        let is_plain_life = info.rule == "B3/S23"
+            && matches!(info.topology(), Topology::Bounded | Topology::Infinite);
         if !is_plain_life && !matches!(self, Self::Rle | Self::Macrocell) {
             note("This format holds no rule or topology; .rle and .mc do.");
         }

@@ -1,8 +1,12 @@
 //! Finite boards, a bit a cell: a stack of [`Slab`]s that step independently once
 //! each knows the rows just above and below it.
 
+mod border;
+mod line;
 mod slab;
+mod step;
 mod sweep;
+mod weave;
 
 use std::hash::{BuildHasher, Hasher};
 
@@ -10,10 +14,11 @@ use foldhash::fast::FixedState;
 
 use super::kernel::Stepper;
 use super::scan::Scanner;
-use super::{Rect, Size, Word};
+use super::{Rect, Shape, Size, Word};
 use crate::error::Result;
 use crate::work::{Account, Halt, Host, Interrupted, Reservation};
 use slab::Slab;
+use weave::{group_of, groups_from, weave, weave_row};
 
 /// Rows in a band: enough to make halos cheap, few enough that three strips stay in
 /// the first-level cache. Tests use short ones, so that small boards have many slabs.
@@ -21,7 +26,7 @@ const BAND_ROWS: usize = if cfg!(test) { 8 } else { 128 };
 
 pub struct Dense {
     size: Size,
-    wraps: bool,
+    shape: Shape,
     stepper: Stepper,
     slabs: Vec<Slab>,
     /// Rows in every slab but the last.
@@ -46,16 +51,17 @@ impl Dense {
     /// Shares the rows evenly, so that threads finish together.
     fn slab_rows(size: Size, lanes: usize) -> usize {
         let height = size.height as usize;
-        // Threads share a large board more evenly in smaller pieces, and a very wide slab would
+        // Threads share a middling board more evenly in smaller pieces, and a very wide slab would
         // take too long between checks for cancellation.
-        let most_rows = if size.width > 2048 { BAND_ROWS / 2 } else { BAND_ROWS };
-        let band_rows = ((1 << 24) / size.width as usize).clamp(1, most_rows);
-        height.div_ceil(height.div_ceil(band_rows * lanes))
+        let most_rows = if size.width > 2048 && height < 8192 { BAND_ROWS / 2 } else { BAND_ROWS };
+        let band_rows = ((1 << 24) / size.width as usize).clamp(4, most_rows);
+        // Only the last slab may have unused rows.
+        height.div_ceil(height.div_ceil(band_rows * lanes)).next_multiple_of(4 * lanes)
     }
 
     pub fn new(
         size: Size,
-        wraps: bool,
+        shape: Shape,
         stepper: Stepper,
         account: &Account,
         host: &dyn Host,
@@ -66,11 +72,11 @@ impl Dense {
         let slab_rows = Self::slab_rows(size, lanes);
         let slab = |top: usize| {
             host.check_before_writing(Slab::bytes(width, slab_rows, lanes))?;
-            Ok(Slab::new(width, slab_rows.min(height - top), wraps, lanes))
+            Ok(Slab::new(width, top..height.min(top + slab_rows), lanes))
         };
         let slabs = (0..height).step_by(slab_rows).map(slab).collect::<Result<_>>()?;
         let (seams, population, cycle) = (Vec::new(), 0, None);
-        Ok(Self { size, wraps, stepper, slabs, slab_rows, seams, population, cycle, reservation })
+        Ok(Self { size, shape, stepper, slabs, slab_rows, seams, population, cycle, reservation })
     }
 
     pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self, Halt> {
@@ -100,17 +106,19 @@ impl Dense {
     /// Takes an aligned word that lies on the board. Call [`Self::finish_painting`] after the last.
     pub fn paint(&mut self, word: Word, alive: bool) {
         let (strip, y) = (word.x as usize / 64, word.y as usize);
-        let cells = self.slabs[y / self.slab_rows].word_mut(strip, y % self.slab_rows);
+        let cells =
+            self.slabs[y / self.slab_rows].word_mut(strip, y % self.slab_rows, self.stepper.kernel);
         let flips = word.bits & if alive { !*cells } else { *cells };
         *cells ^= flips;
         let count = u64::from(flips.count_ones());
         self.population = if alive { self.population + count } else { self.population - count };
     }
 
-    pub fn finish_painting(&mut self) {
-        let dead = vec![0; self.strips()];
-        self.slabs.iter_mut().for_each(|slab| slab.refresh(&dead, &dead));
+    pub fn finish_painting(&mut self, host: &dyn Host) -> Result<()> {
         self.cycle = None;
+        self.slabs.iter_mut().try_for_each(|slab| {
+            Ok(host.check().map(|()| slab.set_woven(true, self.stepper.kernel))?)
+        })
     }
 
     pub fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>> {
@@ -118,43 +126,56 @@ impl Dense {
             return Ok(None);
         }
         // Searches inward from each edge, so a full board answers at once.
-        let (rows, strips) = (0..self.size.height as usize, 0..self.strips());
-        let word = |strip: usize, y: usize| {
-            let (slab, y) = self.locate(y);
-            slab.word(strip, y)
+        let rows = 0..self.size.height as usize;
+        let row = |y: usize| {
+            let (slab, row) = self.locate(y);
+            slab.row(row, 0).any(|word| word != 0).then(|| Rect::cell(0, y as i64))
         };
-        let across = |y: usize| strips.clone().fold(0, |bits, strip| bits | word(strip, y));
-        let down = |strip: usize| rows.clone().fold(0, |bits, y| bits | word(strip, y));
-        let first = |lines: &mut dyn Iterator<Item = usize>, merge: &dyn Fn(usize) -> u64| {
-            let mut found = (0, 0);
-            while let Some(line) = lines.next().filter(|_| found.1 == 0) {
-                host.check()?;
-                found = (line as i64, merge(line));
-            }
-            Result::<_>::Ok(found)
+        let groups: Vec<_> = groups_from(0, self.strips()).collect();
+        let group = |index: usize| {
+            let merged = |strip| {
+                self.slabs.iter().flat_map(|slab| slab.body(strip)).fold(0, |all, word| all | word)
+            };
+            let mut words: Vec<u64> = groups[index].clone().map(merged).collect();
+            weave(&mut words, groups[index].len());
+            let words = groups[index].clone().zip(words).filter(|&(_, bits)| bits != 0);
+            Rect::around(
+                words.map(|(strip, bits)| Word { y: 0, x: strip as i64 * 64, bits }.bounds()),
+            )
         };
-        let (top, _) = first(&mut rows.clone(), &across)?;
-        let (bottom, _) = first(&mut rows.clone().rev(), &across)?;
-        let edge = |(strip, bits), y| Word { y, x: strip * 64, bits }.bounds();
-        let left = edge(first(&mut strips.clone(), &down)?, top);
-        Ok(Some(left.union(edge(first(&mut strips.clone().rev(), &down)?, bottom))))
+        let first = |lines: &mut dyn Iterator<Item = usize>,
+                     life_in: &dyn Fn(usize) -> Option<Rect>| {
+            let found =
+                lines.map(|line| host.check().map(|()| life_in(line))).find_map(Result::transpose);
+            found.unwrap_or(Ok(Rect::cell(0, 0)))
+        };
+        Ok(Some(Rect {
+            top: first(&mut rows.clone(), &row)?.top,
+            bottom: first(&mut rows.rev(), &row)?.bottom,
+            left: first(&mut (0..groups.len()), &group)?.left,
+            right: first(&mut (0..groups.len()).rev(), &group)?.right,
+        }))
     }
 
     /// `cells` is unzoomed, and on the board.
     pub fn scan(&self, cells: Rect, scanner: &mut Scanner) -> Result<()> {
-        let first_strip = cells.left as usize / 64;
-        let mut merged = vec![0; cells.right as usize / 64 + 1 - first_strip];
+        let (left, right) = (cells.left as usize / 64, cells.right as usize / 64);
+        let first = group_of(left, self.strips()).start;
+        let mut merged = vec![0; group_of(right, self.strips()).end - first];
         for y in cells.top..=cells.bottom {
             let (slab, row) = self.locate(y as usize);
-            for (strip, bits) in (first_strip..).zip(&mut merged) {
+            for (bits, word) in merged.iter_mut().zip(slab.row(row, first)) {
                 scanner.pulse.beat()?;
-                *bits |= slab.word(strip, row);
+                *bits |= word;
             }
             let zoomed_y = y >> scanner.zoom;
-            if y == cells.bottom || (y + 1) >> scanner.zoom != zoomed_y {
-                for (strip, bits) in (first_strip as i64..).zip(&mut merged) {
-                    scanner.push(strip * 64, zoomed_y, std::mem::take(bits))?;
+            let ends_row = y == cells.bottom || (y + 1) >> scanner.zoom != zoomed_y;
+            if ends_row && merged.iter().any(|&bits| bits != 0) {
+                weave_row(&mut merged, first, self.strips());
+                for strip in left..=right {
+                    scanner.push(strip as i64 * 64, zoomed_y, merged[strip - first])?;
                 }
+                merged.fill(0);
             }
         }
         Ok(())
@@ -164,7 +185,7 @@ impl Dense {
     pub fn write_bitmap(&self, bitmap: &mut [u8]) {
         let slab_bytes = self.slab_rows * self.size.width.div_ceil(8) as usize;
         for (slab, part) in self.slabs.iter().zip(bitmap.chunks_mut(slab_bytes)) {
-            slab.write_bitmap(part);
+            slab.write_bitmap(part, self.stepper.kernel);
         }
     }
 

@@ -6,6 +6,8 @@ use parking_lot::Mutex;
 
 use super::Dense;
 use super::slab::Slab;
+use super::step::Surroundings;
+use crate::engine::Join;
 use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
 use crate::work::{Halt, Host};
@@ -19,56 +21,58 @@ const DEEP_SWEEP_WORDS: u64 = if cfg!(test) { 1 } else { 1 << 20 };
 /// Smaller boards are done before another thread could wake.
 const SHARED_SWEEP_WORDS: u64 = if cfg!(test) { 1 } else { 1 << 16 };
 
-/// Generations between looks for a cycle, to keep the looking cheap.
+/// Generations between looks for a cycle, to keep the looking cheap. It is even, so every lap
+/// starts on the same background.
 const LAP: u64 = 64;
 
 impl Dense {
-    pub fn step(&mut self, host: &dyn Host) -> Result<()> {
-        self.sweep(1, true, host)
+    /// The step from `generation`.
+    pub fn step(&mut self, generation: u64, host: &dyn Host) -> Result<()> {
+        self.sweep(generation, 1, true, host)
     }
 
-    /// Like `generations` steps, but skips whole cycles once one is proved.
-    pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
+    /// Like `generations` steps from `start`, but skips whole cycles once one is proved.
+    pub fn advance(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<()> {
         let (mut left, mut laps, mut finder) = (generations, 0, CycleFinder::new());
         while self.cycle.is_none() && left > 2 * LAP {
-            self.run(LAP, host)?;
+            self.run(start, LAP, host)?;
             (left, laps) = (left - LAP, laps + 1);
             let fingerprint = self.fingerprint(host)?;
             let matches = |&anchor: &u64| Result::<_>::Ok(anchor == fingerprint);
             if let Some(length) = finder.observe(laps, matches, || Ok(fingerprint))? {
                 if left > length * LAP {
-                    left -= self.prove_cycle(length * LAP, host)?;
+                    left -= self.prove_cycle(start, length * LAP, host)?;
                 }
                 finder = CycleFinder::new();
             }
         }
-        self.run(self.cycle.map_or(left, |cycle| left % cycle), host)
+        self.run(start, self.cycle.map_or(left, |cycle| left % cycle), host)
     }
 
     /// Tests a suspected cycle on the cells. Returns how far that moved the board.
-    fn prove_cycle(&mut self, length: u64, host: &dyn Host) -> Result<u64> {
+    fn prove_cycle(&mut self, start: u64, length: u64, host: &dyn Host) -> Result<u64> {
         let before = match self.copy_to(self.reservation.account(), host) {
             Err(Halt::OutOfMemory(_)) => return Ok(0),
             copy => copy?,
         };
-        self.run(length, host)?;
+        self.run(start, length, host)?;
         self.cycle = self.same_cells(&before, host)?.then_some(length);
         Ok(length)
     }
 
-    fn run(&mut self, mut generations: u64, host: &dyn Host) -> Result<()> {
+    fn run(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<()> {
         let seam_rows = (self.slabs.len() + 1) * 2 * SWEEP_DEPTH + 8 * SWEEP_DEPTH;
         let deep = generations > 1
             && self.words() >= DEEP_SWEEP_WORDS
             && self.slab_rows >= 2 * SWEEP_DEPTH
-            && self.slabs.len() > 1;
+            && self.slabs.len() > 1
+            && self.has_plain_edges();
         let account = self.reservation.account();
         let room = deep.then(|| account.reserve((seam_rows * self.strips() * 8) as u64).ok());
         let depth = if let Some(Some(_)) = room { SWEEP_DEPTH as u64 } else { 1 };
-        while generations > 0 {
-            let now = generations.min(depth);
-            generations -= now;
-            self.sweep(now as usize, generations == 0, host)?;
+        for done in (0..generations).step_by(depth as usize) {
+            let now = depth.min(generations - done);
+            self.sweep(start + done, now as usize, done + now == generations, host)?;
         }
         if depth > 1 {
             self.seams = Vec::new();
@@ -77,20 +81,20 @@ impl Dense {
     }
 
     /// Takes each slab in turn through `depth` generations.
-    fn sweep(&mut self, depth: usize, count: bool, host: &dyn Host) -> Result<()> {
-        self.foresee_seams(depth, host)?;
+    fn sweep(&mut self, start: u64, depth: usize, count: bool, host: &dyn Host) -> Result<()> {
+        self.foresee_seams(start, depth, host)?;
         let (strips, shared) = (self.strips(), self.words() >= SHARED_SWEEP_WORDS);
-        let (seams, stepper) = (&self.seams, &self.stepper);
+        let (seams, stepper, sides) = (&self.seams, &self.stepper, &self.sides());
         let sweep_slab = |(index, slab): (usize, &mut Slab)| {
             let mut population = 0;
-            for generation in 0..depth {
+            for step in 0..depth {
                 let row = |seam: usize, side: usize| {
-                    &seams[((seam * depth + generation) * 2 + side) * strips..][..strips]
+                    &seams[((seam * depth + step) * 2 + side) * strips..][..strips]
                 };
-                let (above, below) = (row(index, 0), row(index + 1, 1));
-                population = match count && generation + 1 == depth {
-                    true => slab.step::<true>(stepper, above, below),
-                    false => slab.step::<false>(stepper, above, below),
+                let around = Surroundings { above: row(index, 0), below: row(index + 1, 1), sides };
+                population = match count && step + 1 == depth {
+                    true => slab.step::<true>(stepper, start + step as u64, around),
+                    false => slab.step::<false>(stepper, start + step as u64, around),
                 };
             }
             population
@@ -114,50 +118,54 @@ impl Dense {
     /// Records the rows on either side of each seam, now and for `depth - 1` more
     /// generations. Their future depends only on the `depth` rows each way, so a
     /// small slab of those works it out.
-    fn foresee_seams(&mut self, depth: usize, host: &dyn Host) -> Result<()> {
+    fn foresee_seams(&mut self, start: u64, depth: usize, host: &dyn Host) -> Result<()> {
         let (strips, height) = (self.strips(), self.size.height as usize);
         let mut seams = std::mem::take(&mut self.seams);
         seams.resize((self.slabs.len() + 1) * depth * 2 * strips, 0);
-        for (index, seam) in seams.chunks_exact_mut(depth * 2 * strips).enumerate() {
-            let y = (index * self.slab_rows).min(height);
-            if !self.wraps && (y == 0 || y == height) {
-                seam.fill(0);
-            } else if depth == 1 {
+        if depth == 1 {
+            let (above, rest) = seams.split_at_mut(strips);
+            let (inner, below) = rest.split_at_mut(2 * self.slabs.len() * strips);
+            self.fill_ends(above, below);
+            for (pair, seam) in
+                self.slabs.windows(2).zip(inner[strips..].chunks_exact_mut(2 * strips))
+            {
                 let (upper, lower) = seam.split_at_mut(strips);
-                let (above, below) = match y == 0 || y == height {
-                    true => (&self.slabs[self.slabs.len() - 1], &self.slabs[0]),
-                    false => (&self.slabs[index - 1], &self.slabs[index]),
-                };
-                above.read_row(above.height() - 1, upper);
-                below.read_row(0, lower);
-            } else {
+                pair[0].read_row(pair[0].height - 1, 0, upper);
+                pair[1].read_row(0, 0, lower);
+            }
+        } else {
+            for (index, seam) in seams.chunks_exact_mut(depth * 2 * strips).enumerate() {
                 host.check()?;
-                self.foresee_seam(y, depth, seam);
+                self.foresee_seam(start, (index * self.slab_rows).min(height), depth, seam);
             }
         }
         self.seams = seams;
         Ok(())
     }
 
-    fn foresee_seam(&self, y: usize, depth: usize, seam: &mut [u64]) {
+    fn foresee_seam(&self, start: u64, y: usize, depth: usize, seam: &mut [u64]) {
         let (strips, height) = (self.strips(), self.size.height as usize);
+        let wraps = self.shape.y.join != Join::Dead;
+        if !wraps && (y == 0 || y == height) {
+            return seam.fill(0);
+        }
         // A bounded board's short last slab may end within reach of the seam.
-        let rows = if self.wraps { 2 * depth } else { depth + depth.min(height - y) };
-        let lanes = self.stepper.kernel.lanes();
-        let mut near = Slab::new(self.size.width as usize, rows, self.wraps, lanes);
+        let rows = if wraps { 2 * depth } else { depth + depth.min(height - y) };
+        let mut near = Slab::new(self.size.width as usize, 0..rows, self.stepper.kernel.lanes());
         let mut row = vec![0; strips];
         for offset in 0..rows {
             let (slab, source) = self.locate((y + height - depth + offset) % height);
-            slab.read_row(source, &mut row);
+            slab.read_row(source, 0, &mut row);
             near.write_row(offset, &row);
         }
         row.fill(0);
-        for (generation, pair) in seam.chunks_exact_mut(2 * strips).enumerate() {
-            if generation > 0 {
-                near.step::<false>(&self.stepper, &row, &row);
+        let around = Surroundings { above: &row, below: &row, sides: &self.sides() };
+        for (step, pair) in (0..).zip(seam.chunks_exact_mut(2 * strips)) {
+            if step > 0 {
+                near.step::<false>(&self.stepper, start + step - 1, around);
             }
-            near.read_row(depth - 1, &mut pair[..strips]);
-            near.read_row(depth, &mut pair[strips..]);
+            near.read_row(depth - 1, 0, &mut pair[..strips]);
+            near.read_row(depth, 0, &mut pair[strips..]);
         }
     }
 }

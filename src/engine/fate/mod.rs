@@ -43,7 +43,12 @@ impl Fate {
 
 impl CycleFinder<Board> {
     /// Gives the least period, once `board` is the anchor again, wherever it has moved to.
-    fn observe_board(&mut self, age: u64, board: &Board, host: &dyn Host) -> Result<Option<u64>> {
+    pub(super) fn observe_board(
+        &mut self,
+        age: u64,
+        board: &Board,
+        host: &dyn Host,
+    ) -> Result<Option<u64>> {
         let matches = |anchor: &Board| Ok(board.shift_from(anchor, host)?.is_some());
         self.observe(age, matches, || board.try_clone(host))
     }
@@ -66,7 +71,7 @@ pub fn analyze(first: &Board, budget: u64, host: &dyn Host) -> Result<Fate> {
             drop((board, finder));
             return find_onset(first, period, host);
         }
-        if board.setup().shape == Shape::Plane && (age == next_proof || age == budget) {
+        if board.setup().shape == Shape::PLANE && (age == next_proof || age == budget) {
             next_proof = age + age / 3;
             match escape::prove(&board, first, age == budget, host) {
                 Ok(Some(fate)) => return Ok(fate),
@@ -92,7 +97,7 @@ fn missed_period(first: &Board, last: &Board, host: &dyn Host) -> Result<Option<
     let extent = |bounds: Option<Rect>| bounds.map_or(0, |rect| rect.width().max(rect.height()));
     let has_spread = extent(last.bounds(host)?) / 2 > extent(first.bounds(host)?) + 512;
     let (mut earlier, mut period) = (first.try_clone(host)?, None);
-    if has_spread && last.setup().shape == Shape::Plane {
+    if has_spread && last.setup().shape == Shape::PLANE {
         earlier.advance(
             (last.generation() - first.generation()).saturating_sub(repeat::WINDOW as u64),
             host,

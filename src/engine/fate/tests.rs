@@ -18,11 +18,11 @@ const BLOCK: [&str; 2] = ["OO", "OO"];
 const WESTWARD_LWSS: [&str; 4] = [".O..O", "O....", "O...O", "OOOO."];
 
 fn fate_of(parts: &[Cells], budget: u64) -> Fate {
-    analyze(&board(setup(Shape::Plane, Rule::life()), &parts.concat()), budget, &Alone).unwrap()
+    analyze(&board(setup(Shape::PLANE, Rule::life()), &parts.concat()), budget, &Alone).unwrap()
 }
 
 fn torus(width: u32, height: u32, cells: &[(i64, i64)]) -> Board {
-    board(setup(Shape::Torus(Size { width, height }), Rule::life()), cells)
+    board(setup(Shape::torus(Size { width, height }), Rule::life()), cells)
 }
 
 #[test]
@@ -104,7 +104,7 @@ proptest! {
         let start = soup(12, 12, seed);
         let fate = fate_of(std::slice::from_ref(&start), 20_000);
         prop_assert_ne!(fate.kind, FateKind::Undecided);
-        let mut board = board(setup(Shape::Plane, Rule::life()), &start);
+        let mut board = board(setup(Shape::PLANE, Rule::life()), &start);
         board.advance(fate.generation, &Alone).unwrap();
         prop_assert_eq!(board.population(), fate.population);
         board.advance(60 << 30, &Alone).unwrap();

@@ -21,16 +21,20 @@ struct Jump<'a> {
     host: &'a dyn Host,
     /// The jump is 2^power generations.
     power: u32,
+    /// Where it starts in the background's period.
+    phase: u32,
     deadline: Option<Instant>,
     headroom: usize,
     computed: u32,
 }
 
 impl Tree {
-    /// Moves on by 2^`power` generations. Past the deadline it returns false, with the
-    /// cells unchanged and what it learned kept.
+    /// Moves on by 2^`power` generations from `start`. Past the deadline it returns false, with
+    /// the cells unchanged and what it learned kept. Where the background blinks, only a single
+    /// step may start at an odd generation.
     pub fn jump(
         &mut self,
+        start: u64,
         power: u32,
         deadline: Option<Instant>,
         stepper: &Stepper,
@@ -47,7 +51,10 @@ impl Tree {
             self.pad_root();
         }
         let root = self.root;
-        let mut jump = Jump { tree: self, stepper, host, power, deadline, headroom, computed: 0 };
+        let phase = stepper.phase(start) as u32;
+        assert!(phase == 0 || power == 0, "remembered futures start on a dead background");
+        let mut jump =
+            Jump { tree: self, stepper, host, power, phase, deadline, headroom, computed: 0 };
         let outcome = jump.future(root, level);
         self.pinned.clear();
         match outcome {
@@ -83,13 +90,14 @@ impl Jump<'_> {
     }
 
     fn near_future(&mut self, node: Id, level: u32) -> Result<Id, Stop> {
-        let slot = self.tree.near_futures.intern((node, self.power));
+        let key = (node, 2 * self.power + self.phase);
+        let slot = self.tree.near_futures.intern(key);
         if let Some(future) = self.tree.near_futures.entries[slot as usize].value.get() {
             return Ok(future);
         }
         let future = self.compute::<false>(node, level)?;
         // A collection may have emptied the pool meanwhile.
-        let slot = self.tree.near_futures.intern((node, self.power));
+        let slot = self.tree.near_futures.intern(key);
         self.tree.near_futures.entries[slot as usize].value = Future(future);
         Ok(future)
     }
@@ -106,7 +114,9 @@ impl Jump<'_> {
         if level == LEAF_LEVEL + 1 {
             tree.pinned.truncate(pins);
             let quadrants = [tree.leaf(nw), tree.leaf(ne), tree.leaf(sw), tree.leaf(se)];
-            let leaf = self.stepper.run(Evolve { quadrants, generations: 1 << self.power.min(3) });
+            let leaf = self
+                .stepper
+                .run(self.phase.into(), Evolve { quadrants, generations: 1 << self.power.min(3) });
             return Ok(tree.intern_leaf(leaf));
         }
 

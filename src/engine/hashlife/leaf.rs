@@ -3,7 +3,7 @@
 use fearless_simd::{Bytes, Simd, SimdBase, SimdSplit, u16x16, u32x8, u64x4};
 
 use super::pool::{Key, fold};
-use crate::engine::kernel::{Circuit, Job, Lanes, Mark, Row, commit};
+use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, step_square};
 
 /// Word `i` holds rows `i`, `4 + i`, `8 + i` and `12 + i`, from its low end. As in a
 /// slab, that keeps vertical neighbours in the same lane.
@@ -43,16 +43,10 @@ impl Leaf {
     }
 }
 
-/// The middle of four leaves, up to 8 generations on. Errors creep in from the rim at
-/// one cell a generation, so they stop just short of it.
+/// The middle of four leaves, up to 8 generations on, which errors from the rim do not reach.
 pub struct Evolve<'a> {
     pub quadrants: [&'a Leaf; 4],
     pub generations: u32,
-}
-
-#[inline(always)]
-fn summed<S: Simd>(cells: u32x8<S>) -> Row<u32x8<S>> {
-    Row::new(cells >> 1, cells, cells << 1)
 }
 
 /// The rows of two leaves side by side, as 32 bits each: words 0 and 2, then 1 and 3.
@@ -67,13 +61,12 @@ impl Job for Evolve<'_> {
     type Output = Leaf;
 
     #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Leaf {
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) -> Leaf {
         let [nw, ne, sw, se] = self.quadrants;
         let ([north_01, north_23], [south_01, south_23]) =
             (side_by_side(simd, nw, ne), side_by_side(simd, sw, se));
         let ((n0, n1), (n2, n3)) = (north_01.split(), north_23.split());
         let ((s0, s1), (s2, s3)) = (south_01.split(), south_23.split());
-        // Lane l of vector i is row 4l + i.
         let mut cells = [
             simd.combine_u32x4(n0, s0),
             simd.combine_u32x4(n1, s1),
@@ -81,27 +74,9 @@ impl Job for Evolve<'_> {
             simd.combine_u32x4(n3, s3),
         ];
 
-        let mut rule = circuit.wire(u32x8::splat(simd, 0));
-        for _ in 0..self.generations {
-            let (a, b) = (summed(cells[0]), summed(cells[1]));
-            let (c, d) = (summed(cells[2]), summed(cells[3]));
-            let over = d.zip(
-                d,
-                #[inline(always)]
-                |rows, same| rows.slide::<7>(same),
-            );
-            let under = a.zip(
-                a,
-                #[inline(always)]
-                |rows, same| rows.slide::<1>(same),
-            );
-            let (upper, lower) = (rule.mark([&over, &a, &b, &c]), rule.mark([&b, &c, &d, &under]));
-            cells = [
-                commit(a.centre, upper[0]),
-                commit(b.centre, upper[1]),
-                commit(c.centre, lower[0]),
-                commit(d.centre, lower[1]),
-            ];
+        let mut rules = [circuits[0].wire(simd), circuits[1].wire(simd)];
+        for generation in 0..self.generations {
+            cells = step_square(cells, &mut rules[generation as usize % 2]);
         }
 
         let mut middle = Leaf::default();

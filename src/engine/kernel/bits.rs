@@ -2,14 +2,17 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
-use fearless_simd::{Simd, SimdInt, u32x8, u64x2, u64x4, u64x8};
+use fearless_simd::{Simd, SimdBase, SimdInt, u32x8, u64x2, u64x4, u64x8};
 
 /// Cells side by side, one to a bit.
 pub trait Bits:
     Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + Not<Output = Self>
 {
     /// Whether circuits should count gates of three inputs, and not of two.
-    const PREFERS_TERNARY: bool = false;
+    #[inline(always)]
+    fn prefers_ternary(self) -> bool {
+        self.ternary::<0>(self, self).is_some()
+    }
 
     /// The gate with this truth table, if it is one instruction. See [`gate`].
     #[inline(always)]
@@ -18,10 +21,41 @@ pub trait Bits:
     }
 }
 
-/// A vector of 64-cell words.
-pub trait Lanes<S: Simd>: SimdInt<S, Element = u64> + Bits {}
+/// A vector of cells, in lanes of any width.
+pub trait Vector<S: Simd>: SimdInt<S> + Bits {
+    #[inline(always)]
+    fn from_byte(simd: S, byte: u8) -> Self {
+        Self::from_bytes(SimdBase::splat(simd, byte))
+    }
+}
 
-impl<S: Simd, V: SimdInt<S, Element = u64> + Bits> Lanes<S> for V {}
+impl<S: Simd, V: SimdInt<S> + Bits> Vector<S> for V {}
+
+/// A vector of 64-cell words.
+pub trait Lanes<S: Simd>: Vector<S, Element = u64> {
+    /// Vector `index` of a list of words.
+    #[inline(always)]
+    fn load(simd: S, words: &[u64], index: usize) -> Self {
+        Self::from_slice(simd, &words[index * Self::LEN..][..Self::LEN])
+    }
+
+    #[inline(always)]
+    fn store(self, words: &mut [u64], index: usize) {
+        self.store_slice(&mut words[index * Self::LEN..][..Self::LEN]);
+    }
+
+    /// Each lane takes the word of the one before it, and the first lane the last of `before`.
+    #[inline(always)]
+    fn after(self, before: Self) -> Self {
+        match Self::LEN {
+            2 => before.slide::<1>(self),
+            4 => before.slide::<3>(self),
+            _ => before.slide::<7>(self),
+        }
+    }
+}
+
+impl<S: Simd, V: Vector<S, Element = u64>> Lanes<S> for V {}
 
 impl Bits for u64 {}
 
@@ -42,7 +76,11 @@ impl<S: Simd> Bits for u32x8<S> {
 }
 
 impl<S: Simd> Bits for u64x8<S> {
-    const PREFERS_TERNARY: bool = true;
+    /// Also where the tests emulate these lanes, so that they try those circuits.
+    #[inline(always)]
+    fn prefers_ternary(self) -> bool {
+        true
+    }
 
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
@@ -108,32 +146,35 @@ pub fn add<V: Bits>(a: V, b: V, c: V) -> (V, V) {
     (gate!(a, b, c => a ^ b ^ c), gate!(a, b, c => (a & b) | ((a ^ b) & c)))
 }
 
+/// `a ^ (b & c)`, of which any function of bits can be built.
 #[inline(always)]
-pub fn choose<V: Bits>(test: V, when_clear: V, when_set: V) -> V {
-    gate!(test, when_clear, when_set => when_clear ^ (test & (when_clear ^ when_set)))
+pub fn xor_and<V: Bits>(a: V, b: V, c: V) -> V {
+    gate!(a, b, c => a ^ (b & c))
 }
 
-/// Counts the live cells in each lane. A vector population count is slow on most processors,
-/// so rows go through an adder, and only its twos are counted, a turn late.
+/// Counts the live cells in each lane. A vector population count is slow on most processors, so
+/// rows go through adders, and only their fours are counted.
 pub struct Tally<V> {
     ones: V,
     twos: V,
-    pairs: V,
+    count: V,
 }
 
 impl<V: Bits> Tally<V> {
     #[inline(always)]
     pub fn new(zero: V) -> Self {
-        Self { ones: zero, twos: zero, pairs: zero }
+        Self { ones: zero, twos: zero, count: zero }
     }
 
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, [upper, lower]: [V; 2])
+    pub fn add<S: Simd>(&mut self, [a, b, c, d]: [V; 4])
     where
         V: Lanes<S>,
     {
-        self.pairs += self.twos.count_ones();
-        (self.ones, self.twos) = add(upper, lower, self.ones);
+        let (ones, first) = add(a, b, self.ones);
+        let (ones, second) = add(c, d, ones);
+        let (twos, fours) = add(first, second, self.twos);
+        *self = Self { ones, twos, count: self.count + fours.count_ones() };
     }
 
     #[inline(always)]
@@ -141,6 +182,6 @@ impl<V: Bits> Tally<V> {
     where
         V: Lanes<S>,
     {
-        ((self.pairs + self.twos.count_ones()) << 1) + self.ones.count_ones()
+        (self.count << 2) + (self.twos.count_ones() << 1) + self.ones.count_ones()
     }
 }

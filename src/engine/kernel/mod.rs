@@ -8,8 +8,12 @@
 //! [`Stepper::run`] compiles it for every instruction set and kind of rule.
 
 mod bits;
-mod circuit;
-mod hensel;
+mod counting;
+mod exceptions;
+mod general;
+mod life;
+mod lookup;
+mod square;
 
 use std::ops::{Shl, Shr};
 use std::sync::Arc;
@@ -18,9 +22,11 @@ use fearless_simd::{Level, Simd, u64x2};
 
 use super::Rule;
 use bits::add;
-pub use bits::{Bits, Lanes, Tally};
-use circuit::{Counting, Life};
-use hensel::Diagram;
+pub use bits::{Bits, Lanes, Tally, Vector};
+use counting::Counting;
+use general::General;
+use life::Life;
+pub use square::{Square, step_square};
 
 /// Cells with their neighbours on either side, and the sum of each three. A row is
 /// summed once and serves three rows. Fields that a rule ignores are compiled away.
@@ -49,6 +55,13 @@ impl<V: Bits> Row<V> {
         Self::new(cells >> 1 | left << 63, cells, cells << 1 | right >> 63)
     }
 
+    /// Its sum added to a number of two bits: the ones, twos and fours.
+    #[inline(always)]
+    fn plus(&self, [ones, twos]: [V; 2]) -> [V; 3] {
+        let (twos, fours) = add(twos, self.twos, ones & self.ones);
+        [ones ^ self.ones, twos, fours]
+    }
+
     /// Combines two rows field by field, which is how rows move between lanes.
     #[inline(always)]
     pub fn zip(self, other: Self, combine: impl Fn(V, V) -> V) -> Self {
@@ -62,16 +75,21 @@ impl<V: Bits> Row<V> {
     }
 }
 
+/// Four rows, with the row above them and the row below.
+pub type Block<V> = [Row<V>; 6];
+
 /// A rule as logic, for any width of vector.
 pub trait Circuit {
-    /// `dead` is a vector of zeros.
-    fn wire<V: Bits>(&self, dead: V) -> impl Mark<V>;
+    fn wire<S: Simd, V: Vector<S>>(&self, simd: S) -> impl Mark<V>;
 }
 
 pub trait Mark<V> {
-    /// Pass one: which cells of the middle two rows will change.
-    fn mark(&mut self, rows: [&Row<V>; 4]) -> [V; 2];
+    /// Pass one: which cells of the middle four rows will change.
+    fn mark(&mut self, block: &Block<V>) -> [V; 4];
 }
+
+/// The circuits for the next step and the one after. They differ only if the background blinks.
+pub type Circuits<'a, C> = [&'a C; 2];
 
 /// Pass two: the marked cells change.
 #[inline(always)]
@@ -84,7 +102,7 @@ pub fn commit<V: Bits>(cells: V, flips: V) -> V {
 pub trait Job {
     type Output;
 
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Self::Output;
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) -> Self::Output;
 }
 
 /// An instruction set. Holding one proves that this processor has it.
@@ -137,28 +155,28 @@ impl Kernel {
     }
 
     #[inline(always)]
-    fn run<J: Job>(self, job: J, circuit: &impl Circuit) -> J::Output {
+    fn run<J: Job>(self, job: J, circuits: Circuits<impl Circuit>) -> J::Output {
         #[inline(always)]
         fn natively<S: Simd, V: Lanes<S>, J: Job>(
             simd: S,
             job: J,
-            circuit: &impl Circuit,
+            circuits: Circuits<impl Circuit>,
         ) -> J::Output {
             simd.vectorize(
                 #[inline(always)]
-                || job.run::<S, V>(simd, circuit),
+                || job.run::<S, V>(simd, circuits),
             )
         }
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512(simd) => natively::<_, fearless_simd::u64x8<_>, _>(simd, job, circuit),
+            Self::Avx512(simd) => natively::<_, fearless_simd::u64x8<_>, _>(simd, job, circuits),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(simd) => natively::<_, fearless_simd::u64x4<_>, _>(simd, job, circuit),
+            Self::Avx2(simd) => natively::<_, fearless_simd::u64x4<_>, _>(simd, job, circuits),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon(simd) => natively::<_, u64x2<_>, _>(simd, job, circuit),
-            Self::Portable => natively::<_, u64x2<_>, _>(baseline(), job, circuit),
+            Self::Neon(simd) => natively::<_, u64x2<_>, _>(simd, job, circuits),
+            Self::Portable => natively::<_, u64x2<_>, _>(baseline(), job, circuits),
             #[cfg(test)]
-            Self::EightLanes => job.run::<_, fearless_simd::u64x8<_>>(baseline(), circuit),
+            Self::EightLanes => job.run::<_, fearless_simd::u64x8<_>>(baseline(), circuits),
         }
     }
 
@@ -168,7 +186,7 @@ impl Kernel {
         impl Job for CountLanes {
             type Output = usize;
 
-            fn run<S: Simd, V: Lanes<S>>(self, _: S, _: &impl Circuit) -> usize {
+            fn run<S: Simd, V: Lanes<S>>(self, _: S, _: Circuits<impl Circuit>) -> usize {
                 V::LEN
             }
         }
@@ -176,7 +194,7 @@ impl Kernel {
     }
 
     pub(super) fn run_without_rule<J: Job>(self, job: J) -> J::Output {
-        self.run(job, &Life)
+        self.run(job, [&Life::<false>; 2])
     }
 }
 
@@ -196,41 +214,59 @@ fn baseline() -> impl Simd {
 pub struct Stepper {
     pub kernel: Kernel,
     logic: Logic,
+    background_period: u64,
 }
 
+/// Where there are two circuits, they are for the steps from even and from odd generations.
 #[derive(Clone)]
 enum Logic {
     Life,
-    Counting(Counting),
-    Hensel(Arc<Diagram>),
+    HighLife,
+    Counting([Counting; 2]),
+    General(Arc<[General; 2]>),
 }
 
 impl Stepper {
     pub fn new(rule: &Rule, kernel: Kernel) -> Self {
-        let logic = if *rule == Rule::life() {
+        let [even, odd] = [0, 1].map(|generation| rule.step_from(generation));
+        let life = Rule::life();
+        let high_life = Rule { birth: life.birth | life.neighbourhood.with_count(6), ..life };
+        let logic = if [even, odd] == [life; 2] {
             Logic::Life
-        } else if let Some((birth, survival)) = rule.birth.counts().zip(rule.survival.counts()) {
-            Logic::Counting(Counting { birth, survival })
+        } else if [even, odd] == [high_life; 2] {
+            Logic::HighLife
+        } else if let Some(circuits) = Counting::new(&even).zip(Counting::new(&odd)) {
+            Logic::Counting(circuits.into())
         } else {
-            Logic::Hensel(Arc::new(Diagram::new(rule)))
+            let first = General::new(&even);
+            let second = if odd == even { first.clone() } else { General::new(&odd) };
+            Logic::General([first, second].into())
         };
-        Self { kernel, logic }
+        Self { kernel, logic, background_period: rule.background_period() }
     }
 
-    pub fn run<J: Job>(&self, job: J) -> J::Output {
+    /// Runs a job on cells that are at `generation`.
+    pub fn run<J: Job>(&self, generation: u64, job: J) -> J::Output {
+        let (now, next) = (self.phase(generation), self.phase(generation ^ 1));
         match &self.logic {
-            Logic::Life => self.kernel.run(job, &Life),
-            Logic::Counting(circuit) => self.kernel.run(job, circuit),
-            Logic::Hensel(circuit) => self.kernel.run(job, &**circuit),
+            Logic::Life => self.kernel.run(job, [&Life::<false>; 2]),
+            Logic::HighLife => self.kernel.run(job, [&Life::<true>; 2]),
+            Logic::Counting(circuits) => self.kernel.run(job, [&circuits[now], &circuits[next]]),
+            Logic::General(circuits) => self.kernel.run(job, [&circuits[now], &circuits[next]]),
         }
+    }
+
+    /// Where `generation` is in the background's period.
+    pub fn phase(&self, generation: u64) -> usize {
+        (generation & (self.background_period - 1)) as usize
     }
 
     /// Roughly how many times slower than Life this rule steps.
     pub fn slowness(&self) -> u64 {
         match &self.logic {
-            Logic::Life => 1,
-            Logic::Counting(_) => 3,
-            Logic::Hensel(_) => 30,
+            Logic::Life | Logic::HighLife => 1,
+            Logic::Counting(_) => 2,
+            Logic::General(_) => 5,
         }
     }
 }

@@ -81,12 +81,13 @@ impl Faces {
     ) -> (V, u64) {
         let (odd, depths, zero) = (parity == 1, SIDE / V::LEN, V::splat(simd, 0));
         let (mut west, mut east, mut tally) = (zero, zero, Tally::new(zero));
-        for depth in (0..depths / 2).map(|pair| 2 * pair) {
-            let pair: [V; 2] = [body.rows(simd, depth, odd), body.rows(simd, depth + 1, odd)];
-            for cells in pair {
-                (west, east) = (west << 1 | cells >> 63, east >> 1 | cells << 63);
+        for depth in (0..depths / 4).map(|block| 4 * block) {
+            let mut rows = [zero; 4];
+            for (row, cells) in rows.iter_mut().enumerate() {
+                *cells = body.rows(simd, depth + row, odd);
+                (west, east) = (west << 1 | *cells >> 63, east >> 1 | *cells << 63);
             }
-            tally.add(pair);
+            tally.add(rows);
         }
         let unused = (64 - depths) as u32;
         let bands = west << unused | tally.total() << COUNT_SHIFT | east >> unused;

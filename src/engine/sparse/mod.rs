@@ -131,8 +131,8 @@ impl Sparse {
         Ok(())
     }
 
-    /// One generation. The tiles that it needs are made before any cell changes.
-    pub fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
+    /// The step from `generation`. The tiles that it needs are made before any cell changes.
+    pub fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt> {
         let mut pulse = Pulse::new(host);
         while let Some(&position) = self.tiles.wanted.last() {
             pulse.beat()?;
@@ -140,7 +140,7 @@ impl Sparse {
             self.tiles.awake.add(index);
             self.tiles.wanted.pop();
         }
-        self.stepper.run(Step { tiles: &mut self.tiles, host })?;
+        self.stepper.run(generation, Step { tiles: &mut self.tiles, host })?;
         while let Some(index) = self.tiles.painted.pop() {
             pulse.beat()?;
             self.tiles.wake_around(index, 0);

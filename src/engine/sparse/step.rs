@@ -6,7 +6,7 @@ use fearless_simd::{Simd, u64x4};
 use super::faces::{DIRECTIONS, Faces};
 use super::{Tiles, VOID};
 use crate::engine::geometry::ones;
-use crate::engine::kernel::{Circuit, Job, Lanes};
+use crate::engine::kernel::{Circuit, Circuits, Job, Lanes};
 use crate::work::{Host, Interrupted};
 
 /// One generation of every tile that is awake.
@@ -19,7 +19,11 @@ impl Job for Step<'_> {
     type Output = Result<(), Interrupted>;
 
     #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuit: &impl Circuit) -> Result<(), Interrupted> {
+    fn run<S: Simd, V: Lanes<S>>(
+        self,
+        simd: S,
+        [circuit, _]: Circuits<impl Circuit>,
+    ) -> Result<(), Interrupted> {
         let Self { tiles, host } = self;
         match (V::LEN >= 4, tiles.parity == 1) {
             (true, true) => tiles.step::<S, V, true>(simd, circuit, host),
@@ -41,7 +45,7 @@ impl Job for Redraw<'_> {
     type Output = u64;
 
     #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: &impl Circuit) -> u64 {
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) -> u64 {
         let Tiles { heads, bodies, population, parity, .. } = self.tiles;
         let (faces, body) = (&mut heads[self.index].faces, &bodies[self.index]);
         population[*parity] -= faces.population(*parity);
@@ -72,7 +76,7 @@ impl Tiles {
         host: &dyn Host,
     ) -> Result<(), Interrupted> {
         let (now, next) = (usize::from(ODD), usize::from(!ODD));
-        let (mut rule, mut growth) = (circuit.wire(V::splat(simd, 0)), V::splat(simd, 0));
+        let (mut rule, mut growth) = (circuit.wire::<S, V>(simd), V::splat(simd, 0));
         while let Some((first, group)) = self.awake.pop_group() {
             host.check()?;
             let (heads, bodies) = (&mut self.heads[..], self.bodies.group_mut(first as usize));

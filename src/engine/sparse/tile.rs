@@ -4,8 +4,6 @@
 //! every row has its neighbours in its own lane. With four lanes, the rows are stored in the
 //! order 0 16 32 48, 1 17 33 49, and so on.
 
-use std::ops::Range;
-
 use fearless_simd::{Simd, SimdMask};
 
 use crate::engine::kernel::{Lanes, Mark, Row, commit};
@@ -15,12 +13,6 @@ pub const SIDE: usize = 64;
 /// Where row `y` is stored.
 pub fn place(y: usize, lanes: usize) -> usize {
     y * lanes % SIDE + y * lanes / SIDE
-}
-
-/// Where row `depth` of every band is stored.
-#[inline(always)]
-fn places(depth: usize, lanes: usize) -> Range<usize> {
-    depth * lanes..(depth + 1) * lanes
 }
 
 /// The cells at the latest even generation, and the flips between it and the latest odd one.
@@ -57,12 +49,8 @@ impl Body {
     /// Row `depth` of every band.
     #[inline(always)]
     pub fn rows<S: Simd, V: Lanes<S>>(&self, simd: S, depth: usize, odd: bool) -> V {
-        let even = V::from_slice(simd, &self.even[places(depth, V::LEN)]);
-        if odd {
-            commit(even, V::from_slice(simd, &self.flips[places(depth, V::LEN)]))
-        } else {
-            even
-        }
+        let even = V::load(simd, &self.even, depth);
+        if odd { commit(even, V::load(simd, &self.flips, depth)) } else { even }
     }
 
     /// Flips cells of one generation, and leaves the other as it was.
@@ -95,11 +83,8 @@ impl Body {
         let depths = SIDE / V::LEN;
         let mut upper = self.summed(simd, 0, odd, sides);
         // Above a band is the last row of the lane before, and below it the first of the next.
-        let mut above = north.zip(
-            self.summed(simd, depths - 1, odd, descend(sides, depths - 1)),
-            #[inline(always)]
-            |north, last| if V::LEN == 4 { north.slide::<3>(last) } else { north.slide::<7>(last) },
-        );
+        let last = self.summed(simd, depths - 1, odd, descend(sides, depths - 1));
+        let mut above = last.zip(north, V::after);
         let beneath = upper.zip(
             south,
             #[inline(always)]
@@ -107,23 +92,31 @@ impl Body {
         );
 
         let mut changes = V::splat(simd, 0);
-        for depth in (0..depths / 2).map(|pair| 2 * pair) {
-            let lower = self.summed(simd, depth + 1, odd, descend(sides, 1));
-            sides = descend(sides, 2);
-            let below =
-                if depth + 2 < depths { self.summed(simd, depth + 2, odd, sides) } else { beneath };
-            let flips = rule.mark([&above, &upper, &lower, &below]);
-            for (depth, cells, flips) in
-                [(depth, upper.centre, flips[0]), (depth + 1, lower.centre, flips[1])]
-            {
-                let stored_flips = &mut self.flips[places(depth, V::LEN)];
-                changes |= flips ^ V::from_slice(simd, stored_flips);
-                flips.store_slice(stored_flips);
+        for depth in (0..depths / 4).map(|block| 4 * block) {
+            let block = [
+                above,
+                upper,
+                self.summed(simd, depth + 1, odd, descend(sides, 1)),
+                self.summed(simd, depth + 2, odd, descend(sides, 2)),
+                if depth + 4 < depths {
+                    self.summed(simd, depth + 3, odd, descend(sides, 3))
+                } else {
+                    last
+                },
+                if depth + 4 < depths {
+                    self.summed(simd, depth + 4, odd, descend(sides, 4))
+                } else {
+                    beneath
+                },
+            ];
+            for (row, flips) in rule.mark(&block).into_iter().enumerate() {
+                changes |= flips ^ V::load(simd, &self.flips, depth + row);
+                flips.store(&mut self.flips, depth + row);
                 if odd {
-                    commit(cells, flips).store_slice(&mut self.even[places(depth, V::LEN)]);
+                    commit(block[row + 1].centre, flips).store(&mut self.even, depth + row);
                 }
             }
-            (above, upper) = (lower, below);
+            (above, upper, sides) = (block[4], block[5], descend(sides, 4));
         }
         changes.simd_ne(0).any_true()
     }

@@ -1,0 +1,133 @@
+//! Logic for any rule that only counts its neighbours. It adds up each cell's block, the cell
+//! included, and evaluates the rule as a polynomial in the bits of that sum.
+
+use fearless_simd::Simd;
+
+use super::bits::{Bits, Vector, add, xor_and};
+use super::{Block, Circuit, Mark, Row};
+use crate::engine::{Neighbourhood, Rule};
+
+/// Whether a cell flips is the XOR of products of five bits: the cell, and the sum's ones, twos,
+/// fours and eights. Bit i of `terms` says whether the product of the bits in i is among them.
+#[derive(Clone, Copy)]
+pub struct Counting {
+    terms: u32,
+    neighbourhood: Neighbourhood,
+}
+
+impl Counting {
+    pub fn new(rule: &Rule) -> Option<Self> {
+        let (birth, survival) = rule.counts()?;
+        // A live cell's sum is never 0, so that entry can serve the sum 8, which looks the same in three bits.
+        let death = !(survival << 1 | survival >> 7 & 1);
+        let flips =
+            |index: u32| u32::from(if index % 2 == 1 { death } else { birth }) >> (index / 2) & 1;
+        // The Möbius transform, from a truth table to a polynomial.
+        let coefficient = |term: u32| {
+            (0..=term).filter(|index| index & !term == 0).fold(0, |sum, index| sum ^ flips(index))
+        };
+        let terms = (0..20).map(|term| coefficient(term) << term).sum::<u32>();
+        let possible = if rule.neighbourhood == Neighbourhood::Moore { u32::MAX } else { 0xffff };
+        // Most rules treat eight neighbours like none, and need no terms with the eights.
+        let is_nine_like_one = flips(19) == flips(3) && flips(16) == flips(0);
+        Some(Self {
+            terms: terms & if is_nine_like_one { 0xffff } else { possible },
+            neighbourhood: rule.neighbourhood,
+        })
+    }
+}
+
+/// Each coefficient fills a vector.
+struct Polynomial<V> {
+    circuit: Counting,
+    coefficients: [V; 20],
+}
+
+impl Circuit for Counting {
+    #[inline(always)]
+    fn wire<S: Simd, V: Vector<S>>(&self, simd: S) -> impl Mark<V> {
+        let mut coefficients = [V::from_byte(simd, 0); 20];
+        for (term, coefficient) in coefficients.iter_mut().enumerate() {
+            *coefficient =
+                V::from_byte(simd, if self.terms >> term & 1 == 1 { u8::MAX } else { 0 });
+        }
+        Polynomial { circuit: *self, coefficients }
+    }
+}
+
+/// The bits of the sum of nine cells, from the sum of two rows and the third row.
+#[inline(always)]
+pub fn block_sum<V: Bits>([ones, twos, fours]: [V; 3], outer: &Row<V>) -> [V; 4] {
+    let [ones, twos, carry] = outer.plus([ones, twos]);
+    [ones, twos, fours ^ carry, fours & carry]
+}
+
+impl<V: Bits> Polynomial<V> {
+    /// The four terms from `first`, without the factors that they share.
+    #[inline(always)]
+    fn four_terms(&self, first: usize, alive: V, ones: V) -> V {
+        let terms = &self.coefficients[first..first + 4];
+        xor_and(xor_and(terms[0], alive, terms[1]), ones, xor_and(terms[2], alive, terms[3]))
+    }
+
+    #[inline(always)]
+    fn flips(&self, [ones, twos, fours]: [V; 3], alive: V) -> V {
+        let low = xor_and(self.four_terms(0, alive, ones), twos, self.four_terms(4, alive, ones));
+        let high = xor_and(self.four_terms(8, alive, ones), twos, self.four_terms(12, alive, ones));
+        xor_and(low, fours, high)
+    }
+
+    #[inline(always)]
+    fn moore(&self, shared: [V; 3], outer: &Row<V>, alive: V) -> V {
+        let [ones, twos, fours, eights] = block_sum(shared, outer);
+        let flips = self.flips([ones, twos, fours], alive);
+        if self.circuit.terms >> 16 == 0 {
+            flips
+        } else {
+            xor_and(flips, eights, self.four_terms(16, alive, ones))
+        }
+    }
+
+    #[inline(always)]
+    fn hexagonal(&self, above: &Row<V>, middle: &Row<V>, below: &Row<V>) -> V {
+        let (ones, upper) = add(above.west, above.centre, middle.ones);
+        let (ones, lower) = add(below.centre, below.east, ones);
+        let (twos, fours) = add(upper, lower, middle.twos);
+        self.flips([ones, twos, fours], middle.centre)
+    }
+
+    #[inline(always)]
+    fn von_neumann(&self, above: &Row<V>, middle: &Row<V>, below: &Row<V>) -> V {
+        let (ones, carry) = add(above.centre, below.centre, middle.ones);
+        self.flips([ones, carry ^ middle.twos, carry & middle.twos], middle.centre)
+    }
+}
+
+impl<V: Bits> Mark<V> for Polynomial<V> {
+    #[inline(always)]
+    fn mark(&mut self, [above, a, b, c, d, below]: &Block<V>) -> [V; 4] {
+        match self.circuit.neighbourhood {
+            Neighbourhood::Moore => {
+                let (upper, lower) = (a.plus([b.ones, b.twos]), c.plus([d.ones, d.twos]));
+                [
+                    self.moore(upper, above, a.centre),
+                    self.moore(upper, c, b.centre),
+                    self.moore(lower, b, c.centre),
+                    self.moore(lower, below, d.centre),
+                ]
+            }
+            Neighbourhood::Hexagonal => [
+                self.hexagonal(above, a, b),
+                self.hexagonal(a, b, c),
+                self.hexagonal(b, c, d),
+                self.hexagonal(c, d, below),
+            ],
+            Neighbourhood::VonNeumann => [
+                self.von_neumann(above, a, b),
+                self.von_neumann(a, b, c),
+                self.von_neumann(b, c, d),
+                self.von_neumann(c, d, below),
+            ],
+        }
+    }
+}
