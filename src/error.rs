@@ -114,6 +114,13 @@ impl Error {
         Reason::ShuttingDown.because("the server is shutting down; resume on another, or later")
     }
 
+    pub(crate) fn reader_stalled(timeout: std::time::Duration) -> Self {
+        let message = format!("the client read nothing for {timeout:?}; resume when it can");
+        Reason::ReaderStalled
+            .because(message)
+            .with_limit(timeout.as_millis() as u64, "--stall-timeout")
+    }
+
     /// `key` is the quota's name in the callers file.
     pub(crate) fn over_quota(key: &'static str, limit: u64, what: impl fmt::Display) -> Self {
         Reason::QuotaExceeded

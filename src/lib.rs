@@ -38,6 +38,7 @@ mod grpc;
 mod pattern;
 pub mod proto;
 mod resources;
+mod search;
 mod server;
 mod session;
 mod simulation;

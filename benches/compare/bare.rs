@@ -80,6 +80,19 @@ impl LifeService for Bare {
         Err(Status::unimplemented("it only streams"))
     }
 
+    async fn identify(&self, _: Request<IdentifyRequest>) -> Answer<IdentifyResponse> {
+        Err(Status::unimplemented("it only streams"))
+    }
+
+    type SearchSoupsStream = ReceiverStream<Result<SearchSoupsResponse, Status>>;
+
+    async fn search_soups(
+        &self,
+        _: Request<SearchSoupsRequest>,
+    ) -> Answer<Self::SearchSoupsStream> {
+        Err(Status::unimplemented("it only streams frames"))
+    }
+
     async fn get_server_info(
         &self,
         _: Request<GetServerInfoRequest>,

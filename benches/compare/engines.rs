@@ -166,7 +166,7 @@ pub const HENSEL_RULE: &str = "B3/S2-i34q";
 
 /// A table with no symmetry, and nowhere near counting.
 pub const IRREGULAR_RULE: &str =
-    "MAPABYAQRAUdWAAJi5UN2kAsRImJ7Rd1jTHfYkPUCyYyE4HFx55Mk5KAl2gRM5+UBi7Kd6AEYeLbOlpSIUSWDh1cg";
+    "MAPABgXOS2VB+s6lWjosvzc7QdjPjyCyOiIOREOn/y+3EwLJ1F3s51F/OaLaZ+YhRrfHWor0tazF3FH1n9/oqfvMQ";
 
 fn under(rule: &str, board: Board) -> Board {
     Board { rule: rule.into(), ..board }

@@ -5,6 +5,7 @@
 //! `docs/performance.md` has the method and the results.
 
 mod bare;
+mod census;
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod engines;
@@ -57,12 +58,14 @@ async fn main() {
     if std::env::args().any(|word| word == bare::FLAG) {
         return bare::serve().await;
     }
-    let sections: [common::Section; 11] = [
+    let sections: [common::Section; 13] = [
         ("finite", Box::pin(engines::finite())),
         ("plane", Box::pin(engines::plane())),
         ("rules", Box::pin(engines::rules())),
         ("grids", Box::pin(scaling::rules_and_grids())),
         ("jumps", Box::pin(engines::jumps())),
+        ("soups", Box::pin(census::soups())),
+        ("shares", Box::pin(census::shares())),
         ("frames", Box::pin(streams::bitmap_frames())),
         ("latency", Box::pin(streams::latency())),
         ("threads", Box::pin(scaling::threads_and_kernels())),

@@ -12,7 +12,7 @@ use super::failure::{describe, note};
 use super::{Failure, Outcome};
 use crate::pattern::named_pattern;
 use crate::proto::{
-    self, AdvanceRequest, Board, BoardInfo, Encoding, Frame, Soup, View, board::Cells,
+    self, AdvanceRequest, Board, BoardInfo, Encoding, Frame, HashSoup, Soup, View, board::Cells,
 };
 
 #[derive(Args)]
@@ -20,7 +20,7 @@ use crate::proto::{
 pub struct BoardFlags {
     /// A pattern file, a pattern's text, - for standard input, or one of: glider, lwss, blinker, pulsar,
     /// r-pentomino, acorn, diehard, gosper-gun
-    #[arg(group = "cells", conflicts_with = "soup")]
+    #[arg(group = "cells", conflicts_with_all = ["soup", "hash_soup"])]
     file: Option<PathBuf>,
 
     /// Random cells instead, such as 200x100
@@ -35,6 +35,14 @@ pub struct BoardFlags {
     #[arg(long, requires = "soup", conflicts_with = "file")]
     density: Option<f64>,
 
+    /// One of the soups that `search` runs, by its seed
+    #[arg(long, group = "cells", value_name = "SEED", conflicts_with = "soup")]
+    hash_soup: Option<String>,
+
+    /// That soup's symmetry [default: C1]
+    #[arg(long, requires = "hash_soup", conflicts_with_all = ["file", "soup"])]
+    symmetry: Option<String>,
+
     /// What lies beyond the edge [default: the file's; bounded for a soup or a size]
     #[arg(long)]
     topology: Option<Topology>,
@@ -43,7 +51,7 @@ pub struct BoardFlags {
     #[arg(long, group = "cells", value_name = "WxH", value_parser = size)]
     size: Option<(u32, u32)>,
 
-    /// Such as B36/S23 [default: the file's, else B3/S23]
+    /// Such as B36/S23, or with a grid B3/S23:K64*,32 [default: the file's, else B3/S23]
     #[arg(long)]
     rule: Option<String>,
 
@@ -120,6 +128,8 @@ impl Input {
             "board.rule" => "--rule",
             "board.width" | "board.height" => "--size",
             "board.soup" => "--soup",
+            "board.hash_soup" => "--hash-soup",
+            "board.hash_soup.symmetry" => "--symmetry",
             "board.soup.density" => "--density",
             _ => return message.into(),
         };
@@ -160,10 +170,15 @@ impl BoardFlags {
             seed: self.seed.unwrap_or(0),
             density: self.density,
         });
+        let symmetry = self.symmetry.clone().unwrap_or_default();
+        let hash_soup = self.hash_soup.clone().map(|seed| HashSoup { seed, symmetry });
         let mut input = match &self.file {
             Some(path) => Input::read(path)?,
             None => Input {
-                board: Board { cells: soup.map(Cells::Soup), ..Board::default() },
+                board: Board {
+                    cells: soup.map(Cells::Soup).or(hash_soup.map(Cells::HashSoup)),
+                    ..Board::default()
+                },
                 name: "soup".into(),
             },
         };

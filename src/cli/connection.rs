@@ -25,9 +25,15 @@ const PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
 pub struct ConnectionFlags {
-    /// HOST:PORT, or https://HOST:PORT for TLS [default: a server inside this command]
-    #[arg(long, env = "LIFESTREAM_SERVER", value_name = "ADDRESS", global = true)]
-    server: Option<String>,
+    /// HOST:PORT, or https://HOST:PORT for TLS. `search` takes several [default: a server inside this command]
+    #[arg(
+        long,
+        env = "LIFESTREAM_SERVER",
+        value_name = "ADDRESS",
+        value_delimiter = ',',
+        global = true
+    )]
+    server: Vec<String>,
 
     /// A bearer token. The variable keeps it out of the list of processes
     #[arg(long, env = "LIFESTREAM_TOKEN", hide_env_values = true, global = true)]
@@ -80,6 +86,7 @@ type Transport = InterceptedService<Channel, Credentials>;
 pub struct Connection {
     transport: Transport,
     pub is_embedded: bool,
+    pub address: String,
 }
 
 impl Connection {
@@ -127,24 +134,35 @@ impl ConnectionFlags {
         store: Store,
         command: impl AsyncFnOnce(Connection) -> Outcome,
     ) -> Outcome {
+        if self.server.len() > 1 {
+            return Err("--server: only `search` takes several".to_owned().into());
+        }
+        self.with_all(store, async |mut connections| command(connections.remove(0)).await).await
+    }
+
+    /// Likewise, with a connection to each server. Where there are several, some may be down.
+    pub async fn with_all(
+        &self,
+        store: Store,
+        command: impl AsyncFnOnce(Vec<Connection>) -> Outcome,
+    ) -> Outcome {
         let mut embedded = None;
         let work = async {
-            let connection = match &self.server {
-                Some(address) => {
-                    let filed = self.token_file.as_deref().map(read_tokens).transpose()?;
-                    let token =
-                        filed.and_then(|tokens| tokens.into_iter().next()).or(self.token.clone());
-                    connect(self.endpoint(address)?, token, false).await?
-                }
-                None => {
-                    let token = uuid::Uuid::new_v4().to_string();
-                    let address = embedded.insert(embed(store, &token).await?).address();
-                    let endpoint = Endpoint::from_shared(format!("http://{address}"))
-                        .map_err(|error| causes(&error))?;
-                    connect(endpoint, Some(token), true).await?
-                }
-            };
-            command(connection).await
+            let mut connections = Vec::new();
+            for address in &self.server {
+                let filed = self.token_file.as_deref().map(read_tokens).transpose()?;
+                let token =
+                    filed.and_then(|tokens| tokens.into_iter().next()).or(self.token.clone());
+                connections.push(connect(self.endpoint(address)?, token, self.server.len()).await?);
+            }
+            if connections.is_empty() {
+                let token = uuid::Uuid::new_v4().to_string();
+                let address = embedded.insert(embed(store, &token).await?).address();
+                let endpoint = Endpoint::from_shared(format!("http://{address}"))
+                    .map_err(|error| causes(&error))?;
+                connections.push(connect(endpoint, Some(token), 0).await?);
+            }
+            command(connections).await
         };
         let outcome = unless_stopped(work).await?.unwrap_or(Err(Failure::Interrupted));
         if let Some(server) = embedded {
@@ -178,11 +196,8 @@ impl ConnectionFlags {
     }
 }
 
-async fn connect(
-    endpoint: Endpoint,
-    token: Option<String>,
-    is_embedded: bool,
-) -> Outcome<Connection> {
+/// `servers` is how many the user has named.
+async fn connect(endpoint: Endpoint, token: Option<String>, servers: usize) -> Outcome<Connection> {
     let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
     let credentials = Credentials(header.map_err(|_| "--token: it must be ASCII".to_owned())?);
     let endpoint = with_safe_windows(endpoint)
@@ -190,6 +205,14 @@ async fn connect(
         .http2_keep_alive_interval(2 * PATIENCE);
     let unreachable =
         |error| format!("cannot reach the server at {}: {}", endpoint.uri(), causes(&error));
-    let channel = endpoint.connect().await.map_err(unreachable)?;
-    Ok(Connection { transport: InterceptedService::new(channel, credentials), is_embedded })
+    let channel = if servers > 1 {
+        endpoint.connect_lazy()
+    } else {
+        endpoint.connect().await.map_err(unreachable)?
+    };
+    Ok(Connection {
+        transport: InterceptedService::new(channel, credentials),
+        is_embedded: servers == 0,
+        address: endpoint.uri().to_string(),
+    })
 }

@@ -10,9 +10,11 @@ mod course;
 mod draft;
 mod failure;
 mod feed;
+mod identify;
 mod output;
 mod print;
 mod run;
+mod search;
 mod serve;
 mod session;
 mod signals;
@@ -33,6 +35,7 @@ Examples:
   lifestream run gosper-gun                     Watch a glider gun
   lifestream run --soup 200x100 --topology torus
   lifestream analyze acorn                      Tell how a pattern ends
+  lifestream search --count 100000              Take a census of random soups
   lifestream session list --server 127.0.0.1:50051
 
 With no command, it takes the flags of `lifestream serve`.";
@@ -53,6 +56,10 @@ enum Command {
     Run(run::Run),
     /// Tell how a board ends
     Analyze(analyze::Analyze),
+    /// Name the objects that a board leaves, or tell what a gun makes
+    Identify(identify::Identify),
+    /// Run random soups, and count the objects that they leave
+    Search(search::Search),
     /// Work with named simulations that outlive their clients
     Session(session::SessionCommand),
     /// Add, list or remove the callers that a server admits
@@ -76,6 +83,8 @@ async fn execute(command: Command) -> Outcome {
         Command::Serve(settings) => serve::serve(settings).await,
         Command::Run(run) => run.execute().await,
         Command::Analyze(analyze) => analyze.execute().await,
+        Command::Identify(identify) => identify.execute().await,
+        Command::Search(search) => search.execute().await,
         Command::Session(session) => session.execute().await,
         Command::Caller(caller) => caller.execute(),
         Command::Completions { shell } => {

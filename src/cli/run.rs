@@ -46,7 +46,7 @@ pub struct Run {
     #[arg(long, value_parser = rate)]
     fps: Option<f64>,
 
-    /// Stop once the board has died out or repeated
+    /// Stop once the board has died out or repeated, apart from ships that escape
     #[arg(long)]
     until_settled: bool,
 
@@ -111,6 +111,7 @@ impl Run {
             frames_per_second: self.fps.unwrap_or(0.0),
             max_frames_per_message: 256,
             stop_when_settled: self.until_settled,
+            stop_when_escaping: self.until_settled,
             ..SimulateRequest::default()
         };
         let saves = output.is_some() || self.populations.is_some();
@@ -185,7 +186,10 @@ impl Run {
             None => course.each_frame(numbers(false), |_| Ok(())).await?,
         };
         let mut life = None;
-        if format == Format::Png && self.print.viewport.is_none() && course.info.width == 0 {
+        if format == Format::Png
+            && self.print.viewport.is_none()
+            && course.info.width.min(course.info.height) == 0
+        {
             life =
                 course.frame_at(last, numbers(true)).await?.first().and_then(|frame| frame.bounds);
         }

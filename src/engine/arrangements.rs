@@ -83,7 +83,7 @@ impl Neighbourhood {
 }
 
 /// A set of rings.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Arrangements([u64; 4]);
 
 impl Arrangements {

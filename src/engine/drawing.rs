@@ -23,6 +23,12 @@ impl Drawing {
         Self { strokes, bars, bounds: None, offset: (0, 0) }
     }
 
+    pub fn of_cells(cells: &[(i64, i64)], account: &Account) -> Result<Self> {
+        let mut drawing = Self::new(account);
+        cells.iter().try_for_each(|&(x, y)| drawing.cell(x, y))?;
+        Ok(drawing)
+    }
+
     pub fn cell(&mut self, x: i64, y: i64) -> Result<()> {
         self.run(x, y, 1)
     }

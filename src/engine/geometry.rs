@@ -42,6 +42,14 @@ pub struct Orientation {
 }
 
 impl Orientation {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..8).map(|bits| Self {
+            swaps_axes: bits & 4 != 0,
+            negates_x: bits & 2 != 0,
+            negates_y: bits & 1 != 0,
+        })
+    }
+
     pub fn apply(self, (x, y): (i64, i64)) -> (i64, i64) {
         let (x, y) = if self.swaps_axes { (y, x) } else { (x, y) };
         (if self.negates_x { -x } else { x }, if self.negates_y { -y } else { y })
@@ -99,6 +107,15 @@ impl Rect {
 
     pub fn contains(self, other: Self) -> bool {
         self.union(other) == self
+    }
+
+    pub fn widened(self, margin: i64) -> Self {
+        Self {
+            left: self.left - margin,
+            top: self.top - margin,
+            right: self.right + margin,
+            bottom: self.bottom + margin,
+        }
     }
 
     /// Fails if the result would be off the plane.
@@ -179,7 +196,8 @@ impl Word {
 }
 
 /// The positions of the set bits, from the lowest.
-pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+#[inline(always)]
+pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);

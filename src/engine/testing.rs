@@ -31,9 +31,7 @@ pub fn setup(shape: Shape, rule: Rule) -> Setup {
 }
 
 pub fn drawing(cells: &[(i64, i64)]) -> Drawing {
-    let mut drawing = Drawing::new(&account(1 << 30));
-    cells.iter().for_each(|&(x, y)| drawing.cell(x, y).unwrap());
-    drawing
+    Drawing::of_cells(cells, &account(1 << 30)).unwrap()
 }
 
 pub fn board(setup: Setup, cells: &[(i64, i64)]) -> Board {

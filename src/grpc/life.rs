@@ -3,20 +3,21 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use prost::Message as _;
 use tonic::{Request, Response, Status};
 
 use super::stream::{Frames, Header};
-use super::{Call, reply, request};
+use super::{Call, census, reply, request};
 use crate::engine::{Board, fate};
-use crate::error::Result;
+use crate::error::{Reason, Result};
 use crate::pattern::BoardSpec;
 use crate::proto::life_service_server::LifeService;
 use crate::proto::{self, BoardInfo};
 use crate::resources::Resources;
 use crate::simulation::outbox::{self, Message};
 use crate::simulation::{Checkpoints, Schedule, Stream};
-use crate::view::{View, ViewSpec};
-use crate::work::Turn;
+use crate::view::{MAX_MESSAGE_BYTES, View, ViewSpec};
+use crate::work::{Host, Turn};
 
 pub const DEFAULT_ANALYSIS_GENERATIONS: u64 = 100_000;
 
@@ -75,6 +76,24 @@ impl Life {
     fn input(&self, call: &Arc<Call>, board: BoardSpec, view: ViewSpec) -> Input {
         Input { resources: self.resources.clone(), call: call.clone(), board, view }
     }
+
+    /// Loads a board, and gives it to `study` with the generations that it may look at.
+    async fn study<T: Send + 'static>(
+        &self,
+        call: &Arc<Call>,
+        board: Option<proto::Board>,
+        max_generations: u64,
+        study: fn(&Board, u64, &dyn Host) -> Result<T>,
+    ) -> Result<(BoardInfo, T)> {
+        let budget =
+            if max_generations == 0 { DEFAULT_ANALYSIS_GENERATIONS } else { max_generations };
+        let mut input = self.input(call, request::board(board)?, ViewSpec::default());
+        let compute = move |turn: &Turn| {
+            let (board, _, info) = input.load(turn)?;
+            Ok((info, study(&board, budget, turn)?))
+        };
+        call.limit_unary(call.work.attempt(call.may_be_light(), compute)).await
+    }
 }
 
 #[tonic::async_trait]
@@ -92,7 +111,8 @@ impl LifeService for Life {
             end: request.end_generation,
             stride: request.stride.max(1),
             pacer: request::pacer("frames_per_second", request.frames_per_second)?,
-            stop_when_settled: request.stop_when_settled,
+            stop_when_settled: request.stop_when_settled || request.stop_when_escaping,
+            stop_when_escaping: request.stop_when_escaping,
             checkpoints: request.checkpoints.then(|| {
                 Checkpoints::new(
                     call.work.account.part(self.resources.max_request_bytes, "--max-request-bytes"),
@@ -143,22 +163,37 @@ impl LifeService for Life {
         request: Request<proto::AnalyzeRequest>,
     ) -> Result<Response<proto::AnalyzeResponse>, Status> {
         let (call, request) = (Call::of(&request), request.into_inner());
-        let board = request::board(request.board)?;
-        let budget = match request.max_generations {
-            0 => DEFAULT_ANALYSIS_GENERATIONS,
-            given => given,
-        };
-        let mut input = self.input(&call, board, ViewSpec::default());
-        let analyze = move |turn: &Turn| {
-            let (board, _, info) = input.load(turn)?;
-            Ok((info, fate::analyze(&board, budget, turn)?))
-        };
         let (info, fate) =
-            call.limit_unary(call.work.attempt(call.may_be_light(), analyze)).await?;
+            self.study(&call, request.board, request.max_generations, fate::analyze).await?;
         Ok(Response::new(proto::AnalyzeResponse {
             info: Some(info),
             fate: Some(reply::fate(fate)),
         }))
+    }
+
+    async fn identify(
+        &self,
+        request: Request<proto::IdentifyRequest>,
+    ) -> Result<Response<proto::IdentifyResponse>, Status> {
+        let (call, request) = (Call::of(&request), request.into_inner());
+        let (info, identity) =
+            self.study(&call, request.board, request.max_generations, fate::identify).await?;
+        let reply = census::identity(info, identity);
+        if reply.encoded_len() as u64 > MAX_MESSAGE_BYTES {
+            let cause = "the list of objects does not fit in a message of 4 MiB; identify a part of the board";
+            return Err(Reason::FrameTooLarge.because(cause).into());
+        }
+        Ok(Response::new(reply))
+    }
+
+    type SearchSoupsStream = census::Reports;
+
+    async fn search_soups(
+        &self,
+        request: Request<proto::SearchSoupsRequest>,
+    ) -> Result<Response<Self::SearchSoupsStream>, Status> {
+        let (call, plan) = (Call::of(&request), census::plan(request.into_inner())?);
+        Ok(Response::new(census::spawn_search(plan, self.resources.clone(), call)))
     }
 
     async fn get_server_info(

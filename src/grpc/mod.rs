@@ -1,6 +1,7 @@
 //! The gRPC services. Handlers check, convert and hand over; all else is further in.
 
 mod call;
+mod census;
 mod forward;
 mod health;
 mod life;

@@ -42,7 +42,7 @@ pub fn info(shape: Shape, rule: &Rule, encoding: Encoding) -> proto::BoardInfo {
     }
 }
 
-fn rect(rect: Rect) -> proto::Rect {
+pub fn rect(rect: Rect) -> proto::Rect {
     proto::Rect { x: rect.left, y: rect.top, width: rect.width(), height: rect.height() }
 }
 

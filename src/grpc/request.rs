@@ -2,7 +2,7 @@
 
 use crate::engine::{Rect, Size, coordinate};
 use crate::error::{Error, Result};
-use crate::pattern::{BoardSpec, Format, Soup, Source, Topology};
+use crate::pattern::{BoardSpec, Format, Soup, Source, Symmetry, Topology};
 use crate::proto::{self, board::Cells};
 
 use crate::simulation::Pacer;
@@ -65,6 +65,10 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
             Source::Bitmap { corner: (x, y), size: Size { width, height }, bits }
         }
         Some(Cells::Soup(message)) => Source::Soup(soup(message)),
+        Some(Cells::HashSoup(proto::HashSoup { seed, symmetry })) => Source::HashSoup {
+            seed,
+            symmetry: Symmetry::named(&symmetry, "board.hash_soup.symmetry")?,
+        },
     };
     Ok(BoardSpec {
         source,

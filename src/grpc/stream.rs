@@ -17,7 +17,7 @@ use crate::proto;
 use crate::simulation::outbox::{Closer, Message, Next, Receiver};
 
 /// Well within the minute after which proxies cut a silent stream.
-const HEARTBEAT: Duration = Duration::from_secs(10);
+pub const HEARTBEAT: Duration = Duration::from_secs(10);
 
 /// How long frames wait to fill a batch.
 const LINGER: Duration = Duration::from_millis(10);

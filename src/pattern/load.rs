@@ -6,7 +6,9 @@ use bytes::Bytes;
 use super::raw::{Bitmap, Soup, draw_grid, draw_points};
 use super::rule::FileRule;
 use super::text::gunzip;
-use super::{Content, Format, Pattern, Placement, Reader, golly_origin, parse_grid, spell_grid};
+use super::{
+    Content, Format, Pattern, Placement, Reader, Symmetry, golly_origin, parse_grid, spell_grid,
+};
 use crate::engine::hashlife::Tree;
 use crate::engine::{
     Axis, Board, Drawing, Join, Kernel, Rect, Rule, Setup, Shape, Size, check_generation,
@@ -45,6 +47,10 @@ pub enum Source {
         y: Vec<i64>,
     },
     Soup(Soup),
+    HashSoup {
+        seed: String,
+        symmetry: Symmetry,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,6 +107,7 @@ impl Source {
             Self::Bitmap { .. } => "board.bitmap",
             Self::Points { .. } => "board.points",
             Self::Soup(_) => "board.soup",
+            Self::HashSoup { .. } => "board.hash_soup",
         }
     }
 }
@@ -254,6 +261,15 @@ impl Loader<'_> {
                 let mut board = empty(far_corner(*corner, size.width.into(), size.height.into()))?;
                 board.fill(true, host, |sink| bitmap.words(sink))?;
                 Ok((board, Kind::Bitmap.into()))
+            }
+            Source::HashSoup { seed, symmetry } => {
+                let (mut drawing, setup) = (
+                    Drawing::of_cells(&symmetry.soup(seed), &scratch)?,
+                    spec.setup(self, None, None)?,
+                );
+                let (dx, dy) = golly_origin(setup.shape);
+                drawing.shift(dx.into(), dy.into())?;
+                Ok((self.painted(spec, setup, None, &drawing)?, Kind::Other.into()))
             }
             Source::Soup(soup) => {
                 soup.check(["board.soup", "board.soup.density"])?;

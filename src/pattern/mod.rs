@@ -2,6 +2,7 @@
 
 mod apgcode;
 mod grid_string;
+mod hash_soup;
 mod image;
 mod json;
 mod life_1;
@@ -31,8 +32,9 @@ use crate::engine::{Drawing, Shape, Size};
 use crate::error::{Error, Reason, Result};
 use crate::work::{Account, Host};
 pub use grid_string::spell as spell_grid;
+pub use hash_soup::Symmetry;
 pub use load::{BoardSpec, Kind, Loader, Reading, Source, Topology};
-pub use named::named_pattern;
+pub use named::{named_pattern, object_name};
 pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;
 pub use rule::{parse_grid, parse_rule, spell};

@@ -1,4 +1,4 @@
-//! The patterns that can be asked for by name.
+//! The patterns that can be asked for by name, and the names of common objects.
 
 /// The headers centre them on a finite board.
 const NAMED_PATTERNS: [(&str, &str); 8] = [
@@ -21,4 +21,60 @@ const NAMED_PATTERNS: [(&str, &str); 8] = [
 /// Its RLE.
 pub fn named_pattern(name: &str) -> Option<&'static str> {
     NAMED_PATTERNS.iter().find(|(known, _)| name.eq_ignore_ascii_case(known)).map(|&(_, rle)| rle)
+}
+
+/// By apgcode. The names are those of Life.
+const OBJECT_NAMES: [(&str, &str); 47] = [
+    ("xs4_33", "block"),
+    ("xp2_7", "blinker"),
+    ("xs6_696", "beehive"),
+    ("xq4_153", "glider"),
+    ("xs7_2596", "loaf"),
+    ("xs5_253", "boat"),
+    ("xs6_356", "ship"),
+    ("xs4_252", "tub"),
+    ("xs8_6996", "pond"),
+    ("xs7_25ac", "long boat"),
+    ("xp2_7e", "toad"),
+    ("xs12_g8o653z11", "ship-tie"),
+    ("xp2_318c", "beacon"),
+    ("xs6_25a4", "barge"),
+    ("xs14_g88m952z121", "half-bakery"),
+    ("xs8_69ic", "mango"),
+    ("xs7_178c", "eater 1"),
+    ("xq4_6frc", "lightweight spaceship"),
+    ("xs8_25ak8", "long barge"),
+    ("xs6_39c", "aircraft carrier"),
+    ("xp3_co9nas0san9oczgoldlo0oldlogz1047210127401", "pulsar"),
+    ("xs14_69bqic", "paperclip"),
+    ("xs9_31ego", "integral sign"),
+    ("xq4_27dee6", "middleweight spaceship"),
+    ("xs8_35ac", "long ship"),
+    ("xs8_3pm", "shillelagh"),
+    ("xs6_bd", "snake"),
+    ("xs14_g88b96z123", "big S"),
+    ("xs10_g8o652z01", "boat-tie"),
+    ("xs16_g88m996z1221", "bi-pond"),
+    ("xs9_4aar", "hat"),
+    ("xs9_178ko", "trans-boat with tail"),
+    ("xs10_35ako", "very long ship"),
+    ("xs9_25ako", "very long boat"),
+    ("xq4_27deee6", "heavyweight spaceship"),
+    ("xs8_178k8", "tub with tail"),
+    ("xs11_g8o652z11", "boat tie ship"),
+    ("xs8_312ko", "canoe"),
+    ("xs10_32qr", "block on table"),
+    ("xs18_rhe0ehr", "dead spark coil"),
+    ("xs15_354cgc453", "moose antlers"),
+    ("xs12_raar", "table on table"),
+    ("xs7_3lo", "long snake"),
+    ("xs9_178kc", "cis-boat with tail"),
+    ("xs10_69ar", "loop"),
+    ("xp2_2a54", "clock"),
+    ("xp15_4r4z4r4", "pentadecathlon"),
+];
+
+/// An object that has the cells of one of Life's has its name, whatever the rule.
+pub fn object_name(apgcode: &str) -> Option<&'static str> {
+    OBJECT_NAMES.iter().find(|&&(code, _)| code == apgcode).map(|&(_, name)| name)
 }

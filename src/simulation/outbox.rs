@@ -14,7 +14,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::engine::fate::Fate;
-use crate::error::{Error, Reason, Result};
+use crate::error::{Error, Result};
 use crate::view::{Frame, MAX_MESSAGE_BYTES};
 use crate::work::Transit;
 
@@ -190,10 +190,7 @@ impl<H> Sender<H> {
             let before = backlog();
             let waited = tokio::time::timeout(stall_timeout, transit.progress.notified()).await;
             if waited.is_err() && backlog() == before {
-                let message =
-                    format!("the client read nothing for {stall_timeout:?}; resume when it can");
-                let stalled = Reason::ReaderStalled.because(message);
-                return Err(stalled.with_limit(stall_timeout.as_millis() as u64, "--stall-timeout"));
+                return Err(Error::reader_stalled(stall_timeout));
             }
         }
     }

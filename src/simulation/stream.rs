@@ -18,6 +18,8 @@ pub struct Schedule {
     pub stride: u64,
     pub pacer: Option<Pacer>,
     pub stop_when_settled: bool,
+    /// Whether a core with escaping ships counts as settled.
+    pub stop_when_escaping: bool,
     pub checkpoints: Option<Checkpoints>,
 }
 
@@ -108,7 +110,10 @@ impl<H: Send + 'static> Script for Stream<H> {
         if self.is_looking_for_fate() && !self.has_observed(board) {
             let finder = match &mut self.finder {
                 Some(finder) => finder,
-                none => none.insert(RepeatFinder::new(board, &board.setup().account, turn)?.into()),
+                none => {
+                    let finder = RepeatFinder::new(board, &board.setup().account, turn)?;
+                    none.insert(finder.noticing_escape(self.schedule.stop_when_escaping).into())
+                }
             };
             self.fate = finder.observe(board, turn)?;
         }

@@ -25,7 +25,7 @@ const STACK_BYTES: usize = 512 << 10;
 const MAX_THREADS: usize = 2048;
 
 pub struct Cores {
-    count: usize,
+    pub(super) count: usize,
     queue: Mutex<Queue<oneshot::Sender<()>>>,
     /// Copies of the queue's counts, which running work reads without the lock.
     waiting: AtomicUsize,

@@ -36,6 +36,10 @@ impl<T> Metered<T> {
         self.items.clear();
     }
 
+    pub fn truncate(&mut self, length: usize) {
+        self.items.truncate(length);
+    }
+
     #[inline]
     pub fn make_room(&mut self, more: usize) -> Result<(), OutOfMemory> {
         if self.items.capacity() - self.items.len() < more {

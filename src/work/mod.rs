@@ -89,6 +89,11 @@ impl Work {
         &self.caller.cores
     }
 
+    /// How many of its computations could run at once on an idle server.
+    pub fn core_count(&self) -> usize {
+        self.cores().count
+    }
+
     /// Awaits `future` until the deadline or the cancellation. Either drops it, which interrupts
     /// any computation that it is waiting for.
     pub async fn limit<T, E: From<Error>>(

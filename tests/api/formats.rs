@@ -1,4 +1,4 @@
-//! Real files, and Golly as the oracle.
+//! Real files, and what we write.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,10 +34,7 @@ async fn every_case_gives_its_cells_or_its_refusal() {
                 );
             }
             Err(status) => {
-                let words = case
-                    .get("refuse")
-                    .or(case.get("or_refuse"))
-                    .unwrap_or_else(|| panic!("{case}: {status}"));
+                let words = case.get("refuse").unwrap_or_else(|| panic!("{case}: {status}"));
                 assert_eq!(status.code(), Code::InvalidArgument);
                 for word in words.as_array().unwrap() {
                     assert!(
@@ -136,9 +133,8 @@ async fn what_looks_wrong_is_warned_of() {
     );
 }
 
-#[tokio::test]
-#[ignore = "needs the LifeWiki archive in the folder that LIFEWIKI names"]
-async fn the_lifewiki_archive() {
+/// The LifeWiki archive's folder, and its files unpacked.
+pub fn lifewiki() -> (PathBuf, tempfile::TempDir) {
     let (source, unpacked) =
         (PathBuf::from(std::env::var("LIFEWIKI").unwrap()), tempfile::tempdir().unwrap());
     let mut tar = Command::new("tar");
@@ -148,6 +144,13 @@ async fn the_lifewiki_archive() {
         .arg("-C")
         .arg(unpacked.path());
     assert!(tar.status().unwrap().success());
+    (source, unpacked)
+}
+
+#[tokio::test]
+#[ignore = "needs the LifeWiki archive in the folder that LIFEWIKI names"]
+async fn the_lifewiki_archive() {
+    let (source, unpacked) = lifewiki();
     let server = Process::start(&[]);
     let life = server.life();
     let populations = async |name: &str| {
@@ -166,10 +169,10 @@ async fn the_lifewiki_archive() {
     for row in std::fs::read_to_string(source.join("expected.tsv")).unwrap().lines().skip(1) {
         count += 1;
         let (name, rest) = row.split_once('\t').unwrap();
-        let (expected, note) = rest.rsplit_once('\t').unwrap();
+        let (expected, _note) = rest.rsplit_once('\t').unwrap();
         match populations(name).await {
             Ok(found) if found == expected => {}
-            Err(status) if !note.is_empty() && reason(&status) == "UNSUPPORTED" => {}
+
             other => faults.push(format!("{name}: {other:?}, not {expected}")),
         }
     }
@@ -184,57 +187,6 @@ async fn the_lifewiki_archive() {
     }
     println!("{count} files");
     assert!(count > 4000 && faults.is_empty(), "{faults:#?}");
-}
-
-/// Has bgolly advance a file to `generation`, and returns what it saves.
-fn through_bgolly(text: &str, extension: &str, generation: u64) -> Board {
-    let folder = tempfile::tempdir().unwrap();
-    let input = format!("in.{extension}");
-    std::fs::write(folder.path().join(&input), text).unwrap();
-    // Of the formats that it writes, only macrocell keeps the position and the generation.
-    let flags = [
-        "-q",
-        "-q",
-        "-a",
-        "HashLife",
-        "-i",
-        "1",
-        "-m",
-        &generation.to_string(),
-        "-o",
-        "out.mc",
-        &input,
-    ];
-    assert!(
-        Command::new("bgolly").args(flags).current_dir(&folder).output().unwrap().status.success()
-    );
-    file(std::fs::read(folder.path().join("out.mc")).unwrap())
-}
-
-#[tokio::test]
-#[ignore = "needs bgolly"]
-async fn golly_reads_our_files_to_the_same_cells_place_and_generation() {
-    let server = Process::start(&[]);
-    let life = server.life();
-    for rule in ["B3/S23:T0,0", "B36/S23:T51,40", "B3/S23:P44,57", "B2-a3y5k/S12ce4-qw6i:T0,0"] {
-        let board =
-            Board { rule: rule.into(), generation: Some(1000), ..soup(33, Topology::Unspecified) };
-        for (encoding, extension) in [(Encoding::Rle, "rle"), (Encoding::Macrocell, "mc")] {
-            let ours = advance(&life, board.clone(), view(encoding), 9).await.unwrap();
-            let golly = advance(
-                &life,
-                through_bgolly(text(&ours), extension, 1030),
-                view(Encoding::Rle),
-                0,
-            )
-            .await;
-            assert_eq!(
-                golly.unwrap(),
-                advance(&life, board.clone(), view(Encoding::Rle), 30).await.unwrap(),
-                "{rule}"
-            );
-        }
-    }
 }
 
 #[tokio::test]

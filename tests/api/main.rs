@@ -1,5 +1,7 @@
 //! The real binary on real sockets. It is one test program, because each would be linked anew.
 //! Tests that need more than Rust are ignored; `docs/development.md` says how to run them.
+// They start servers with Unix limits, and stop them with signals.
+#![cfg(unix)]
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -7,12 +9,14 @@ mod common;
 mod analysis;
 mod backups;
 mod callers;
+mod census;
 mod checker;
 mod cli;
 mod connections;
 mod crashes;
 mod damage;
 mod formats;
+mod grids;
 mod http;
 mod limits;
 mod outputs;

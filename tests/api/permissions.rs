@@ -18,11 +18,13 @@ const CALLERS: [&str; 7] =
 
 /// For sharing PRIVATE, WATCH and DRAW: `+` is allowed, `-` is NOT_ALLOWED, and `?` is NOT_FOUND.
 #[rustfmt::skip]
-const TABLE: [(&str, [&str; 3]); 24] = [
+const TABLE: [(&str, [&str; 3]); 26] = [
     ("GetServerInfo",            ["+++++++", "+++++++", "+++++++"]),
     ("Simulate",                 ["-++++++", "-++++++", "-++++++"]),
     ("Advance",                  ["-++++++", "-++++++", "-++++++"]),
     ("Analyze",                  ["-++++++", "-++++++", "-++++++"]),
+    ("Identify",                 ["-++++++", "-++++++", "-++++++"]),
+    ("SearchSoups",              ["-++++++", "-++++++", "-++++++"]),
     ("CreateSession",            ["---++++", "---++++", "---++++"]),
     ("CreateSession for another", ["-----++", "-----++", "-----++"]),
     ("CreateSession for all",    ["-----++", "-----++", "-----++"]),
@@ -57,6 +59,11 @@ async fn perform(row: &str, transport: &Transport, id: &str) -> Result<(), Statu
         "Simulate" => frames(&life, until(1, torus(8), checksums())).await.map(drop),
         "Advance" => advance(&life, torus(8), checksums(), 1).await.map(drop),
         "Analyze" => life.analyze(AnalyzeRequest { board, max_generations: 9 }).await.map(drop),
+        "Identify" => life.identify(IdentifyRequest { board, max_generations: 9 }).await.map(drop),
+        "SearchSoups" => life
+            .search_soups(SearchSoupsRequest { count: Some(1), ..Default::default() })
+            .await
+            .map(drop),
         "CreateSession" => sessions.create_session(new).await.map(drop),
         "CreateSession for another" => sessions
             .create_session(CreateSessionRequest { creator: "other".into(), ..new })

@@ -44,7 +44,7 @@ async fn bad_boards() {
             "line 2, column 2",
         ),
         (file(&b"\x1f\x8b\x08broken"[..]), "PARSE_ERROR", "gzip"),
-        (Board { rule: "B0/S8".into(), ..torus(4) }, "UNSUPPORTED", "board.rule"),
+        (Board { rule: "345/2/4".into(), ..torus(4) }, "UNSUPPORTED", "board.rule"),
         (pattern("#MCell 4.20"), "UNSUPPORTED", "MCell"),
         (small(pattern(GLIDER)), "OFF_BOARD", "2 by 2"),
         (small(of(Cells::Points(points(&[(-1, 0)])))), "OFF_BOARD", "(-1, 0)"),

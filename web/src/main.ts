@@ -136,7 +136,7 @@ function refuseTrifles({ frame }: Outline): void {
 
 async function runRecipe(recipe: Recipe, file?: Uint8Array): Promise<boolean> {
   const isEmpty = !file && !recipe.pattern && !recipe.soup;
-  const isBare = recipe.pattern !== undefined && !/[=#!]/.test(recipe.pattern);
+  const isBare = recipe.pattern !== undefined && !/[=#!]|^x[spq]\d/.test(recipe.pattern);
   if (!(await runPrivately(boardOf(recipe, file), isEmpty, isBare ? refuseTrifles : undefined)))
     return false;
   if (file) await linkToBoard();
@@ -212,7 +212,10 @@ async function changeServer(isAccepted: Promise<boolean>): Promise<void> {
 }
 
 bindNotices();
-bindBoardPanel(currentRun, connection);
+bindBoardPanel(currentRun, connection, (pattern, rule) => {
+  patterns.show({ pattern, rule });
+  void runRecipe({ pattern, rule });
+});
 bindKeys((right, down) => stage.camera.pan(right, down));
 stage.pen.addEventListener("edited", () => {
   clearFate();

@@ -162,3 +162,43 @@ void test("a run that hits a limit stops and says so", async (context) => {
   await expectText(page, "error-text", /--max-board-bytes/);
   await button(page, "Play").waitFor();
 });
+
+void test("a board's objects are listed with pictures, and any of them opens", async () => {
+  const page = await openPaused("b2o$2o$bo!", 5);
+  await press(page, "How it ends");
+  const glider = page.getByRole("button", { name: "glider × 6" });
+  await glider.locator("path").waitFor();
+  assert.equal(await page.locator("#objects button").count(), 7);
+  await page.getByRole("button", { name: "beehive × 4" }).click();
+  await expectText(page, "population", "6");
+  await run(page, "gosper-gun");
+  await expectGenerationOver(page, 2);
+  await press(page, "How it ends");
+  await expectText(page, "fate", /gun of period 30/);
+});
+
+void test("a hexagonal rule is drawn as hexagons, where the pointer is", async () => {
+  const page = await open(`http://${server.address}/#topology=infinite&rule=B2/S34H`);
+  await expectText(page, "population", "0");
+  await mark(page, "Draw");
+  await expectText(page, "population", "1");
+  const { left, top, right, bottom } = await painted(page);
+  const board = await page.locator("#board").boundingBox();
+  assert.ok(bottom - top > right - left, "a hexagon stands on its point");
+  assert.ok(
+    board && Math.hypot((left + right) / 2 - board.x - 105, (top + bottom) / 2 - board.y - 205) < 9,
+  );
+});
+
+for (const grid of ["T0,12", "T12,0", "K12*,12"]) {
+  void test(`a board on the grid ${grid} runs, takes a stroke, and is studied`, async () => {
+    const page = await openPaused(`x = 3, y = 3, rule = B3/S23:${grid}\nbo$2bo$3o!`, 5);
+    await expectText(page, "board-kind", `B3/S23 · ${grid.replace("*", "\\*")}`);
+    await press(page, "How it ends");
+    await page.getByRole("button", { name: "glider × 1" }).waitFor();
+    await page.getByLabel("Erase", { exact: true }).check();
+    const { left, bottom } = await painted(page);
+    await page.mouse.click(left + 5, bottom - 5);
+    await expectText(page, "population", "4");
+  });
+}

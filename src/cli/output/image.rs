@@ -54,7 +54,7 @@ impl Canvas {
             height: height + 2,
         };
         let cells = viewport
-            .or((info.width > 0).then_some(board))
+            .or((info.width > 0 && info.height > 0).then_some(board))
             .unwrap_or_else(|| with_margin(life.unwrap_or_default()));
         let zoom = cells.width.max(cells.height).div_ceil(most_cells).next_power_of_two().ilog2();
         let span = |first: i64, count: u64| {

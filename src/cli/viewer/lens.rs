@@ -87,11 +87,15 @@ impl Lens {
         (self.centre, self.scale) = (inner.centre, inner.scale);
     }
 
-    /// The characters of a line just outside a finite board, with their columns and rows.
+    /// The characters of a line just outside the board, with their columns and rows. An endless
+    /// side has the size 0, and no line.
     pub fn edge(self, width: u32, height: u32, is_dashed: bool) -> Vec<((u16, u16), char)> {
         let ((left, top), (across, down)) = (self.corner(), self.dots());
         // The characters before the first cell and after the last.
         let around = |cells: u32, first_dot: i128, dots: i128, characters: u16| {
+            if cells == 0 {
+                return (i128::MIN, i128::MAX);
+            }
             let (last_dot, characters) =
                 ((i128::from(cells) - 1) >> self.zoom(), i128::from(characters));
             let before = (-first_dot * characters).div_euclid(dots) - 1;
@@ -104,7 +108,7 @@ impl Lens {
         let [level, upright] = if is_dashed { ['╌', '╎'] } else { ['─', '│'] };
         let symbol = |(column, row): (u16, u16)| {
             let (x, y) = (i128::from(column), i128::from(row));
-            let is_within = width > 0 && (west..=east).contains(&x) && (north..=south).contains(&y);
+            let is_within = (west..=east).contains(&x) && (north..=south).contains(&y);
             let symbol = match (x == west, x == east, y == north, y == south) {
                 (true, _, true, _) => '┌',
                 (_, true, true, _) => '┐',

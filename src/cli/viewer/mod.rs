@@ -156,7 +156,7 @@ impl Viewer<'_> {
         let board =
             Rect { x: 0, y: 0, width: self.info.width.into(), height: self.info.height.into() };
         match self.frame.0.bounds {
-            _ if board.width > 0 => self.lens.fit_with_edge(board),
+            _ if board.width > 0 && board.height > 0 => self.lens.fit_with_edge(board),
             Some(life) => self.lens.fit(life, room),
             None => {}
         }
@@ -307,7 +307,8 @@ impl Viewer<'_> {
         let rows = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)];
         let [picture, status, help] = Layout::vertical(rows).areas(screen.area());
         screen.render_widget(Text::from_iter(self.picture()).green(), picture);
-        let is_dashed = self.info.topology() != Topology::Bounded;
+        let is_dashed =
+            !self.info.grid.starts_with('P') && self.info.topology() != Topology::Bounded;
         for (place, symbol) in self.lens.edge(self.info.width, self.info.height, is_dashed) {
             screen
                 .buffer_mut()

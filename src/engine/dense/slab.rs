@@ -147,13 +147,14 @@ impl Slab {
 
     /// Writes every row, padded to whole bytes.
     pub fn write_bitmap(&self, bitmap: &mut [u8], kernel: Kernel) {
-        let (row_bytes, mut plain) = (self.width.div_ceil(8), Vec::new());
+        let (row_bytes, mut copy) = (self.width.div_ceil(8), Vec::new());
         for group in groups_from(0, self.strips) {
-            plain.clear();
-            plain.extend_from_slice(
-                &self.words()[group.start * self.stride..group.end * self.stride],
-            );
-            kernel.run_without_rule(Weave(&mut plain, group.len()));
+            let mut plain = &self.words()[group.start * self.stride..group.end * self.stride];
+            if group.len() > 1 {
+                plain.clone_into(&mut copy);
+                kernel.run_without_rule(Weave(&mut copy, group.len()));
+                plain = &copy;
+            }
             let bytes = 8 * group.start..row_bytes.min(8 * group.end);
             for (band, rows) in bitmap.chunks_mut(self.depth * row_bytes).enumerate() {
                 let places = (self.lanes + band..).step_by(self.lanes);

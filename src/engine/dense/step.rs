@@ -6,7 +6,9 @@ use fearless_simd::Simd;
 use super::border::Sides;
 use super::slab::Slab;
 use super::weave::{east_of_last, groups_from, place_of_column, west_of_first};
-use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, Mark, Row, Stepper, Tally, commit};
+use crate::engine::kernel::{
+    Block, Circuit, Circuits, Job, Lanes, Mark, Row, Stepper, Tally, commit,
+};
 
 /// The cells around a slab.
 #[derive(Clone, Copy)]
@@ -172,35 +174,55 @@ impl Strip<'_> {
         rule: &mut impl Mark<V>,
         tally: &mut Tally<V>,
     ) {
-        let (mut above, mut first) = (self.row(simd, 0), self.row(simd, 1));
+        let mut known = [self.row(simd, 0), self.row(simd, 1)];
         let Self { west, centre, east } = self;
-        let (mut target, centre) = centre[V::LEN..].split_at_mut(V::LEN);
+        let (mut first, centre) = centre[V::LEN..].split_at_mut(V::LEN);
         let blocks = west[2 * V::LEN..]
             .chunks_exact_mut(4 * V::LEN)
             .zip(centre.chunks_exact_mut(4 * V::LEN));
         for ((west, centre), east) in blocks.zip(east[2 * V::LEN..].chunks_exact(4 * V::LEN)) {
-            let mut next = Strip { west, centre, east };
-            let block = [
-                above,
+            let mut block = StripBlock::<S, V, COUNT> {
+                simd,
+                known,
                 first,
-                next.row(simd, 0),
-                next.row(simd, 1),
-                next.row(simd, 2),
-                next.row(simd, 3),
-            ];
-            let mut rows = rule.mark(&block);
-            for (flips, row) in rows.iter_mut().zip(&block[1..]) {
-                *flips = commit(row.centre, *flips);
-            }
-            rows[0].store_slice(target);
-            let (middle, last) = next.centre.split_at_mut(3 * V::LEN);
-            for (index, row) in rows[1..].iter().enumerate() {
-                row.store(middle, index);
-            }
-            if COUNT {
-                tally.add(rows);
-            }
-            (above, first, target) = (block[4], block[5], last);
+                rest: Strip { west, centre, east },
+                tally,
+            };
+            rule.mark(&mut block);
+            (known, first) = (block.known, &mut block.rest.centre[3 * V::LEN..]);
+        }
+    }
+}
+
+struct StripBlock<'a, 't, S, V, const COUNT: bool> {
+    simd: S,
+    /// Rows 0 and 1, which the block before has read. Rows 4 and 5 take their places.
+    known: [Row<V>; 2],
+    /// Where row 1 is, and rows 2 to 5.
+    first: &'a mut [u64],
+    rest: Strip<'a>,
+    tally: &'t mut Tally<V>,
+}
+
+impl<S: Simd, V: Lanes<S>, const COUNT: bool> Block<V> for StripBlock<'_, '_, S, V, COUNT> {
+    #[inline(always)]
+    fn read(&mut self, y: usize) -> Row<V> {
+        if y >= 2 {
+            self.known[y % 2] = self.rest.row(self.simd, y - 2);
+        }
+        self.known[y % 2]
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, y: usize, cells: V, flips: V) {
+        let cells = commit(cells, flips);
+        if y == 1 {
+            cells.store(self.first, 0)
+        } else {
+            cells.store(self.rest.centre, y - 2)
+        }
+        if COUNT {
+            self.tally.add(y, cells);
         }
     }
 }

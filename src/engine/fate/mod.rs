@@ -1,15 +1,21 @@
 //! How a board ends. Hashes only ever suggest; every verdict rests on comparing cells.
 
 mod escape;
+mod growth;
+mod identify;
 mod repeat;
-mod ships;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 use super::cycle::CycleFinder;
 use super::{Board, MAX_GENERATION, Rect, Shape};
 use crate::error::Result;
 use crate::work::Host;
+use escape::{Escape, Tries, unless_too_large};
+pub use growth::Growth;
+use growth::{Populations, Rhythm, prove_gun};
+pub use identify::{Identity, identify, settle};
 pub use repeat::RepeatFinder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,41 +60,97 @@ impl CycleFinder<Board> {
     }
 }
 
-/// Studies a copy of `first` for at most `budget` generations.
+/// What running a board on has shown. It is about the board as it then stands.
+enum Ending {
+    Extinct,
+    /// With its least period.
+    Repeating(u64),
+    Escaping(Box<Escape>),
+    Gun(Growth),
+    /// If the population has grown steadily, this is how, and the age at which that was first seen.
+    Open(Option<(Rhythm, u64)>),
+}
+
+/// Steps `board` until something is proved, for at most `budget` generations and while `may_go_on`.
 ///
 /// A board that repeats does so for ever, so it need not be caught at its first repeat.
-pub fn analyze(first: &Board, budget: u64, host: &dyn Host) -> Result<Fate> {
-    let budget = budget.min(MAX_GENERATION - first.generation());
-    let (mut board, mut finder) = (first.try_clone(host)?, CycleFinder::new());
-    // Proofs of escape are costly, so they are tried at ever longer intervals.
-    let mut next_proof = 32;
+fn run_on(
+    board: &mut Board,
+    budget: u64,
+    mut may_go_on: impl FnMut(&Board) -> bool,
+    host: &dyn Host,
+) -> Result<Ending> {
+    let (mut finder, mut tries, mut steady) = (CycleFinder::new(), Tries::new(), None);
+    let mut populations = (board.setup().shape == Shape::PLANE)
+        .then(|| Populations::new(&board.setup().account.sibling()));
     for age in 1..=budget {
-        if board.population() == 0 {
+        if board.population() == 0 || !may_go_on(board) {
             break;
         }
         board.step(host)?;
-        if let Some(period) = finder.observe_board(age, &board, host)? {
-            drop((board, finder));
-            return find_onset(first, period, host);
+        if let Some(period) = finder.observe_board(age, board, host)? {
+            return Ok(Ending::Repeating(period));
         }
-        if board.setup().shape == Shape::PLANE && (age == next_proof || age == budget) {
-            next_proof = age + age / 3;
-            match escape::prove(&board, first, age == budget, host) {
-                Ok(Some(fate)) => return Ok(fate),
-                // The proof works on copies, and is skipped if they could never fit.
-                Err(error) if !error.is_too_large() => return Err(error),
-                _ => {}
-            }
+        if let Some(history) = &mut populations
+            && unless_too_large(history.push(board.population()).map(Some))?.is_none()
+        {
+            populations = None;
+        }
+        if board.setup().shape != Shape::PLANE || !(tries.is_due(age) || age == budget) {
+            continue;
+        }
+        tries.count(age);
+        let (patience, rhythm) = (
+            Tries::patience(age, age == budget),
+            populations.as_ref().and_then(Populations::rhythm),
+        );
+        steady = rhythm
+            .map(|rhythm| steady.filter(|&(known, _)| known == rhythm).unwrap_or((rhythm, age)));
+        if let Some(rhythm) = rhythm
+            && let Some(gun) = unless_too_large(prove_gun(board, rhythm, patience, host))?
+        {
+            return Ok(Ending::Gun(gun));
+        }
+        if let Some(escape) = unless_too_large(Escape::prove(board, patience, host))? {
+            return Ok(Ending::Escaping(escape.into()));
         }
     }
-    if board.population() == 0 {
-        return Ok(Fate::of(&board, FateKind::Extinct));
+    Ok(if board.population() == 0 { Ending::Extinct } else { Ending::Open(steady) })
+}
+
+/// Studies a copy of `first` for at most `budget` generations.
+pub fn analyze(first: &Board, budget: u64, host: &dyn Host) -> Result<Fate> {
+    Ok(study(first, budget, host)?.0)
+}
+
+/// The verdict, with the ending that it rests on and the board at which that was found.
+fn study(first: &Board, budget: u64, host: &dyn Host) -> Result<(Fate, Ending, Board)> {
+    let budget = budget.min(MAX_GENERATION - first.generation());
+    let mut board = first.try_clone(host)?;
+    let mut ending = run_on(&mut board, budget, |_| true, host)?;
+    let age = board.generation() - first.generation();
+    if let Ending::Open(_) = ending
+        && let Some(period) = missed_period(first, &board, host)?
+    {
+        ending = Ending::Repeating(period);
     }
-    drop(finder);
-    match missed_period(first, &board, host)? {
-        Some(period) => find_onset(first, period, host),
-        None => Ok(Fate::of(&board, FateKind::Undecided)),
-    }
+    let fate = match &ending {
+        Ending::Extinct => Fate::of(&board, FateKind::Extinct),
+        Ending::Repeating(period) => {
+            // There need not be room for more than two copies.
+            drop(board);
+            let (fate, settled) = find_onset(first, *period, host)?;
+            board = settled;
+            fate
+        }
+        Ending::Escaping(escape) => escape.fate(first, age, host)?,
+        // A gun never settles, so the rest of the budget needs no watching.
+        Ending::Gun(_) | Ending::Open(_) => {
+            board.advance(budget - age, host)?;
+            Fate::of(&board, FateKind::Undecided)
+        }
+    };
+    Ok((fate, ending, board))
 }
 
 /// The period, if `last` is a repeat of a generation since `first` that no anchor met.
@@ -112,13 +174,13 @@ fn missed_period(first: &Board, last: &Board, host: &dyn Host) -> Result<Option<
     Ok(period)
 }
 
-/// Runs two boards a least period apart until they agree.
-fn find_onset(first: &Board, period: u64, host: &dyn Host) -> Result<Fate> {
+/// Runs two boards a least period apart until they agree, and gives the earlier.
+fn find_onset(first: &Board, period: u64, host: &dyn Host) -> Result<(Fate, Board)> {
     let (mut behind, mut ahead) = (first.try_clone(host)?, first.try_clone(host)?);
     ahead.advance(period, host)?;
     loop {
         if let Some(shift) = ahead.shift_from(&behind, host)? {
-            return Ok(Fate::of(&behind, FateKind::Repeating { period, shift }));
+            return Ok((Fate::of(&behind, FateKind::Repeating { period, shift }), behind));
         }
         behind.step(host)?;
         ahead.step(host)?;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::{Fate, FateKind, find_onset};
+use super::{Escape, Fate, FateKind, Tries, find_onset, unless_too_large};
 use crate::engine::Board;
 use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
@@ -19,6 +19,8 @@ pub struct RepeatFinder {
     first: Board,
     /// Its anchor is a later copy of the board, with its fingerprint.
     long_cycles: CycleFinder<(Board, u64)>,
+    /// None unless it also looks for escaping ships.
+    escape_tries: Option<Tries>,
     observed: u64,
     recent: VecDeque<u64>,
     /// How often each fingerprint is in `recent`.
@@ -34,12 +36,18 @@ impl RepeatFinder {
         Ok(Self {
             first: board.copy_to(account, host)?,
             long_cycles: CycleFinder::new(),
+            escape_tries: None,
             observed: 0,
             recent: VecDeque::new(),
             counts: HashMap::default(),
             memory: account.nothing(),
             fingerprint_mask: u64::MAX,
         })
+    }
+
+    /// Makes it also notice, a little late, when only a core and escaping ships are left.
+    pub fn noticing_escape(self, notices: bool) -> Self {
+        Self { escape_tries: notices.then(Tries::new), ..self }
     }
 
     pub fn has_observed(&self, board: &Board) -> bool {
@@ -66,8 +74,17 @@ impl RepeatFinder {
             let keep =
                 || Result::<_>::Ok((board.copy_to(self.memory.account(), host)?, fingerprint));
             if let Some(period) = self.long_cycles.observe(self.observed, matches, keep)? {
-                return find_onset(&self.first, period, host).map(Some);
+                return Ok(Some(find_onset(&self.first, period, host)?.0));
             }
+        }
+        let age = self.observed;
+        if let Some(tries) = self.escape_tries.as_mut().filter(|tries| tries.is_due(age)) {
+            if let Some(escape) =
+                unless_too_large(Escape::prove(board, Tries::patience(age, false), host))?
+            {
+                return escape.fate(&self.first, age, host).map(Some);
+            }
+            tries.count(age);
         }
         self.remember(fingerprint);
         Ok(None)

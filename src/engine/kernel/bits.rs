@@ -152,29 +152,48 @@ pub fn xor_and<V: Bits>(a: V, b: V, c: V) -> V {
     gate!(a, b, c => a ^ (b & c))
 }
 
+/// The live cells in each lane of four vectors.
+#[inline(always)]
+pub fn count<S: Simd, V: Lanes<S>>([a, b, c, d]: [V; 4]) -> V {
+    let (ones, twos) = add(a, b, c);
+    ones.count_ones() + d.count_ones() + (twos.count_ones() << 1)
+}
+
 /// Counts the live cells in each lane. A vector population count is slow on most processors, so
 /// rows go through adders, and only their fours are counted.
 pub struct Tally<V> {
     ones: V,
     twos: V,
     count: V,
+    /// What waits for its partner: a row, and the twos of a pair of rows.
+    waiting: [V; 2],
 }
 
 impl<V: Bits> Tally<V> {
     #[inline(always)]
     pub fn new(zero: V) -> Self {
-        Self { ones: zero, twos: zero, count: zero }
+        Self { ones: zero, twos: zero, count: zero, waiting: [zero; 2] }
     }
 
+    /// Takes rows 1 to 4 of each block.
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, [a, b, c, d]: [V; 4])
+    pub fn add<S: Simd>(&mut self, y: usize, cells: V)
     where
         V: Lanes<S>,
     {
-        let (ones, first) = add(a, b, self.ones);
-        let (ones, second) = add(c, d, ones);
-        let (twos, fours) = add(first, second, self.twos);
-        *self = Self { ones, twos, count: self.count + fours.count_ones() };
+        if y % 2 == 1 {
+            self.waiting[0] = cells;
+            return;
+        }
+        let twos;
+        (self.ones, twos) = add(self.waiting[0], cells, self.ones);
+        if y == 2 {
+            self.waiting[1] = twos;
+            return;
+        }
+        let fours;
+        (self.twos, fours) = add(self.waiting[1], twos, self.twos);
+        self.count += fours.count_ones();
     }
 
     #[inline(always)]

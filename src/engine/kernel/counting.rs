@@ -4,7 +4,7 @@
 use fearless_simd::Simd;
 
 use super::bits::{Bits, Vector, add, xor_and};
-use super::{Block, Circuit, Mark, Row};
+use super::{Block, Circuit, Mark, Row, mark_pairs};
 use crate::engine::{Neighbourhood, Rule};
 
 /// Whether a cell flips is the XOR of products of five bits: the cell, and the sum's ones, twos,
@@ -105,29 +105,25 @@ impl<V: Bits> Polynomial<V> {
 
 impl<V: Bits> Mark<V> for Polynomial<V> {
     #[inline(always)]
-    fn mark(&mut self, [above, a, b, c, d, below]: &Block<V>) -> [V; 4] {
-        match self.circuit.neighbourhood {
-            Neighbourhood::Moore => {
-                let (upper, lower) = (a.plus([b.ones, b.twos]), c.plus([d.ones, d.twos]));
-                [
-                    self.moore(upper, above, a.centre),
-                    self.moore(upper, c, b.centre),
-                    self.moore(lower, b, c.centre),
-                    self.moore(lower, below, d.centre),
-                ]
-            }
-            Neighbourhood::Hexagonal => [
-                self.hexagonal(above, a, b),
-                self.hexagonal(a, b, c),
-                self.hexagonal(b, c, d),
-                self.hexagonal(c, d, below),
-            ],
-            Neighbourhood::VonNeumann => [
-                self.von_neumann(above, a, b),
-                self.von_neumann(a, b, c),
-                self.von_neumann(b, c, d),
-                self.von_neumann(c, d, below),
-            ],
-        }
+    fn mark(&mut self, block: &mut impl Block<V>) {
+        mark_pairs(
+            block,
+            #[inline(always)]
+            |[above, upper, lower, below]| match self.circuit.neighbourhood {
+                Neighbourhood::Moore => {
+                    let shared = upper.plus([lower.ones, lower.twos]);
+                    [
+                        self.moore(shared, above, upper.centre),
+                        self.moore(shared, below, lower.centre),
+                    ]
+                }
+                Neighbourhood::Hexagonal => {
+                    [self.hexagonal(above, upper, lower), self.hexagonal(upper, lower, below)]
+                }
+                Neighbourhood::VonNeumann => {
+                    [self.von_neumann(above, upper, lower), self.von_neumann(upper, lower, below)]
+                }
+            },
+        );
     }
 }

@@ -9,35 +9,46 @@ use fearless_simd::Simd;
 use super::Row;
 use super::bits::Vector;
 use super::counting::block_sum;
-use super::general::{FIRST_SPARE_PLACE, Places, neighbour, place_of};
+use super::general::{FIRST_SPARE_PLACE, NEIGHBOURS, Place, Places};
 use crate::engine::geometry::ones;
 use crate::engine::{Arrangements, Neighbourhood, Rule};
 
 /// The ones, twos and fours of the sums, for four rows each.
 pub const PLACES: usize = 12;
 const SUMS: usize = FIRST_SPARE_PLACE;
-const ALIVE: usize = place_of((0, 0));
+const ALIVE: usize = Place::Middle as usize;
 
-/// The places of four cells. One is repeated if fewer are enough.
-type Product = [u8; 4];
+/// Products of cells. In those of four, one is repeated if three are enough.
+#[derive(Clone, Default)]
+struct Products {
+    live_pairs: Vec<[Place; 2]>,
+    live: Vec<[Place; 4]>,
+    dead: Vec<[Place; 4]>,
+}
 
 #[derive(Clone)]
 struct Class {
-    /// The cell, and then the sum's three bits. The eights are left out, so 8 and 9 join 0 and 1.
-    bits: [bool; 4],
-    lives: bool,
-    /// Exceptions that have all these cells alive, and those that have them all dead.
-    if_alive: Vec<Product>,
-    if_dead: Vec<Product>,
+    /// The cell, and then the sum's three bits, as bytes of all ones or none. The eights are left
+    /// out, so 8 and 9 join 0 and 1.
+    bits: [u8; 4],
+    /// Likewise, whether it lives.
+    lives: u8,
+    exceptions: Products,
 }
 
 /// The classes of which anything lives.
 #[derive(Clone)]
 pub struct Exceptions(Vec<Class>);
 
-/// Products that recognise just the `wanted` among the `class`: of live cells, and of dead ones.
-fn cover(wanted: Arrangements, class: Arrangements) -> [Vec<Product>; 2] {
-    let (mut left, mut products) = (wanted, [Vec::new(), Vec::new()]);
+impl Products {
+    fn len(&self) -> usize {
+        self.live_pairs.len() + self.live.len() + self.dead.len()
+    }
+}
+
+/// Products that recognise just the `wanted` among the `class`.
+fn cover(wanted: Arrangements, class: Arrangements) -> Products {
+    let (mut left, mut products) = (wanted, Products::default());
     while let Some(ring) = left.rings().next() {
         let by_dead = ring.count_ones() > 4 || ring == 0;
         let seen = |ring: u8| if by_dead { !ring } else { ring };
@@ -57,8 +68,13 @@ fn cover(wanted: Arrangements, class: Arrangements) -> [Vec<Product>; 2] {
         } else {
             (cells, by_dead, matching(cells))
         };
-        let places: Vec<u8> = ones(cells.into()).map(|bit| neighbour(bit) as u8).collect();
-        products[usize::from(by_dead)].push(std::array::from_fn(|i| places[i % places.len()]));
+        let places: Vec<Place> = ones(cells.into()).map(|bit| NEIGHBOURS[bit]).collect();
+        let four = std::array::from_fn(|i| places[i % places.len()]);
+        match places.len() {
+            _ if by_dead => products.dead.push(four),
+            ..=2 => products.live_pairs.push([four[0], four[1]]),
+            _ => products.live.push(four),
+        }
         left = left & !matched;
     }
     products
@@ -73,34 +89,40 @@ impl Exceptions {
                 all | Neighbourhood::Moore.with_count(count)
             });
             let living = all & if alive { rule.survival } else { rule.birth };
-            let ways = [(false, cover(living, all)), (true, cover(all & !living, all))];
-            let (lives, [if_alive, if_dead]) =
-                ways.into_iter().min_by_key(|(_, [a, b])| a.len() + b.len())?;
-            let bits = std::array::from_fn(|bit| index >> bit & 1 == 1);
-            (!living.is_empty()).then_some(Class { bits, lives, if_alive, if_dead })
+            let ways = [(0, cover(living, all)), (u8::MAX, cover(all & !living, all))];
+            let (lives, exceptions) =
+                ways.into_iter().min_by_key(|(_, products)| products.len())?;
+            let bits = std::array::from_fn(|bit| if index >> bit & 1 == 1 { u8::MAX } else { 0 });
+            (!living.is_empty()).then_some(Class { bits, lives, exceptions })
         };
         Self((0..16).filter_map(class).collect())
     }
 
     /// A measure of its cost.
     pub fn products(&self) -> usize {
-        self.0.iter().map(|class| 1 + class.if_alive.len() + class.if_dead.len()).sum()
+        self.0.iter().map(|class| 1 + class.exceptions.len()).sum()
     }
 
     #[inline(always)]
     pub fn flips<S: Simd, V: Vector<S>>(&self, simd: S, places: &mut Places<V>) -> [V; 4] {
         add_up(places);
-        let spread = |bit: bool| V::from_byte(simd, if bit { u8::MAX } else { 0 });
-        let mut flips = at(places, ALIVE as u8);
+        let spread = |byte: u8| V::from_byte(simd, byte);
+        let mut flips = at(places, Place::Middle);
         for class in &self.0 {
-            let mut excepted = [spread(false); 4];
-            for &[a, b, c, d] in &class.if_alive {
+            let mut excepted = [spread(0); 4];
+            for &[a, b] in &class.exceptions.live_pairs {
+                let (a, b) = (at(places, a), at(places, b));
+                for y in 0..4 {
+                    excepted[y] |= a[y] & b[y];
+                }
+            }
+            for &[a, b, c, d] in &class.exceptions.live {
                 let (a, b, c, d) = (at(places, a), at(places, b), at(places, c), at(places, d));
                 for y in 0..4 {
                     excepted[y] |= a[y] & b[y] & c[y] & d[y];
                 }
             }
-            for &[a, b, c, d] in &class.if_dead {
+            for &[a, b, c, d] in &class.exceptions.dead {
                 let (a, b, c, d) = (at(places, a), at(places, b), at(places, c), at(places, d));
                 for y in 0..4 {
                     excepted[y] |= !(a[y] | b[y] | c[y] | d[y]);
@@ -123,9 +145,8 @@ impl Exceptions {
 }
 
 #[inline(always)]
-fn at<V: Copy>(places: &Places<V>, place: u8) -> [V; 4] {
-    // The remainder changes nothing, and spares a bounds check.
-    let place = usize::from(place % 16);
+fn at<V: Copy>(places: &Places<V>, place: Place) -> [V; 4] {
+    let place = place as usize;
     [places[place], places[place + 1], places[place + 2], places[place + 3]]
 }
 

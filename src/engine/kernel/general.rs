@@ -8,7 +8,6 @@ use super::exceptions::{self, Exceptions};
 use super::lookup::Lookup;
 use super::{Block, Circuit, Mark};
 use crate::engine::Rule;
-use crate::engine::arrangements::RING;
 
 /// Above this many products, the lookup is quicker.
 const MOST_PRODUCTS: usize = 28;
@@ -20,14 +19,25 @@ const CELL_PLACES: usize = 18;
 /// one for each of the rows that are marked.
 pub type Places<V> = [V; CELL_PLACES + exceptions::PLACES];
 
-pub const fn place_of((dx, dy): (i64, i64)) -> usize {
-    (6 * (dx + 1) + dy + 1) as usize
+/// Each cell of a block of nine, numbered by its place.
+#[derive(Clone, Copy)]
+pub enum Place {
+    NorthWest = 0,
+    West = 1,
+    SouthWest = 2,
+    North = 6,
+    Middle = 7,
+    South = 8,
+    NorthEast = 12,
+    East = 13,
+    SouthEast = 14,
 }
 
-/// The place of the neighbour with this bit in a ring.
-pub const fn neighbour(bit: usize) -> usize {
-    place_of(RING[bit])
-}
+/// In the order of a ring.
+pub const NEIGHBOURS: [Place; 8] = {
+    use Place::*;
+    [North, NorthEast, East, SouthEast, South, SouthWest, West, NorthWest]
+};
 
 pub const FIRST_SPARE_PLACE: usize = CELL_PLACES;
 
@@ -72,11 +82,24 @@ impl Circuit for General {
 
 impl<S: Simd, V: Vector<S>> Mark<V> for Evaluation<'_, S, V> {
     #[inline(always)]
-    fn mark(&mut self, block: &Block<V>) -> [V; 4] {
-        for (y, row) in block.iter().enumerate() {
+    fn mark(&mut self, block: &mut impl Block<V>) {
+        // As loops, these are not unrolled, and then every row's number is tested as they run.
+        let rows = [
+            block.read(0),
+            block.read(1),
+            block.read(2),
+            block.read(3),
+            block.read(4),
+            block.read(5),
+        ];
+        for (y, row) in rows.iter().enumerate() {
             (self.places[y], self.places[6 + y], self.places[12 + y]) =
                 (row.west, row.centre, row.east);
         }
-        self.circuit.flips(self.simd, &mut self.places)
+        let flips = self.circuit.flips(self.simd, &mut self.places);
+        block.commit(1, self.places[7], flips[0]);
+        block.commit(2, self.places[8], flips[1]);
+        block.commit(3, self.places[9], flips[2]);
+        block.commit(4, self.places[10], flips[3]);
     }
 }

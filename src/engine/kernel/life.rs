@@ -3,7 +3,7 @@
 use fearless_simd::Simd;
 
 use super::bits::{Bits, Vector, gate};
-use super::{Block, Circuit, Mark, Row};
+use super::{Block, Circuit, Mark, Row, mark_pairs};
 
 /// B3/S23, or B36/S23 if `B6`.
 #[derive(Clone, Copy)]
@@ -41,14 +41,15 @@ impl<const B6: bool> Life<B6> {
 
 impl<V: Bits, const B6: bool> Mark<V> for Life<B6> {
     #[inline(always)]
-    fn mark(&mut self, [above, a, b, c, d, below]: &Block<V>) -> [V; 4] {
-        // Two rows have six cells of their blocks in common, and add those up once.
-        let (upper, lower) = (a.plus([b.ones, b.twos]), c.plus([d.ones, d.twos]));
-        [
-            Self::flips(upper, above, a.centre),
-            Self::flips(upper, c, b.centre),
-            Self::flips(lower, b, c.centre),
-            Self::flips(lower, below, d.centre),
-        ]
+    fn mark(&mut self, block: &mut impl Block<V>) {
+        mark_pairs(
+            block,
+            #[inline(always)]
+            |[above, upper, lower, below]| {
+                // Two rows have six cells of their blocks in common, and add those up once.
+                let shared = upper.plus([lower.ones, lower.twos]);
+                [Self::flips(shared, above, upper.centre), Self::flips(shared, below, lower.centre)]
+            },
+        );
     }
 }

@@ -15,14 +15,13 @@ mod life;
 mod lookup;
 mod square;
 
-use std::ops::{Shl, Shr};
 use std::sync::Arc;
 
 use fearless_simd::{Level, Simd, u64x2};
 
 use super::Rule;
 use bits::add;
-pub use bits::{Bits, Lanes, Tally, Vector};
+pub use bits::{Bits, Lanes, Tally, Vector, count};
 use counting::Counting;
 use general::General;
 use life::Life;
@@ -46,15 +45,6 @@ impl<V: Bits> Row<V> {
         Self { west, centre, east, ones, twos }
     }
 
-    /// A word of cells, with the words to its left and right.
-    #[inline(always)]
-    pub fn between(left: V, cells: V, right: V) -> Self
-    where
-        V: Shl<u32, Output = V> + Shr<u32, Output = V>,
-    {
-        Self::new(cells >> 1 | left << 63, cells, cells << 1 | right >> 63)
-    }
-
     /// Its sum added to a number of two bits: the ones, twos and fours.
     #[inline(always)]
     fn plus(&self, [ones, twos]: [V; 2]) -> [V; 3] {
@@ -62,21 +52,29 @@ impl<V: Bits> Row<V> {
         [ones ^ self.ones, twos, fours]
     }
 
-    /// Combines two rows field by field, which is how rows move between lanes.
+    /// Changes every field alike, which is how rows move between lanes.
     #[inline(always)]
-    pub fn zip(self, other: Self, combine: impl Fn(V, V) -> V) -> Self {
+    fn map(self, change: impl Fn(V) -> V) -> Self {
+        let Self { west, centre, east, ones, twos } = self;
         Self {
-            west: combine(self.west, other.west),
-            centre: combine(self.centre, other.centre),
-            east: combine(self.east, other.east),
-            ones: combine(self.ones, other.ones),
-            twos: combine(self.twos, other.twos),
+            west: change(west),
+            centre: change(centre),
+            east: change(east),
+            ones: change(ones),
+            twos: change(twos),
         }
     }
 }
 
-/// Four rows, with the row above them and the row below.
-pub type Block<V> = [Row<V>; 6];
+/// Four rows of cells, numbered 1 to 4, between rows 0 and 5. Rows are read and committed as late
+/// and as soon as can be, because more than a few do not fit in the registers.
+pub trait Block<V> {
+    /// Each row is read once, in order, and before the one above it is committed.
+    fn read(&mut self, y: usize) -> Row<V>;
+
+    /// Takes a row's old cells and its flips, in order.
+    fn commit(&mut self, y: usize, cells: V, flips: V);
+}
 
 /// A rule as logic, for any width of vector.
 pub trait Circuit {
@@ -84,8 +82,22 @@ pub trait Circuit {
 }
 
 pub trait Mark<V> {
-    /// Pass one: which cells of the middle four rows will change.
-    fn mark(&mut self, block: &Block<V>) -> [V; 4];
+    /// Pass one: works out which cells of the block will change, and hands that to its commit.
+    fn mark(&mut self, block: &mut impl Block<V>);
+}
+
+/// Marks a block two rows at a time. `flips` gets those with the rows above and below them.
+#[inline(always)]
+fn mark_pairs<V: Bits>(block: &mut impl Block<V>, flips: impl Fn([&Row<V>; 4]) -> [V; 2]) {
+    let [above, first, second, third] =
+        [block.read(0), block.read(1), block.read(2), block.read(3)];
+    let upper = flips([&above, &first, &second, &third]);
+    block.commit(1, first.centre, upper[0]);
+    block.commit(2, second.centre, upper[1]);
+    let [fourth, below] = [block.read(4), block.read(5)];
+    let lower = flips([&second, &third, &fourth, &below]);
+    block.commit(3, third.centre, lower[0]);
+    block.commit(4, fourth.centre, lower[1]);
 }
 
 /// The circuits for the next step and the one after. They differ only if the background blinks.

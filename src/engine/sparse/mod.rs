@@ -1,15 +1,15 @@
 //! The plane as tiles of 64 by 64 cells, kept only where there is life.
 //!
-//! Each tile keeps its last flips. If neither it nor the edges around it differ from
-//! two generations ago, its next flips are the same again, so it *sleeps*: still lifes
-//! and blinkers cost nothing.
+//! Each tile keeps its last flips. If neither a block of its rows nor the cells around that differ
+//! from two generations ago, the block's next flips are the same again, so it *sleeps*: still
+//! lifes and blinkers cost nothing.
 //!
-//! Tiles see each other only through their [`Faces`], one for even generations and one for
+//! Tiles see each other only through their [`Face`]s, one for even generations and one for
 //! odd. A step reads one and writes the other, so each tile commits right after its mark.
 
 mod agenda;
 mod bodies;
-mod faces;
+mod face;
 mod read;
 mod step;
 mod tile;
@@ -21,9 +21,9 @@ use super::kernel::Stepper;
 use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, Pulse, Reservation};
 use agenda::Agenda;
 use bodies::Bodies;
-use faces::{DIRECTIONS, Faces};
-use step::{Redraw, Step};
-use tile::{Body, place};
+use face::{DIRECTIONS, Face, beside};
+use step::Step;
+use tile::{Body, Quads, place};
 
 /// A tile with its share of the index and the lists.
 pub const TILE_BYTES: u64 = (size_of::<Body>() + size_of::<Head>() + 96) as u64;
@@ -35,9 +35,11 @@ const VOID: u32 = 0;
 type Position = (i64, i64);
 
 #[derive(Clone, Default)]
-#[repr(C, align(64))]
+#[repr(C)]
 struct Head {
-    faces: Faces,
+    faces: [Face; 2],
+    /// What is to be marked in the next step from an even generation, and from an odd one.
+    awake: [Quads; 2],
     neighbours: [u32; 8],
     position: Position,
     /// Listed in `Tiles::painted`.
@@ -118,9 +120,14 @@ impl Sparse {
             pulse.beat()?;
             let index = tiles.painted[at];
             if std::mem::take(&mut tiles.heads[index as usize].painted) {
-                let redraw = Redraw { tiles, index: index as usize };
-                let changed_edges = self.stepper.kernel.run_without_rule(redraw);
-                tiles.wake_around(index, changed_edges);
+                let (body, parity) = (&tiles.bodies[index as usize], tiles.parity);
+                let face = Face::of(body, parity == 1, tiles.lanes);
+                let before =
+                    std::mem::replace(&mut tiles.heads[index as usize].faces[parity], face);
+                tiles.population[parity] =
+                    tiles.population[parity] + face.population() - before.population();
+
+                tiles.wake_around(index, before);
             }
         }
         // Edits may pile up for ever on a board that never steps.
@@ -137,13 +144,13 @@ impl Sparse {
         while let Some(&position) = self.tiles.wanted.last() {
             pulse.beat()?;
             let index = self.tile_at(position)?;
-            self.tiles.awake.add(index);
+            self.tiles.wake_whole(index);
             self.tiles.wanted.pop();
         }
         self.stepper.run(generation, Step { tiles: &mut self.tiles, host })?;
         while let Some(index) = self.tiles.painted.pop() {
             pulse.beat()?;
-            self.tiles.wake_around(index, 0);
+            self.tiles.wake_around(index, Face::default());
         }
         if !self.tiles.emptied.is_empty() {
             self.free_empty_tiles();
@@ -228,17 +235,29 @@ impl Tiles {
         }
     }
 
-    /// Wakes a tile and every neighbour that either of its faces may affect. Cells that die can
-    /// cause births too, so the directions in which an edge has just changed count as well.
-    fn wake_around(&mut self, index: u32, changed_edges: u64) {
-        let Head { faces, neighbours, position: (x, y), .. } = self.heads[index as usize];
-        let touched = faces.touched() | changed_edges;
+    fn wake_whole(&mut self, index: u32) {
+        self.heads[index as usize].awake[self.parity] = Quads::MAX;
         self.awake.add(index);
+    }
+
+    /// Wakes a tile and every neighbour that either of its faces may affect. Cells that die can
+    /// cause births too, so the face that it had `before` an edit counts as well.
+    fn wake_around(&mut self, index: u32, before: Face) {
+        let Head { faces, neighbours, position: (x, y), .. } = self.heads[index as usize];
+        let mut touched = 0_u8;
+        for (edge, cells) in [faces[0], faces[1], before]
+            .into_iter()
+            .flat_map(|face| face.edges.into_iter().enumerate())
+            .filter(|&(_, cells)| cells != 0)
+        {
+            beside(edge, cells, |direction, _| touched |= 1 << direction);
+        }
+        self.wake_whole(index);
         for (direction, (dx, dy)) in DIRECTIONS.into_iter().enumerate() {
             match neighbours[direction] {
                 VOID if touched >> direction & 1 == 1 => self.wanted.push((x + dx, y + dy)),
                 VOID => {}
-                neighbour => self.awake.add(neighbour),
+                neighbour => self.wake_whole(neighbour),
             }
         }
     }

@@ -58,7 +58,7 @@ impl Sparse {
 
     fn live_tiles(&self) -> impl Iterator<Item = (Position, usize)> {
         let heads = self.tiles.heads.iter().zip(0..);
-        let live = heads.filter(|(head, _)| head.faces.population(self.tiles.parity) > 0);
+        let live = heads.filter(|(head, _)| head.faces[self.tiles.parity].population() > 0);
         live.map(|(head, index)| (head.position, index))
     }
 

@@ -1,9 +1,9 @@
-//! The loops over tiles that run on vectors. Where those have two lanes they are used in pairs,
-//! since a face has no room for bands of 32 rows.
+//! The loop over the tiles that are awake. Where vectors have two lanes, they are used in pairs.
 
-use fearless_simd::{Simd, u64x4};
+use fearless_simd::{Simd, SimdBase, u64x4};
 
-use super::faces::{DIRECTIONS, Faces};
+use super::face::{Border, DIRECTIONS, beside};
+use super::tile::lanes_with_life;
 use super::{Tiles, VOID};
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Circuits, Job, Lanes};
@@ -34,37 +34,14 @@ impl Job for Step<'_> {
     }
 }
 
-/// Brings the face and the count of an edited tile up to date, and gives a bit for each
-/// direction in which its edge has changed.
-pub struct Redraw<'a> {
-    pub(super) tiles: &'a mut Tiles,
-    pub index: usize,
-}
-
-impl Job for Redraw<'_> {
-    type Output = u64;
-
-    #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) -> u64 {
-        let Tiles { heads, bodies, population, parity, .. } = self.tiles;
-        let (faces, body) = (&mut heads[self.index].faces, &bodies[self.index]);
-        population[*parity] -= faces.population(*parity);
-        let changed_edges = if V::LEN >= 4 {
-            faces.redraw::<S, V>(simd, *parity, body).1
-        } else {
-            faces.redraw::<S, u64x4<S>>(simd, *parity, body).1
-        };
-        population[*parity] += faces.population(*parity);
-        changed_edges
-    }
-}
-
 /// What a step did to up to 64 tiles.
 struct Changes {
     /// A bit for each tile that differs from two generations before.
     tiles: u64,
-    /// For each tile, a bit for each direction in which its edge does.
+    /// For each tile, a bit for each edge that does.
     edges: [u8; 64],
+    /// For each tile and edge, the cells that do.
+    cells: [[u64; 4]; 64],
 }
 
 impl Tiles {
@@ -76,47 +53,63 @@ impl Tiles {
         host: &dyn Host,
     ) -> Result<(), Interrupted> {
         let (now, next) = (usize::from(ODD), usize::from(!ODD));
-        let (mut rule, mut growth) = (circuit.wire::<S, V>(simd), V::splat(simd, 0));
+        let (mut rule, mut population) = (circuit.wire::<S, V>(simd), self.population[next]);
+        let mut changes = Changes { tiles: 0, edges: [0; 64], cells: [[0; 4]; 64] };
         while let Some((first, group)) = self.awake.pop_group() {
             host.check()?;
             let (heads, bodies) = (&mut self.heads[..], self.bodies.group_mut(first as usize));
-            let mut changes = Changes { tiles: 0, edges: [0; 64] };
-            // No branch here depends on the cells, so one tile's step overlaps with the next.
+            (changes.tiles, changes.edges) = (0, [0; 64]);
             for offset in ones(group) {
                 let index = first as usize + offset;
-                let (head, body) = (&heads[index], &mut bodies[offset]);
-                let mut around = [&head.faces; 8];
-                for (faces, &neighbour) in around.iter_mut().zip(&head.neighbours) {
-                    *faces = &heads[neighbour as usize].faces;
+                let mut around = [&heads[index].faces[now]; 8];
+                for (face, &neighbour) in around.iter_mut().zip(&heads[index].neighbours) {
+                    *face = &heads[neighbour as usize].faces[now];
                 }
-                let changed = body.step(simd, &mut rule, ODD, Faces::border(simd, now, around));
-                let (gain, edges): (V, _) = heads[index].faces.redraw(simd, next, body);
-                growth += gain;
-                changes.tiles |= u64::from(changed) << offset;
-                changes.edges[offset % 64] = edges as u8;
+                let (border, head) = (Border::of(around), &mut heads[index]);
+                let (awake, before) = (std::mem::take(&mut head.awake[now]), head.faces[next]);
+                let face = &mut head.faces[next];
+                let stirred = bodies[offset].step(simd, &mut rule, ODD, awake, &border, face);
+                head.awake[next] |= stirred;
+                population = population + face.population() - before.population();
+                changes.tiles |= u64::from(stirred != 0) << offset;
+                let cells =
+                    u64x4::load_array(simd, face.edges) ^ u64x4::load_array(simd, before.edges);
+                changes.edges[offset % 64] = lanes_with_life(cells) as u8;
+                cells.store_array(&mut changes.cells[offset % 64]);
             }
-            self.wake(first, group, &changes);
+            self.wake(first, group, &changes, next);
         }
-        self.population[next] = self.population[next].wrapping_add(growth.reduce_sum());
         std::mem::swap(&mut self.awake, &mut self.waking);
-        self.parity = next;
+        (self.population[next], self.parity) = (population, next);
         Ok(())
     }
 
-    #[inline(always)]
-    fn wake(&mut self, first: u32, group: u64, changes: &Changes) {
+    /// It comes after a whole group, because its branches would keep the tiles' steps from overlapping.
+    fn wake(&mut self, first: u32, group: u64, changes: &Changes, next: usize) {
         let Self { heads, waking, wanted, emptied, .. } = self;
         waking.add_group(first, changes.tiles);
         let settled = ones(group & !changes.tiles).map(|offset| first + offset as u32);
-        emptied.extend(settled.filter(|&index| heads[index as usize].faces.is_empty()));
+        emptied.extend(
+            settled.filter(|&index| {
+                heads[index as usize].faces.iter().all(|face| face.populations == 0)
+            }),
+        );
         for (eighth, edges) in changes.edges.as_chunks().0.iter().enumerate() {
             for bit in ones(u64::from_le_bytes(*edges)) {
-                let (head, direction) = (&heads[first as usize + 8 * eighth + bit / 8], bit % 8);
-                let ((x, y), (dx, dy)) = (head.position, DIRECTIONS[direction]);
-                match head.neighbours[direction] {
-                    VOID => wanted.push((x + dx, y + dy)),
-                    neighbour => waking.add(neighbour),
-                }
+                let (offset, edge) = (8 * eighth + bit / 8, bit % 4);
+                let index = first as usize + offset;
+                beside(edge, changes.cells[offset][edge], |direction, quads| {
+                    match heads[index].neighbours[direction] {
+                        VOID => {
+                            let ((x, y), (dx, dy)) = (heads[index].position, DIRECTIONS[direction]);
+                            wanted.push((x + dx, y + dy));
+                        }
+                        neighbour => {
+                            heads[neighbour as usize].awake[next] |= quads;
+                            waking.add(neighbour);
+                        }
+                    }
+                });
             }
         }
     }

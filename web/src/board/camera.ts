@@ -29,22 +29,48 @@ export class Camera extends EventTarget {
   scale = 8;
   /** Whether the user has moved it since the last fit. */
   isSteered = false;
+  /** Hexagons lie in closer rows, each shifted half a cell to the left of the one above. */
+  isHexagonal = false;
   private centre: Point = { x: 0, y: 0 };
   private width = 1;
   private height = 1;
 
+  /** Where one row down the board is on screen, in cells. */
+  get down(): Point {
+    return this.isHexagonal ? { x: -0.5, y: Math.sqrt(3) / 2 } : { x: 0, y: 1 };
+  }
+
   toBoard({ x, y }: Point): Point {
-    return {
-      x: this.centre.x + (x - this.width / 2) / this.scale,
-      y: this.centre.y + (y - this.height / 2) / this.scale,
-    };
+    const moved = this.inCells(x - this.width / 2, y - this.height / 2);
+    return { x: this.centre.x + moved.x, y: this.centre.y + moved.y };
   }
 
   toScreen({ x, y }: Point): Point {
+    const rows = y - this.centre.y;
     return {
-      x: (x - this.centre.x) * this.scale + this.width / 2,
-      y: (y - this.centre.y) * this.scale + this.height / 2,
+      x: (x - this.centre.x + rows * this.down.x) * this.scale + this.width / 2,
+      y: rows * this.down.y * this.scale + this.height / 2,
     };
+  }
+
+  /** The cell whose middle is nearest. */
+  cellAt(pixel: Point): Point {
+    const { x, y } = this.toBoard(pixel);
+    const distance = (cell: Point) => {
+      const middle = this.toScreen({ x: cell.x + 0.5, y: cell.y + 0.5 });
+      return Math.hypot(middle.x - pixel.x, middle.y - pixel.y);
+    };
+    const nudges = this.isHexagonal ? [0, -0.5, 0.5] : [0];
+    const near = nudges.flatMap((dx) =>
+      nudges.map((dy) => ({ x: Math.floor(x + dx), y: Math.floor(y + dy) })),
+    );
+    return near.reduce((best, cell) => (distance(cell) < distance(best) ? cell : best));
+  }
+
+  /** A distance on screen, as one on the board. */
+  private inCells(right: number, down: number): Point {
+    const rows = down / this.scale / this.down.y;
+    return { x: right / this.scale - rows * this.down.x, y: rows };
   }
 
   resize(width: number, height: number): void {
@@ -55,7 +81,8 @@ export class Camera extends EventTarget {
 
   pan(rightPixels: number, downPixels: number): void {
     this.isSteered = true;
-    this.moveTo(this.centre.x - rightPixels / this.scale, this.centre.y - downPixels / this.scale);
+    const { x, y } = this.inCells(rightPixels, downPixels);
+    this.moveTo(this.centre.x - x, this.centre.y - y);
   }
 
   /** Keeps the cell under `anchor` where it is. */
@@ -68,7 +95,10 @@ export class Camera extends EventTarget {
 
   /** Shows `cells` in the middle of `room`, which is the part of the screen that nothing covers. */
   fit(cells: Box, room: Box): void {
-    const scale = Math.min(room.width / cells.width, room.height / cells.height);
+    const scale = Math.min(
+      room.width / (cells.width - cells.height * this.down.x),
+      room.height / (cells.height * this.down.y),
+    );
     this.scale = clamp(FITTED_SHARE * scale, MIN_SCALE, MAX_FITTED_SCALE);
     this.isSteered = false;
     this.centreOn(cells, room);
@@ -88,25 +118,24 @@ export class Camera extends EventTarget {
   }
 
   private centreOn(cells: Box, room: Box): void {
-    const along = (first: number, count: number, start: number, length: number, whole: number) =>
-      first + count / 2 + (whole / 2 - start - length / 2) / this.scale;
-    this.moveTo(
-      along(cells.x, cells.width, room.x, room.width, this.width),
-      along(cells.y, cells.height, room.y, room.height, this.height),
+    const aside = this.inCells(
+      (this.width - room.width) / 2 - room.x,
+      (this.height - room.height) / 2 - room.y,
     );
+    this.moveTo(cells.x + cells.width / 2 + aside.x, cells.y + cells.height / 2 + aside.y);
   }
 
   /** What to ask the server for. Its size follows the screen's, however far out we are. */
   view() {
     const zoom = Math.max(0, Math.ceil(Math.log2(MIN_PIXELS_PER_BIT / this.scale)));
     const corner = this.toBoard({ x: -MARGIN * this.width, y: -MARGIN * this.height });
-    const span = (pixels: number) =>
-      BigInt(Math.ceil(((1 + 2 * MARGIN) * pixels) / this.scale / 2 ** zoom) + 1);
+    const size = this.inCells((1 + 2 * MARGIN) * this.width, (1 + 2 * MARGIN) * this.height);
+    const span = (cells: number) => BigInt(Math.ceil(cells / 2 ** zoom) + 1);
     const viewport = {
       x: BigInt(Math.floor(corner.x / 2 ** zoom)),
       y: BigInt(Math.floor(corner.y / 2 ** zoom)),
-      width: span(this.width),
-      height: span(this.height),
+      width: span(size.x),
+      height: span(size.y),
     };
     return { encoding: Encoding.BITMAP, bounds: true, zoom, viewport };
   }

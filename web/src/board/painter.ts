@@ -1,11 +1,23 @@
 import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
 import { Surface, themeColour } from "../surface";
 import { type Ages, TRAIL_FRAMES } from "./ages";
-import type { Camera } from "./camera";
+import type { Camera, Point } from "./camera";
 import { agePalette } from "./palette";
 import type { Pen } from "./pen";
 
 const MIN_SCALE_FOR_GRID = 5;
+
+/** The corners of a regular polygon around a cell's middle, in cells. */
+function polygon(sides: number, radius: number): [number, number][] {
+  return Array.from({ length: sides }, (_, corner) => {
+    const angle = ((2 * corner + 1) * Math.PI) / sides;
+    return [radius * Math.cos(angle), radius * Math.sin(angle)];
+  });
+}
+
+const SQUARE = polygon(4, Math.SQRT1_2);
+/** A little small, to leave a line between neighbours. */
+const HEXAGON = polygon(6, 0.53);
 
 export class Painter extends Surface {
   /** One pixel per cell, which the browser then scales. */
@@ -41,13 +53,12 @@ export class Painter extends Surface {
   }
 
   protected paint(context: CanvasRenderingContext2D, width: number, height: number): void {
-    this.paintCells(context);
+    const isClose = this.camera.scale >= MIN_SCALE_FOR_GRID;
+    if (isClose && this.camera.isHexagonal) this.paintHexagons(context, width, height);
+    else this.paintCells(context);
     this.paintPendingMarks(context);
-    if (this.camera.scale >= MIN_SCALE_FOR_GRID) this.paintGrid(context, width, height);
-    if (this.info?.width) {
-      context.strokeStyle = themeColour("muted");
-      context.strokeRect(...this.onScreen(0, 0, this.info.width, this.info.height));
-    }
+    if (isClose && !this.camera.isHexagonal) this.paintGrid(context, width, height);
+    this.paintEdges(context, width, height);
   }
 
   private paintCells(context: CanvasRenderingContext2D): void {
@@ -63,18 +74,55 @@ export class Painter extends Surface {
       pixels[i] = palette[(values[i] ?? 0) + TRAIL_FRAMES] ?? 0;
     this.cells.getContext("2d")?.putImageData(this.image, 0, 0);
 
-    const unit = 2 ** zoom;
+    const [unit, { down, scale }] = [2 ** zoom, this.camera];
+    const [corner, size] = [this.camera.toScreen({ x: x * unit, y: y * unit }), unit * scale];
+    context.save();
     context.imageSmoothingEnabled = false;
-    context.drawImage(
-      this.cells,
-      ...this.onScreen(x * unit, y * unit, width * unit, height * unit),
+    context.transform(size, 0, size * down.x, size * down.y, corner.x, corner.y);
+    context.drawImage(this.cells, 0, 0);
+    context.restore();
+  }
+
+  /** One path for each age. Until a closer frame comes, the old one is painted as it is. */
+  private paintHexagons(context: CanvasRenderingContext2D, width: number, height: number): void {
+    const { x, y, width: columns, zoom, values } = this.ages;
+    if (zoom > 0) return this.paintCells(context);
+    const [paths, { scale }] = [new Map<number, Path2D>(), this.camera];
+    values.forEach((age, index) => {
+      if (age === 0) return;
+      const cell = { x: x + (index % columns), y: y + Math.floor(index / columns) };
+      const corner = this.camera.toScreen(cell);
+      if (
+        Math.min(corner.x, corner.y) < -2 * scale ||
+        corner.x > width + scale ||
+        corner.y > height + scale
+      )
+        return;
+      const path = paths.get(age) ?? new Path2D();
+      paths.set(age, this.addCell(path, cell));
+    });
+    const colours = new Uint8Array(agePalette().buffer);
+    for (const [age, path] of paths) {
+      const [red, green, blue, alpha = 0] = colours.subarray(4 * (age + TRAIL_FRAMES));
+      context.fillStyle = `rgb(${red} ${green} ${blue} / ${alpha / 255})`;
+      context.fill(path);
+    }
+  }
+
+  private addCell(path: Path2D, { x, y }: Point): Path2D {
+    const [middle, { scale }] = [this.camera.toScreen({ x: x + 0.5, y: y + 0.5 }), this.camera];
+    const corners = this.camera.isHexagonal ? HEXAGON : SQUARE;
+    corners.forEach(([right, down], index) =>
+      path[index === 0 ? "moveTo" : "lineTo"](middle.x + right * scale, middle.y + down * scale),
     );
+    return path;
   }
 
   private paintPendingMarks(context: CanvasRenderingContext2D): void {
+    const path = new Path2D();
+    for (const cell of [...this.pen.pending, ...this.pen.preview]) this.addCell(path, cell);
     context.fillStyle = themeColour("muted");
-    for (const { x, y } of [...this.pen.pending, ...this.pen.preview])
-      context.fillRect(...this.onScreen(x, y, 1, 1));
+    context.fill(path);
   }
 
   private paintGrid(context: CanvasRenderingContext2D, width: number, height: number): void {
@@ -88,8 +136,28 @@ export class Painter extends Surface {
       context.fillRect(0, snap(y), width, 1);
   }
 
-  private onScreen(x: number, y: number, width: number, height: number) {
-    const corner = this.camera.toScreen({ x, y });
-    return [corner.x, corner.y, width * this.camera.scale, height * this.camera.scale] as const;
+  /** An endless axis is given ends that are off the screen. */
+  private paintEdges(context: CanvasRenderingContext2D, width: number, height: number): void {
+    const { width: columns = 0, height: rows = 0 } = this.info ?? {};
+    if (!columns && !rows) return;
+    const [near, far] = [
+      this.camera.toBoard({ x: -9, y: -9 }),
+      this.camera.toBoard({ x: width + 9, y: height + 9 }),
+    ];
+    const [left, right] = columns ? [0, columns] : [near.x, far.x];
+    const [top, bottom] = rows ? [0, rows] : [near.y, far.y];
+    context.beginPath();
+    for (const [x, y] of [
+      [left, top],
+      [right, top],
+      [right, bottom],
+      [left, bottom],
+    ] as const) {
+      const corner = this.camera.toScreen({ x, y });
+      context.lineTo(corner.x, corner.y);
+    }
+    context.closePath();
+    context.strokeStyle = themeColour("muted");
+    context.stroke();
   }
 }

@@ -1,4 +1,3 @@
-import { Topology } from "../generated/life/v1/board_pb";
 import type { Mark, Run } from "../server/run";
 import type { Ages } from "./ages";
 import { type Camera, MIN_PIXELS_PER_BIT, type Point } from "./camera";
@@ -130,21 +129,26 @@ export class Pen extends EventTarget {
   }
 
   private line(fromPixel: Point, toPixel: Point): Point[] {
-    const [from, to] = [this.camera.toBoard(fromPixel), this.camera.toBoard(toPixel)];
-    const steps = Math.ceil(Math.max(Math.abs(to.x - from.x), Math.abs(to.y - from.y), 1));
-    const cells = Array.from({ length: steps + 1 }, (_, step) => ({
-      x: Math.floor(from.x + ((to.x - from.x) * step) / steps),
-      y: Math.floor(from.y + ((to.y - from.y) * step) / steps),
-    }));
+    const [right, down] = [toPixel.x - fromPixel.x, toPixel.y - fromPixel.y];
+    const longest = Math.max(Math.abs(right), Math.abs(down) / this.camera.down.y);
+    const steps = Math.max(Math.ceil(longest / this.camera.scale), 1);
+    const cells = Array.from({ length: steps + 1 }, (_, step) =>
+      this.camera.cellAt({
+        x: fromPixel.x + (right * step) / steps,
+        y: fromPixel.y + (down * step) / steps,
+      }),
+    );
     return cells.filter((cell) => this.isOnBoard(cell));
   }
 
   private stamped(pixel: Point): Point[] {
     const centre = this.line(pixel, pixel)[0];
     if (!centre || !this.run) return [];
-    const { topology, width, height } = this.run.info;
+    const { grid, width, height } = this.run.info;
+    // Across a twisted or shifted edge, a stamp is cut off instead.
+    const wraps = /^T\d+,\d+$/.test(grid);
     const wrap = (value: number, side: number) =>
-      topology === Topology.TORUS ? ((value % side) + side) % side : value;
+      wraps && side ? ((value % side) + side) % side : value;
     const cells = this.stamp.map(({ x, y }) => ({
       x: wrap(centre.x + x, width),
       y: wrap(centre.y + y, height),

@@ -1,5 +1,6 @@
 import { element, onClick } from "../dom";
 import type { Frame, Rect } from "../generated/life/v1/frame_pb";
+import { hasAllEdges, isHexagonal } from "../server/info";
 import type { Outline, Run } from "../server/run";
 import { Ages } from "./ages";
 import { type Box, Camera } from "./camera";
@@ -41,6 +42,7 @@ export class Stage {
   /** With no run, the stage is empty. */
   present(run?: Run, { info, frame }: Outline = {}): void {
     [this.run, this.life] = [run, frame?.bounds && boxOf(frame.bounds)];
+    this.camera.isHexagonal = isHexagonal(info);
     this.painter.reset(info);
     this.camera.resize(this.canvas.clientWidth, this.canvas.clientHeight);
     this.fit();
@@ -51,15 +53,22 @@ export class Stage {
     this.life = frame.bounds && boxOf(frame.bounds);
     this.painter.show(frame, zoom);
     // The board must hold still under a pen.
-    if (this.life && !this.run?.info.width && this.pen.tool === "move")
+    if (this.life && !hasAllEdges(this.run?.info) && this.pen.tool === "move")
       this.camera.follow(this.life, this.room(this.life));
   }
 
-  /** Shows a finite board whole, and on the plane all that lives. */
+  /** Shows each axis whole if it ends, and else all that lives along it. */
   private fit(): void {
     const { width = 0, height = 0 } = this.run?.info ?? {};
-    const board = { x: 0, y: 0, width, height };
-    const cells = width && height ? board : (this.life ?? board);
+    const cells = {
+      x: 0,
+      y: 0,
+      width: 0,
+      height: 0,
+      ...this.life,
+      ...(width && { x: 0, width }),
+      ...(height && { y: 0, height }),
+    };
     this.camera.fit(cells, this.room(cells));
   }
 

@@ -1,11 +1,14 @@
 import { element, onClick, onSubmit, setText } from "../dom";
 import { type Fate, FateKind } from "../generated/life/v1/fate_pb";
 import { Encoding } from "../generated/life/v1/frame_pb";
+import type { Growth } from "../generated/life/v1/object_pb";
 import { textOf } from "../server/cells";
 import type { Connection } from "../server/connection";
+import { ruleWithoutGrid } from "../server/info";
 import { PrivateRun } from "../server/private-run";
 import type { Run } from "../server/run";
 import { attempt, showError } from "./notices";
+import { clearObjects, showObjects } from "./objects";
 
 const LAST_GENERATION = 2n ** 63n - 1n;
 
@@ -38,6 +41,12 @@ function sentence({
   }
 }
 
+function growthSentence({ period, cellsPerPeriod, proved }: Growth): string {
+  return proved
+    ? `It is a gun of period ${period}, and gains ${cellsPerPeriod} cells in each.`
+    : `So far it has gained ${cellsPerPeriod} cells every ${period} generations.`;
+}
+
 async function save(run: Run): Promise<void> {
   const parts = await run.wholeFrame(Encoding.RLE);
   const href = URL.createObjectURL(new Blob([textOf(parts)], { type: "text/plain" }));
@@ -48,12 +57,14 @@ async function save(run: Run): Promise<void> {
 
 export function clearFate(): void {
   setText("fate", "");
+  clearObjects();
 }
 
 /** What can be asked of the board on screen. */
 export function bindBoardPanel(
   currentRun: () => Run | undefined,
   connection: () => Connection,
+  openObject: (apgcode: string, rule: string) => void,
 ): void {
   const withRun = (work: (run: Run) => Promise<void>) => () => {
     const run = currentRun();
@@ -64,11 +75,19 @@ export function bindBoardPanel(
     "analyze",
     withRun(async (run) => {
       clearFate();
-      const { fate } = await connection().life.analyze(
+      const { fate, objects, growth, note } = await connection().life.identify(
         { board: await run.snapshot() },
         { signal: run.signal },
       );
-      if (fate) setText("fate", sentence(fate));
+      const verdict = growth ? growthSentence(growth) : fate && sentence(fate);
+      setText("fate", `${verdict ?? ""}${note && ` Note: ${note}.`}`);
+      const rule = ruleWithoutGrid(run.info);
+      await showObjects(
+        growth?.emits ?? objects,
+        (apgcode) => openObject(apgcode, rule),
+        connection(),
+        run.signal,
+      );
     }),
   );
   onSubmit("board-form", () => {

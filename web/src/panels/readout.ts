@@ -2,11 +2,15 @@ import type { Camera } from "../board/camera";
 import { element, setText } from "../dom";
 import { Topology } from "../generated/life/v1/board_pb";
 import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
+import { ruleWithoutGrid } from "../server/info";
 import { Plot } from "./plot";
 
 const compact = new Intl.NumberFormat(undefined, { notation: "compact" });
 
-function describe({ rule, topology, width, height }: BoardInfo): string {
+function describe(info: BoardInfo): string {
+  const { topology, width, height, grid } = info;
+  const rule = ruleWithoutGrid(info).replace(/^(MAP.{8}).+/, "$1…");
+  if (topology === Topology.OTHER) return `${rule} · ${grid}`;
   if (topology === Topology.INFINITE) return `${rule} · plane`;
   return `${rule} · ${width}×${height}${topology === Topology.TORUS ? " torus" : ""}`;
 }
@@ -31,7 +35,8 @@ export class Readout {
     this.plot.clear();
   }
 
-  show({ generation = 0n, population = 0n }: Frame): void {
+  show({ generation = 0n, population = 0n, backgroundAlive }: Frame): void {
+    setText("population-name", backgroundAlive ? "Dead cells" : "Population");
     setText("generation", generation.toLocaleString());
     setText("population", population.toLocaleString());
     this.plot.add(generation, population);

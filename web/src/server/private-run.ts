@@ -2,6 +2,7 @@ import { Encoding, type Frame } from "../generated/life/v1/frame_pb";
 import type { SimulateResponse } from "../generated/life/v1/life_service_pb";
 import { boardFrom } from "./cells";
 import type { Connection } from "./connection";
+import { hasAllEdges } from "./info";
 import {
   type BoardInit,
   type Clock,
@@ -85,7 +86,9 @@ export class PrivateRun extends Run {
 
   mark(marks: Mark[]): Promise<void> {
     const redraw = async () => {
-      const parts = await this.wholeFrame(this.info.width ? Encoding.BITMAP : Encoding.POINTS);
+      const parts = await this.wholeFrame(
+        hasAllEdges(this.info) ? Encoding.BITMAP : Encoding.POINTS,
+      );
       this.remember(boardFrom(this.info, parts, marks));
       this.advancedAt = undefined;
     };

@@ -10,6 +10,7 @@ import {
 import type { Session } from "../generated/life/v1/session_service_pb";
 import { boardFrom } from "./cells";
 import type { Connection } from "./connection";
+import { hasAllEdges } from "./info";
 import { type OnConnection, Retrier } from "./retry";
 
 export type BoardInit = MessageInitShape<typeof BoardSchema>;
@@ -109,7 +110,7 @@ export abstract class Run {
   async snapshot(): Promise<BoardInit> {
     return boardFrom(
       this.info,
-      await this.wholeFrame(this.info.width ? Encoding.BITMAP : Encoding.MACROCELL),
+      await this.wholeFrame(hasAllEdges(this.info) ? Encoding.BITMAP : Encoding.MACROCELL),
     );
   }
 

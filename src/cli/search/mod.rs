@@ -1,0 +1,236 @@
+//! `lifestream search`: ranges of soups are shared among the servers, and a failed server's
+//! range goes to another.
+
+mod tally;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use futures_util::future::select_all;
+use indicatif::ProgressBar;
+use tokio::time::{sleep, timeout};
+use tonic::Status;
+
+use super::connection::{Connection, ConnectionFlags, Store};
+use super::failure::{describe, note};
+use super::feed::is_passing;
+use super::output::failed;
+use super::{Outcome, draft, print};
+use crate::proto::SearchSoupsRequest;
+use tally::Tally;
+
+const EXAMPLES: &str = "\
+Examples:
+  lifestream search --count 100000
+  lifestream search --rule B36/S23 --symmetry D2_+1 --count 10000 --csv census.csv
+  lifestream search --server one:50051 --server two:50051
+  lifestream run --hash-soup SEED                 Look at a find";
+
+/// Among several servers, each gets about this many ranges, of at most this many soups.
+const RANGES_EACH: u64 = 4;
+const LONGEST_RANGE: u64 = 200_000;
+
+/// A server that is silent for three heartbeats is taken for dead.
+const SILENCE: Duration = Duration::from_secs(30);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
+
+/// How long all servers may be down: if none has ever answered, and if one has.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(300)];
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Search {
+    /// Soup i has this for its seed, followed by i [default: a random one]
+    #[arg(long, value_name = "TEXT")]
+    seed_prefix: Option<String>,
+
+    /// The first i
+    #[arg(long, value_name = "I", default_value_t = 0)]
+    first_index: u64,
+
+    /// How many soups [default: until Ctrl-C]
+    #[arg(long, short = 'n', value_name = "N")]
+    count: Option<u64>,
+
+    /// Catagolue's name for it, such as C2_4 or D8_1
+    #[arg(long, default_value = "C1")]
+    symmetry: String,
+
+    /// A rule with Life's symmetries
+    #[arg(long, default_value = "B3/S23")]
+    rule: String,
+
+    /// Write the census as CSV; - is standard output, in place of the table
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+/// What the servers' tasks share.
+struct Progress {
+    /// Soups that no server has, by their first. The last range is all that was never given out.
+    free: BTreeMap<u64, u64>,
+    tally: Tally,
+    last_answer: Option<Instant>,
+    bar: ProgressBar,
+}
+
+impl Progress {
+    fn take(&mut self, most: u64) -> Option<Range<u64>> {
+        let (start, end) = self.free.pop_first()?;
+        let cut = end.min(start.saturating_add(most));
+        self.give_back(cut..end);
+        Some(start..cut)
+    }
+
+    fn give_back(&mut self, range: Range<u64>) {
+        self.free.extend((!range.is_empty()).then_some((range.start, range.end)));
+    }
+}
+
+impl Search {
+    pub async fn execute(self) -> Outcome {
+        let end = self.count.map_or(Some(u64::MAX), |count| self.first_index.checked_add(count));
+        let end = end.ok_or("--first-index and --count add up to more than 2^64".to_owned())?;
+        let file = self.csv.as_deref().filter(|path| path.as_os_str() != "-");
+        // A file that cannot be written is better found out now than after hours.
+        file.map(|path| draft::Draft::of(path).map_err(|error| failed(path, error))).transpose()?;
+        let prefix = self.seed_prefix.clone().unwrap_or_else(|| {
+            format!("k_{:012x}_", uuid::Uuid::new_v4().as_u64_pair().1 << 16 >> 16)
+        });
+        let bar = super::course::progress(self.count, "soups");
+        let progress = RefCell::new(Progress {
+            free: [(self.first_index, end)].into(),
+            tally: Tally::new(prefix.clone(), self.first_index),
+            last_answer: None,
+            bar,
+        });
+        let request = SearchSoupsRequest {
+            seed_prefix: prefix.clone(),
+            symmetry: self.symmetry.clone(),
+            rule: self.rule.clone(),
+            ..Default::default()
+        };
+
+        let share = async |servers: Vec<Connection>| {
+            let most = match servers.len() as u64 {
+                1 => u64::MAX,
+                count => (end - self.first_index).div_ceil(RANGES_EACH * count).min(LONGEST_RANGE),
+            };
+            select_all(
+                servers
+                    .iter()
+                    .map(|server| Box::pin(keep_busy(server, &request, most, end, &progress))),
+            )
+            .await
+            .0
+        };
+        let outcome = self.connection.with_all(Store::None, share).await;
+
+        let Progress { tally, bar, .. } = progress.into_inner();
+        bar.finish_and_clear();
+        if outcome.is_err() && tally.soups() == 0 {
+            return outcome;
+        }
+        if let Some(path) = file {
+            draft::replace(path, tally.csv().as_bytes()).map_err(|error| failed(path, error))?;
+        }
+        let printed = print::line(&if self.csv.is_some() && file.is_none() {
+            tally.csv().trim_end().into()
+        } else {
+            tally.table()
+        });
+        note(&tally.summary());
+        if tally.counted.end < end {
+            note(&format!(
+                "To go on from here, give --seed-prefix {prefix:?} --first-index {}",
+                tally.counted.end
+            ));
+        }
+        outcome.and(printed)
+    }
+}
+
+/// Gives one server range after range, until every soup before `end` is counted.
+async fn keep_busy(
+    server: &Connection,
+    request: &SearchSoupsRequest,
+    most: u64,
+    end: u64,
+    progress: &RefCell<Progress>,
+) -> Outcome {
+    let (started, mut is_down) = (Instant::now(), false);
+    while progress.borrow().tally.counted.end < end {
+        let range = progress.borrow_mut().take(most);
+        let Some(mut range) = range else {
+            sleep(RETRY_DELAY / 10).await;
+            continue;
+        };
+        let first = range.start;
+        let Err(status) = search_range(server, request, &mut range, progress).await else {
+            is_down = false;
+            continue;
+        };
+        let last_answer = progress.borrow().last_answer;
+        if !is_passing(&status)
+            || server.is_embedded
+            || last_answer.unwrap_or(started).elapsed()
+                > PATIENCE[usize::from(last_answer.is_some())]
+        {
+            let message = describe(&status);
+            let flag = message
+                .split_once(": ")
+                .filter(|(field, _)| ["rule", "symmetry", "seed_prefix"].contains(field));
+            return Err(flag
+                .map_or(message.clone(), |(field, cause)| {
+                    format!("--{}: {cause}", field.replace('_', "-"))
+                })
+                .into());
+        }
+        if !std::mem::replace(&mut is_down, true) || range.start > first {
+            progress.borrow().bar.suspend(|| {
+                note(&format!(
+                    "warning: {}: {}; its soups go to the next server that answers",
+                    server.address,
+                    describe(&status)
+                ))
+            });
+        }
+        progress.borrow_mut().give_back(range);
+        sleep(RETRY_DELAY).await;
+    }
+    Ok(())
+}
+
+/// Takes what has been counted off the front of `range`.
+async fn search_range(
+    server: &Connection,
+    request: &SearchSoupsRequest,
+    range: &mut Range<u64>,
+    progress: &RefCell<Progress>,
+) -> Result<(), Status> {
+    let silent = |_| Status::unavailable("it has stopped answering");
+    let request = SearchSoupsRequest {
+        first_index: range.start,
+        count: Some(range.end - range.start),
+        ..request.clone()
+    };
+    let mut stream =
+        timeout(SILENCE, server.life().search_soups(request)).await.map_err(silent)??.into_inner();
+    while !range.is_empty() {
+        let message = timeout(SILENCE, stream.message()).await.map_err(silent)??;
+        let message = message.ok_or_else(|| Status::unavailable("its stream ended early"))?;
+        let progress = &mut *progress.borrow_mut();
+        let first = std::mem::replace(&mut range.start, message.next_index);
+        progress.bar.inc(range.start.saturating_sub(first));
+        progress.tally.add(first, message);
+        progress.last_answer = Some(Instant::now());
+    }
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! Naming what a board leaves behind.
+
+use foldhash::HashSet;
+
+use super::growth::observe;
+use super::trace::Trace;
+use super::{Ending, Fate, FateKind, Growth, run_on, study};
+use crate::engine::objects::{self, Catalogue, Cell, Census, Code, bounds_of, groups};
+use crate::engine::{Board, Drawing, Rect, Shape};
+use crate::error::Result;
+use crate::work::Host;
+
+/// Ships that circle a finite board are sought in groups of these reaches, up to this period.
+const SHIP_REACHES: [i64; 2] = [2, 6];
+const SHIP_PATIENCE: u64 = 128;
+
+pub struct Identity {
+    pub fate: Fate,
+    pub objects: Census,
+    pub cycle: Option<Cycle>,
+    pub growth: Option<Growth>,
+    /// Why objects or their codes are missing.
+    pub note: Option<String>,
+}
+
+/// One period of a board that repeats as a whole.
+pub struct Cycle {
+    pub apgcode: Option<Code>,
+    pub min_population: u64,
+    pub max_population: u64,
+    pub bounds: Option<Rect>,
+    /// The mean number of cells that change in a generation.
+    pub heat: f64,
+    /// The share of the cells that ever live which also change.
+    pub volatility: f64,
+}
+
+pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity> {
+    let (fate, ending, mut board) = study(first, budget, host)?;
+    let has_codes = first.setup().rule.is_isotropic();
+    let mut identity =
+        Identity { fate, objects: Census::default(), cycle: None, growth: None, note: None };
+    if let FateKind::Repeating { period, shift } = fate.kind {
+        identity.cycle =
+            Some(describe_cycle(&mut board, objects::Cycle { period, shift }, has_codes, host)?);
+    }
+    match ending {
+        Ending::Gun(growth) => identity.growth = Some(growth),
+        Ending::Open(Some((rhythm, age))) => {
+            board = first.try_clone(host)?;
+            board.advance(age, host)?;
+            identity.growth = Some(observe(board, rhythm, host)?);
+        }
+        ending if has_codes => {
+            let strangers = count_objects(&ending, board, &mut identity.objects, host)?;
+            identity.note = (strangers > 0).then(|| format!("{strangers} of the live cells are in no object: they repeat only on this grid, and apgcodes name what repeats on the plane"));
+        }
+        _ => {}
+    }
+    if !has_codes {
+        identity.growth.iter_mut().for_each(|growth| growth.emits = Census::default());
+        identity.note = Some("apgcodes mean nothing under this rule: they stand for every turn and mirror image of an object, and the rule tells those apart".into());
+    }
+    Ok(identity)
+}
+
+/// Steps a plane until it has settled, and gives its objects and the generation by which it had.
+/// None if it grows for ever, or if `may_go_on` stops it first.
+pub fn settle(
+    mut board: Board,
+    budget: u64,
+    may_go_on: impl FnMut(&Board) -> bool,
+    host: &dyn Host,
+) -> Result<Option<(Census, u64)>> {
+    let ending = run_on(&mut board, budget, may_go_on, host)?;
+    if let Ending::Gun(_) | Ending::Open(_) = ending {
+        return Ok(None);
+    }
+    let (mut census, generation) = (Census::default(), board.generation());
+    count_objects(&ending, board, &mut census, host)?;
+    Ok(Some((census, generation)))
+}
+
+fn describe_cycle(
+    board: &mut Board,
+    cycle: objects::Cycle,
+    has_codes: bool,
+    host: &dyn Host,
+) -> Result<Cycle> {
+    let mut catalogue = Catalogue::new(board, host)?;
+    let start = board.live_cells(host)?;
+    let mut trace = Trace::of(board, cycle.period - 1, host)?;
+    let bounds = bounds_of(trace.envelope());
+    let last_step = Trace::of(board, 1, host)?;
+    trace.rotor.extend(last_step.rotor);
+
+    // On a grid with edges, the code is for cells that do just the same on the plane.
+    let lab = &mut catalogue.laboratory;
+    let is_free = has_codes
+        && (board.setup().shape == Shape::PLANE
+            || lab
+                .cycle(&start, cycle.period, host)?
+                .is_some_and(|alone| (alone.period, alone.shift) == (cycle.period, cycle.shift)));
+    let whole = is_free.then(|| lab.film(&start, cycle, host)).transpose()?;
+    Ok(Cycle {
+        apgcode: whole.map(|whole| catalogue.code_of(&whole, host)).transpose()?,
+        min_population: trace.min_population,
+        max_population: trace.max_population,
+        bounds,
+        heat: (trace.flips + last_step.flips) as f64 / cycle.period as f64,
+        volatility: if cycle.shift == (0, 0) {
+            trace.rotor.len() as f64 / trace.envelope().len() as f64
+        } else {
+            1.0
+        },
+    })
+}
+
+/// Returns how many live cells are in no object.
+fn count_objects(
+    ending: &Ending,
+    mut board: Board,
+    census: &mut Census,
+    host: &dyn Host,
+) -> Result<usize> {
+    let mut catalogue = Catalogue::new(&board, host)?;
+    catalogue.laboratory.charge(board.population() as usize)?;
+    let period = match ending {
+        Ending::Repeating(period) if board.setup().shape != Shape::PLANE => {
+            take_out_ships(&mut board, *period, &mut catalogue, census, host)?
+        }
+        Ending::Repeating(period) => *period,
+        Ending::Escaping(escape) => {
+            catalogue.count_each(escape.convoys.iter().flatten(), census, host)?;
+            board = escape.core.try_clone(host)?;
+            escape.period
+        }
+        _ => return Ok(0),
+    };
+    let trace = Trace::of(&mut board, period, host)?;
+    let mut strangers = 0;
+    for group in groups(&trace.first, &trace.rotor, 2, board.setup().shape, host)? {
+        let entry = catalogue.look_up(&group, period, host)?;
+        match entry.filter(|entry| period.is_multiple_of(entry.whole.period() as u64)) {
+            Some(entry) => entry.codes.iter().for_each(|code| census.add(code, 1)),
+            None => strangers += group.len(),
+        }
+    }
+    Ok(strangers)
+}
+
+/// Counts and erases the ships that circle the board, if the rest repeats without them. Their
+/// tracks would link all that they pass. Returns the period of what is left.
+fn take_out_ships(
+    board: &mut Board,
+    period: u64,
+    catalogue: &mut Catalogue,
+    census: &mut Census,
+    host: &dyn Host,
+) -> Result<u64> {
+    let (shape, mut rest, mut ships) =
+        (board.setup().shape, board.try_clone(host)?, Census::default());
+    for reach in SHIP_REACHES {
+        for group in groups(&rest.live_cells(host)?, &HashSet::default(), reach, shape, host)? {
+            let entry = catalogue.look_up(&group, SHIP_PATIENCE.min(period), host)?;
+            let Some(entry) = entry.filter(|entry| entry.whole.is_ship()) else { continue };
+            entry.codes.iter().for_each(|code| ships.add(code, 1));
+            let cells: Vec<Cell> = group.into_iter().filter_map(|cell| shape.wrap(cell)).collect();
+            rest.paint(&Drawing::of_cells(&cells, &board.setup().account.sibling())?, false, host)?;
+        }
+    }
+    let mut later = rest.try_clone(host)?;
+    for shorter in 1..=period {
+        later.step(host)?;
+        if period.is_multiple_of(shorter) && later.shift_from(&rest, host)? == Some((0, 0)) {
+            (*board, *census) = (rest, ships);
+            return Ok(shorter);
+        }
+    }
+    Ok(period)
+}

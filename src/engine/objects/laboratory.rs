@@ -1,0 +1,141 @@
+//! Running groups of cells on planes of their own, to see whether they repeat.
+
+use foldhash::HashMap;
+
+use super::separation::separate;
+use super::{Cell, Object, clusters};
+use crate::engine::cycle::CycleFinder;
+use crate::engine::{Board, Drawing, Shape};
+use crate::error::Result;
+use crate::work::{Host, Reservation};
+
+/// A rough allowance for each cell in the lists and maps that objects are found with.
+const CELL_BYTES: u64 = 128;
+
+/// Objects are sought among clusters of each reach in turn. Coarse comes first, so that a
+/// large ship is tried whole before its escorts are mistaken for ships of their own.
+const REACHES: [i64; 4] = [32, 8, 4, 2];
+
+/// How some cells come back when left alone.
+#[derive(Clone, Copy)]
+pub struct Cycle {
+    pub period: u64,
+    pub shift: Cell,
+}
+
+/// A board's cells, by what each cluster does alone.
+#[derive(Default)]
+pub struct Sorted {
+    /// Ships that travel together, and are known not to disturb each other.
+    pub convoys: Vec<Vec<Object>>,
+    /// Clusters that repeat where they are.
+    pub fixed: Vec<Vec<Cell>>,
+    pub unknown: Vec<Cell>,
+}
+
+pub struct Laboratory {
+    /// An empty plane with the rule and the background that every experiment starts on.
+    blank: Board,
+    /// Most groups are one of a few shapes. Each is kept with the patience that it was given.
+    known: HashMap<(Vec<Cell>, u64), Option<Cycle>>,
+    memory: Reservation,
+}
+
+impl Laboratory {
+    /// For cells of `board` as it is now, or a whole number of background periods later.
+    pub fn new(board: &Board, host: &dyn Host) -> Result<Self> {
+        let blank = board.sibling(Shape::PLANE, board.generation() % 2, host)?;
+        Ok(Self {
+            blank,
+            known: HashMap::default(),
+            memory: board.setup().account.sibling().nothing(),
+        })
+    }
+
+    pub fn blank(&self) -> &Board {
+        &self.blank
+    }
+
+    /// Reserves memory for the lists of this many more cells.
+    pub fn charge(&mut self, cells: usize) -> Result<()> {
+        let more = (cells as u64).saturating_mul(CELL_BYTES);
+        Ok(self.memory.grow_to(self.memory.bytes().saturating_add(more))?)
+    }
+
+    pub fn charged_bytes(&self) -> u64 {
+        self.memory.bytes()
+    }
+
+    pub fn board(&self, cells: &[Cell], host: &dyn Host) -> Result<Board> {
+        let mut board = self.blank.sibling(Shape::PLANE, self.blank.generation(), host)?;
+        board.paint(&Drawing::of_cells(cells, &self.blank.setup().account)?, true, host)?;
+        Ok(board)
+    }
+
+    /// Whether the cells come back within `patience` generations.
+    pub fn cycle(&self, cells: &[Cell], patience: u64, host: &dyn Host) -> Result<Option<Cycle>> {
+        let (start, mut board) = (self.board(cells, host)?, self.board(cells, host)?);
+        // Cells that settle into something else would be watched to the end for nothing.
+        let mut settling = CycleFinder::new();
+        for period in 1..=patience {
+            board.step(host)?;
+            if let Some(shift) = board.shift_from(&start, host)? {
+                return Ok(Some(Cycle { period, shift }));
+            }
+            if settling.observe_board(period, &board, host)?.is_some() {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Like [`Self::cycle`], for groups in row order that may have been seen before.
+    pub fn cycle_of_shape(
+        &mut self,
+        cells: &[Cell],
+        patience: u64,
+        host: &dyn Host,
+    ) -> Result<Option<Cycle>> {
+        let key =
+            (cells.iter().map(|&(x, y)| (x - cells[0].0, y - cells[0].1)).collect(), patience);
+        if let Some(&cycle) = self.known.get(&key) {
+            return Ok(cycle);
+        }
+        let cycle = self.cycle(&key.0, patience, host)?;
+        self.known.insert(key, cycle);
+        Ok(cycle)
+    }
+
+    /// The cells through their cycle, as one object.
+    pub fn film(&mut self, cells: &[Cell], cycle: Cycle, host: &dyn Host) -> Result<Object> {
+        let (mut board, mut phases) = (self.board(cells, host)?, Vec::new());
+        for _ in 0..cycle.period {
+            self.charge(board.population() as usize + 1)?;
+            phases.push(board.live_cells(host)?.to_vec());
+            board.step(host)?;
+        }
+        Ok(Object { phases, shift: cycle.shift })
+    }
+
+    /// The smallest groups of its cells that each go through their cycle alone.
+    pub fn separate(&self, whole: &Object, host: &dyn Host) -> Result<Vec<Object>> {
+        separate(whole, &self.blank.setup().rule, self.blank.generation(), host)
+    }
+
+    pub fn sort(&mut self, cells: &[Cell], patience: u64, host: &dyn Host) -> Result<Sorted> {
+        let mut sorted = Sorted { unknown: cells.to_vec(), ..Sorted::default() };
+        for reach in REACHES {
+            for cells in clusters(&std::mem::take(&mut sorted.unknown), reach, host)? {
+                match self.cycle_of_shape(&cells, patience, host)? {
+                    None => sorted.unknown.extend(cells),
+                    Some(cycle) if cycle.shift == (0, 0) => sorted.fixed.push(cells),
+                    Some(cycle) => {
+                        let convoy = self.film(&cells, cycle, host)?;
+                        sorted.convoys.push(self.separate(&convoy, host)?);
+                    }
+                }
+            }
+        }
+        Ok(sorted)
+    }
+}

@@ -1,0 +1,296 @@
+//! A patch of the plane for running one soup after another, as cheaply as can be.
+//!
+//! It is made of tiles of 24 by 24 cells. With a margin of four from its neighbours, a tile fills
+//! a [`Square`], which goes through a *lap* of four generations in registers. A tile whose square
+//! is as it was a lap ago sleeps, so ash of period 1, 2 or 4 costs nothing.
+
+use fearless_simd::{Simd, SimdBase, SimdMask, u32x8};
+
+use crate::engine::Rect;
+use crate::engine::geometry::ones;
+use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, Mark, Square, step_square};
+use crate::engine::objects::Cell;
+
+pub const LAP: i64 = 4;
+pub const TILE: i64 = 24;
+
+/// Tiles each way. The outermost are never stepped.
+pub const SIDE: usize = 48;
+
+/// A tile's own cells in a row of its square.
+pub const OWN: u32 = 0x0fff_fff0;
+const OWN_WEST: u32 = 0x0f00_0000;
+const OWN_EAST: u32 = 0x0000_00f0;
+
+/// List i of a column of tiles has its rows 4n + i, so a square is one unaligned vector of each.
+/// There is a spare entry at each end.
+type Column = [[u32; 6 * SIDE + 2]; 4];
+
+/// A bit for each tile: x chooses the word, and y the bit.
+#[derive(Clone, Copy, PartialEq)]
+pub struct TileSet {
+    columns: [u64; SIDE],
+    /// The columns that may have any.
+    used: u64,
+}
+
+impl TileSet {
+    pub const EMPTY: Self = Self { columns: [0; SIDE], used: 0 };
+
+    #[inline(always)]
+    fn add(&mut self, x: usize, rows: u64) {
+        self.columns[x] |= rows;
+        self.used |= u64::from(rows != 0) << x;
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, (x, y): (usize, usize)) -> bool {
+        self.columns[x] >> y & 1 == 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.used == 0
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
+        ones(self.used).flat_map(|x| ones(self.columns[x]).map(move |y| (x, y)))
+    }
+}
+
+/// Its cells run from (0, 0).
+pub struct Arena {
+    /// The cells after even and after odd numbers of laps.
+    sheets: [Vec<Column>; 2],
+    laps: usize,
+    pub awake: TileSet,
+    pub occupied: TileSet,
+    /// All that has been awake.
+    touched: TileSet,
+    /// Life is about to reach the outermost tiles.
+    pub is_full: bool,
+}
+
+impl Arena {
+    pub const BYTES: u64 = (2 * SIDE * size_of::<Column>()) as u64;
+
+    pub fn new() -> Self {
+        let (sheets, none) = ([(); 2].map(|()| vec![[[0; _]; 4]; SIDE]), TileSet::EMPTY);
+        Self { sheets, laps: 0, awake: none, occupied: none, touched: none, is_full: false }
+    }
+
+    pub fn clear(&mut self) {
+        for (x, y) in self.touched.iter().chain(self.awake.iter()) {
+            for list in self.sheets.iter_mut().flat_map(|sheet| &mut sheet[x]) {
+                list[6 * y + 1..][..6].fill(0);
+            }
+        }
+        (self.laps, self.is_full) = (0, false);
+        [self.awake, self.occupied, self.touched] = [TileSet::EMPTY; 3];
+    }
+
+    pub fn generation(&self) -> i64 {
+        self.laps as i64 * LAP
+    }
+
+    /// Row `y` of the tiles in column `x`, with their leftmost cell in bit 27.
+    #[inline(always)]
+    pub fn row(&self, x: usize, y: usize) -> u32 {
+        self.sheets[self.laps % 2][x][y % 4][y / 4 + 1]
+    }
+
+    /// The box around the occupied tiles.
+    pub fn extent(&self) -> Option<Rect> {
+        let rows = self.occupied.columns.iter().fold(0, |all, rows| all | rows);
+        let columns = self.occupied.used;
+        let range = |tiles: u64| {
+            Some((
+                i64::from(tiles.trailing_zeros()) * TILE,
+                i64::from(tiles.checked_ilog2()? + 1) * TILE - 1,
+            ))
+        };
+        range(columns).zip(range(rows)).map(|((left, right), (top, bottom))| Rect {
+            left,
+            top,
+            right,
+            bottom,
+        })
+    }
+
+    #[inline]
+    pub fn is_alive(&self, (x, y): Cell) -> bool {
+        self.row(x as usize / 24, y as usize) >> (27 - x as usize % 24) & 1 == 1
+    }
+
+    /// The cells of the tiles that are awake, to compare with a later call's.
+    pub fn awake_rows(&self) -> Vec<u32> {
+        let sheet = &self.sheets[self.laps % 2];
+        let mut rows = Vec::new();
+        self.awake.iter().for_each(|(x, y)| {
+            sheet[x].iter().for_each(|list| rows.extend_from_slice(&list[6 * y + 1..][..6]))
+        });
+        rows
+    }
+
+    /// Whether any tile that overlaps `area` is occupied.
+    pub fn has_life_near(&self, area: Rect) -> bool {
+        let tile = |edge: i64| edge.div_euclid(TILE).clamp(-1, SIDE as i64);
+        let from = |first: i64| u64::MAX << first.max(0);
+        let columns = from(tile(area.left)) & !from(tile(area.right) + 1) & self.occupied.used;
+        let rows = from(tile(area.top)) & !from(tile(area.bottom) + 1);
+        ones(columns).any(|x| self.occupied.columns[x] & rows != 0)
+    }
+
+    /// Brings the cells to life or kills them, whichever they are not.
+    pub fn flip(&mut self, cells: impl Iterator<Item = Cell> + Clone) {
+        let mut tiles = TileSet::EMPTY;
+        for (x, y) in cells.map(|(x, y)| (x as usize, y as usize)) {
+            self.sheets[self.laps % 2][x / 24][y % 4][y / 4 + 1] ^= 1 << (27 - x % 24);
+            tiles.add(x / 24, 1 << (y / 24));
+        }
+        for (x, y) in tiles.iter() {
+            let is_occupied =
+                self.sheets[self.laps % 2][x].iter().any(|list| list[6 * y + 1..][..6] != [0; 6]);
+            self.occupied.columns[x] &= !(1 << y);
+            self.occupied.add(x, u64::from(is_occupied) << y);
+            (x.max(1) - 1..SIDE.min(x + 2))
+                .for_each(|x| self.awake.add(x, (7 << y >> 1) % (1 << SIDE)));
+            self.is_full |= x.min(y) < 2 || x.max(y) > SIDE - 3;
+        }
+    }
+
+    /// How many cells live in `area`.
+    pub fn population_in(&self, area: Rect) -> u32 {
+        let last = SIDE as i64 * TILE - 1;
+        let Some(area) = area.intersection(Rect { left: 0, top: 0, right: last, bottom: last })
+        else {
+            return 0;
+        };
+        let (top, bottom) = (area.top as usize, area.bottom as usize);
+        let mut count = 0;
+        for x in (area.left / TILE) as usize..=(area.right / TILE) as usize {
+            if (top / 24..=bottom / 24).any(|y| self.occupied.contains((x, y))) {
+                let from =
+                    |column: i64| (u32::MAX >> 4) >> (column - x as i64 * TILE).clamp(0, TILE);
+                let mask = from(area.left) & !from(area.right + 1);
+                count += (top..=bottom).map(|y| (self.row(x, y) & mask).count_ones()).sum::<u32>();
+            }
+        }
+        count
+    }
+
+    pub fn live_cells(&self) -> impl Iterator<Item = Cell> {
+        let rows =
+            self.occupied.iter().flat_map(|(x, y)| (24 * y..24 * y + 24).map(move |y| (x, y)));
+        rows.flat_map(|(x, y)| {
+            ones(self.row(x, y).into()).map(move |bit| ((24 * x + 27 - bit) as i64, y as i64))
+        })
+    }
+
+    /// The square around a tile that is not an outermost one, now or a lap ago.
+    #[inline(always)]
+    pub fn square<S: Simd>(&self, simd: S, laps_ago: usize, tile: (usize, usize)) -> Square<S> {
+        square(simd, &self.sheets[(self.laps + laps_ago) % 2], tile)
+    }
+
+    /// The tiles in which anything can live during the next lap, once all of them sleep.
+    pub fn near_life(&self) -> TileSet {
+        let mut near = TileSet::EMPTY;
+        for x in ones(self.touched.used) {
+            let rows = self.occupied.columns[x - 1]
+                | self.occupied.columns[x]
+                | self.occupied.columns[x + 1];
+            near.add(x, (rows << 1 | rows | rows >> 1) & self.touched.columns[x]);
+        }
+        near
+    }
+}
+
+#[inline(always)]
+fn square<S: Simd>(simd: S, sheet: &[Column], (x, y): (usize, usize)) -> Square<S> {
+    let (columns, mut square) = (&sheet[x - 1..x + 2], [u32x8::splat(simd, 0); 4]);
+    for (list, rows) in square.iter_mut().enumerate() {
+        let west = u32x8::from_slice(simd, &columns[0][list][6 * y..][..8]);
+        let east = u32x8::from_slice(simd, &columns[2][list][6 * y..][..8]);
+        *rows = west << 24 | u32x8::from_slice(simd, &columns[1][list][6 * y..][..8]) | east >> 24;
+    }
+    square
+}
+
+/// A bit for each of the tile's own lanes that has any cell.
+#[inline(always)]
+pub fn lanes_with_life<S: Simd>(cells: u32x8<S>) -> u64 {
+    !cells.simd_eq(0).to_bitmask() >> 1 & 0x3f
+}
+
+/// Of a tile and those above and below it, the ones whose squares have any of these cells.
+#[inline(always)]
+fn reached<S: Simd>(cells: u32x8<S>, y: usize) -> u64 {
+    let lanes = lanes_with_life(cells);
+    (lanes & 1 | u64::from(lanes != 0) << 1 | lanes >> 5 << 2) << (y - 1)
+}
+
+/// This many laps, or fewer if all tiles sleep or the arena is full.
+pub struct Laps<'a>(pub &'a mut Arena, pub usize);
+
+impl Job for Laps<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) {
+        let Self(arena, count) = self;
+        let mut rules = [circuits[0].wire(simd), circuits[1].wire(simd)];
+        for _ in 0..count {
+            arena.lap(simd, &mut rules);
+            if arena.is_full || arena.awake.is_empty() {
+                break;
+            }
+        }
+    }
+}
+
+impl Arena {
+    #[inline(always)]
+    fn lap<S: Simd>(&mut self, simd: S, [even, odd]: &mut [impl Mark<u32x8<S>>; 2]) {
+        let [first, second] = &mut self.sheets;
+        let (sheet, next) =
+            if self.laps.is_multiple_of(2) { (&*first, second) } else { (&*second, first) };
+        // What the last column, this one and the next have been told to wake for the next lap.
+        let (columns, mut woken, mut all_rows) = (std::mem::take(&mut self.awake.used), [0; 2], 0);
+        self.touched.used |= columns;
+        for x in ones(columns << 1 | columns) {
+            let (rows, mut east, mut occupied) = (std::mem::take(&mut self.awake.columns[x]), 0, 0);
+            for y in ones(rows) {
+                let before = square(simd, sheet, (x, y));
+                let mut after = before;
+                for _ in 0..LAP / 2 {
+                    after = step_square(step_square(after, even), odd);
+                }
+                let (mut changes, mut life) = (u32x8::splat(simd, 0), u32x8::splat(simd, 0));
+                for (list, rows) in next[x].iter_mut().enumerate() {
+                    let own = after[list] & OWN;
+                    rows[6 * y + 1..][..6].copy_from_slice(&own.as_slice()[1..7]);
+                    (changes, life) = (changes | (before[list] ^ after[list]), life | own);
+                }
+                woken = [
+                    woken[0] | reached(changes & OWN_WEST, y),
+                    woken[1] | reached(changes & OWN, y),
+                ];
+                east |= reached(changes & OWN_EAST, y);
+                occupied |= u64::from(lanes_with_life(life) != 0) << y;
+            }
+            self.touched.columns[x] |= rows;
+            self.occupied.columns[x] &= !rows;
+            self.occupied.add(x, occupied);
+            self.awake.add(x - 1, woken[0]);
+            all_rows |= woken[0] | woken[1];
+            if columns >> x & 1 == 0 {
+                // The end of a run of columns.
+                self.awake.add(x, std::mem::take(&mut woken[1]));
+            }
+            woken = [woken[1], east];
+        }
+        self.is_full = (all_rows | self.awake.used) & (1 | 1 << (SIDE - 1)) != 0;
+        self.laps += 1;
+    }
+}

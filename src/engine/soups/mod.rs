@@ -1,0 +1,221 @@
+//! Running many small soups to their ends, and naming what they leave.
+//!
+//! Nearly all of them settle in the [`arena`] into ash of short period and small ships. The rest
+//! are handed, as they then stand, to the general proofs of [`fate`]. Both ways are exact.
+
+mod arena;
+mod ash;
+mod flight;
+#[cfg(test)]
+mod tests;
+
+use super::kernel::Stepper;
+use super::objects::{Catalogue, Cell, Census};
+use super::{Board, Drawing, Setup, Shape, fate};
+use crate::error::Result;
+use crate::work::{Host, Reservation};
+use arena::{Arena, LAP, Laps, SIDE, TILE};
+use ash::{Ash, Gather, Group};
+use flight::{FindMovers, Flight};
+
+/// A soup is given up at any of these. They depend on the cells alone, so every server agrees.
+const MOST_GENERATIONS: u64 = 120_000;
+const MOST_CELLS: u64 = 100_000;
+const MOST_CELL_STEPS: u64 = 400_000_000;
+
+/// In the arena, generations between looks for ships, and for oscillators that never sleep.
+const SHIP_INTERVAL: i64 = 8 * LAP;
+const OSCILLATOR_INTERVAL: i64 = 15 * SHIP_INTERVAL;
+
+/// A catalogue that has grown beyond this starts again.
+const MOST_CATALOGUE_BYTES: u64 = 8 << 20;
+
+/// Where a soup's (0, 0) goes, so that its sixteen cells each way lie in one tile.
+const ORIGIN: i64 = SIDE as i64 / 2 * TILE + LAP;
+
+pub struct Settled {
+    pub objects: Census,
+    /// Its lifespan is no longer than this.
+    pub by_generation: u64,
+}
+
+/// After an error it must be thrown away.
+pub struct SoupRunner {
+    stepper: Stepper,
+    arena: Arena,
+    ash: Ash,
+    flights: Vec<Flight>,
+    catalogue: Catalogue,
+    _memory: Reservation,
+}
+
+impl SoupRunner {
+    /// `setup` is of the plane.
+    pub fn new(setup: Setup, host: &dyn Host) -> Result<Self> {
+        let (stepper, memory) = (
+            Stepper::new(&setup.rule, setup.kernel),
+            setup.account.reserve(Arena::BYTES + Ash::BYTES)?,
+        );
+        let catalogue = Catalogue::new(&Board::empty(setup, 0, host)?, host)?;
+        Ok(Self {
+            stepper,
+            arena: Arena::new(),
+            ash: Ash::new(),
+            flights: Vec::new(),
+            catalogue,
+            _memory: memory,
+        })
+    }
+
+    /// Takes different cells near (0, 0). None if they grow for ever, or reach a limit.
+    pub fn run(&mut self, soup: &[Cell], host: &dyn Host) -> Result<Option<Settled>> {
+        if self.catalogue.laboratory.charged_bytes() > MOST_CATALOGUE_BYTES {
+            self.catalogue = Catalogue::new(self.catalogue.laboratory.blank(), host)?;
+        }
+        self.arena.clear();
+        self.flights.clear();
+        self.arena.flip(soup.iter().map(|&(x, y)| (x + ORIGIN, y + ORIGIN)));
+        let Some(by_generation) = self.run_in_arena(host)? else { return self.run_on_plane(host) };
+
+        // Nearly always, each group that touches repeats alone. Groups that share no neighbour must.
+        let objects = match self.count_ash(1, host)? {
+            Some(objects) => objects,
+            None => self.count_ash(2, host)?.expect("groups that share no neighbour repeat alone"),
+        };
+        Ok(Some(Settled { objects, by_generation }))
+    }
+
+    /// None unless each group of this `reach` does alone what it does in company.
+    fn count_ash(&mut self, reach: usize, host: &dyn Host) -> Result<Option<Census>> {
+        let (mut objects, mut are_alone) = (Census::with_room(), true);
+        self.flights
+            .iter()
+            .flat_map(|flight| &flight.entry.codes)
+            .for_each(|code| objects.add(code, 1));
+        self.stepper.run(0, Gather(&mut self.ash, &self.arena));
+        while let Some(Group { envelope, live }) = self.ash.next_group(&self.arena, reach) {
+            let entry = self.catalogue.look_up(live, LAP as u64, host)?.filter(|entry| {
+                let moved = envelope.iter().map(|&(x, y)| (x - live[0].0, y - live[0].1));
+                LAP % entry.whole.period() == 0
+                    && !entry.whole.is_ship()
+                    && moved.eq(entry.envelope.iter().copied())
+            });
+            are_alone &= entry.is_some();
+            entry.iter().flat_map(|entry| &entry.codes).for_each(|code| objects.add(code, 1));
+        }
+        Ok(are_alone.then_some(objects))
+    }
+
+    /// The generation at which the last tile fell asleep, unless the arena cannot finish the soup.
+    fn run_in_arena(&mut self, host: &dyn Host) -> Result<Option<u64>> {
+        let (mut slept_at, mut restless, mut movers) = (0, Vec::new(), Vec::new());
+        loop {
+            self.land_ships();
+            let (was_awake, arena) = (!self.arena.awake.is_empty(), &mut self.arena);
+            if !was_awake && self.flights.iter().all(|flight| flight.is_away(arena)) {
+                return Ok(Some(slept_at));
+            }
+            if arena.is_full || arena.generation() as u64 >= MOST_GENERATIONS / 2 {
+                return Ok(None);
+            }
+            let to_next_look = (SHIP_INTERVAL - arena.generation() % SHIP_INTERVAL) / LAP;
+            let may_skip = self.flights.iter().all(|flight| flight.is_beyond(arena, to_next_look));
+            self.stepper.run(0, Laps(arena, if may_skip { to_next_look as usize } else { 1 }));
+            let generation = arena.generation();
+            slept_at = if was_awake { generation as u64 } else { slept_at };
+            if generation % SHIP_INTERVAL != 0 || arena.is_full {
+                continue;
+            }
+            self.stepper.kernel.run_without_rule(FindMovers(arena, &mut movers));
+            movers.drain(..).try_for_each(|cells| self.lift_ship(&cells, host))?;
+            if generation % OSCILLATOR_INTERVAL == 0 {
+                host.check()?;
+                let before = std::mem::replace(&mut restless, self.arena.awake_rows());
+                if before == restless && !before.is_empty() {
+                    return Ok(None);
+                }
+            }
+        }
+    }
+
+    fn lift_ship(&mut self, cells: &[Cell], host: &dyn Host) -> Result<()> {
+        let (now, arena) = (self.arena.generation(), &mut self.arena);
+        let entry = self.catalogue.look_up(cells, LAP as u64, host)?;
+        let Some(flight) = entry.and_then(|entry| Flight::new(entry, cells[0], now)) else {
+            return Ok(());
+        };
+        let is_alone = flight.company(arena) as usize == cells.len()
+            && cells.iter().all(|&cell| arena.is_alive(cell));
+        if is_alone
+            && !self
+                .flights
+                .iter()
+                .any(|other| other.path_from(now).may_meet(flight.path_from(now)))
+        {
+            arena.flip(cells.iter().copied());
+            self.flights.push(flight);
+        }
+        Ok(())
+    }
+
+    fn land_ships(&mut self) {
+        while let Some(index) =
+            self.flights.iter().position(|flight| flight.company(&self.arena) > 0)
+        {
+            self.arena.flip(self.flights.swap_remove(index).cells_at(self.arena.generation()));
+        }
+    }
+
+    fn run_on_plane(&mut self, host: &dyn Host) -> Result<Option<Settled>> {
+        let now = self.arena.generation();
+        let flying = self.flights.iter().flat_map(|flight| flight.cells_at(now));
+        let board = self.plane(
+            &self.arena.live_cells().chain(flying).collect::<Vec<_>>(),
+            now as u64,
+            host,
+        )?;
+        let mut cell_steps = 0;
+        let may_go_on = |board: &Board| {
+            cell_steps += board.population();
+            board.population() <= MOST_CELLS && cell_steps <= MOST_CELL_STEPS
+        };
+        let settled = fate::settle(board, MOST_GENERATIONS - now as u64, may_go_on, host)?;
+        Ok(settled.map(|(objects, by_generation)| Settled { objects, by_generation }))
+    }
+
+    fn plane(&self, cells: &[Cell], generation: u64, host: &dyn Host) -> Result<Board> {
+        let blank = self.catalogue.laboratory.blank();
+        let mut board = blank.sibling(Shape::PLANE, generation, host)?;
+        board.paint(&Drawing::of_cells(cells, &blank.setup().account)?, true, host)?;
+        Ok(board)
+    }
+
+    /// The generation of a settled soup's fate, if that is later than `record`.
+    pub fn lifespan_above(
+        &self,
+        record: Option<u64>,
+        soup: &[Cell],
+        settled: &Settled,
+        host: &dyn Host,
+    ) -> Result<Option<u64>> {
+        let floor = record.unwrap_or(0);
+        if record.is_some() && settled.by_generation <= floor {
+            return Ok(None);
+        }
+        // The end is studied first. Only if the fate holds throughout does the study start earlier.
+        let mut span = 256;
+        loop {
+            let start = settled.by_generation.saturating_sub(span).max(floor);
+            let mut board = self.plane(soup, 0, host)?;
+            board.advance(start, host)?;
+            let fate = fate::analyze(&board, MOST_GENERATIONS, host)?;
+            if fate.kind == fate::FateKind::Undecided {
+                return Ok(None);
+            }
+            if fate.generation > start || start == floor {
+                return Ok(Some(fate.generation).filter(|&lifespan| Some(lifespan) > record));
+            }
+            span *= 8;
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What a tile shows to its neighbours.
+
+use super::tile::{Body, Quads, SIDE, place};
+
+/// The eight neighbours, as (dx, dy). Direction `7 - d` is opposite to `d`.
+pub const DIRECTIONS: [(i64, i64); 8] =
+    [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
+
+/// A tile's edges and population at one generation.
+#[derive(Clone, Copy, Default)]
+pub struct Face {
+    /// The top and the bottom are rows. In the west and the east, row i of quad n is bit 16i + n.
+    pub edges: [u64; 4],
+    /// Sixteen bits for each block.
+    pub populations: u64,
+}
+
+pub const WEST: usize = 0;
+pub const EAST: usize = 1;
+pub const TOP: usize = 2;
+pub const BOTTOM: usize = 3;
+
+/// The cells just outside a tile.
+pub struct Border {
+    pub north: u64,
+    pub south: u64,
+    /// West and east, laid out as in a [`Face`].
+    pub sides: [u64; 2],
+    /// West and east of the row above each quad, and 16 bits up, of the row below.
+    pub outer: [u64; 2],
+}
+
+impl Border {
+    /// Takes the neighbours' faces in the order of [`DIRECTIONS`].
+    #[inline(always)]
+    pub fn of([nw, n, ne, w, e, sw, s, se]: [&Face; 8]) -> Self {
+        let outer = |above: u64, side: u64, below: u64| {
+            above >> 63 | (side >> 47) & 0xfffe | (side & 0xfffe) << 15 | (below & 1) << 31
+        };
+        Self {
+            north: n.edges[BOTTOM],
+            south: s.edges[TOP],
+            sides: [w.edges[EAST], e.edges[WEST]],
+            outer: [
+                outer(nw.edges[EAST], w.edges[EAST], sw.edges[EAST]),
+                outer(ne.edges[WEST], e.edges[WEST], se.edges[WEST]),
+            ],
+        }
+    }
+}
+
+impl Face {
+    pub fn of(body: &Body, odd: bool, lanes: usize) -> Self {
+        let mut face =
+            Self { edges: [0, 0, body.row(0, odd), body.row(SIDE - 1, odd)], populations: 0 };
+        for (y, row) in
+            (0..SIDE).map(|y| (y, body.row(place(y, lanes), odd))).filter(|&(_, row)| row != 0)
+        {
+            let bit = y % 4 * 16 + y / 4;
+            face.edges[WEST] |= row >> 63 << bit;
+            face.edges[EAST] |= (row & 1) << bit;
+            face.populations += u64::from(row.count_ones()) << (16 * ((y / 4) >> lanes.ilog2()));
+        }
+        face
+    }
+
+    #[inline(always)]
+    pub fn population(&self) -> u64 {
+        self.populations.wrapping_mul(EACH_QUARTER) >> 48
+    }
+}
+
+/// The lowest bit of each sixteen.
+pub const EACH_QUARTER: u64 = 0x0001_0001_0001_0001;
+
+/// Calls `wake` with each of [`DIRECTIONS`] that has a neighbour of these cells of an edge, and
+/// the quads there that do.
+#[inline(always)]
+pub fn beside(edge: usize, cells: u64, mut wake: impl FnMut(usize, Quads)) {
+    let [first, second, third, last] = [0, 16, 32, 48].map(|place| (cells >> place) as Quads);
+    let (direction, quads) = [(3, None), (4, None), (1, Some(1 << 15)), (6, Some(1))][edge];
+    wake(direction, quads.unwrap_or(first >> 1 | first | second | third | last | last << 1));
+    if let Some(quads) = quads
+        && cells & (1 << 63 | 1) != 0
+    {
+        [(63, direction - 1), (0, direction + 1)]
+            .into_iter()
+            .filter(|(bit, _)| cells >> bit & 1 == 1)
+            .for_each(|(_, corner)| wake(corner, quads));
+    }
+}

@@ -1,0 +1,160 @@
+//! The messages of `Identify` and `SearchSoups`, and the stream of the latter.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_stream::Stream;
+use tokio_util::task::AbortOnDropHandle;
+use tonic::Status;
+use tracing::Instrument;
+
+use super::stream::HEARTBEAT;
+use super::{Call, reply};
+use crate::engine::Rule;
+use crate::engine::fate::{FateKind, Identity};
+use crate::engine::objects::Census;
+use crate::error::{Error, Reason, Result};
+use crate::pattern::{Symmetry, object_name, parse_rule};
+use crate::proto::{self, SearchSoupsResponse};
+use crate::resources::Resources;
+use crate::search::{Plan, Report, search};
+
+const MAX_PREFIX_BYTES: usize = 256;
+
+pub type Reports = Pin<Box<dyn Stream<Item = Result<SearchSoupsResponse, Status>> + Send>>;
+
+fn objects(census: &Census) -> Vec<proto::ObjectCount> {
+    let counts = census.commonest_first().into_iter();
+    counts
+        .map(|(code, count)| proto::ObjectCount {
+            apgcode: code.to_string(),
+            name: object_name(code).unwrap_or_default().into(),
+            count,
+        })
+        .collect()
+}
+
+/// Such as `c/4 diagonal`. It is empty for what does not move.
+fn speed(kind: FateKind) -> String {
+    let FateKind::Repeating { period, shift: (dx, dy) } = kind else { return String::new() };
+    let (far, near) =
+        (dx.unsigned_abs().max(dy.unsigned_abs()), dx.unsigned_abs().min(dy.unsigned_abs()));
+    let direction = match near {
+        _ if far == 0 => return String::new(),
+        0 => "orthogonal",
+        _ if near == far => "diagonal",
+        _ => return format!("({far},{near})c/{period} oblique"),
+    };
+    let common = (1..=far)
+        .rev()
+        .find(|&factor| far.is_multiple_of(factor) && period.is_multiple_of(factor))
+        .unwrap_or(1);
+    let unless_one = |number: u64, before: &str| {
+        if number == 1 { String::new() } else { format!("{before}{number}") }
+    };
+    format!("{}c{} {direction}", unless_one(far / common, ""), unless_one(period / common, "/"))
+}
+
+pub fn identity(info: proto::BoardInfo, identity: Identity) -> proto::IdentifyResponse {
+    proto::IdentifyResponse {
+        info: Some(info),
+        fate: Some(reply::fate(identity.fate)),
+        objects: objects(&identity.objects),
+        cycle: identity.cycle.map(|cycle| proto::Cycle {
+            apgcode: cycle.apgcode.as_deref().unwrap_or_default().into(),
+            min_population: cycle.min_population,
+            max_population: cycle.max_population,
+            bounds: cycle.bounds.map(reply::rect),
+            heat: cycle.heat,
+            volatility: cycle.volatility,
+            speed: speed(identity.fate.kind),
+        }),
+        growth: identity.growth.map(|growth| proto::Growth {
+            period: growth.period,
+            cells_per_period: growth.cells_per_period,
+            emits: objects(&growth.emits),
+            proved: growth.is_proved,
+        }),
+        note: identity.note.unwrap_or_default(),
+    }
+}
+
+pub fn plan(request: proto::SearchSoupsRequest) -> Result<Plan> {
+    let proto::SearchSoupsRequest { seed_prefix, first_index, count, symmetry, rule, each_soup } =
+        request;
+    if seed_prefix.len() > MAX_PREFIX_BYTES {
+        return Err(Error::invalid(
+            "seed_prefix",
+            format!("it has at most {MAX_PREFIX_BYTES} bytes"),
+        ));
+    }
+    if rule.contains(':') {
+        return Err(Error::invalid("rule", "soups run on the plane, so it takes no grid"));
+    }
+    let rule = if rule.is_empty() {
+        Rule::life()
+    } else {
+        parse_rule(&rule).map_err(|error| error.in_field("rule"))?
+    };
+    if !rule.is_isotropic() {
+        let cause = "a census needs a rule with Life's symmetries, since an apgcode stands for every turn and mirror image of an object";
+        return Err(Reason::Unsupported.because(cause).in_field("rule"));
+    }
+    let end = count.map_or(Some(u64::MAX), |count| first_index.checked_add(count));
+    let end =
+        end.ok_or_else(|| Error::invalid("count", "first_index + count must be below 2^64"))?;
+    Ok(Plan {
+        seed_prefix,
+        symmetry: Symmetry::named(&symmetry, "symmetry")?,
+        rule,
+        indices: first_index..end,
+        reports_each_soup: each_soup,
+    })
+}
+
+fn response(report: Report) -> SearchSoupsResponse {
+    let soups = report.soups.into_iter().map(|soup| proto::SoupResult {
+        index: soup.index,
+        objects: soup.objects.as_ref().map(objects).unwrap_or_default(),
+        lifespan: soup.lifespan,
+        unsettled: soup.objects.is_none(),
+    });
+    SearchSoupsResponse {
+        next_index: report.next_index,
+        objects: objects(&report.objects),
+        soups: soups.collect(),
+    }
+}
+
+/// The search is a task of its own, because a stream whose client does not read is not polled,
+/// and must still meet its deadline.
+pub fn spawn_search(plan: Plan, resources: Arc<Resources>, call: Arc<Call>) -> Reports {
+    let ((sender, receiver), work, first) =
+        (mpsc::channel(1), call.work.clone(), plan.indices.start);
+    let producer = async move {
+        let patience = resources.stall_timeout;
+        let send = async |report: Report| {
+            let sent = sender.send_timeout(response(report), patience).await;
+            sent.map_err(|_| Error::reader_stalled(patience))
+        };
+        work.limit(search(plan, resources, &work, send)).await
+    };
+    let task = AbortOnDropHandle::new(tokio::spawn(producer.in_current_span()));
+    Box::pin(futures_util::stream::unfold(Some((receiver, task, first, call)), async |state| {
+        let (mut receiver, task, next_index, call) = state?;
+        let message = match timeout(HEARTBEAT, receiver.recv()).await {
+            Ok(Some(message)) => message,
+            Err(_) => SearchSoupsResponse { next_index, ..Default::default() },
+            Ok(None) => {
+                return Some((
+                    Err(task.await.unwrap_or_else(|_| Err(Error::panicked())).err()?.into()),
+                    None,
+                ));
+            }
+        };
+        let next_index = message.next_index;
+        Some((Ok(message), Some((receiver, task, next_index, call))))
+    }))
+}

@@ -1,0 +1,222 @@
+//! A search of soups: ranges run side by side on worker threads, and are reported in order.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use foldhash::quality::FixedState;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use crate::engine::objects::Census;
+use crate::engine::soups::SoupRunner;
+use crate::engine::{Rule, Setup, Shape};
+use crate::error::{Error, Result};
+use crate::pattern::Symmetry;
+use crate::resources::Resources;
+use crate::work::{Host, Reservation, Turn, Work};
+
+/// A range is sized to take about this long, so that handing it over costs little.
+const RANGE_TIME: Duration = Duration::from_millis(20);
+const LONGEST_RANGE: u64 = 512;
+
+/// Ranges that may be under way or waiting their turn, for each core. A slow soup holds up the
+/// reports, but the cores only once they are this far ahead.
+const RANGES_AHEAD: usize = 8;
+
+/// About what an object takes in a soup's census, or in a report.
+const OBJECT_BYTES: u64 = 64;
+
+/// A report is sent after this long, or when it has about this many bytes.
+const REPORT_TIME: Duration = Duration::from_millis(200);
+const REPORT_BYTES: usize = 128 << 10;
+
+/// Beyond this many kinds of object, the search forgets which it has seen.
+const MOST_KINDS: usize = 1 << 17;
+
+pub struct Plan {
+    pub seed_prefix: String,
+    pub symmetry: Symmetry,
+    pub rule: Rule,
+    pub indices: Range<u64>,
+    pub reports_each_soup: bool,
+}
+
+pub struct SoupResult {
+    pub index: u64,
+    /// None if it did not settle.
+    pub objects: Option<Census>,
+    pub lifespan: Option<u64>,
+}
+
+/// What has been found since the last report.
+#[derive(Default)]
+pub struct Report {
+    pub next_index: u64,
+    pub objects: Census,
+    pub soups: Vec<SoupResult>,
+    bytes: usize,
+}
+
+/// One core's share of a search.
+struct Worker {
+    work: Work,
+    runner: Option<SoupRunner>,
+}
+
+struct Shared {
+    plan: Plan,
+    resources: Arc<Resources>,
+    idle: Mutex<Vec<Worker>>,
+    places: Semaphore,
+}
+
+struct Batch {
+    soups: Vec<SoupResult>,
+    time: Duration,
+    _memory: Reservation,
+}
+
+impl Shared {
+    /// `record` is the longest lifespan of some of the soups before the range.
+    async fn run(self: Arc<Self>, indices: Range<u64>, record: Option<u64>) -> Result<Batch> {
+        let _place = self.places.acquire().await.map_err(|_| Error::shutting_down())?;
+        // There is a worker for each place, unless one has been lost in a panic.
+        let mut worker = self.idle.lock().pop().ok_or_else(Error::panicked)?;
+        let (work, shared) = (worker.work.clone(), self.clone());
+        work.run(move |turn| {
+            let batch = shared.run_on(&mut worker, indices, record, turn);
+            worker.runner.take_if(|_| batch.is_err());
+            shared.idle.lock().push(worker);
+            batch
+        })
+        .await
+    }
+
+    fn run_on(
+        &self,
+        worker: &mut Worker,
+        indices: Range<u64>,
+        mut record: Option<u64>,
+        turn: &Turn,
+    ) -> Result<Batch> {
+        let Plan { seed_prefix, symmetry, rule, .. } = &self.plan;
+        let runner = match &mut worker.runner {
+            Some(runner) => runner,
+            none => {
+                let account = self.resources.board_account(&worker.work);
+                none.insert(SoupRunner::new(
+                    Setup {
+                        shape: Shape::PLANE,
+                        rule: *rule,
+                        kernel: self.resources.kernel,
+                        account,
+                    },
+                    turn,
+                )?)
+            }
+        };
+        let (mut soups, mut kinds) = (Vec::new(), 0);
+        for index in indices {
+            turn.check()?;
+            let soup = symmetry.soup(&format!("{seed_prefix}{index}"));
+            let settled = runner.run(&soup, turn)?;
+            let lifespan = settled
+                .as_ref()
+                .map(|settled| runner.lifespan_above(record, &soup, settled, turn))
+                .transpose()?
+                .flatten();
+            let objects = settled.map(|settled| settled.objects);
+            (record, kinds) = (
+                record.max(lifespan),
+                kinds + 2 + objects.as_ref().map_or(0, |objects| objects.iter().len()),
+            );
+            soups.push(SoupResult { index, objects, lifespan });
+        }
+        Ok(Batch {
+            soups,
+            time: turn.elapsed(),
+            _memory: worker.work.account.reserve(kinds as u64 * OBJECT_BYTES)?,
+        })
+    }
+}
+
+/// Decides, in order, which soups are worth a word.
+struct Judge {
+    record: Option<u64>,
+    /// Hashes of apgcodes.
+    seen: HashSet<u64>,
+    memory: Reservation,
+}
+
+impl Judge {
+    fn add(&mut self, mut soup: SoupResult, is_wanted: bool, report: &mut Report) -> Result<()> {
+        soup.lifespan = soup.lifespan.filter(|&lifespan| Some(lifespan) > self.record);
+        self.record = self.record.max(soup.lifespan);
+        if self.seen.len() >= MOST_KINDS {
+            self.seen.clear();
+        }
+        let (mut is_notable, mut bytes) = (soup.objects.is_none() || soup.lifespan.is_some(), 0);
+        for (code, count) in soup.objects.iter().flat_map(Census::iter) {
+            let (kinds, code_bytes) =
+                (report.objects.iter().len(), code.len() + OBJECT_BYTES as usize);
+            report.objects.add(code, count);
+            if report.objects.iter().len() > kinds {
+                report.bytes += code_bytes;
+                is_notable |= self.seen.insert(FixedState::default().hash_one(code));
+            }
+            bytes += code_bytes;
+        }
+        report.next_index = soup.index + 1;
+        if is_notable || is_wanted {
+            self.memory.grow_to(4 * REPORT_BYTES as u64 + 16 * self.seen.capacity() as u64)?;
+            report.bytes += bytes + OBJECT_BYTES as usize;
+            report.soups.push(soup);
+        }
+        Ok(())
+    }
+}
+
+/// Runs the plan to its end, and hands each report to `send`.
+pub async fn search<F: Future<Output = Result<()>>>(
+    plan: Plan,
+    resources: Arc<Resources>,
+    work: &Work,
+    send: impl Fn(Report) -> F,
+) -> Result<()> {
+    let (mut left, is_wanted, cores) =
+        (plan.indices.clone(), plan.reports_each_soup, work.core_count());
+    let idle =
+        Mutex::new((0..cores).map(|_| Worker { work: work.subtask(), runner: None }).collect());
+    let shared = Arc::new(Shared { plan, resources, idle, places: Semaphore::new(cores) });
+    let mut judge =
+        Judge { record: None, seen: HashSet::default(), memory: work.account.nothing() };
+    let after = |next_index| Report { next_index, ..Report::default() };
+    let (mut running, mut length, mut report, mut reported) =
+        (FuturesOrdered::new(), 1, after(left.start), Instant::now());
+    let counted = metrics::counter!("lifestream_soups_total");
+    loop {
+        while running.len() < RANGES_AHEAD * cores && !left.is_empty() {
+            let end = left.end.min(left.start.saturating_add(length));
+            running.push_back(
+                shared.clone().run(std::mem::replace(&mut left.start, end)..end, judge.record),
+            );
+        }
+        let Some(batch) = running.next().await.transpose()? else { return send(report).await };
+        let fitting = batch.soups.len() as f64 * RANGE_TIME.div_duration_f64(batch.time);
+        length = (fitting as u64).clamp(1, LONGEST_RANGE.min(2 * length));
+        counted.increment(batch.soups.len() as u64);
+        for soup in batch.soups {
+            judge.add(soup, is_wanted, &mut report)?;
+            if report.bytes >= REPORT_BYTES || reported.elapsed() >= REPORT_TIME {
+                let next = after(report.next_index);
+                send(std::mem::replace(&mut report, next)).await?;
+                reported = Instant::now();
+            }
+        }
+    }
+}

@@ -1,0 +1,16 @@
+// What a BoardInfo means for the page.
+
+import type { BoardInfo } from "../generated/life/v1/frame_pb";
+
+/** False for the plane, and for a tube. */
+export function hasAllEdges(info?: BoardInfo): boolean {
+  return Boolean(info?.width && info.height);
+}
+
+export function ruleWithoutGrid({ rule }: BoardInfo): string {
+  return rule.replace(/:.*/, "");
+}
+
+export function isHexagonal(info?: BoardInfo): boolean {
+  return info !== undefined && /^(B.*H|MAP.{22})$/.test(ruleWithoutGrid(info));
+}
