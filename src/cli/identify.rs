@@ -42,8 +42,11 @@ fn describe_cycle(cycle: &Cycle) -> String {
 }
 
 fn describe_growth(growth: &Growth) -> String {
-    let Growth { period, cells_per_period, .. } = growth;
+    let Growth { period, stream_period, cells_per_period, .. } = growth;
     match growth.proved {
+        true if stream_period < period => format!(
+            "It is a gun of period {period} whose streams have period {stream_period}, proved to gain {cells_per_period} cells every {period} generations for ever."
+        ),
         true => format!(
             "It is a gun of period {period}, proved to gain {cells_per_period} cells in each for ever."
         ),

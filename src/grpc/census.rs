@@ -73,6 +73,7 @@ pub fn identity(info: proto::BoardInfo, identity: Identity) -> proto::IdentifyRe
         }),
         growth: identity.growth.map(|growth| proto::Growth {
             period: growth.period,
+            stream_period: growth.stream_period,
             cells_per_period: growth.cells_per_period,
             emits: objects(&growth.emits),
             proved: growth.is_proved,

@@ -9,6 +9,7 @@ use tonic::Code;
 
 use crate::cli::run;
 use crate::common::*;
+use crate::formats::lifewiki;
 
 type Counts = BTreeMap<String, u64>;
 
@@ -118,8 +119,15 @@ async fn a_hundred_thousand_soups_add_up_as_in_apgsearch() {
         .lines()
         .skip(1)
         .map(|row| row.split_once('\t').unwrap());
-    let expected: Counts =
+    let mut expected: Counts =
         totals.map(|(code, count)| (code.into(), count.parse().unwrap())).collect();
+    let corrections = include_str!("../fixtures/census/corrections.tsv")
+        .split_whitespace()
+        .filter_map(|word| word.split_once(':'));
+    for (code, change) in corrections {
+        let count = expected.get_mut(code).unwrap();
+        *count = count.strict_add_signed(change.parse().unwrap());
+    }
     assert_eq!(search(&Process::start(&[]), soups(0, 100_000)).await.0, expected);
 }
 
@@ -162,7 +170,7 @@ async fn objects_are_split_as_on_catagolue_and_described() {
     ] {
         assert_eq!(listed(&identify(&life, pattern(rle)).await.objects), expected);
     }
-    // These three and four islands are stable only in company, but in no fewer than three groups.
+    // No two parts of this still life are both stable, but more parts are.
     let triple = "6b2o$2bobo2bo$bob2obo$bo4b2o$2ob2o$3b2ob2o$2o4bo$bob2obo$o2bobo$2o!";
     assert_eq!(
         identify(&life, pattern(triple))
@@ -171,7 +179,7 @@ async fn objects_are_split_as_on_catagolue_and_described() {
             .iter()
             .map(|object| object.count)
             .sum::<u64>(),
-        3
+        5
     );
 
     for (name, expected) in [
@@ -270,6 +278,54 @@ async fn a_gun_is_proved_and_a_puffer_only_observed() {
         (puffer.period, puffer.cells_per_period, puffer.proved, &*listed(&puffer.emits)),
         (288, 32, false, "8 block")
     );
+}
+
+#[tokio::test]
+#[ignore = "needs the LifeWiki archive in the folder that LIFEWIKI names"]
+async fn guns_get_their_stated_periods_and_keep_to_them() {
+    let (server, (_, folder)) = (Process::start(&[]), lifewiki());
+    let life = server.life();
+    for (name, period, stream_period) in [
+        ("period36glidergun", 36, 36),
+        ("period44mwssgun", 44, 44),
+        ("p58lwssgun", 58, 58),
+        ("p44guns", 44, 44),
+        ("p144bigagun", 144, 144),
+        ("p23gun", 46, 23),
+        ("p52pseudo", 104, 52),
+        ("period256glidergun", 512, 256),
+        ("pseudoperiod14lglidergun4", 84, 14),
+    ] {
+        let board = file(std::fs::read(folder.path().join(format!("{name}.rle"))).unwrap());
+        let growth = identify(&life, board.clone()).await.growth.unwrap();
+        assert_eq!(
+            (growth.period, growth.stream_period, growth.proved),
+            (period, stream_period, true),
+            "{name}"
+        );
+        // Where a ship's population varies, some phase gains the least.
+        let request = SimulateRequest {
+            start_generation: Some(period << 20),
+            ..until((period << 20) + 3, board.clone(), view(Encoding::None))
+        };
+        let later = SimulateRequest {
+            start_generation: Some(period << 21),
+            ..until((period << 21) + 3, board, view(Encoding::None))
+        };
+        let (now, later) =
+            (frames(&life, request).await.unwrap(), frames(&life, later).await.unwrap());
+        let gain = now
+            .iter()
+            .zip(&later)
+            .map(|(now, later)| later.population() - now.population())
+            .min()
+            .unwrap();
+        assert!(
+            (growth.cells_per_period..2 * growth.cells_per_period).contains(&(gain >> 20))
+                && gain % (1 << 19) == 0,
+            "{name}"
+        );
+    }
 }
 
 #[tokio::test]

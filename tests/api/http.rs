@@ -163,7 +163,7 @@ fn curl_calls_over_each_version_of_http_with_and_without_tls() {
         ] {
             let output = Command::new("curl")
                 .args([
-                    "-s",
+                    "-sS",
                     "--noproxy",
                     "*",
                     flag,
@@ -177,8 +177,8 @@ fn curl_calls_over_each_version_of_http_with_and_without_tls() {
                 .args(["--json", r#"{"board": {"pattern": "3o!"}, "endGeneration": 2}"#])
                 .arg(format!("{scheme}://{}/{SIMULATE}", server.address))
                 .output();
-            let printed = String::from_utf8(output.unwrap().stdout).unwrap();
-            assert!(printed.ends_with(&expected), "{printed}");
+            let output = output.unwrap();
+            assert!(output.stdout.ends_with(expected.as_bytes()), "{output:?}");
         }
     }
 }

@@ -29,6 +29,7 @@ async fn the_examples_of_the_contract() {
         height: 4,
         rule: "B3/S23".into(),
         encoding: Encoding::Grid.into(),
+        grid: "T4,4".into(),
         ..Default::default()
     };
     let extras: Vec<_> = messages

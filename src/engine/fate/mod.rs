@@ -2,6 +2,7 @@
 
 mod escape;
 mod growth;
+mod gun;
 mod identify;
 mod repeat;
 #[cfg(test)]
@@ -14,7 +15,8 @@ use crate::error::Result;
 use crate::work::Host;
 use escape::{Escape, Tries, unless_too_large};
 pub use growth::Growth;
-use growth::{Populations, Rhythm, prove_gun};
+use growth::{Populations, Rhythm};
+use gun::prove_gun;
 pub use identify::{Identity, identify, settle};
 pub use repeat::RepeatFinder;
 

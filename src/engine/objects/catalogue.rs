@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::{Cell, Laboratory, Object, sort_by_rows};
+use super::{Cell, Laboratory, Object, relative, sort_by_rows};
 use crate::engine::Board;
 use crate::error::Result;
 use crate::work::Host;
@@ -89,7 +89,7 @@ impl Catalogue {
         host: &dyn Host,
     ) -> Result<Option<&Arc<Entry>>> {
         self.key.clear();
-        self.key.extend(cells.iter().map(|&(x, y)| (x - cells[0].0, y - cells[0].1)));
+        self.key.extend(relative(cells));
         if !self.known.contains_key(&self.key) {
             let Some(cycle) = self.laboratory.cycle(&self.key, patience, host)? else {
                 return Ok(None);

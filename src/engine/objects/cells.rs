@@ -14,6 +14,11 @@ pub fn sort_by_rows(cells: &mut [Cell]) {
     cells.sort_unstable_by_key(|&(x, y)| (y, x));
 }
 
+/// The cells, moved so that the first is at (0, 0).
+pub fn relative(cells: &[Cell]) -> impl Iterator<Item = Cell> {
+    cells.iter().map(|&(x, y)| (x - cells[0].0, y - cells[0].1))
+}
+
 pub fn bounds_of(cells: impl IntoIterator<Item = Cell>) -> Option<Rect> {
     Rect::around(cells.into_iter().map(|(x, y)| Rect::cell(x, y)))
 }

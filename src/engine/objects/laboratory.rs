@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::separation::separate;
-use super::{Cell, Object, clusters};
+use super::{Cell, Object, clusters, relative};
 use crate::engine::cycle::CycleFinder;
 use crate::engine::{Board, Drawing, Shape};
 use crate::error::Result;
@@ -96,8 +96,7 @@ impl Laboratory {
         patience: u64,
         host: &dyn Host,
     ) -> Result<Option<Cycle>> {
-        let key =
-            (cells.iter().map(|&(x, y)| (x - cells[0].0, y - cells[0].1)).collect(), patience);
+        let key = (relative(cells).collect(), patience);
         if let Some(&cycle) = self.known.get(&key) {
             return Ok(cycle);
         }

@@ -10,7 +10,7 @@ mod separation;
 
 use super::Rect;
 pub use catalogue::{Catalogue, Census, Code, Entry};
-pub use cells::{Cell, Comparison, bounds_of, clusters, groups, sort_by_rows};
+pub use cells::{Cell, Comparison, bounds_of, clusters, groups, relative, sort_by_rows};
 pub use laboratory::{Cycle, Laboratory};
 pub use path::Path;
 

@@ -3,16 +3,16 @@
 
 use std::sync::Arc;
 
-use fearless_simd::{Simd, SimdBase, SimdMask};
+use fearless_simd::{Simd, SimdBase, SimdInt, SimdMask};
 
 use super::arena::{Arena, LAP, TILE};
 use crate::engine::Rect;
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, Square};
-use crate::engine::objects::{Cell, Entry, Path, bounds_of};
+use crate::engine::objects::{Cell, Entry, Path, bounds_of, relative};
 
-/// The most cells across or down that a ship is looked for in.
-const LARGEST_SHIP: u32 = 8;
+/// The most cells that a ship, or a few that fly together, are looked for among.
+const MOST_CELLS: u32 = 40;
 
 /// In a lap, other cells can come this close from beyond it, and still not touch.
 const CLEARANCE: i64 = LAP + 2;
@@ -81,25 +81,31 @@ impl Flight {
     }
 }
 
-/// A square's cells, a byte a row, and their corner, if they fit in eight by eight.
+/// The columns that have life, from the first of them on. None unless all lies clear of the rim.
 #[inline(always)]
-fn small_shape<S: Simd>(square: Square<S>) -> Option<(u64, (u32, u32))> {
-    let merged = square[0] | square[1] | square[2] | square[3];
-    let lanes = !merged.simd_eq(0).to_bitmask() as u8;
-    let columns = merged.as_slice().iter().fold(0, |all, rows| all | rows);
-    if lanes == 0
-        || lanes >> lanes.trailing_zeros() > 7
-        || columns >> columns.trailing_zeros() >> LARGEST_SHIP != 0
-    {
-        return None;
-    }
-    let (first, left) = (4 * lanes.trailing_zeros(), columns.leading_zeros());
-    let row = |y: u32| {
-        u128::from(square[y as usize % 4][y as usize / 4] << left >> 24) << (8 * (y - first))
+fn outline<S: Simd>(square: Square<S>) -> Option<u32> {
+    let columns = (square[0] | square[1] | square[2] | square[3])
+        .as_slice()
+        .iter()
+        .fold(0, |all, rows| all | rows);
+    let is_inside =
+        columns != 0 && columns & (1 << 31 | 1) == 0 && square[0][0] | square[3][7] == 0;
+    is_inside.then(|| columns << columns.leading_zeros())
+}
+
+/// A square's cells in row order, if there are few.
+#[inline(always)]
+fn few_cells<S: Simd>(square: Square<S>, (x, y): (usize, usize)) -> Option<Vec<Cell>> {
+    let count = square[0].count_ones()
+        + square[1].count_ones()
+        + square[2].count_ones()
+        + square[3].count_ones();
+    let (left, top) = (x as i64 * TILE - LAP, y as i64 * TILE - LAP);
+    let row = |y: usize| {
+        ones(square[y % 4][y / 4].reverse_bits().into())
+            .map(move |x| (left + x as i64, top + y as i64))
     };
-    let rows: u128 = (first..32.min(first + 12)).map(row).sum();
-    let blank = rows.trailing_zeros() / 8;
-    Some((u64::try_from(rows >> (8 * blank)).ok()?, (left, first + blank)))
+    (count.reduce_sum() <= MOST_CELLS).then(|| (0..32).flat_map(row).collect())
 }
 
 /// Finds small groups of cells that are alone in a square, and were elsewhere in it a lap ago.
@@ -111,23 +117,19 @@ impl Job for FindMovers<'_> {
     #[inline(always)]
     fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) {
         let Self(arena, movers) = self;
-        for tile in arena.awake.iter() {
-            if arena.occupied.contains(tile)
-                && let Some((shape, corner)) = small_shape(arena.square(simd, 0, tile))
-                && let Some((old_shape, old_corner)) = small_shape(arena.square(simd, 1, tile))
-                && shape == old_shape
-                && corner != old_corner
+        for tile in arena.awake.iter().filter(|&tile| arena.occupied.contains(tile)) {
+            let (now, before) = (arena.square(simd, 0, tile), arena.square(simd, 1, tile));
+            let shape = outline(now);
+            let has_changed = ((now[0] ^ before[0]) | (now[1] ^ before[1]) | (now[2] ^ before[2]))
+                .simd_ne(0)
+                .any_true();
+            if has_changed
+                && shape.is_some()
+                && shape == outline(before)
+                && let Some((cells, old)) = few_cells(now, tile).zip(few_cells(before, tile))
+                && relative(&cells).eq(relative(&old))
             {
-                let (left, top) = (
-                    tile.0 as i64 * TILE - LAP + i64::from(corner.0),
-                    tile.1 as i64 * TILE - LAP + i64::from(corner.1),
-                );
-                let in_row_order = shape.reverse_bits().swap_bytes();
-                movers.push(
-                    ones(in_row_order)
-                        .map(|bit| (left + bit as i64 % 8, top + bit as i64 / 8))
-                        .collect(),
-                );
+                movers.push(cells);
             }
         }
     }

@@ -24,7 +24,7 @@ const MOST_CELLS: u64 = 100_000;
 const MOST_CELL_STEPS: u64 = 400_000_000;
 
 /// In the arena, generations between looks for ships, and for oscillators that never sleep.
-const SHIP_INTERVAL: i64 = 8 * LAP;
+const SHIP_INTERVAL: i64 = 4 * LAP;
 const OSCILLATOR_INTERVAL: i64 = 15 * SHIP_INTERVAL;
 
 /// A catalogue that has grown beyond this starts again.

@@ -1,0 +1,210 @@
+//! Proving that a board is a gun, by comparing cells.
+
+use foldhash::HashSet;
+
+use super::escape::{are_clear, cells_to_study};
+use super::growth::{Growth, MOST_LAPS, Rhythm};
+use crate::engine::arrangements::RING;
+use crate::engine::objects::{
+    Catalogue, Cell, Census, Comparison, Laboratory, Object, Path, sort_by_rows,
+};
+use crate::engine::{Board, Rect};
+use crate::error::Result;
+use crate::work::Host;
+
+/// The cells as ships, if that is all they are.
+fn convoys(
+    cells: &[Cell],
+    lab: &mut Laboratory,
+    patience: u64,
+    host: &dyn Host,
+) -> Result<Option<Vec<Vec<Object>>>> {
+    let sorted = lab.sort(cells, patience, host)?;
+    Ok((sorted.fixed.is_empty() && sorted.unknown.is_empty()).then_some(sorted.convoys))
+}
+
+/// Proves by its cells that the board is a gun, and finds its least period.
+pub fn prove_gun(
+    board: &Board,
+    rhythm: Rhythm,
+    patience: u64,
+    host: &dyn Host,
+) -> Result<Option<Growth>> {
+    let Some(first) = find_period(board, rhythm.period, patience, host)? else { return Ok(None) };
+    // While the streams are short, the proof may succeed only for a multiple of the period.
+    let mut later = board.try_clone(host)?;
+    later.advance(2 * first.period, host)?;
+    let again = find_period(&later, first.period, patience, host)?;
+    Ok(Some(again.filter(|again| again.period < first.period).unwrap_or(first)))
+}
+
+/// A period later, a gun and its streams look the same as now, but for one more set of ships at
+/// the front. Any other ships must be leaving. The period divides `lap`, or is a multiple of it.
+fn find_period(board: &Board, lap: u64, patience: u64, host: &dyn Host) -> Result<Option<Growth>> {
+    let mut catalogue = Catalogue::new(board, host)?;
+    let lab = &mut catalogue.laboratory;
+    let Some(before) = cells_to_study(board, lab, host)? else { return Ok(None) };
+    let mut later = board.try_clone(host)?;
+    for period in 1..=(MOST_LAPS * lap).min(MOST_LAPS * patience).max(lap) {
+        later.step(host)?;
+        let is_in_time = (lap.is_multiple_of(period) || period.is_multiple_of(lap))
+            && later.is_background_alive() == board.is_background_alive();
+        if !is_in_time {
+            continue;
+        }
+        let after = later.live_cells(host)?;
+        let Comparison { gone, kept, .. } = Comparison::of(&before, &after);
+        if gone.len() > kept.len() {
+            continue;
+        }
+        // A stray ship may happen to share a cell with what comes after it.
+        let gone: HashSet<Cell> = gone.into_iter().collect();
+        let is_touching = |&(x, y): &Cell| {
+            gone.contains(&(x, y)) || RING.iter().any(|(dx, dy)| gone.contains(&(x + dx, y + dy)))
+        };
+        let (stray_cells, kept): (Vec<Cell>, Vec<Cell>) =
+            before.iter().partition(|cell| is_touching(cell));
+        if let Some(strays) = convoys(&stray_cells, lab, patience, host)?
+            && let Some(gun) = Gun::fire(kept, period as i64, lab, patience, host)?
+            && gun.explains(&after, &strays)
+            && gun.is_endless(&strays, lab, host)?
+        {
+            let mut emits = Census::default();
+            catalogue.count_each(&gun.ships, &mut emits, host)?;
+            let cells_per_period = gun
+                .ships
+                .iter()
+                .filter_map(|ship| ship.phases.iter().map(Vec::len).min())
+                .sum::<usize>() as u64;
+            return Ok(Some(Growth {
+                period,
+                stream_period: gun.stream_period() as u64,
+                cells_per_period,
+                emits,
+                is_proved: true,
+            }));
+        }
+    }
+    Ok(None)
+}
+
+/// Cells that come back after a period, together with some ships.
+struct Gun {
+    cells: Vec<Cell>,
+    period: i64,
+    ships: Vec<Object>,
+    /// Around all of that period.
+    reach: Path,
+}
+
+impl Gun {
+    fn fire(
+        cells: Vec<Cell>,
+        period: i64,
+        lab: &mut Laboratory,
+        patience: u64,
+        host: &dyn Host,
+    ) -> Result<Option<Self>> {
+        let mut board = lab.board(&cells, host)?;
+        let mut reach = board.bounds(host)?;
+        for _ in 0..period {
+            board.step(host)?;
+            reach = Rect::around(reach.into_iter().chain(board.bounds(host)?));
+        }
+        let Comparison { gone, new, .. } = Comparison::of(&cells, &board.live_cells(host)?);
+        let Some(reach) = reach.filter(|_| gone.is_empty() && !new.is_empty()).map(Path::fixed)
+        else {
+            return Ok(None);
+        };
+        let ships = convoys(&new, lab, patience, host)?;
+        Ok(ships.map(|ships| Self {
+            cells,
+            period,
+            ships: ships.into_iter().flatten().collect(),
+            reach,
+        }))
+    }
+
+    /// Whether it and the strays, each alone for a period, come to these cells.
+    fn explains(&self, cells: &[Cell], strays: &[Vec<Object>]) -> bool {
+        let mut model = self.cells.clone();
+        model.extend(self.ships.iter().flat_map(|ship| ship.cells_at(0)));
+        model.extend(strays.iter().flatten().flat_map(|ship| ship.cells_at(self.period)));
+        sort_by_rows(&mut model);
+        model == cells
+    }
+
+    /// The least time after which its ships have taken the places of others.
+    fn stream_period(&self) -> i64 {
+        let at = |time: i64| self.ships.iter().flat_map(move |ship| ship.cells_at(time));
+        let places: HashSet<Cell> = at(0).chain(at(self.period)).collect();
+        let fits =
+            |time: &i64| self.period % time == 0 && at(*time).all(|cell| places.contains(&cell));
+        (1..self.period).find(fits).unwrap_or(self.period)
+    }
+
+    /// Whether, from the end of that period on, no ship or stray ever meets the gun or another.
+    fn is_endless(
+        &self,
+        strays: &[Vec<Object>],
+        lab: &mut Laboratory,
+        host: &dyn Host,
+    ) -> Result<bool> {
+        let paths =
+            |volley: i64| self.ships.iter().map(move |ship| ship.path_from(volley * self.period));
+        let newest: Vec<Path> = paths(0).collect();
+        let leads = |stray: &Object| {
+            newest.iter().all(|&ship| stray.path_from(self.period).stays_ahead_of(ship, false))
+        };
+        let diverge =
+            |&a: &Path| newest.iter().all(|&b| a.has_velocity_of(b) || a.stays_ahead_of(b, true));
+        if !(are_clear(strays, &[self.reach], self.period, host)?
+            && strays.iter().flatten().all(leads)
+            && newest.iter().all(diverge))
+        {
+            return Ok(false);
+        }
+
+        // Volleys from this age on are clear of the gun, and of the newest in their own stream.
+        let is_clear = |old: Path| {
+            !old.may_meet(self.reach)
+                && newest
+                    .iter()
+                    .all(|&new| !old.has_velocity_of(new) || old.stays_ahead_of(new, false))
+        };
+        let Some(age) = (0..12).map(|power| 1 << power).find(|&age| paths(age).all(is_clear))
+        else {
+            return Ok(false);
+        };
+        // Younger ones are run beside the gun, long enough for any two to show all their phases.
+        let longest = self.ships.iter().map(Object::period).max().unwrap_or(1);
+        let is_in_step = self.ships.iter().all(|ship| longest % ship.period() == 0);
+        let volleys = age + if is_in_step { longest } else { longest * longest } / self.period + 1;
+        lab.charge(
+            (volleys as usize)
+                .saturating_mul(self.ships.iter().map(|ship| ship.phases[0].len()).sum()),
+        )?;
+        let flying = |time: i64| {
+            let ages = (0..volleys).map(|volley| time + volley * self.period);
+            let mut cells: Vec<Cell> = ages
+                .flat_map(|age| self.ships.iter().flat_map(move |ship| ship.cells_at(age)))
+                .collect();
+            sort_by_rows(&mut cells);
+            cells
+        };
+        let (mut alone, mut together) = (
+            lab.board(&self.cells, host)?,
+            lab.board(&[&self.cells[..], &flying(0)].concat(), host)?,
+        );
+        for time in 0..=self.period {
+            let Comparison { gone, new, .. } =
+                Comparison::of(&alone.live_cells(host)?, &together.live_cells(host)?);
+            if !gone.is_empty() || new != flying(time) {
+                return Ok(false);
+            }
+            alone.step(host)?;
+            together.step(host)?;
+        }
+        Ok(true)
+    }
+}
