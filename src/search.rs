@@ -73,6 +73,9 @@ struct Shared {
     resources: Arc<Resources>,
     idle: Mutex<Vec<Worker>>,
     places: Semaphore,
+    /// The longest lifespan among the soups that have been judged, which all come before any range
+    /// that is yet to run.
+    record: Mutex<Option<u64>>,
 }
 
 struct Batch {
@@ -82,14 +85,13 @@ struct Batch {
 }
 
 impl Shared {
-    /// `record` is the longest lifespan of some of the soups before the range.
-    async fn run(self: Arc<Self>, indices: Range<u64>, record: Option<u64>) -> Result<Batch> {
+    async fn run(self: Arc<Self>, indices: Range<u64>) -> Result<Batch> {
         let _place = self.places.acquire().await.map_err(|_| Error::shutting_down())?;
         // There is a worker for each place, unless one has been lost in a panic.
         let mut worker = self.idle.lock().pop().ok_or_else(Error::panicked)?;
         let (work, shared) = (worker.work.clone(), self.clone());
         work.run(move |turn| {
-            let batch = shared.run_on(&mut worker, indices, record, turn);
+            let batch = shared.run_on(&mut worker, indices, turn);
             worker.runner.take_if(|_| batch.is_err());
             shared.idle.lock().push(worker);
             batch
@@ -97,13 +99,7 @@ impl Shared {
         .await
     }
 
-    fn run_on(
-        &self,
-        worker: &mut Worker,
-        indices: Range<u64>,
-        mut record: Option<u64>,
-        turn: &Turn,
-    ) -> Result<Batch> {
+    fn run_on(&self, worker: &mut Worker, indices: Range<u64>, turn: &Turn) -> Result<Batch> {
         let Plan { seed_prefix, symmetry, rule, .. } = &self.plan;
         let runner = match &mut worker.runner {
             Some(runner) => runner,
@@ -120,9 +116,10 @@ impl Shared {
                 )?)
             }
         };
-        let (mut soups, mut kinds) = (Vec::new(), 0);
+        let (mut soups, mut kinds, mut record) = (Vec::new(), 0, None);
         for index in indices {
             turn.check()?;
+            record = record.max(*self.record.lock());
             let soup = symmetry.soup(&format!("{seed_prefix}{index}"));
             let settled = runner.run(&soup, turn)?;
             let lifespan = settled
@@ -192,7 +189,13 @@ pub async fn search<F: Future<Output = Result<()>>>(
         (plan.indices.clone(), plan.reports_each_soup, work.core_count());
     let idle =
         Mutex::new((0..cores).map(|_| Worker { work: work.subtask(), runner: None }).collect());
-    let shared = Arc::new(Shared { plan, resources, idle, places: Semaphore::new(cores) });
+    let shared = Arc::new(Shared {
+        plan,
+        resources,
+        idle,
+        places: Semaphore::new(cores),
+        record: Mutex::default(),
+    });
     let mut judge =
         Judge { record: None, seen: HashSet::default(), memory: work.account.nothing() };
     let after = |next_index| Report { next_index, ..Report::default() };
@@ -202,9 +205,7 @@ pub async fn search<F: Future<Output = Result<()>>>(
     loop {
         while running.len() < RANGES_AHEAD * cores && !left.is_empty() {
             let end = left.end.min(left.start.saturating_add(length));
-            running.push_back(
-                shared.clone().run(std::mem::replace(&mut left.start, end)..end, judge.record),
-            );
+            running.push_back(shared.clone().run(std::mem::replace(&mut left.start, end)..end));
         }
         let Some(batch) = running.next().await.transpose()? else { return send(report).await };
         let fitting = batch.soups.len() as f64 * RANGE_TIME.div_duration_f64(batch.time);
@@ -218,5 +219,6 @@ pub async fn search<F: Future<Output = Result<()>>>(
                 reported = Instant::now();
             }
         }
+        *shared.record.lock() = judge.record;
     }
 }

@@ -11,7 +11,10 @@ use crate::engines::{fastest_kernel, run};
 use crate::{Run, contestant, race};
 
 const PREFIX: &str = "lifestream_";
-const BLOCK: &str = "xs4_33";
+
+/// The answer that both sides must give is the count of this object. The commoner ones differ,
+/// because apgsearch now and then erases a boat or a doomed glider.
+const SHIP: &str = "xs6_356";
 
 async fn census(flags: &[&str], count: u64) -> (HashMap<String, u64>, Run) {
     let (server, mut totals) = (Process::start(flags), HashMap::<String, u64>::new());
@@ -27,17 +30,17 @@ async fn census(flags: &[&str], count: u64) -> (HashMap<String, u64>, Run) {
     }
     let run = Run {
         seconds: started.elapsed().as_secs_f64(),
-        answer: totals[BLOCK],
+        answer: totals[SHIP],
         peak_bytes: server.memory("VmHWM"),
     };
     (totals, run)
 }
 
-/// `DRIVER PREFIX FIRST COUNT` prints its seconds, and the blocks that it counted.
+/// `DRIVER PREFIX FIRST COUNT` prints its seconds, and its count of `xs6_356`.
 fn apgsearch(driver: &str, count: u64) -> Run {
     let (whole, line) = run(Command::new(driver).args([PREFIX, "0", &count.to_string()]));
-    let (seconds, blocks) = line.split_once(' ').unwrap();
-    Run { seconds: seconds.parse().unwrap(), answer: blocks.parse().unwrap(), ..whole }
+    let (seconds, ships) = line.split_once(' ').unwrap();
+    Run { seconds: seconds.parse().unwrap(), answer: ships.parse().unwrap(), ..whole }
 }
 
 pub async fn soups() {
@@ -51,11 +54,19 @@ pub async fn soups() {
         .iter()
         .map(|&(_, flags)| contestant(move || async move { census(flags, COUNT).await.1 }))
         .collect();
+    // Cores that share their vector units cannot give twice the speed.
+    contestants.push(contestant(async || {
+        let ((_, first), (_, second)) =
+            tokio::join!(census(sides[0].1, COUNT), census(sides[0].1, COUNT));
+        Run { seconds: (first.seconds + second.seconds) / 4.0, ..first }
+    }));
     if let Ok(driver) = std::env::var("BENCH_APGSEARCH") {
         contestants.push(contestant(move || std::future::ready(apgsearch(&driver, COUNT))));
     }
     let runs = race(&contestants).await;
-    for (name, run) in sides.iter().map(|side| side.0).chain(["apgsearch"]).zip(&runs) {
+    for (name, run) in
+        sides.iter().map(|side| side.0).chain(["two servers", "apgsearch"]).zip(&runs)
+    {
         assert_eq!(run.answer, runs[0].answer, "{name} disagrees");
         let (rate, ratio) = (COUNT as f64 / run.seconds, runs[0].seconds / run.seconds);
         println!(

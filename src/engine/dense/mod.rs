@@ -36,6 +36,8 @@ pub struct Dense {
     population: u64,
     /// Once proved, a number of generations after which the board repeats.
     cycle: Option<u64>,
+    /// The row that was painted last, with its slab and its place there.
+    painted_row: Option<(i64, (usize, usize))>,
     reservation: Reservation,
 }
 
@@ -76,7 +78,18 @@ impl Dense {
         };
         let slabs = (0..height).step_by(slab_rows).map(slab).collect::<Result<_>>()?;
         let (seams, population, cycle) = (Vec::new(), 0, None);
-        Ok(Self { size, shape, stepper, slabs, slab_rows, seams, population, cycle, reservation })
+        Ok(Self {
+            size,
+            shape,
+            stepper,
+            slabs,
+            slab_rows,
+            seams,
+            population,
+            cycle,
+            painted_row: None,
+            reservation,
+        })
     }
 
     pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self, Halt> {
@@ -105,9 +118,16 @@ impl Dense {
 
     /// Takes an aligned word that lies on the board. Call [`Self::finish_painting`] after the last.
     pub fn paint(&mut self, word: Word, alive: bool) {
-        let (strip, y) = (word.x as usize / 64, word.y as usize);
-        let cells =
-            self.slabs[y / self.slab_rows].word_mut(strip, y % self.slab_rows, self.stepper.kernel);
+        let (slab, place) = match self.painted_row {
+            Some((y, found)) if y == word.y => found,
+            _ => {
+                let (slab, y) =
+                    (word.y as usize / self.slab_rows, word.y as usize % self.slab_rows);
+                self.slabs[slab].set_woven(false, self.stepper.kernel);
+                self.painted_row.insert((word.y, (slab, self.slabs[slab].place(y)))).1
+            }
+        };
+        let cells = self.slabs[slab].word_mut(word.x as usize / 64, place);
         let flips = word.bits & if alive { !*cells } else { *cells };
         *cells ^= flips;
         let count = u64::from(flips.count_ones());
@@ -115,7 +135,7 @@ impl Dense {
     }
 
     pub fn finish_painting(&mut self, host: &dyn Host) -> Result<()> {
-        self.cycle = None;
+        (self.cycle, self.painted_row) = (None, None);
         self.slabs.iter_mut().try_for_each(|slab| {
             Ok(host.check().map(|()| slab.set_woven(true, self.stepper.kernel))?)
         })

@@ -128,10 +128,10 @@ impl Slab {
         }
     }
 
-    /// A plain word. Call [`Self::set_woven`] after the last.
-    pub fn word_mut(&mut self, strip: usize, y: usize, kernel: Kernel) -> &mut u64 {
-        self.set_woven(false, kernel);
-        let at = strip * self.stride + self.place(y);
+    /// The word at a [`Self::place`] in a strip.
+    #[inline]
+    pub fn word_mut(&mut self, strip: usize, place: usize) -> &mut u64 {
+        let at = strip * self.stride + place;
         &mut self.words_mut().0[at]
     }
 
@@ -139,8 +139,11 @@ impl Slab {
     pub fn set_woven(&mut self, is_woven: bool, kernel: Kernel) {
         if std::mem::replace(&mut self.is_woven, is_woven) != is_woven {
             for group in groups_from(0, self.strips) {
-                let words = group.start * self.stride..group.end * self.stride;
-                kernel.run_without_rule(Weave(&mut self.words_mut().0[words], group.len()));
+                let range = group.start * self.stride..group.end * self.stride;
+                let words = &mut self.words_mut().0[range];
+                if words.chunks(64).any(|run| run.iter().fold(0, |all, word| all | word) != 0) {
+                    kernel.run_without_rule(Weave(words, group.len()));
+                }
             }
         }
     }

@@ -39,16 +39,40 @@ pub fn place_of_column(x: usize, words: usize) -> (usize, u32) {
 /// the group's words is a run of `cells`, with an entry for each of any number of rows.
 #[inline(always)]
 pub fn weave(cells: &mut [u64], size: usize) {
-    const MASKS: [u64; 4] = [u64::MAX / 3, u64::MAX / 5, u64::MAX / 17, u64::MAX / 257];
     let rows = cells.len() >> size.ilog2();
-    for (stage, mask) in MASKS.into_iter().enumerate().take(size.ilog2() as usize) {
-        let distance = 1 << stage;
-        for pair in cells.chunks_exact_mut(2 * distance * rows) {
-            let (first, second) = pair.split_at_mut(distance * rows);
-            for (first, second) in first.iter_mut().zip(second) {
-                let swapped = (*first ^ *second >> distance) & mask;
-                (*first, *second) = (*first ^ swapped, *second ^ swapped << distance);
-            }
+    // Two stages to a pass over the memory, with their distances known to the compiler.
+    if size == 2 {
+        let (first, second) = cells.split_at_mut(rows);
+        first.iter_mut().zip(second).for_each(|(first, second)| swap_bits(first, second, 1));
+    } else if size >= 4 {
+        two_stages(cells, rows, 1);
+    }
+    if size == 8 {
+        let (first, second) = cells.split_at_mut(4 * rows);
+        first.iter_mut().zip(second).for_each(|(first, second)| swap_bits(first, second, 4));
+    } else if size == 16 {
+        two_stages(cells, rows, 4);
+    }
+}
+
+/// Trades every other run of `distance` bits for the run before it in the second word.
+#[inline(always)]
+fn swap_bits(first: &mut u64, second: &mut u64, distance: usize) {
+    let swapped = (*first ^ *second >> distance) & (u64::MAX / ((1 << distance) + 1));
+    (*first, *second) = (*first ^ swapped, *second ^ swapped << distance);
+}
+
+#[inline(always)]
+fn two_stages(cells: &mut [u64], rows: usize, distance: usize) {
+    for quarters in cells.chunks_exact_mut(4 * distance * rows) {
+        let (front, back) = quarters.split_at_mut(2 * distance * rows);
+        let ((a, b), (c, d)) =
+            (front.split_at_mut(distance * rows), back.split_at_mut(distance * rows));
+        for (((a, b), c), d) in a.iter_mut().zip(b).zip(c).zip(d) {
+            swap_bits(a, b, distance);
+            swap_bits(c, d, distance);
+            swap_bits(a, c, 2 * distance);
+            swap_bits(b, d, 2 * distance);
         }
     }
 }

@@ -152,13 +152,6 @@ pub fn xor_and<V: Bits>(a: V, b: V, c: V) -> V {
     gate!(a, b, c => a ^ (b & c))
 }
 
-/// The live cells in each lane of four vectors.
-#[inline(always)]
-pub fn count<S: Simd, V: Lanes<S>>([a, b, c, d]: [V; 4]) -> V {
-    let (ones, twos) = add(a, b, c);
-    ones.count_ones() + d.count_ones() + (twos.count_ones() << 1)
-}
-
 /// Counts the live cells in each lane. A vector population count is slow on most processors, so
 /// rows go through adders, and only their fours are counted.
 pub struct Tally<V> {

@@ -11,6 +11,11 @@ pub struct Life<const B6: bool>;
 
 impl<const B6: bool> Circuit for Life<B6> {
     #[inline(always)]
+    fn is_slow(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
     fn wire<S: Simd, V: Vector<S>>(&self, _: S) -> impl Mark<V> {
         Self
     }

@@ -21,7 +21,7 @@ use fearless_simd::{Level, Simd, u64x2};
 
 use super::Rule;
 use bits::add;
-pub use bits::{Bits, Lanes, Tally, Vector, count};
+pub use bits::{Bits, Lanes, Tally, Vector};
 use counting::Counting;
 use general::General;
 use life::Life;
@@ -78,6 +78,12 @@ pub trait Block<V> {
 
 /// A rule as logic, for any width of vector.
 pub trait Circuit {
+    /// Whether [`Stepper::slowness`] is above 1.
+    #[inline(always)]
+    fn is_slow(&self) -> bool {
+        true
+    }
+
     fn wire<S: Simd, V: Vector<S>>(&self, simd: S) -> impl Mark<V>;
 }
 

@@ -1,6 +1,6 @@
 //! What a tile shows to its neighbours.
 
-use super::tile::{Body, Quads, SIDE, place};
+use super::tile::{Body, Layout, Quads, SIDE};
 
 /// The eight neighbours, as (dx, dy). Direction `7 - d` is opposite to `d`.
 pub const DIRECTIONS: [(i64, i64); 8] =
@@ -9,9 +9,10 @@ pub const DIRECTIONS: [(i64, i64); 8] =
 /// A tile's edges and population at one generation.
 #[derive(Clone, Copy, Default)]
 pub struct Face {
-    /// The top and the bottom are rows. In the west and the east, row i of quad n is bit 16i + n.
+    /// The top and the bottom are rows. In the west and the east, row 0 of each band comes
+    /// first, from the lowest bit, and then row 1 of each.
     pub edges: [u64; 4],
-    /// Sixteen bits for each block.
+    /// Sixteen bits for each stack.
     pub populations: u64,
 }
 
@@ -26,16 +27,20 @@ pub struct Border {
     pub south: u64,
     /// West and east, laid out as in a [`Face`].
     pub sides: [u64; 2],
-    /// West and east of the row above each quad, and 16 bits up, of the row below.
+    /// West and east of the row above each band, and 16 bits up, of the row below.
     pub outer: [u64; 2],
 }
 
 impl Border {
     /// Takes the neighbours' faces in the order of [`DIRECTIONS`].
     #[inline(always)]
-    pub fn of([nw, n, ne, w, e, sw, s, se]: [&Face; 8]) -> Self {
+    pub fn of([nw, n, ne, w, e, sw, s, se]: [&Face; 8], bands: usize) -> Self {
+        let all_but_first = (1 << bands) - 2;
         let outer = |above: u64, side: u64, below: u64| {
-            above >> 63 | (side >> 47) & 0xfffe | (side & 0xfffe) << 15 | (below & 1) << 31
+            above >> 63
+                | (side >> (63 - bands)) & all_but_first
+                | (side & all_but_first) << 15
+                | (below & 1) << (15 + bands)
         };
         Self {
             north: n.edges[BOTTOM],
@@ -50,31 +55,31 @@ impl Border {
 }
 
 impl Face {
-    pub fn of(body: &Body, odd: bool, lanes: usize) -> Self {
+    pub fn of(body: &Body, odd: bool, layout: Layout) -> Self {
         let mut face =
             Self { edges: [0, 0, body.row(0, odd), body.row(SIDE - 1, odd)], populations: 0 };
         for (y, row) in
-            (0..SIDE).map(|y| (y, body.row(place(y, lanes), odd))).filter(|&(_, row)| row != 0)
+            (0..SIDE).map(|y| (y, body.row(layout.place(y), odd))).filter(|&(_, row)| row != 0)
         {
-            let bit = y % 4 * 16 + y / 4;
+            let (band, in_band) = layout.locate(y);
+            let bit = in_band * layout.bands() + band;
             face.edges[WEST] |= row >> 63 << bit;
             face.edges[EAST] |= (row & 1) << bit;
-            face.populations += u64::from(row.count_ones()) << (16 * ((y / 4) >> lanes.ilog2()));
+            face.populations +=
+                u64::from(row.count_ones()) << (16 * (band >> layout.lanes.ilog2()));
         }
         face
     }
 
     #[inline(always)]
     pub fn population(&self) -> u64 {
-        self.populations.wrapping_mul(EACH_QUARTER) >> 48
+        // The product adds up the four quarters in its highest.
+        self.populations.wrapping_mul(0x0001_0001_0001_0001) >> 48
     }
 }
 
-/// The lowest bit of each sixteen.
-pub const EACH_QUARTER: u64 = 0x0001_0001_0001_0001;
-
 /// Calls `wake` with each of [`DIRECTIONS`] that has a neighbour of these cells of an edge, and
-/// the quads there that do.
+/// the bands there that do.
 #[inline(always)]
 pub fn beside(edge: usize, cells: u64, mut wake: impl FnMut(usize, Quads)) {
     let [first, second, third, last] = [0, 16, 32, 48].map(|place| (cells >> place) as Quads);

@@ -1,8 +1,8 @@
 //! The plane as tiles of 64 by 64 cells, kept only where there is life.
 //!
-//! Each tile keeps its last flips. If neither a block of its rows nor the cells around that differ
-//! from two generations ago, the block's next flips are the same again, so it *sleeps*: still
-//! lifes and blinkers cost nothing.
+//! Each tile keeps its last flips. If neither it nor the edges around it differ from two
+//! generations ago, its next flips are the same again, so it *sleeps*: still lifes and blinkers
+//! cost nothing. Under slower rules, parts of a tile can sleep too.
 //!
 //! Tiles see each other only through their [`Face`]s, one for even generations and one for
 //! odd. A step reads one and writes the other, so each tile commits right after its mark.
@@ -23,7 +23,7 @@ use agenda::Agenda;
 use bodies::Bodies;
 use face::{DIRECTIONS, Face, beside};
 use step::Step;
-use tile::{Body, Quads, place};
+use tile::{Body, Layout, Quads};
 
 /// A tile with its share of the index and the lists.
 pub const TILE_BYTES: u64 = (size_of::<Body>() + size_of::<Head>() + 96) as u64;
@@ -52,8 +52,7 @@ struct Tiles {
     bodies: Bodies,
     index: HashMap<Position, u32>,
     parity: usize,
-    /// Of the vectors that rows are laid out for.
-    lanes: usize,
+    layout: Layout,
     /// At even and at odd generations.
     population: [u64; 2],
     /// To be marked in the next step.
@@ -78,8 +77,12 @@ impl Sparse {
     pub fn new(stepper: Stepper, account: &Account) -> Self {
         let (heads, mut bodies) = (vec![Head::default()], Bodies::default());
         bodies.push_empty();
-        let tiles =
-            Tiles { heads, bodies, lanes: stepper.kernel.lanes().max(4), ..Tiles::default() };
+        let tiles = Tiles {
+            heads,
+            bodies,
+            layout: Layout::new(stepper.kernel.lanes().max(4), stepper.slowness() > 1),
+            ..Tiles::default()
+        };
         Self { tiles, stepper, reservation: account.nothing() }
     }
 
@@ -108,7 +111,7 @@ impl Sparse {
         if !std::mem::replace(&mut head.painted, true) {
             tiles.painted.push(index);
         }
-        let (place, odd) = (place((word.y & 63) as usize, tiles.lanes), tiles.parity == 1);
+        let (place, odd) = (tiles.layout.place((word.y & 63) as usize), tiles.parity == 1);
         let cells = body.row(place, odd);
         body.edit(place, odd, word.bits & if alive { !cells } else { cells });
         Ok(())
@@ -121,7 +124,7 @@ impl Sparse {
             let index = tiles.painted[at];
             if std::mem::take(&mut tiles.heads[index as usize].painted) {
                 let (body, parity) = (&tiles.bodies[index as usize], tiles.parity);
-                let face = Face::of(body, parity == 1, tiles.lanes);
+                let face = Face::of(body, parity == 1, tiles.layout);
                 let before =
                     std::mem::replace(&mut tiles.heads[index as usize].faces[parity], face);
                 tiles.population[parity] =

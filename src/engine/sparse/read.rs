@@ -2,7 +2,7 @@
 
 use std::num::Wrapping;
 
-use super::tile::{SIDE, place};
+use super::tile::SIDE;
 use super::{Position, Sparse};
 use crate::engine::geometry::ones;
 use crate::engine::scan::{ScanError, Scanner};
@@ -48,7 +48,7 @@ fn power(base: u64, exponent: i64) -> Wrapping<u64> {
 
 impl Sparse {
     fn row(&self, index: usize, y: usize) -> u64 {
-        self.tiles.bodies[index].row(place(y, self.tiles.lanes), self.tiles.parity == 1)
+        self.tiles.bodies[index].row(self.tiles.layout.place(y), self.tiles.parity == 1)
     }
 
     /// Bit y says whether row y has life.

@@ -3,7 +3,7 @@
 use fearless_simd::{Simd, SimdBase, u64x4};
 
 use super::face::{Border, DIRECTIONS, beside};
-use super::tile::lanes_with_life;
+use super::tile::{Layout, TileStep, lanes_with_life};
 use super::{Tiles, VOID};
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Circuits, Job, Lanes};
@@ -54,6 +54,7 @@ impl Tiles {
     ) -> Result<(), Interrupted> {
         let (now, next) = (usize::from(ODD), usize::from(!ODD));
         let (mut rule, mut population) = (circuit.wire::<S, V>(simd), self.population[next]);
+        let layout = Layout::new(V::LEN, circuit.is_slow());
         let mut changes = Changes { tiles: 0, edges: [0; 64], cells: [[0; 4]; 64] };
         while let Some((first, group)) = self.awake.pop_group() {
             host.check()?;
@@ -65,10 +66,12 @@ impl Tiles {
                 for (face, &neighbour) in around.iter_mut().zip(&heads[index].neighbours) {
                     *face = &heads[neighbour as usize].faces[now];
                 }
-                let (border, head) = (Border::of(around), &mut heads[index]);
+                let (border, head) = (Border::of(around, layout.bands()), &mut heads[index]);
                 let (awake, before) = (std::mem::take(&mut head.awake[now]), head.faces[next]);
                 let face = &mut head.faces[next];
-                let stirred = bodies[offset].step(simd, &mut rule, ODD, awake, &border, face);
+                let step =
+                    TileStep { body: &mut bodies[offset], layout, odd: ODD, border: &border, face };
+                let stirred = step.run(simd, &mut rule, awake);
                 head.awake[next] |= stirred;
                 population = population + face.population() - before.population();
                 changes.tiles |= u64::from(stirred != 0) << offset;
@@ -98,8 +101,11 @@ impl Tiles {
             for bit in ones(u64::from_le_bytes(*edges)) {
                 let (offset, edge) = (8 * eighth + bit / 8, bit % 4);
                 let index = first as usize + offset;
-                beside(edge, changes.cells[offset][edge], |direction, quads| {
-                    match heads[index].neighbours[direction] {
+                beside(
+                    edge,
+                    changes.cells[offset][edge],
+                    #[inline(always)]
+                    |direction, quads| match heads[index].neighbours[direction] {
                         VOID => {
                             let ((x, y), (dx, dy)) = (heads[index].position, DIRECTIONS[direction]);
                             wanted.push((x + dx, y + dy));
@@ -108,8 +114,8 @@ impl Tiles {
                             heads[neighbour as usize].awake[next] |= quads;
                             waking.add(neighbour);
                         }
-                    }
-                });
+                    },
+                );
             }
         }
     }

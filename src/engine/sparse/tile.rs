@@ -1,25 +1,53 @@
 //! One tile of 64 by 64 cells, and its step.
 //!
-//! A word is a row, and each lane of a vector has a *quad* of four rows, so that most rows have
-//! their neighbours in their own lane. Four vectors make a *block*, which can sleep by itself. With
-//! four lanes, the rows are stored in the order 0 4 8 12, 1 5 9 13, 2 6 10 14, 3 7 11 15, 16 20…
+//! A word is a row. As in a slab, each lane of a vector has a *band* of rows, so that most rows
+//! have their neighbours in their own lane. The bands that share vectors are a *stack*, which can
+//! sleep by itself. With four lanes and bands of four, the rows are stored in the order 0 4 8 12,
+//! 1 5 9 13, 2 6 10 14, 3 7 11 15, and then the next stack from 16.
 
 use fearless_simd::{Simd, SimdMask};
 
-use super::face::{BOTTOM, Border, EACH_QUARTER, EAST, Face, TOP, WEST};
+use super::face::{BOTTOM, Border, EAST, Face, TOP, WEST};
 use crate::engine::geometry::ones;
-use crate::engine::kernel::{Block, Lanes, Mark, Row, commit, count};
+use crate::engine::kernel::{Block, Lanes, Mark, Row, Tally, commit};
 
 pub const SIDE: usize = 64;
 
-/// A bit for each quad.
+/// A bit for each band of four rows. A tile of one stack ignores which are set.
 pub type Quads = u16;
 
-/// Where row `y` is stored.
-#[inline(always)]
-pub fn place(y: usize, lanes: usize) -> usize {
-    let in_block = y & (4 * lanes - 1);
-    y - in_block + y % 4 * lanes + in_block / 4
+#[derive(Clone, Copy, Default)]
+pub struct Layout {
+    pub lanes: usize,
+    /// Rows in a band.
+    pub depth: usize,
+}
+
+impl Layout {
+    /// Each stack costs about as much again as Life's logic, so only slower rules gain by several.
+    #[inline(always)]
+    pub fn new(lanes: usize, is_rule_slow: bool) -> Self {
+        Self { lanes, depth: if is_rule_slow { 4 } else { SIDE / lanes } }
+    }
+
+    #[inline(always)]
+    pub fn bands(self) -> usize {
+        SIDE >> self.depth.trailing_zeros()
+    }
+
+    /// The band of row `y`, and its row in that.
+    #[inline(always)]
+    pub fn locate(self, y: usize) -> (usize, usize) {
+        (y >> self.depth.trailing_zeros(), y & (self.depth - 1))
+    }
+
+    /// Where row `y` is stored.
+    #[inline(always)]
+    pub fn place(self, y: usize) -> usize {
+        let (band, row) = self.locate(y);
+        let lane = band & (self.lanes - 1);
+        (band - lane) * self.depth + row * self.lanes + lane
+    }
 }
 
 /// The cells at the latest even generation, and the flips between it and the latest odd one.
@@ -38,6 +66,16 @@ pub fn lanes_with_life<S: Simd, V: Lanes<S>>(cells: V) -> u64 {
 #[inline(always)]
 fn highest_bits<S: Simd, V: Lanes<S>>(cells: V) -> u64 {
     cells.simd_gt(u64::MAX >> 1).to_bitmask()
+}
+
+/// The cells to the west and the east are `place` bits up in `sides`.
+#[inline(always)]
+fn summed<S: Simd, V: Lanes<S>>(cells: V, [west, east]: [V; 2], place: usize) -> Row<V> {
+    Row::new(
+        cells >> 1 | (west >> place as u32) << 63,
+        cells,
+        cells << 1 | (east >> place as u32) & 1,
+    )
 }
 
 impl Body {
@@ -59,110 +97,157 @@ impl Body {
         self.flips[place] ^= change;
         self.even[place] ^= if odd { 0 } else { change };
     }
+}
 
-    /// Takes the blocks that have an `awake` quad one generation on from an `odd` or even one, and
-    /// draws the result on `face`. Returns the quads that have a row in or beside those that now
-    /// differ from two generations before.
+/// One tile's step from an `odd` or even generation.
+pub struct TileStep<'a> {
+    pub body: &'a mut Body,
+    pub layout: Layout,
+    pub odd: bool,
+    pub border: &'a Border,
+    /// It has the tile as it was two generations before, and takes the new one.
+    pub face: &'a mut Face,
+}
+
+impl TileStep<'_> {
+    /// Steps the stacks that have an `awake` band. Returns the bands that have a row in or beside
+    /// those that now differ from two generations before.
     #[inline(always)]
-    pub fn step<S: Simd, V: Lanes<S>>(
+    pub fn run<S: Simd, V: Lanes<S>>(
+        mut self,
+        simd: S,
+        rule: &mut impl Mark<V>,
+        awake: Quads,
+    ) -> Quads {
+        let (bands, mut stirred) = (self.layout.bands(), 0);
+        // Each stack's bands are gathered into the bit of its first.
+        let awake =
+            (0..V::LEN.ilog2()).fold(u64::from(awake), |bands, step| bands | bands >> (1 << step));
+        for band in ones(if bands == V::LEN { 1 } else { awake & (0xffff / ((1 << V::LEN) - 1)) }) {
+            stirred |= self.step_stack(simd, rule, band % bands / V::LEN) << band;
+        }
+        self.face.edges[TOP] = self.body.row(0, !self.odd);
+        self.face.edges[BOTTOM] = self.body.row(SIDE - 1, !self.odd);
+        (stirred >> 1) as Quads
+    }
+
+    /// Returns the stirred bands, from the one before the stack.
+    #[inline(always)]
+    fn step_stack<S: Simd, V: Lanes<S>>(
         &mut self,
         simd: S,
         rule: &mut impl Mark<V>,
-        odd: bool,
-        awake: Quads,
-        border: &Border,
-        face: &mut Face,
-    ) -> Quads {
-        let (lanes, mut stirred) = ((1 << V::LEN) - 1, 0);
-        // Each block's quads are gathered into the bit of its first.
-        let awake =
-            (0..V::LEN.ilog2()).fold(u64::from(awake), |quads, step| quads | quads >> (1 << step));
-        for quad in ones(awake & (0xffff / lanes)) {
-            let (index, zero) = (quad / V::LEN % (SIDE / 4 / V::LEN), V::splat(simd, 0));
-            let mut block = TileBlock {
-                simd,
-                body: self,
-                index,
-                odd,
-                border,
-                top: zero,
-                rows: [zero; 4],
-                changes: zero,
-                sides: [0; 2],
-                stirred: 0,
-            };
+        stack: usize,
+    ) -> u64 {
+        let Self { layout, odd, border, .. } = *self;
+        let (band, first, end) = (stack * V::LEN, stack * layout.depth, (stack + 1) * layout.depth);
+        let (zero, lanes) = (V::splat(simd, 0), V::from_fn(simd, |lane| lane as u64));
+        let sides = [
+            V::splat(simd, border.sides[0] >> band) >> lanes,
+            V::splat(simd, border.sides[1] >> band) >> lanes,
+        ];
+        let outer = [
+            V::splat(simd, border.outer[0] >> band) >> lanes,
+            V::splat(simd, border.outer[1] >> band) >> lanes,
+        ];
+
+        // Above a band is the last row of the lane before, and below it the first of the next.
+        let before =
+            if stack == 0 { border.north } else { self.body.row((first * V::LEN - 1) % SIDE, odd) };
+        let after = if end * V::LEN == SIDE {
+            border.south
+        } else {
+            self.body.row(end * V::LEN % SIDE, odd)
+        };
+        let (top, bottom): (V, V) =
+            (self.body.vector(simd, first, odd), self.body.vector(simd, end - 1, odd));
+        let mut block = TileBlock {
+            simd,
+            body: self.body,
+            layout,
+            odd,
+            first,
+            sides,
+            known: [summed(bottom.after(V::splat(simd, before)), outer, 0), summed(top, sides, 0)],
+            beneath: summed(top.slide::<1>(V::splat(simd, after)), outer, 16),
+            is_last: false,
+            changes: zero,
+            stirred: 0,
+        };
+        for row in (0..layout.depth / 4).map(|block| 4 * block) {
+            (block.first, block.is_last) = (first + row, row + 4 == layout.depth);
             rule.mark(&mut block);
-            let ([west, east], others) = (block.sides, !((lanes * EACH_QUARTER) << quad));
-            face.edges[WEST] = face.edges[WEST] & others | west << quad;
-            face.edges[EAST] = face.edges[EAST] & others | east << quad;
-            face.populations = face.populations & !(0xffff << (16 * index))
-                | count(block.rows).reduce_sum() << (16 * index);
-            stirred |= (block.stirred | lanes_with_life(block.changes) << 1) << quad;
+            block.sides = [
+                block.sides[0] >> (4 * layout.bands() % 64) as u32,
+                block.sides[1] >> (4 * layout.bands() % 64) as u32,
+            ];
         }
-        (face.edges[TOP], face.edges[BOTTOM]) = (self.row(0, !odd), self.row(SIDE - 1, !odd));
-        (stirred >> 1) as Quads
+        let stirred = block.stirred | lanes_with_life(block.changes) << 1;
+        self.redraw::<S, V>(simd, stack);
+        stirred
+    }
+
+    /// Brings a stack's part of the face up to date. Marking leaves no registers for this.
+    #[inline(always)]
+    fn redraw<S: Simd, V: Lanes<S>>(&mut self, simd: S, stack: usize) {
+        let (layout, band) = (self.layout, stack * V::LEN);
+        let (mut tally, mut new_sides) = (Tally::new(V::splat(simd, 0)), [0; 2]);
+        for first in (0..layout.depth / 4).map(|block| 4 * block) {
+            for row in 0..4 {
+                let cells: V =
+                    self.body.vector(simd, stack * layout.depth + first + row, !self.odd);
+                new_sides[WEST] |= highest_bits(cells) << ((first + row) * layout.bands());
+                new_sides[EAST] |= highest_bits(cells << 63) << ((first + row) * layout.bands());
+                tally.add(row + 1, cells);
+            }
+        }
+        let own = (u64::MAX / ((1 << layout.bands()) - 1) * ((1 << V::LEN) - 1)) << band;
+        for side in [WEST, EAST] {
+            self.face.edges[side] = self.face.edges[side] & !own | new_sides[side] << band;
+        }
+        let population = tally.total().reduce_sum();
+        self.face.populations =
+            self.face.populations & !(0xffff << (16 * stack)) | population << (16 * stack);
     }
 }
 
+/// Moves down a stack, and notes where it changes.
 struct TileBlock<'a, S, V> {
     simd: S,
     body: &'a mut Body,
-    index: usize,
+    layout: Layout,
     odd: bool,
-    border: &'a Border,
-    /// The old row 1. A lane further on, it is row 5.
-    top: V,
-    /// The new cells.
-    rows: [V; 4],
+    /// The vector of row 1, and the cells beside it.
+    first: usize,
+    sides: [V; 2],
+    /// Rows 0 and 1, which have been read. Rows 4 and 5 take their places.
+    known: [Row<V>; 2],
+    /// Row 5 of the last block.
+    beneath: Row<V>,
+    is_last: bool,
     /// Where any row differs from two generations before.
     changes: V,
-    /// The new west and east edges, as the first block's would be in a [`Face`].
-    sides: [u64; 2],
-    /// From the quad before the block, those that a change lies just beyond.
+    /// From the band before the stack, those that a change lies just beyond.
     stirred: u64,
 }
 
 impl<S: Simd, V: Lanes<S>> Block<V> for TileBlock<'_, S, V> {
     #[inline(always)]
     fn read(&mut self, y: usize) -> Row<V> {
-        let Self { simd, index, odd, border, .. } = *self;
-        let (first, end) = (4 * V::LEN * index, 4 * V::LEN * (index + 1));
-        let vector: V = self.body.vector(simd, 4 * index + (y + 3) % 4, odd);
-        let (cells, sides, place) = match y {
-            0 => {
-                let before = self.body.row(first.wrapping_sub(1) % SIDE, odd);
-                (
-                    vector.after(V::splat(simd, if first == 0 { border.north } else { before })),
-                    border.outer,
-                    0,
-                )
-            }
-            5 => {
-                let after = self.body.row(end % SIDE, odd);
-                (
-                    self.top
-                        .slide::<1>(V::splat(simd, if end == SIDE { border.south } else { after })),
-                    border.outer,
-                    16,
-                )
-            }
-            _ => (vector, border.sides, 16 * (y - 1)),
-        };
-        if y == 1 {
-            self.top = cells;
+        if y == 5 && self.is_last {
+            return self.beneath;
         }
-        // Each lane takes the bit of its own quad.
-        let lanes = V::from_fn(simd, |lane| (place + lane) as u64);
-        let (west, east) = (
-            V::splat(simd, sides[0] >> (V::LEN * index)),
-            V::splat(simd, sides[1] >> (V::LEN * index)),
-        );
-        Row::new(cells >> 1 | (west >> lanes) << 63, cells, cells << 1 | (east >> lanes) & 1)
+        if y >= 2 {
+            let cells =
+                self.body.vector(self.simd, (self.first + y - 1) % (SIDE / V::LEN), self.odd);
+            self.known[y % 2] = summed(cells, self.sides, (y - 1) * self.layout.bands() % 64);
+        }
+        self.known[y % 2]
     }
 
     #[inline(always)]
     fn commit(&mut self, y: usize, cells: V, flips: V) {
-        let at = 4 * self.index + y - 1;
+        let at = self.first + y - 1;
         let (changes, cells) =
             (flips ^ V::load(self.simd, &self.body.flips, at), commit(cells, flips));
         flips.store(&mut self.body.flips, at);
@@ -170,13 +255,10 @@ impl<S: Simd, V: Lanes<S>> Block<V> for TileBlock<'_, S, V> {
             cells.store(&mut self.body.even, at);
         }
         self.changes |= changes;
-        self.stirred |= match y {
-            1 => lanes_with_life(changes),
-            4 => lanes_with_life(changes) << 2,
+        self.stirred |= match (self.layout.depth, y) {
+            (4, 1) => lanes_with_life(changes),
+            (4, 4) => lanes_with_life(changes) << 2,
             _ => 0,
         };
-        self.sides[0] |= highest_bits(cells) << (16 * (y - 1));
-        self.sides[1] |= highest_bits(cells << 63) << (16 * (y - 1));
-        self.rows[y - 1] = cells;
     }
 }
