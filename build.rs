@@ -15,7 +15,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;
     tonic_prost_build::configure()
         .bytes(".")
-        .codec_path("crate::proto::codec::LeanCodec")
         .server_mod_attribute(".", "#[doc(hidden)]")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())

@@ -21,12 +21,12 @@ use crate::resources::Resources;
 use crate::work::{Host, Reservation, Turn, Work};
 
 /// A range is sized to take about this long, so that handing it over costs little.
-const RANGE_TIME: Duration = Duration::from_millis(20);
-const LONGEST_RANGE: u64 = 512;
+const RANGE_TIME: Duration = Duration::from_millis(100);
+const LONGEST_RANGE: u64 = 1024;
 
 /// Ranges that may be under way or waiting their turn, for each core. A slow soup holds up the
 /// reports, but the cores only once they are this far ahead.
-const RANGES_AHEAD: usize = 8;
+const RANGES_AHEAD: usize = 4;
 
 /// About what an object takes in a soup's census, or in a report.
 const OBJECT_BYTES: u64 = 64;

@@ -4,8 +4,6 @@
 //! `..Default::default()`, give a `match` a wildcard, and leave the hidden server traits alone.
 #![allow(missing_docs, clippy::large_enum_variant)]
 
-mod codec;
-
 use std::sync::LazyLock;
 
 use prost_reflect::DescriptorPool;
