@@ -44,7 +44,7 @@ fn apgsearch(driver: &str, count: u64) -> Run {
 }
 
 pub async fn soups() {
-    const COUNT: u64 = 50_000;
+    const COUNT: u64 = 200_000;
     let mut sides: Vec<(&str, &[&str])> =
         vec![("one thread", &["--threads", "1"]), ("two threads", &["--threads", "2"])];
     if fastest_kernel().await == "avx512" {

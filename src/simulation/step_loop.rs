@@ -45,7 +45,7 @@ impl<S: Script> Simulation<S> {
             if let Break(pause) = script.send(board, turn)? {
                 return Ok(pause);
             }
-            if turn.is_over() || (turn.is_light() && !board.is_small()) {
+            if script.should_yield(turn) || (turn.is_light() && !board.is_small()) {
                 return Ok(Pause::Yield);
             }
         }
@@ -78,6 +78,11 @@ pub trait Script: Send + 'static {
 
     /// Called after each move. It sends the board, or one part of it, if a frame is due.
     fn send(&mut self, board: &mut Board, turn: &Turn) -> Result<ControlFlow<Pause>>;
+
+    /// Whether to end the turn before the next move.
+    fn should_yield(&self, turn: &Turn) -> bool {
+        turn.is_over()
+    }
 
     /// Called after each turn, even one that failed.
     fn end_turn(&mut self) {}

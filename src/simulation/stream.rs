@@ -153,6 +153,10 @@ impl<H: Send + 'static> Script for Stream<H> {
         }
         Ok(if has_room { Continue(()) } else { Break(Pause::Yield) })
     }
+
+    fn should_yield(&self, turn: &Turn) -> bool {
+        turn.is_needed_by_others()
+    }
 }
 
 impl<H: Send + 'static> Simulation<Stream<H>> {

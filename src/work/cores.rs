@@ -251,6 +251,10 @@ impl Host for Worker {
         if self.cancelled.is_cancelled() { Err(Interrupted) } else { Ok(()) }
     }
 
+    fn is_contended(&self) -> bool {
+        self.caller.cores.is_contended()
+    }
+
     fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
         let cores = &*self.caller.cores;
         let lent = match cores.idle.load(Relaxed) {

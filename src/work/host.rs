@@ -14,6 +14,11 @@ pub trait Host: Sync {
         self.check()
     }
 
+    /// Whether other work is waiting for this thread's core.
+    fn is_contended(&self) -> bool {
+        true
+    }
+
     /// Calls `next_piece` until it returns false, from idle cores too if there are any. Its
     /// argument tells the calling thread (true) from its helpers.
     fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {

@@ -14,6 +14,10 @@ pub const LIGHT_TIME: Duration = Duration::from_micros(250);
 /// A loop that stops at [`LIGHT_TIME`] gets this much longer to finish its iteration.
 const OVERTIME: Duration = Duration::from_micros(100);
 
+/// Handing a board back and forth takes a tenth of an ordinary turn, so one that nobody waits for
+/// may go on this much longer.
+const EXTENSION: Duration = Duration::from_millis(40);
+
 /// About what can be written to fresh memory in that time.
 const LIGHT_BYTES: u64 = 256 << 10;
 
@@ -52,6 +56,12 @@ impl<'a> Turn<'a> {
     /// Whether a loop should return, so that others get the thread.
     pub fn is_over(&self) -> bool {
         Instant::now() >= self.ends
+    }
+
+    /// Like [`Self::is_over`], for a loop whose own task has nothing else to do.
+    pub fn is_needed_by_others(&self) -> bool {
+        let is_alone = self.worker.is_some_and(|worker| !worker.is_contended());
+        Instant::now() >= if is_alone { self.ends + EXTENSION } else { self.ends }
     }
 
     /// Ends a light turn. The computation is called again on a worker thread.

@@ -48,7 +48,7 @@ impl Dense {
     fn left_and_right(&self) -> [Line; 2] {
         [0, self.size.width as usize - 1].map(|x| {
             let mut line = Line::dead(self.size.height as usize);
-            self.slabs.iter().for_each(|slab| slab.read_column(x, &mut line));
+            self.slabs.iter().for_each(|slab| slab.read_column(x, &mut line, self.stepper.kernel));
             line
         })
     }

@@ -111,21 +111,8 @@ impl Slab {
     }
 
     /// Adds its part of a column of the board to `column`.
-    pub fn read_column(&self, x: usize, column: &mut Line) {
-        let (strip, bit) = place_of_column(x, self.strips);
-        for (run, vectors) in self.body(strip).chunks(64 * self.lanes).enumerate() {
-            let rows = vectors.len() / self.lanes;
-            let mut bands = [0; 8];
-            for vector in vectors.chunks_exact(self.lanes) {
-                bands
-                    .iter_mut()
-                    .zip(vector)
-                    .for_each(|(cells, word)| *cells = *cells << 1 | word >> bit & 1);
-            }
-            for (band, cells) in bands.into_iter().enumerate().filter(|&(_, cells)| cells != 0) {
-                column.add(self.top + band * self.depth + 64 * run, cells << (64 - rows));
-            }
-        }
+    pub fn read_column(&self, x: usize, column: &mut Line, kernel: Kernel) {
+        kernel.run_without_rule(ReadColumn(self, x, column));
     }
 
     /// The word at a [`Self::place`] in a strip.
@@ -198,5 +185,31 @@ impl Job for Weave<'_> {
     #[inline(always)]
     fn run<S: Simd, V: Lanes<S>>(self, _: S, _: Circuits<impl Circuit>) {
         weave(self.0, self.1);
+    }
+}
+
+struct ReadColumn<'a>(&'a Slab, usize, &'a mut Line);
+
+impl Job for ReadColumn<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) {
+        let Self(slab, x, column) = self;
+        let (strip, bit) = place_of_column(x, slab.strips);
+        for (run, vectors) in slab.body(strip).chunks(64 * V::LEN).enumerate() {
+            let mut bands = V::splat(simd, 0);
+            for vector in vectors.chunks_exact(V::LEN) {
+                bands = bands << 1 | (V::from_slice(simd, vector) >> bit) & 1;
+            }
+            for (band, &cells) in
+                bands.as_slice().iter().enumerate().filter(|&(_, &cells)| cells != 0)
+            {
+                column.add(
+                    slab.top + band * slab.depth + 64 * run,
+                    cells << (64 - vectors.len() / V::LEN),
+                );
+            }
+        }
     }
 }
