@@ -267,8 +267,14 @@ impl Loader<'_> {
                     Drawing::of_cells(&symmetry.soup(seed), &scratch)?,
                     spec.setup(self, None, None)?,
                 );
-                let (dx, dy) = golly_origin(setup.shape);
-                drawing.shift(dx.into(), dy.into())?;
+                let cells = drawing.bounds().unwrap_or(Rect::cell(0, 0));
+                let centred = |axis: Axis, first: i64, length: u64| {
+                    axis.length.map_or(first, |room| (i64::from(room) - length as i64) / 2)
+                };
+                drawing.move_to((
+                    centred(setup.shape.x, cells.left, cells.width()),
+                    centred(setup.shape.y, cells.top, cells.height()),
+                ))?;
                 Ok((self.painted(spec, setup, None, &drawing)?, Kind::Other.into()))
             }
             Source::Soup(soup) => {

@@ -39,7 +39,8 @@ pub fn read(reader: Reader) -> Result<Pattern> {
     let mut body = Body { reader, hashes_are_cells: true, is_plaintext, hints: Hints::default() };
     let mut warnings = Vec::new();
     for _ in 0..MAX_TITLES {
-        let mut lines = body.filled();
+        // A spreadsheet writes an empty row as its separators.
+        let mut lines = body.filled().filter(|line| line.text.contains(|c| !",; \t".contains(c)));
         let Some((title, next)) = lines.next().zip(lines.next()) else { break };
         if is_plaintext || !is_title(title, next) {
             break;
@@ -54,7 +55,8 @@ pub fn read(reader: Reader) -> Result<Pattern> {
         body.hints.has_corner =
             title.text.trim_start_matches("\"\"").starts_with([',', ';', '\t', ' ']);
         warnings.extend(warning_about(title));
-        body.reader = body.reader.starting_at(next);
+        body.reader = body.reader.after(title);
+        body.reader = body.reader.starting_at(body.filled().next().unwrap_or(next));
     }
     let mut pattern = body.read_after_any_size()?;
     pattern.warnings.extend(warnings);

@@ -71,13 +71,15 @@ pub fn read(text: &str) -> Result<Rule, Fault> {
     if text.is_empty() {
         Err(malformed("it is blank; write one such as B3/S23"))
     } else if digit_after('r') && text.contains(',') {
-        read_ranged(text).ok_or_else(|| unsupported("Larger than Life rules are"))
+        read_ranged(text).ok_or_else(|| {
+            unsupported("Larger than Life rules, but for counts of range 1 and two states, are")
+        })
     } else if digit_after('w') {
         Err(unsupported("one-dimensional rules are"))
     } else if digit_after('g') {
         text.strip_prefix("g2")
             .filter(|rest| rest.starts_with('b'))
-            .ok_or_else(|| unsupported("Generations rules are"))
+            .ok_or_else(|| unsupported("Generations rules with more than two states are"))
             .and_then(read_lists)
     } else if lists.starts_with(|c: char| !c.is_ascii_digit() && c != '/' && c != '_') {
         Err(unsupported("rule tables, and other rules known only by name, are"))
@@ -103,7 +105,7 @@ fn read_map(text: &str) -> Result<Rule, Fault> {
         text.rsplit_once('/').and_then(|(digits, states)| Some((read(digits)?, states)));
     match (read(text), with_states) {
         (Some(rule), _) | (None, Some((rule, "2"))) => Ok(rule),
-        (None, Some(_)) => Err(unsupported("Generations rules are")),
+        (None, Some(_)) => Err(unsupported("Generations rules with more than two states are")),
         (None, None) => Err(malformed("MAP takes 86, 22 or 6 characters of base64")),
     }
 }
@@ -118,7 +120,7 @@ fn read_lists(text: &str) -> Result<Rule, Fault> {
         text.rsplit_once('/').filter(|(lists, states)| lists.contains('/') && !states.is_empty())
     {
         if states.trim_start_matches(['c', 'g']) != "2" {
-            return Err(unsupported("Generations rules are"));
+            return Err(unsupported("Generations rules with more than two states are"));
         }
         text = lists;
     }
@@ -148,8 +150,11 @@ fn read_ranged(text: &str) -> Option<Rule> {
                         .split_once("..")
                         .or(counts.split_once('-'))
                         .unwrap_or((counts, counts));
-                    let (low, high): (u32, u32) =
-                        low.parse().ok().zip(high.parse().ok().filter(|&high| high <= 9))?;
+                    let (low, high): (u32, u32) = low
+                        .parse()
+                        .ok()
+                        .zip(high.parse().ok())
+                        .filter(|&(low, high)| low <= high && high <= 9)?;
                     lists[open?] |= (low..=high).map(|count| 1 << count).sum::<u32>();
                 }
             }

@@ -157,3 +157,9 @@ fn no_style_gives_another_board() {
         faults[..faults.len().min(40)].join("\n")
     );
 }
+
+#[test]
+fn a_sheet_may_have_an_empty_row_between_its_title_and_its_header() {
+    let board = load("Report,\n,\nx,y\n10,10\n12,9\n").unwrap();
+    assert_eq!(live(&board), [(12, 9), (10, 10)]);
+}

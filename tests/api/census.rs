@@ -224,6 +224,15 @@ async fn on_grids_objects_cross_joins_and_what_has_no_code_is_explained() {
         "1 block"
     );
 
+    assert_eq!(
+        listed(
+            &identify(&life, Board { rule: "B3/S23:T6,6".into(), ..pattern("2ob2o$2ob2o!") })
+                .await
+                .objects
+        ),
+        "2 block"
+    );
+    assert!(identify(&life, hash_soup(0, "", "B3/S23:T16,16")).await.fate.is_some());
     let stripe = identify(&life, on("B3/S23:T4,2", &[(0, 0), (1, 0), (2, 0), (3, 0)])).await;
     assert!(stripe.objects.is_empty() && stripe.note.contains("4 of the live cells"), "{stripe:?}");
     let hexagonal = identify(&life, on("B2/S34H", &[(0, 0), (1, 0)])).await;

@@ -148,8 +148,15 @@ impl Search {
         });
         note(&tally.summary());
         if tally.counted.end < end {
+            let quoted = |text: &str| format!("'{}'", text.replace('\'', "'\\''"));
+            let [prefix, rule, symmetry] =
+                [&prefix, &self.rule, &self.symmetry].map(|text| quoted(text));
+            let count = self
+                .count
+                .map(|_| format!(" --count {}", end - tally.counted.end))
+                .unwrap_or_default();
             note(&format!(
-                "To go on from here, give --seed-prefix {prefix:?} --first-index {}",
+                "This counts the rest, in a census of its own:\nlifestream search --seed-prefix={prefix} --rule {rule} --symmetry {symmetry} --first-index {}{count}",
                 tally.counted.end
             ));
         }

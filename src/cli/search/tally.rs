@@ -120,7 +120,7 @@ impl Tally {
         let mut lines =
             vec![format!("Soups: {}. Kinds of object: {}.", self.soups(), self.kinds.len())];
         lines.extend(self.longest.map(|(lifespan, index)| {
-            format!("The longest lived was {}, with {lifespan} generations.", self.seed(index))
+            format!("The longest lived was {}, to generation {lifespan}.", self.seed(index))
         }));
         if self.unsettled_count > 0 {
             let seeds: Vec<String> = self.unsettled.iter().map(|&index| self.seed(index)).collect();

@@ -45,7 +45,7 @@ pub struct Edit {
     /// How a stamp is turned (clockwise) or mirrored; once, or once for each stamp
     #[arg(long, requires = "stamp", value_name = "HOW", value_parser = choice::<Orientation>("Orientation"))]
     pub turn: Vec<Orientation>,
-    /// Let stamps cross the joined edges of a torus
+    /// Let stamps cross joined edges
     #[arg(long, requires = "stamp")]
     pub wrap: bool,
     /// Fail unless the session is at this generation

@@ -101,7 +101,10 @@ fn describe_cycle(
             || lab
                 .cycle(&start, cycle.period, host)?
                 .is_some_and(|alone| (alone.period, alone.shift) == (cycle.period, cycle.shift)));
+    let envelope: HashSet<Cell> = trace.envelope().into_iter().collect();
     let whole = is_free.then(|| lab.film(&start, cycle, host)).transpose()?;
+    let whole =
+        whole.filter(|whole| whole.phases.iter().flatten().all(|cell| envelope.contains(cell)));
     Ok(Cycle {
         apgcode: whole.map(|whole| catalogue.code_of(&whole, host)).transpose()?,
         min_population: trace.min_population,
@@ -109,7 +112,7 @@ fn describe_cycle(
         bounds,
         heat: (trace.flips + last_step.flips) as f64 / cycle.period as f64,
         volatility: if cycle.shift == (0, 0) {
-            trace.rotor.len() as f64 / trace.envelope().len() as f64
+            trace.rotor.len() as f64 / envelope.len() as f64
         } else {
             1.0
         },
@@ -138,15 +141,28 @@ fn count_objects(
         _ => return Ok(0),
     };
     let trace = Trace::of(&mut board, period, host)?;
-    let mut strangers = 0;
-    for group in groups(&trace.first, &trace.rotor, 2, board.setup().shape, host)? {
-        let entry = catalogue.look_up(&group, period, host)?;
-        match entry.filter(|entry| period.is_multiple_of(entry.whole.period() as u64)) {
-            Some(entry) => entry.codes.iter().for_each(|code| census.add(code, 1)),
-            None => strangers += group.len(),
+    let (shape, envelope): (_, HashSet<Cell>) =
+        (board.setup().shape, trace.envelope().into_iter().collect());
+    let mut strangers = trace.first.to_vec();
+    // On a narrow grid a group can reach round to itself, and then only what touches is tried.
+    for reach in [2, 1] {
+        for group in groups(&std::mem::take(&mut strangers), &trace.rotor, reach, shape, host)? {
+            let lives_here = |&(x, y): &Cell| {
+                shape
+                    .wrap((x + group[0].0, y + group[0].1))
+                    .is_some_and(|cell| envelope.contains(&cell))
+            };
+            let entry = catalogue.look_up(&group, period, host)?.filter(|entry| {
+                period.is_multiple_of(entry.whole.period() as u64)
+                    && entry.envelope.iter().all(lives_here)
+            });
+            match entry {
+                Some(entry) => entry.codes.iter().for_each(|code| census.add(code, 1)),
+                None => strangers.extend(group.into_iter().filter_map(|cell| shape.wrap(cell))),
+            }
         }
     }
-    Ok(strangers)
+    Ok(strangers.len())
 }
 
 /// Counts and erases the ships that circle the board, if the rest repeats without them. Their
