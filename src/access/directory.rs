@@ -80,7 +80,7 @@ impl Directory {
         let refuse = |cause: &str| Reason::BadToken.because(cause);
         match &credentials.token {
             _ if self.admits_all() => admin,
-            Some(token) if let Some(caller) = self.by_token.get(token) => Ok(named(caller)),
+            Some(token) if self.by_token.contains_key(token) => Ok(named(&self.by_token[token])),
             Some(token) if !self.admin_tokens.contains(token) => {
                 Err(refuse("the bearer token is not known"))
             }

@@ -75,7 +75,8 @@ impl Speller {
                 self.json.push(self.json[start] + 2)?;
                 self.needs_comma = true;
             }
-            ':' if let Some(&('}', start)) = self.open.last() => {
+            ':' if matches!(self.open.last(), Some(('}', _))) => {
+                let (_, start) = self.open[self.open.len() - 1];
                 (self.json[start], self.needs_comma) = (b'{', false);
                 self.json.push(b':')?;
             }
