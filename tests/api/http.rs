@@ -157,10 +157,11 @@ fn curl_calls_over_each_version_of_http_with_and_without_tls() {
         ("https", &tls, "--http1.1", "1.1"),
         ("https", &tls, "--http2", "2"),
     ] {
-        for (token, expected) in [
-            (TOKEN, format!("END_GENERATION\"}}}}\n200 {version}")),
-            ("wrong", format!("401 {version}")),
-        ] {
+        // A refusal can overtake the request's body, so it is tried many times.
+        let refusals = std::iter::repeat_n(("wrong", format!("401 {version}")), 30);
+        for (token, expected) in
+            refusals.chain([(TOKEN, format!("END_GENERATION\"}}}}\n200 {version}"))])
+        {
             let output = Command::new("curl")
                 .args([
                     "-sS",

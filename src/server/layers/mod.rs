@@ -162,10 +162,13 @@ fn trailers_for(error: Error) -> Result<Frame<Bytes>, Status> {
     Status::from(error).add_header(&mut trailers).map(|()| Frame::trailers(trailers))
 }
 
-/// Answers with `error`. It first reads the rest of an HTTP/1 request, within reason: otherwise
-/// the connection is reset in mid-upload, and a browser never shows the refusal.
+/// Answers with `error`. Unless the client is gRPC's, which states no length, it first reads the
+/// rest of the request, within reason. Otherwise the upload is reset, and browsers and curl never
+/// show the refusal.
 async fn refuse(request: Request, error: Error) -> Response {
-    if request.version() < http::Version::HTTP_2 {
+    if request.version() < http::Version::HTTP_2
+        || request.headers().contains_key(http::header::CONTENT_LENGTH)
+    {
         let mut body = request.into_body();
         let drain = async { while let Some(Ok(_)) = body.frame().await {} };
         drop(tokio::time::timeout(DISCARD_TIME, drain).await);
