@@ -12,12 +12,20 @@ export class Server {
   private readonly flags: string[] = ["--store", "store"];
   private process?: ChildProcess;
 
-  constructor({ token, callers, flags = [] }: { token?: string; callers?: string; flags?: string[] }) {
-this.flags.push(...flags);
-if (callers) {
-writeFileSync(join(this.folder, "callers"), callers);
-this.flags.push("--callers", "callers");
-}
+  constructor({
+    token,
+    callers,
+    flags = [],
+  }: {
+    token?: string;
+    callers?: string;
+    flags?: string[];
+  }) {
+    this.flags.push(...flags);
+    if (callers) {
+      writeFileSync(join(this.folder, "callers"), callers);
+      this.flags.push("--callers", "callers");
+    }
     if (token) {
       writeFileSync(join(this.folder, "tokens"), token);
       this.flags.push("--token-file", "tokens");
@@ -44,11 +52,14 @@ this.flags.push("--callers", "callers");
   }
 
   /** Runs a client command against it, and gives what that prints. */
-command(...words: string[]): string {
-return execFileSync(process.env.LIFESTREAM_BINARY ?? "", [...words, "--server", this.address], { encoding: "utf8", stdio: "pipe" });
-}
+  command(...words: string[]): string {
+    return execFileSync(process.env.LIFESTREAM_BINARY ?? "", [...words, "--server", this.address], {
+      encoding: "utf8",
+      stdio: "pipe",
+    });
+  }
 
-async kill(): Promise<void> {
+  async kill(): Promise<void> {
     if (this.process?.kill("SIGKILL")) await once(this.process, "close");
   }
 
