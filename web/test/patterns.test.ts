@@ -184,7 +184,17 @@ void test("a hexagonal rule is drawn as hexagons, where the pointer is", async (
   await expectText(page, "population", "1");
   const { left, top, right, bottom } = await painted(page);
   const board = await page.locator("#board").boundingBox();
-  assert.ok(bottom - top > right - left, "a hexagon stands on its point");
+  const cornerOpacity = await page.locator("#board").evaluate(
+    (canvas: HTMLCanvasElement, [left = 0, top = 0]) => {
+      const { x, y } = canvas.getBoundingClientRect();
+      return canvas.getContext("2d")?.getImageData(left - x, top - y, 1, 1).data[3];
+    },
+    [left, top],
+  );
+  assert.ok(
+    cornerOpacity !== undefined && cornerOpacity < 128,
+    "a hexagon leaves its box's corners empty",
+  );
   assert.ok(
     board && Math.hypot((left + right) / 2 - board.x - 105, (top + bottom) / 2 - board.y - 205) < 9,
   );
