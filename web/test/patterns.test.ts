@@ -206,9 +206,9 @@ for (const grid of ["T0,12", "T12,0", "K12*,12"]) {
     await expectText(page, "board-kind", `B3/S23 · ${grid.replace("*", "\\*")}`);
     await press(page, "How it ends");
     await page.getByRole("button", { name: "glider × 1" }).waitFor();
-    await page.getByLabel("Erase", { exact: true }).check();
-    const { left, bottom } = await painted(page);
-    await page.mouse.click(left + 5, bottom - 5);
-    await expectText(page, "population", "4");
+    await page.getByLabel("Draw", { exact: true }).check();
+    const { left, top } = await painted(page, "edge");
+    await page.mouse.click(left + 20, top + 20);
+    await expectText(page, "population", "6");
   });
 }
