@@ -14,7 +14,7 @@ const PREFIX: &str = "lifestream_";
 
 /// The answer that both sides must give is the count of this object. The commoner ones differ,
 /// because apgsearch now and then erases a boat or a doomed glider.
-const SHIP: &str = "xs6_356";
+const PAPERCLIP: &str = "xs14_69bqic";
 
 async fn census(flags: &[&str], count: u64) -> (HashMap<String, u64>, Run) {
     let (server, mut totals) = (Process::start(flags), HashMap::<String, u64>::new());
@@ -30,17 +30,17 @@ async fn census(flags: &[&str], count: u64) -> (HashMap<String, u64>, Run) {
     }
     let run = Run {
         seconds: started.elapsed().as_secs_f64(),
-        answer: totals[SHIP],
+        answer: totals[PAPERCLIP],
         peak_bytes: server.memory("VmHWM"),
     };
     (totals, run)
 }
 
-/// `DRIVER PREFIX FIRST COUNT` prints its seconds, and its count of `xs6_356`.
+/// `DRIVER PREFIX FIRST COUNT` prints its seconds, and its count of `xs14_69bqic`.
 fn apgsearch(driver: &str, count: u64) -> Run {
     let (whole, line) = run(Command::new(driver).args([PREFIX, "0", &count.to_string()]));
-    let (seconds, ships) = line.split_once(' ').unwrap();
-    Run { seconds: seconds.parse().unwrap(), answer: ships.parse().unwrap(), ..whole }
+    let (seconds, paperclips) = line.split_once(' ').unwrap();
+    Run { seconds: seconds.parse().unwrap(), answer: paperclips.parse().unwrap(), ..whole }
 }
 
 pub async fn soups() {

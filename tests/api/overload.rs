@@ -12,7 +12,7 @@ use crate::common::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn more_calls_than_threads_all_wait_and_get_the_exact_answer() {
-    let server = Process::start(&["--threads", "4"]);
+    let server = Process::start(&["--threads", "4", "--unary-timeout", "10m"]);
     let (life, board) = (server.life(), soup(32, Topology::Infinite));
     let analyze = async |_| {
         let request = AnalyzeRequest { board: Some(board.clone()), max_generations: 0 };

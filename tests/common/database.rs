@@ -6,6 +6,8 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -19,8 +21,11 @@ pub struct Database {
 /// For programs that cannot pick a port and say which. It lies below the ports that the
 /// system hands out, so that a client's connection cannot take it during a restart.
 pub fn free_port() -> u16 {
+    // In turn from a random start, so that two tests never get the same one.
+    static NEXT: LazyLock<AtomicUsize> =
+        LazyLock::new(|| usize::from(uuid::Uuid::new_v4().as_u128() as u16).into());
     let candidates =
-        std::iter::repeat_with(|| 10_000 + (uuid::Uuid::new_v4().as_u128() % 20_000) as u16);
+        std::iter::repeat_with(|| 10_000 + (NEXT.fetch_add(1, Relaxed) % 20_000) as u16);
     candidates.take(1000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
