@@ -109,6 +109,19 @@ async fn the_embedded_store_passes_the_suite() {
 }
 
 #[tokio::test]
+async fn a_failed_salvage_keeps_only_one_copy_of_the_damaged_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("sessions.redb"), vec![7; 64 << 10]).unwrap();
+    let store = Embedded::new(Ok(folder.path().into()), true);
+    for _ in 0..3 {
+        let error = store.check().await.unwrap_err();
+        assert!(error.to_string().contains("cannot be salvaged"), "{error}");
+    }
+    let names = std::fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().file_name());
+    assert_eq!(names.filter(|name| name.to_string_lossy().contains("damaged")).count(), 1);
+}
+
+#[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn postgres_passes_the_suite() {
     let database = database::Database::start();

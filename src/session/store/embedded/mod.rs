@@ -33,7 +33,7 @@ pub struct Embedded(Arc<Mutex<State>>);
 
 struct State {
     /// Or why there is none.
-    folder: Result<PathBuf, &'static str>,
+    folder: Result<PathBuf>,
     salvages: bool,
     locked: Option<Arc<Locked>>,
 }
@@ -50,15 +50,19 @@ impl State {
         if let Some(locked) = &self.locked {
             return Ok(locked.clone());
         }
-        let path = self.folder.as_ref().map_err(unavailable)?;
-        let mut database = Database::new(Folder::lock(path)?);
+        let path = self.folder.clone()?;
+        let mut database = Database::new(Folder::lock(&path)?);
         if self.salvages
             && database.check().is_err_and(|error| error.reason() == Reason::SessionDamaged)
         {
             drop(database);
-            let folder = Folder::lock(path)?;
-            salvage::salvage(&folder)
-                .map_err(|error| unavailable(format!("it cannot be salvaged: {error}")))?;
+            let folder = Folder::lock(&path)?;
+            if let Err(error) = salvage::salvage(&folder) {
+                // Each attempt keeps a copy of the damaged file, so retries would fill the disk.
+                let error = unavailable(format!("it cannot be salvaged: {error}"));
+                self.folder = Err(error.clone());
+                return Err(error);
+            }
             database = Database::new(folder);
         }
         Ok(self.locked.insert(Locked { database, epochs: Mutex::default() }.into()).clone())
@@ -88,7 +92,9 @@ fn apply(transaction: &WriteTransaction, write: &Write) -> Outcome<()> {
 
 impl Embedded {
     /// It opens the folder when it is first used, and tries again on each use until it can.
+    /// A salvage is tried only once.
     pub fn new(folder: Result<PathBuf, &'static str>, salvages: bool) -> Self {
+        let folder = folder.map_err(unavailable);
         Self(Arc::new(Mutex::new(State { folder, salvages, locked: None })))
     }
 
@@ -302,7 +308,8 @@ impl Store for Embedded {
     async fn close(&self) -> Result<()> {
         let state = self.0.clone();
         let close = move || {
-            *state.lock() = State { folder: Err("it is closed"), salvages: false, locked: None }
+            let folder = Err(unavailable("it is closed"));
+            *state.lock() = State { folder, salvages: false, locked: None }
         };
         tokio::task::spawn_blocking(close).await.map_err(unavailable)
     }
