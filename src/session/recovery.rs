@@ -14,14 +14,15 @@ impl Sessions {
     /// is now, so the limit applies only after [`Self::tidy`], to growth.
     pub(super) fn roomy_account(&self, work: &Work) -> Account {
         let account = self.session_account(work);
-        account.set_limit(self.resources.max_board_bytes.max(4 * self.limits.max_session_bytes));
+        let roomy_bytes = self.limits.max_session_bytes.saturating_mul(4);
+        account.set_limit(self.resources.max_board_bytes.max(roomy_bytes));
         account
     }
 
     /// Readies a board on a roomy account to be stepped within a session's limit.
     pub(super) async fn tidy(&self, work: &Work, mut board: Board) -> Result<Board> {
         let (limit, account) = (self.limits.max_session_bytes, board.setup().account.clone());
-        account.set_limit(3 * limit);
+        account.set_limit(limit.saturating_mul(3));
         let board = work.run(move |turn| board.tidy(limit, turn).map(|()| board)).await?;
         account.set_limit(limit);
         Ok(board)
