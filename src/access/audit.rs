@@ -56,7 +56,9 @@ impl Throttle {
 pub fn denial(caller: &str, address: IpAddr, method: &str, session: &str, reason: &str) {
     let Some(unlogged) = THROTTLE.lock().admit(address) else { return };
     let unlogged = (unlogged > 0).then_some(unlogged);
-    tracing::info!(parent: None, caller, %address, method, session, reason, unlogged, "audit: denied");
+    tracing::info!(
+        parent: None, caller, %address, method, session, reason, unlogged, "audit: denied"
+    );
 }
 
 /// Call it once the change is durable. Changes are never left out.

@@ -13,7 +13,6 @@ use super::picture::Picture;
 use super::record::{Edit, Event, Sharing};
 use super::task::SessionTask;
 use super::{Status, Ticket};
-
 use crate::error::{Error, Reason, Result};
 use crate::pattern::Kind;
 use crate::simulation::Simulation;
@@ -146,8 +145,8 @@ impl SessionTask {
     }
 
     async fn update(&mut self, update: Update, target: &Target) -> Outcome<Status> {
-        if let Some((requester, speed)) =
-            target.requester.as_ref().zip(update.generations_per_second)
+        if let Some(requester) = &target.requester
+            && let Some(speed) = update.generations_per_second
         {
             requester.check_speed(speed).map_err(Refused)?;
         }
@@ -202,7 +201,9 @@ impl SessionTask {
             biased;
             outcome = self.simulation.compute(&self.work, advance) => outcome.map_err(Spoiled)?,
             () = self.sessions.shutdown.cancelled() => return Err(Fatal(Error::shutting_down())),
-            () = caller_left => return Err(Spoiled(Reason::Cancelled.because("the caller has left"))),
+            () = caller_left => {
+                return Err(Spoiled(Reason::Cancelled.because("the caller has left")));
+            }
         }
         metrics::counter!("lifestream_generations_total").increment(generations);
         self.start_afresh();

@@ -29,7 +29,7 @@ impl Sessions {
             target.check(Right::Watch, &row.uid, head.as_ref().ok().map(|head| &head.status))?;
             head
         };
-        let oldest = |head: &Head| (head.status.uid.clone(), head.segments.first().copied());
+        let oldest = |head: &Head| (head.status.uid.clone(), head.oldest_entry());
         let mut head = read_head().await?;
         let board = loop {
             match self.replay(work, &head, head.status.position).await {

@@ -108,7 +108,9 @@ impl Edit {
             board.clear(host)?;
         }
         paint_words(&self.clear, false, board, scratch, host)?;
-        self.soup.map(|soup| Soup::from(soup).lay_on(board, host)).transpose()?;
+        if let Some(soup) = self.soup {
+            Soup::from(soup).lay_on(board, host)?;
+        }
         paint_words(&self.set, true, board, scratch, host)
     }
 }

@@ -208,7 +208,9 @@ impl Target {
 
     /// Writes the audit line for a change that is now durable.
     pub fn audit(&self, change: &str) {
-        self.requester.iter().for_each(|requester| audit::change(requester, &self.id, change));
+        if let Some(requester) = &self.requester {
+            audit::change(requester, &self.id, change);
+        }
     }
 }
 

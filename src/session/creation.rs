@@ -92,11 +92,10 @@ impl Sessions {
         let ticket = new.ticket;
         match self.add(status, board, ticket.clone(), requester, work).await? {
             Some(status) => Ok((status, reading.warnings)),
-            None => self
-                .repeated_creation(&new.id, ticket.as_ref())
-                .await?
-                .zip(Some(Vec::new()))
-                .ok_or_else(failing_over),
+            None => {
+                let reply = self.repeated_creation(&new.id, ticket.as_ref()).await?;
+                Ok((reply.ok_or_else(failing_over)?, Vec::new()))
+            }
         }
     }
 
@@ -144,7 +143,8 @@ impl Sessions {
             Created::Full => {
                 let limit = self.limits.max_sessions;
                 let message = format!(
-                    "there are {limit} sessions, which is the limit; delete one, or raise --max-sessions"
+                    "there are {limit} sessions, which is the limit; \
+                     delete one, or raise --max-sessions"
                 );
                 Err(Reason::LimitExceeded
                     .because(message)
@@ -165,11 +165,13 @@ impl Sessions {
         let created = created.inspect_err(|_| self.may_have_dropped_some.store(true, Relaxed))?;
         if created == Created::Done {
             target.audit("created");
-            ticket.iter().for_each(|ticket| self.receipts.lock().add(ticket));
-        }
-        if created == Created::Done && running {
-            // It exists whatever this says, and upkeep starts it if this cannot.
-            drop(self.perform(&target, Action::Describe).await);
+            if let Some(ticket) = &ticket {
+                self.receipts.lock().add(ticket);
+            }
+            if running {
+                // Any action starts the session's task. If this one fails, upkeep starts it later.
+                drop(self.perform(&target, Action::Describe).await);
+            }
         }
         Ok(created)
     }

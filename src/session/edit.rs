@@ -46,10 +46,10 @@ struct Part(&'static str, Option<usize>);
 
 impl Part {
     fn blame(self, error: Error) -> Error {
-        let Self(field, index) = self;
-        index
-            .into_iter()
-            .fold(error.in_field(field), |error, index| error.in_item(format!("{field}[{index}]")))
+        match self {
+            Self(field, None) => error.in_field(field),
+            Self(field, Some(index)) => error.in_field(field).in_item(format!("{field}[{index}]")),
+        }
     }
 }
 
@@ -127,7 +127,9 @@ impl StampSpec {
 impl EditSpec {
     /// The loader's account has a session's limit.
     fn read(&self, shape: Shape, loader: &Loader, scratch: &Account) -> Result<Change> {
-        self.soup.map(|soup| soup.check(["soup", "soup.density"])).transpose()?;
+        if let Some(soup) = self.soup {
+            soup.check(["soup", "soup.density"])?;
+        }
         let points = [("clear_cells", &self.clear), ("set_cells", &self.set)].into_iter();
         let points = points
             .map(|(field, (x, y))| (Part(field, None), draw_points(x, y, scratch, loader.host)));

@@ -122,7 +122,8 @@ proptest! {
 
     #[test]
     fn analysing(seed: u64, holder in 0..3_u8) {
-        survives_faults(seed, start(seed, holder, 12), |board, host| fate::analyze(&board, 600, host));
+        let make = start(seed, holder, 12);
+        survives_faults(seed, make, |board, host| fate::analyze(&board, 600, host));
     }
 
     #[test]
@@ -140,7 +141,8 @@ proptest! {
             let board = cells::restore(&cells::save(&board, &scratch, host)?, setup, 0, host)?;
             let mut script = ReplayCursor::new(head.segments[0], end, scratch.nothing());
             script.follow(&head);
-            script.take_page(log.clone().map(|(position, event)| Entry { position, event: Some(event) }).into());
+            let page = log.clone().map(|(position, event)| Entry { position, event: Some(event) });
+            script.take_page(page.into());
             let mut simulation = Simulation { board, script };
             let turn = Turn::on_worker(host, Instant::now() + Duration::from_secs(3600));
             while !matches!(simulation.step_loop(&turn)?, Pause::Done) {}

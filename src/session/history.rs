@@ -81,6 +81,11 @@ impl Head {
         Write { claim, head, running, entries: Vec::new(), receipt, keep_from: 0 }
     }
 
+    /// The number of the oldest entry that has not been pruned.
+    pub fn oldest_entry(&self) -> Option<u64> {
+        self.segments.first().map(|segment| segment.first_entry)
+    }
+
     /// `work` is the time spent changing the board since the last checkpoint.
     pub fn needs_checkpoint(&self, work: Duration, max_history_bytes: u64) -> bool {
         self.segments.last().is_none_or(|last| {

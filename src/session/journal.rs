@@ -62,8 +62,9 @@ impl Journal {
                     let Some(first) = arrivals.recv().await else { return };
                     queues.add(first);
                 }
-                std::iter::from_fn(|| arrivals.try_recv().ok())
-                    .for_each(|pending| queues.add(pending));
+                while let Ok(pending) = arrivals.try_recv() {
+                    queues.add(pending);
+                }
                 let (batch, waiters): (Vec<_>, Vec<_>) = queues
                     .take_batch()
                     .into_iter()
@@ -71,9 +72,8 @@ impl Journal {
                     .unzip();
                 let written = commit(batch).await;
                 for (index, waiter) in waiters.into_iter().enumerate() {
-                    drop(waiter.send(
-                        written.as_ref().map(|written| written[index]).map_err(Error::clone),
-                    ));
+                    let claim_held = written.as_ref().map(|written| written[index]);
+                    drop(waiter.send(claim_held.map_err(Error::clone)));
                 }
             }
         });

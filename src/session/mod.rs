@@ -120,7 +120,8 @@ impl Sessions {
         self.tasks.close();
         self.tasks.wait().await;
         if let Err(error) = self.store.close().await {
-            tracing::warn!(cause = ?error.to_string(), "sessions stay ours until the lease runs out");
+            let cause = error.to_string();
+            tracing::warn!(?cause, "sessions stay ours until the lease runs out");
         }
     }
 

@@ -96,7 +96,7 @@ pub struct Fault {
 
 impl Fault {
     pub fn of(error: &Error) -> Self {
-        Self { reason: error.reason().name().into(), message: error.to_string() }
+        Self { reason: error.reason_name().into(), message: error.to_string() }
     }
 }
 
@@ -240,8 +240,8 @@ impl Key<'_> {
     }
 
     pub fn open<M: Message + Default>(self, bytes: &[u8]) -> Result<M> {
-        match bytes.split_last_chunk().filter(|&(body, &checksum)| self.checksum(body) == checksum)
-        {
+        let parts = bytes.split_last_chunk();
+        match parts.filter(|&(body, &checksum)| self.checksum(body) == checksum) {
             Some(([1..=FORMAT_VERSION, message @ ..], _)) => M::decode(message).map_err(damaged),
             Some(_) => Err(damaged("a record is from a newer version")),
             None => Err(damaged("a checksum is wrong")),

@@ -12,13 +12,12 @@ use tokio::sync::{Semaphore, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::Sessions;
-use super::Status;
 use super::command::{Action, Answer, Command, Refusal, Reply, Target, failing_over, not_found};
 use super::history::Head;
 use super::inbox::{self, Address, Inbox};
 use super::store::{Acquired, Claim};
 use super::task::SessionTask;
+use super::{Sessions, Status};
 use crate::access::Role;
 use crate::error::{Error, Reason, Result};
 use crate::work::{CallerId, WeakMap};
@@ -147,10 +146,8 @@ impl Sessions {
             let gauge = metrics::gauge!("lifestream_sessions_held");
             gauge.increment(1);
             let life = Box::pin(sessions.hold(&id, &own.status, &mut inbox));
-            let ending = match under_lease
-                .run_until_cancelled(AssertUnwindSafe(life).catch_unwind())
-                .await
-            {
+            let life = AssertUnwindSafe(life).catch_unwind();
+            let ending = match under_lease.run_until_cancelled(life).await {
                 None => Err(sessions.held.lock().check_lease().err().unwrap_or_else(failing_over)),
                 Some(Err(_)) => Err(Error::panicked()),
                 Some(Ok(Ok(Exit::Deleted))) => Ok(()),

@@ -179,7 +179,7 @@ impl Replay {
     /// Whether entries that it has yet to read have been pruned.
     pub fn is_overtaken(&self, head: &Head) -> bool {
         let unread = self.simulation.script.unread;
-        head.segments.first().is_some_and(|oldest| unread < oldest.first_entry)
+        head.oldest_entry().is_some_and(|oldest| unread < oldest)
     }
 
     /// Runs to the first frame at or after `last`, which `head` must have reached. It keeps `next`

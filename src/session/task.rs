@@ -20,7 +20,6 @@ use super::record::{Edit, Event, Fault, WhenSettled};
 use super::settling::Settling;
 use super::store::{Claim, Write};
 use super::{Sessions, Status, Ticket, cells};
-
 use crate::error::{Error, Result};
 use crate::simulation::{Pause, Simulation};
 use crate::work::{Owned, Turn, Work};
@@ -205,9 +204,9 @@ impl SessionTask {
     }
 
     async fn pause(&mut self, error: Option<Error>) -> Result<()> {
-        error
-            .iter()
-            .for_each(|error| tracing::warn!(cause = ?error.to_string(), "pausing a session"));
+        if let Some(error) = &error {
+            tracing::warn!(cause = ?error.to_string(), "pausing a session");
+        }
         let mut status = Status { fault: error.as_ref().map(Fault::of), ..self.present() };
         status.settings.paused = true;
         self.save(status, None, None).await.map(drop)
@@ -271,7 +270,9 @@ impl SessionTask {
             }
         }
         let keep_from = head.prune(max_bytes).unwrap_or(0);
-        ticket.iter().for_each(|ticket| self.sessions.receipts.lock().add(ticket));
+        if let Some(ticket) = &ticket {
+            self.sessions.receipts.lock().add(ticket);
+        }
         let write = Write { entries, keep_from, ..head.to_write(self.claim.clone(), ticket) };
         if !self.sessions.journal.write(write, self.work.caller.id.clone()).await? {
             return Err(failing_over());

@@ -84,11 +84,9 @@ impl Watcher {
         let is_outsider =
             target.requester.as_ref().is_some_and(|requester| !requester.controls(&head.status));
         let view = spec.resolve(Kind::Other, head.status.shape)?;
-        start
-            .map(|start| {
-                head.segment_for(start).map_err(|error| error.in_field("start_generation"))
-            })
-            .transpose()?;
+        if let Some(start) = start {
+            head.segment_for(start).map_err(|error| error.in_field("start_generation"))?;
+        }
         outbox.announce(News(head.status.clone(), view.encoding));
         Ok(Self {
             sessions,
@@ -116,9 +114,9 @@ impl Watcher {
             }
         };
         let Err(stop) = tokio::select! {
-        biased;
-        Some(()) = OptionFuture::from(made_private) => return Err(not_found(&id)),
-        outcome = watching => outcome,
+            biased;
+            Some(()) = OptionFuture::from(made_private) => return Err(not_found(&id)),
+            outcome = watching => outcome,
         };
         match stop {
             Stop::Deleted => self.outbox.end(End::Deleted),
@@ -146,10 +144,9 @@ impl Watcher {
 
     async fn tell(&mut self, status: &Status) -> Result<()> {
         if status.is_news_since(&self.told) {
-            self.target
-                .requester
-                .iter()
-                .try_for_each(|requester| requester.check(Right::Watch, status))?;
+            if let Some(requester) = &self.target.requester {
+                requester.check(Right::Watch, status)?;
+            }
             self.told = status.clone();
             self.room().await?;
             self.outbox.announce(News(status.clone(), self.view.encoding));
@@ -265,8 +262,7 @@ impl Watcher {
     async fn explain(&self, error: Error, head: &Head) -> Result<(), Stop> {
         if error.reason() == Reason::SessionDamaged {
             let newer = self.ask(Action::Track).await?.head;
-            let oldest = |head: &Head| head.segments.first().map(|segment| segment.first_entry);
-            if oldest(&newer) != oldest(head) {
+            if newer.oldest_entry() != head.oldest_entry() {
                 return Ok(());
             }
         }
@@ -287,14 +283,8 @@ impl Watcher {
         let replay = match kept {
             Some(replay) => replay,
             None => {
-                let mut replay = Replay::begin(
-                    sessions,
-                    work,
-                    head,
-                    next,
-                    sessions.resources.board_account(work),
-                )
-                .await?;
+                let account = sessions.resources.board_account(work);
+                let mut replay = Replay::begin(sessions, work, head, next, account).await?;
                 replay.show_to(sessions.resources.camera(self.view, work), self.outbox.clone());
                 kept.insert(replay)
             }

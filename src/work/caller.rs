@@ -107,21 +107,17 @@ impl Caller {
     pub fn open_call(self: &Arc<Self>, lifetime: Lifetime) -> Result<CallPlace> {
         let mut outcome = Ok(());
         for caller in self.with_group() {
+            let Quota { max_streams, max_calls, .. } = caller.quota();
             let (keys, limit, things) = match lifetime {
-                Lifetime::Long => (
-                    ["max_streams", "max_total_streams"],
-                    caller.quota().max_streams,
-                    "streams open",
-                ),
-                Lifetime::Short => (
-                    ["max_calls", "max_total_calls"],
-                    caller.quota().max_calls,
-                    "calls in progress",
-                ),
+                Lifetime::Long => {
+                    (["max_streams", "max_total_streams"], max_streams, "streams open")
+                }
+                Lifetime::Short => {
+                    (["max_calls", "max_total_calls"], max_calls, "calls in progress")
+                }
             };
-            if caller.open_calls[lifetime as usize].fetch_add(1, Relaxed) >= limit
-                && outcome.is_ok()
-            {
+            let already_open = caller.open_calls[lifetime as usize].fetch_add(1, Relaxed);
+            if already_open >= limit && outcome.is_ok() {
                 outcome = Err(caller.refusal(keys, limit, things));
             }
         }

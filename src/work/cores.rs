@@ -181,7 +181,9 @@ impl Drop for Place {
             if has_core {
                 queue.return_core(&work.caller, &work.job, time);
             }
-            thread.into_iter().for_each(|thread| queue.return_thread(&work.caller, thread));
+            if let Some(thread) = thread {
+                queue.return_thread(&work.caller, thread);
+            }
         });
     }
 }
@@ -234,17 +236,13 @@ impl Drop for Loan<'_> {
 
 impl Host for Worker {
     fn check(&self) -> Result<(), Interrupted> {
-        if self.caller.cores.is_contended() && !self.cancelled.is_cancelled() {
+        let cores = &*self.caller.cores;
+        if cores.is_contended() && !self.cancelled.is_cancelled() {
             let mut place = self.place.lock();
             // A little over a turn, so that work which ends its own turns is never parked.
-            if place.time_in_turn() > self.caller.cores.turn_length() * 4 / 3 {
+            if place.time_in_turn() > cores.turn_length() * 4 / 3 {
                 let granted = self.cancelled.run_until_cancelled(place.give_way());
-                self.caller
-                    .cores
-                    .threads
-                    .block_on(granted)
-                    .ok_or(Interrupted)?
-                    .or(Err(Interrupted))?;
+                cores.threads.block_on(granted).ok_or(Interrupted)?.or(Err(Interrupted))?;
                 place.begin_turn();
             }
         }

@@ -13,7 +13,7 @@ use redb::{
     WriteTransaction,
 };
 
-use super::folder::{Folder, locked};
+use super::folder::{Folder, locked, unavailable_at};
 use super::tables::{self, COMMITS, Outcome};
 use crate::error::{Error, Reason, Result};
 use crate::session::store::{FORMAT_VERSION, unavailable};
@@ -87,7 +87,7 @@ impl Database {
             UpgradeRequired(_) | TableTypeMismatch(_) | TableDoesNotExist(_) => {
                 self.folder.damaged(error)
             }
-            _ => unavailable(format!("{}: {error}", folder.display())),
+            _ => unavailable_at(folder, error),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The small files beside the database: the format's version, a count of commits, and spare room.
 
+use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -28,6 +29,10 @@ pub fn locked(folder: &Path) -> Error {
     ))
 }
 
+pub fn unavailable_at(path: &Path, cause: impl Display) -> Error {
+    unavailable(format!("{}: {cause}", path.display()))
+}
+
 /// A new folder has version 0.
 fn read_version(folder: &Path) -> Result<u8> {
     let path = folder.join(VERSION);
@@ -40,7 +45,7 @@ fn read_version(folder: &Path) -> Result<u8> {
             known.ok_or_else(|| from_the_future(quote(text.trim())))
         }
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
-        Err(error) => Err(unavailable(format!("{}: {error}", path.display()))),
+        Err(error) => Err(unavailable_at(&path, error)),
     }
 }
 
@@ -48,7 +53,7 @@ impl Folder {
     pub fn lock(path: &Path) -> Result<Self> {
         // The version has a file of its own, because merely opening a database writes to it.
         read_version(path)?;
-        let failed = |error: io::Error| unavailable(format!("{}: {error}", path.display()));
+        let failed = |error: io::Error| unavailable_at(path, error);
         fs::create_dir_all(path).map_err(failed)?;
         let mut options = File::options();
         let commits =
@@ -126,7 +131,7 @@ impl Folder {
         drop(fs::remove_file(self.path.join(SPARE_ROOM)));
     }
 
-    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+    pub fn damaged(&self, cause: impl Display) -> Error {
         Reason::SessionDamaged.because(format!(
             "{} is damaged ({cause}); restore the whole folder from a backup, or start once with \
              --salvage-store to keep what can be read",

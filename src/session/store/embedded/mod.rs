@@ -166,11 +166,11 @@ impl Store for Embedded {
         self.with(move |Locked { database, epochs }| {
             let epochs = epochs.lock();
             database.add(|transaction| {
-                let fenced = |write: &Write| match epochs.get(&write.claim.uid)
-                    == Some(&write.claim.epoch)
-                {
-                    true => apply(transaction, write).map(|()| true),
-                    false => Ok(false),
+                let fenced = |write: &Write| {
+                    if epochs.get(&write.claim.uid) != Some(&write.claim.epoch) {
+                        return Ok(false);
+                    }
+                    apply(transaction, write).map(|()| true)
                 };
                 batch.iter().map(fenced).collect()
             })

@@ -54,7 +54,8 @@ async fn migrate(hosts: &Hosts) -> Result<()> {
     client.batch_execute(&pool::begin(MIGRATION_TIMEOUT)).await?;
     client.batch_execute("SELECT pg_advisory_xact_lock(hashtext('lifestream schema'))").await?;
     let exists = "SELECT FROM pg_tables
-                  WHERE tablename = 'lifestream_store' AND schemaname = ANY (current_schemas(false))";
+                  WHERE tablename = 'lifestream_store'
+                    AND schemaname = ANY (current_schemas(false))";
     let version: i32 = match client.query_typed(exists, &[]).await?.is_empty() {
         true => 0,
         false => client.query_typed_one("SELECT version FROM lifestream_store", &[]).await?.get(0),
@@ -94,7 +95,8 @@ impl Postgres {
 
     async fn register(&self) -> Result<()> {
         let replica = Uuid::new_v4().to_string();
-        let sql = "INSERT INTO lifestream_replicas VALUES ($1, $2, now() + make_interval(secs => $3), $4)";
+        let sql = "INSERT INTO lifestream_replicas
+                   VALUES ($1, $2, now() + make_interval(secs => $3), $4)";
         let Replica { address, secret } = self.reached_at.clone();
         self.lease_pool
             .query(sql, parameters![replica.clone(), address, LEASE.as_secs_f64(), secret])
@@ -120,9 +122,11 @@ impl Store for Postgres {
                 INSERT INTO lifestream_sessions SELECT $2, $3, NULL, 0, $4, $5, $10
                 FROM placed WHERE outcome = 'done' RETURNING uid
             ), logged AS (
-                INSERT INTO lifestream_entries SELECT uid, e.* FROM made, unnest($6::bigint[], $7::bytea[]) e
+                INSERT INTO lifestream_entries
+                SELECT uid, e.* FROM made, unnest($6::bigint[], $7::bytea[]) e
             ), noted AS (
-                INSERT INTO lifestream_receipts SELECT uid, $8, $9 FROM made WHERE $8::bytea IS NOT NULL
+                INSERT INTO lifestream_receipts
+                SELECT uid, $8, $9 FROM made WHERE $8::bytea IS NOT NULL
             )
             SELECT outcome FROM placed";
         let Write { claim, head, running, entries, receipt, .. } = first;
@@ -154,7 +158,8 @@ impl Store for Postgres {
 
     async fn acquire(&self, id: &str) -> Result<Acquired> {
         let look = "SELECT r.address, r.lease_end > now(), r.secret FROM lifestream_sessions s
-                    LEFT JOIN lifestream_replicas r ON r.id = s.owner AND r.id <> $2 WHERE s.id = $1";
+                    LEFT JOIN lifestream_replicas r ON r.id = s.owner AND r.id <> $2
+                    WHERE s.id = $1";
         let take = "UPDATE lifestream_sessions SET owner = $2, epoch = epoch + 1
                     WHERE id = $1 AND (owner IS NULL OR owner = $2) RETURNING uid, epoch, head";
         let replica = self.replica();
@@ -186,15 +191,20 @@ impl Store for Postgres {
         let sql = "
             WITH fenced AS (
                 UPDATE lifestream_sessions s SET head = w.head, running = w.running
-                FROM unnest($1::text[], $2::bigint[], $3::bytea[], $4::boolean[], $5::bigint[], $6::bytea[], $7::bytea[])
-                    WITH ORDINALITY w (uid, epoch, head, running, keep_from, request_id, receipt, place)
+                FROM unnest($1::text[], $2::bigint[], $3::bytea[], $4::boolean[], $5::bigint[],
+                            $6::bytea[], $7::bytea[])
+                    WITH ORDINALITY
+                    w (uid, epoch, head, running, keep_from, request_id, receipt, place)
                 WHERE s.uid = w.uid AND s.epoch = w.epoch
                 RETURNING w.place, w.uid, w.keep_from, w.request_id, w.receipt
             ), logged AS (
                 INSERT INTO lifestream_entries SELECT uid, number, entry
-                FROM fenced JOIN unnest($8::bigint[], $9::bigint[], $10::bytea[]) e (place, number, entry) USING (place)
+                FROM fenced
+                JOIN unnest($8::bigint[], $9::bigint[], $10::bytea[]) e (place, number, entry)
+                USING (place)
             ), noted AS (
-                INSERT INTO lifestream_receipts SELECT uid, request_id, receipt FROM fenced WHERE receipt IS NOT NULL
+                INSERT INTO lifestream_receipts
+                SELECT uid, request_id, receipt FROM fenced WHERE receipt IS NOT NULL
             ), pruned AS (
                 DELETE FROM lifestream_entries e USING fenced f
                 WHERE f.keep_from > 0 AND e.uid = f.uid AND e.number < f.keep_from
@@ -230,7 +240,9 @@ impl Store for Postgres {
         // The counter is locked first, as in `create`, so that the two cannot deadlock.
         let sql = "WITH gone AS (
                        DELETE FROM lifestream_sessions
-                       WHERE uid = $1 AND epoch = $2 AND EXISTS (SELECT FROM lifestream_store FOR UPDATE) RETURNING 1
+                       WHERE uid = $1 AND epoch = $2
+                         AND EXISTS (SELECT FROM lifestream_store FOR UPDATE)
+                       RETURNING 1
                    )
                    UPDATE lifestream_store SET sessions = sessions - 1 FROM gone RETURNING 1";
         Ok(!self.query(sql, parameters![claim.uid.clone(), claim.epoch as i64]).await?.is_empty())
@@ -248,30 +260,27 @@ impl Store for Postgres {
 
     async fn entries(&self, uid: &str, first: u64) -> Result<Vec<(u64, Vec<u8>)>> {
         let sql = "SELECT number, entry FROM (
-                       SELECT number, entry, sum(length(entry)) OVER (ORDER BY number) - length(entry) AS before
-                       FROM lifestream_entries WHERE uid = $1 AND number >= $2 ORDER BY number LIMIT $3
+                       SELECT number, entry,
+                           sum(length(entry)) OVER (ORDER BY number) - length(entry) AS before
+                       FROM lifestream_entries WHERE uid = $1 AND number >= $2
+                       ORDER BY number LIMIT $3
                    ) page WHERE before < $4 ORDER BY number";
-        let rows = self
-            .query(
-                sql,
-                parameters![uid.to_owned(), first as i64, PAGE_ENTRIES as i64, PAGE_BYTES as i64],
-            )
-            .await?;
+        let parameters =
+            parameters![uid.to_owned(), first as i64, PAGE_ENTRIES as i64, PAGE_BYTES as i64];
+        let rows = self.query(sql, parameters).await?;
         Ok(rows.iter().map(|row| (row.get::<_, i64>(0) as u64, row.get(1))).collect())
     }
 
     async fn receipt(&self, uid: &str, request_id: &str) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT receipt FROM lifestream_receipts WHERE uid = $1 AND request_id = $2";
-        Ok(self
-            .query(sql, parameters![uid.to_owned(), request_id.as_bytes().to_vec()])
-            .await?
-            .pop()
-            .map(|row| row.get(0)))
+        let parameters = parameters![uid.to_owned(), request_id.as_bytes().to_vec()];
+        Ok(self.query(sql, parameters).await?.pop().map(|row| row.get(0)))
     }
 
     async fn prune_receipts(&self, older_than: Duration) -> Result<u64> {
         let sql = "DELETE FROM lifestream_receipts WHERE ctid = ANY (ARRAY (
-                       SELECT ctid FROM lifestream_receipts WHERE written < now() - make_interval(secs => $1)
+                       SELECT ctid FROM lifestream_receipts
+                       WHERE written < now() - make_interval(secs => $1)
                        LIMIT 10000 FOR UPDATE SKIP LOCKED
                    )) RETURNING 1";
         while !self.query(sql, parameters![older_than.as_secs_f64()]).await?.is_empty() {}
@@ -287,13 +296,15 @@ impl Store for Postgres {
     async fn running(&self, with_ours: bool) -> Result<Vec<String>> {
         self.remove_the_dead().await?;
         // In random order, so that the survivors share a dead replica's sessions.
-        let sql = "SELECT id FROM lifestream_sessions WHERE running AND (owner IS NULL OR owner = $1) ORDER BY random()";
+        let sql = "SELECT id FROM lifestream_sessions
+                   WHERE running AND (owner IS NULL OR owner = $1) ORDER BY random()";
         let rows = self.query(sql, parameters![with_ours.then(|| self.replica())]).await?;
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
     async fn renew_lease(&self) -> Result<Lease> {
-        let sql = "UPDATE lifestream_replicas SET lease_end = now() + make_interval(secs => $2) WHERE id = $1 RETURNING 1";
+        let sql = "UPDATE lifestream_replicas SET lease_end = now() + make_interval(secs => $2)
+                   WHERE id = $1 RETURNING 1";
         let renewed =
             self.lease_pool.query(sql, parameters![self.replica(), LEASE.as_secs_f64()]).await;
         if renewed.inspect_err(|_| self.pool.drop_idle_connections())?.is_empty() {

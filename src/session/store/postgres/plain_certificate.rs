@@ -79,7 +79,8 @@ impl PlainCertificate {
             Err(refusal("or its authority has expired, or is not valid yet"))
         } else if self.extensions().any(asks_for_more) {
             Err(refusal(
-                "has constraints that are checked only if it has a subjectAltName; issue one that has",
+                "has constraints that are checked only if it has a subjectAltName; \
+                 issue one that has",
             ))
         } else if self.passes(|usage: ExtendedKeyUsage| usage.0.contains(&ID_KP_SERVER_AUTH))
             == Some(false)
@@ -155,17 +156,10 @@ impl PlainCertificate {
             .find(|attribute| attribute.oid == COMMON_NAME)
             .map_or(&[][..], |name| name.value.value());
         let wildcard = host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
-        match wildcard
-            .iter()
-            .map(String::as_str)
-            .chain([host])
-            .any(|form| name.eq_ignore_ascii_case(form.as_bytes()))
-        {
-            true => Ok(()),
-            false => Err(refusal(&format!(
-                "is for {:?}, not for {host:?}",
-                String::from_utf8_lossy(name)
-            ))),
+        let mut forms = wildcard.as_deref().into_iter().chain([host]);
+        if forms.any(|form| name.eq_ignore_ascii_case(form.as_bytes())) {
+            return Ok(());
         }
+        Err(refusal(&format!("is for {:?}, not for {host:?}", String::from_utf8_lossy(name))))
     }
 }

@@ -31,7 +31,9 @@ pub trait Typed: ToSql + Send + Sync + Sized + 'static {
 }
 
 macro_rules! typed {
-    ($($rust:ty => $name:ident),*) => { $(impl Typed for $rust { const TYPE: Type = Type::$name; })* };
+    ($($rust:ty => $name:ident),*) => {
+        $(impl Typed for $rust { const TYPE: Type = Type::$name; })*
+    };
 }
 
 typed! {

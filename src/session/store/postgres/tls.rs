@@ -42,7 +42,8 @@ fn trust(info: &ConnInfo, mode: &str) -> Result<Option<Trust>> {
             return Err(bad(
                 "sslmode",
                 format!(
-                    "{mode} needs authorities; name their file in sslrootcert, or give sslrootcert=system with verify-full"
+                    "{mode} needs authorities; name their file in sslrootcert, \
+                     or give sslrootcert=system with verify-full"
                 ),
             ));
         }
@@ -103,10 +104,8 @@ impl Tls {
             .map_err(|error| bad("TLS", error))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let mut client = match info
-            .file("sslcert", ".postgresql/postgresql.crt")
-            .filter(|_| mode != "disable")
-        {
+        let chain = info.file("sslcert", ".postgresql/postgresql.crt");
+        let mut client = match chain.filter(|_| mode != "disable") {
             None => builder.with_no_client_auth(),
             Some(chain) => {
                 let path = info

@@ -67,11 +67,8 @@ impl ServerCertVerifier for Verifier {
         let of_scheme =
             self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
         let algorithms = of_scheme.flat_map(|(_, algorithms)| algorithms.iter().copied());
-        match PlainCertificate::parse(certificate)?.has_signed(
-            message,
-            signed.signature(),
-            algorithms,
-        ) {
+        let plain = PlainCertificate::parse(certificate)?;
+        match plain.has_signed(message, signed.signature(), algorithms) {
             true => Ok(HandshakeSignatureValid::assertion()),
             false => Err(CertificateError::BadSignature.into()),
         }
