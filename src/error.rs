@@ -137,7 +137,7 @@ impl Error {
         self.0.is_temporary
     }
 
-    /// Whether the job passes a limit that waiting will not lift.
+    /// Whether the job exceeds a limit, and so would fail however long it waited.
     pub(crate) fn is_too_large(&self) -> bool {
         matches!(self.reason(), Reason::LimitExceeded | Reason::QuotaExceeded)
             && !self.is_temporary()

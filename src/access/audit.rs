@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::{Requester, network_of};
 use crate::work::CallerId;
 
-/// Lines about denials, each second. One noisy address must not hide the others.
+/// The most denials that are logged in a second. One noisy address must not hide the others.
 const DENIAL_LINES: u32 = 50;
 const DENIAL_LINES_PER_ADDRESS: u32 = 5;
 
@@ -25,7 +25,7 @@ pub struct Trail {
 struct Throttle {
     second_began: Instant,
     lines: HashMap<IpAddr, u32>,
-    /// Since the last line that was written.
+    /// Denials left out since the last line that was written.
     unlogged: u64,
 }
 
@@ -35,7 +35,7 @@ static THROTTLE: LazyLock<Mutex<Throttle>> = LazyLock::new(|| {
 });
 
 impl Throttle {
-    /// If a line may be written: how many were left out before it.
+    /// None if this denial is not to be logged. Otherwise, how many were left out before it.
     fn admit(&mut self, address: IpAddr) -> Option<u64> {
         if self.second_began.elapsed() >= Duration::from_secs(1) {
             (self.second_began, self.lines) = (Instant::now(), HashMap::default());

@@ -13,7 +13,7 @@ use crate::work::{CallerId, Quota, Quotas};
 #[derive(Default)]
 pub struct Directory {
     by_token: HashMap<TokenDigest, (Arc<str>, Role)>,
-    /// In lower case.
+    /// By a certificate's name, in lower case.
     by_certificate: HashMap<String, (Arc<str>, Role)>,
     admin_tokens: HashSet<TokenDigest>,
     /// With `--tls-client-ca`, the tokens of `--token-file` are not enough alone.
@@ -72,7 +72,7 @@ impl Directory {
         self.anonymous.is_some() || (self.admits_all() && !self.admins_need_certificates)
     }
 
-    /// A token counts before a certificate, and a wrong one is never taken for none.
+    /// A token takes precedence over a certificate. An unknown token is refused, not ignored.
     pub fn identify(&self, credentials: &Credentials) -> Result<(CallerId, Role)> {
         let network = network_of(credentials.address);
         let named = |(name, role): &(Arc<str>, Role)| (CallerId::Named(name.clone()), *role);

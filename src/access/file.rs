@@ -68,7 +68,7 @@ impl Entry {
         }
     }
 
-    /// Of all anonymous callers together.
+    /// The quota of all anonymous callers together.
     pub fn total_quota(&self, default: Quota) -> Quota {
         let memory = self.max_total_memory_bytes;
         Quota {

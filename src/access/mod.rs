@@ -15,7 +15,7 @@ use crate::error::{Error, Reason, Result};
 use crate::work::{Caller, CallerId, Cancellation, WeakMap};
 pub use directory::{Directory, read_tokens};
 
-/// Each may do all that those before it may.
+/// Each role includes the rights of those before it.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize, clap::ValueEnum,
 )]
@@ -120,7 +120,7 @@ impl Access {
         self.state.lock().0.admits_anonymous()
     }
 
-    /// For health, which anyone may ask, but within the quota of the anonymous.
+    /// For health checks, which need no credentials but count against the anonymous quota.
     pub fn admit_stranger(&self, credentials: &Credentials) -> Arc<Grant> {
         let caller = CallerId::Anonymous(network_of(credentials.address));
         self.grant(credentials, (caller, Role::Viewer)).into()
@@ -131,7 +131,7 @@ impl Access {
         Grant { credentials: credentials.clone(), caller, role: role.into(), revocation }
     }
 
-    /// Ends the calls of those who have lost their name or their role.
+    /// Switches to a new directory, and ends the calls of those who lose their name or their role.
     pub fn replace(&self, new: Directory) {
         let (directory, grants) = &mut *self.state.lock();
         grants.retain(|grant| {

@@ -25,7 +25,7 @@ const GRACE: Duration = Duration::from_millis(30);
 enum ActionError {
     /// The session is as it was.
     Refused(Error),
-    /// The same, but the board must be rebuilt.
+    /// The stored session is as it was, but the board in memory must be rebuilt.
     Spoiled(Error),
     /// The task must end.
     Fatal(Error),
@@ -158,7 +158,7 @@ impl SessionTask {
             return Ok(before);
         }
         self.simulation.script.pacer = start_clock(settings.generations_per_second);
-        self.start_afresh();
+        self.reset_lead_and_settling();
         let status = self.save(status, None, None).await.map_err(Fatal)?;
         if settings.sharing == Sharing::Private {
             std::mem::take(&mut self.made_private).cancel();
@@ -206,7 +206,7 @@ impl SessionTask {
             }
         }
         metrics::counter!("lifestream_generations_total").increment(generations);
-        self.start_afresh();
+        self.reset_lead_and_settling();
         let event = (generations > 0).then_some(Event::Jump(generations));
         let status = self.save(self.present(), event, ticket).await.map_err(Fatal)?;
         target.audit(&format!("stepped by {generations}"));
@@ -254,7 +254,7 @@ impl SessionTask {
             edit.apply(&mut simulation.board, &scratch, turn).map(|()| Event::Edit(edit))
         };
         let event = self.simulation.compute(&self.work, apply).await?;
-        self.start_afresh();
+        self.reset_lead_and_settling();
         Ok(event)
     }
 }

@@ -10,7 +10,7 @@ use crate::access::Requester;
 use crate::error::{Error, Reason, Result};
 use crate::work::Work;
 
-/// What an import has beyond a creation, whose board is then empty.
+/// What an import adds to a [`NewSession`], whose own board is then empty.
 pub struct Backup {
     pub uid: String,
     pub revision: u64,
@@ -19,7 +19,7 @@ pub struct Backup {
 }
 
 impl Sessions {
-    /// The session as it was last stored, which takes in every acknowledged change. It reads the
+    /// The session as it was last stored, which includes every acknowledged change. It reads the
     /// store alone, so any replica can do it, and the session is neither loaded nor held up.
     pub async fn export(&self, target: &Target, work: &Work) -> Result<(Status, Vec<u8>)> {
         let read_head = async || {

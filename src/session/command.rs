@@ -1,4 +1,4 @@
-//! What callers ask of a session's task. Each action carries the way back for its own answer.
+//! What callers ask of a session's task. Each action carries the channel for its reply.
 
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ pub enum Action {
     Delete(Reply<()>),
 }
 
-/// What is None stays as it is.
+/// A change of settings. Fields that are None stay as they are.
 #[derive(Clone, Copy)]
 pub struct Update {
     pub paused: Option<bool>,
@@ -74,7 +74,7 @@ impl Update {
     }
 }
 
-/// The head, and ways to hear what happens after it.
+/// The head, and notice of the changes after it.
 pub struct Tracking {
     pub head: Head,
     pub changes: watch::Receiver<Status>,

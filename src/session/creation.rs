@@ -74,7 +74,7 @@ impl Sessions {
         Err(already_exists(id))
     }
 
-    /// Also gives the warnings about its pattern.
+    /// Returns the new session's status, and any warnings about its pattern.
     pub async fn create(
         self: &Arc<Self>,
         mut new: NewSession,

@@ -34,7 +34,7 @@ pub enum FeedEvent {
 struct Feed {
     view: View,
     camera: Camera,
-    /// Of the watcher who started it.
+    /// The account of the watcher who started it.
     account: Account,
     watchers: broadcast::Sender<FeedEvent>,
     capacity: u64,

@@ -14,10 +14,10 @@ pub struct Queues<T> {
     pub deletions: T,
 }
 
-pub type Address = Queues<mpsc::Sender<Command>>;
+pub type InboxSender = Queues<mpsc::Sender<Command>>;
 pub type Inbox = Queues<mpsc::Receiver<Command>>;
 
-pub fn channel() -> (Address, Inbox) {
+pub fn channel() -> (InboxSender, Inbox) {
     let (commands, deletions) = (mpsc::channel(QUEUE_COMMANDS), mpsc::channel(QUEUE_COMMANDS));
     (
         Queues { commands: commands.0, deletions: deletions.0 },
@@ -25,7 +25,7 @@ pub fn channel() -> (Address, Inbox) {
     )
 }
 
-impl Address {
+impl InboxSender {
     pub fn queue_for(&self, action: &Action) -> &mpsc::Sender<Command> {
         if matches!(action, Action::Delete(_)) { &self.deletions } else { &self.commands }
     }

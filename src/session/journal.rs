@@ -9,7 +9,7 @@ use super::store::Write;
 use crate::error::{Error, Result};
 use crate::work::CallerId;
 
-/// A batch is closed at either, so that a large checkpoint does not wait for others.
+/// A batch is closed at either limit, so that a large checkpoint does not wait for others.
 const BATCH_WRITES: usize = 128;
 const BATCH_BYTES: usize = 4 << 20;
 
@@ -22,9 +22,9 @@ struct Pending {
 
 /// Each creator's waiting writes, in the order in which the creators will be served.
 #[derive(Default)]
-struct Queues(VecDeque<VecDeque<Pending>>);
+struct WriteQueues(VecDeque<VecDeque<Pending>>);
 
-impl Queues {
+impl WriteQueues {
     fn add(&mut self, pending: Pending) {
         match self.0.iter_mut().find(|queue| queue[0].creator == pending.creator) {
             Some(queue) => queue.push_back(pending),
@@ -55,7 +55,8 @@ impl Journal {
     where
         F: Future<Output = Result<Vec<bool>>> + Send,
     {
-        let ((sender, mut arrivals), mut queues) = (mpsc::unbounded_channel(), Queues::default());
+        let ((sender, mut arrivals), mut queues) =
+            (mpsc::unbounded_channel(), WriteQueues::default());
         tokio::spawn(async move {
             loop {
                 if queues.0.is_empty() {
@@ -117,7 +118,7 @@ mod tests {
 
     #[test]
     fn a_late_write_passes_another_creator_s_backlog() {
-        let mut queues = Queues::default();
+        let mut queues = WriteQueues::default();
         for epoch in 0..=5000 {
             let creator = CallerId::Named(if epoch < 5000 { "crowd" } else { "single" }.into());
             queues.add(Pending { write: write(epoch, 9), creator, waiter: oneshot::channel().0 });

@@ -77,7 +77,7 @@ pub struct Sessions {
     held: Mutex<upkeep::Held>,
     receipts: Mutex<receipts::ReceiptCounts>,
     is_store_up: watch::Sender<bool>,
-    /// Whether a session of ours may be running in the store but not here.
+    /// Whether the store may list a session as ours and running, while it has no task here.
     may_have_dropped_some: AtomicBool,
     tasks: TaskTracker,
     shutdown: CancellationToken,
@@ -129,7 +129,7 @@ impl Sessions {
         self.is_store_up.subscribe()
     }
 
-    /// The context in which a session runs, which is its creator's. Its task watches for the
+    /// The context in which a session runs, at its creator's expense. Its task watches for the
     /// shutdown itself.
     fn session_work(&self, status: &Status) -> Work {
         let creator = status.creator.clone().filter(|name| !name.is_empty());
@@ -147,7 +147,7 @@ impl Sessions {
         Instant::now() + (RENEWAL_INTERVAL - Duration::from_nanos(into_interval as u64))
     }
 
-    /// Those that the requester may watch, in order of id, starting at `first_id`.
+    /// The sessions that the requester may watch, in order of id, starting at `first_id`.
     pub async fn list(
         &self,
         first_id: &str,
@@ -158,7 +158,7 @@ impl Sessions {
             Listing::Whole(status) => requester.may_watch(status),
             Listing::Damaged { .. } => requester.role == Role::Admin,
         };
-        // Others may have to pass over many private sessions.
+        // Anyone but an admin may have to skip many private sessions.
         let page_size = if requester.role == Role::Admin { count } else { count.max(256) };
         let (mut listings, mut next_id) = (Vec::new(), Some(first_id.to_owned()));
         while let Some(first_id) = next_id.filter(|_| listings.len() < count) {
@@ -185,7 +185,7 @@ impl Sessions {
         }
     }
 
-    /// The newest frame. Drawing it is `work`'s.
+    /// The newest frame, drawn at the expense of `work`.
     pub async fn look(
         self: &Arc<Self>,
         target: &Target,

@@ -81,7 +81,7 @@ pub enum Picture {
 }
 
 impl Picture {
-    /// The frame in full. Drawing it is `work`'s, and goes on `account`.
+    /// The frame in full. If it must be drawn, `work` pays for the time, and `account` for memory.
     pub async fn frame(self, view: View, work: &Work, account: Account) -> Result<Arc<FrameBatch>> {
         let snapshot = match self {
             Self::Drawn(frame) => return Ok(frame),

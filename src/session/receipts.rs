@@ -14,16 +14,16 @@ use super::{Sessions, Status};
 use crate::error::{Error, Reason, Result};
 use crate::work::{Caller, CallerId};
 
-/// The promise is an hour. The rest allows for clocks that are set forward.
+/// The API promises an hour. The rest allows for clocks that are set forward.
 const LIFETIME_MINUTES: usize = 75;
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// Makes a change safe to repeat.
 #[derive(Clone)]
 pub struct Ticket {
-    /// As it is stored, with its caller's mark.
+    /// As it is stored: prefixed with the caller's name or network, so that ids cannot collide.
     pub request_id: String,
-    /// Of the whole request.
+    /// A hash of the whole request, which tells a repeat from a reused id.
     pub digest: Vec<u8>,
     caller: Arc<Caller>,
 }
@@ -95,7 +95,7 @@ impl ReceiptCounts {
 }
 
 impl Sessions {
-    /// What this request was told before, if it is a repeat. If not, there is room for its receipt.
+    /// The stored reply, if this request is a repeat. A new one fails if its receipt has no room.
     pub(super) async fn first_reply(
         &self,
         uid: &str,

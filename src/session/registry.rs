@@ -14,7 +14,7 @@ use tracing::Instrument;
 
 use super::command::{Action, Answer, Command, Refusal, Reply, Target, failing_over, not_found};
 use super::history::Head;
-use super::inbox::{self, Address, Inbox};
+use super::inbox::{self, Inbox, InboxSender};
 use super::store::{Acquired, Claim};
 use super::task::SessionTask;
 use super::{Sessions, Status};
@@ -22,7 +22,8 @@ use crate::access::Role;
 use crate::error::{Error, Reason, Result};
 use crate::work::{CallerId, WeakMap};
 
-/// How many waiting commands are one caller's, so that a flood from one does not stand before another's.
+/// The most commands that one caller may have in a session's queue, so that it cannot crowd out
+/// others. Admins and deletions are exempt.
 const COMMANDS_PER_CALLER: usize = 2;
 
 /// Why a task ended without an error.
@@ -31,10 +32,10 @@ enum Exit {
     Deleted,
 }
 
-/// The way to one task.
+/// Sends commands to one session's task, and tells how it ended.
 #[derive(Clone)]
 pub struct Handle {
-    inbox: Address,
+    inbox: InboxSender,
     places: Arc<Mutex<WeakMap<CallerId, Semaphore>>>,
     /// Set once the session has been loaded.
     status: Arc<OnceLock<watch::Sender<Status>>>,
@@ -184,14 +185,15 @@ impl Sessions {
         }
     }
 
-    /// The life of one task.
+    /// Acquires the session, loads it and serves it, until it is idle or deleted.
     async fn hold(
         self: &Arc<Self>,
         id: &str,
         status: &OnceLock<watch::Sender<Status>>,
         inbox: &mut Inbox,
     ) -> Result<Exit> {
-        // Later callers may know of a creation or a handover that this look at the store misses.
+        // Only commands that are queued already get this look-up's refusal. Later ones may follow a
+        // creation or a handover that it misses, so they ask again.
         let waiting = inbox.lengths();
         let mut refuse = |refusal: Refusal| inbox.refuse_first(&waiting, refusal);
         let (claim, head) =

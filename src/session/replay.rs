@@ -1,4 +1,4 @@
-//! The script that lives through a session's history again, from a checkpoint and the log.
+//! The script that replays a session's history, from a checkpoint and the log.
 //! Recovery runs it, and so do watchers that have fallen behind or have no feed.
 
 use std::collections::VecDeque;
@@ -28,7 +28,7 @@ pub struct ReplayCursor {
     /// The frames from `next` to `last` are wanted. Earlier ones are skipped.
     next: Position,
     last: Position,
-    /// Without one, it only goes to those frames.
+    /// Where the frames are sent. Without it, the board only advances to them.
     viewer: Option<(Camera, Sender<News>)>,
 }
 

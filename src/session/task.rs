@@ -27,7 +27,7 @@ use crate::work::{Owned, Turn, Work};
 /// How long a paused session that nobody uses stays in memory.
 const IDLE_TIME: Duration = Duration::from_secs(60);
 
-/// The horizon of a session whose real speed is not known yet.
+/// How many generations ahead the horizon is set while a session's real speed is not known.
 const FIRST_LEAD: u64 = 32;
 
 /// How long a session waits before it asks again for memory that others hold.
@@ -124,9 +124,9 @@ impl SessionTask {
         self.simulation.script.pacer.wait()
     }
 
-    /// After a change that may slow the board, or unsettle it. A horizon set by its old speed could
-    /// take a successor hours to reach.
-    pub(super) fn start_afresh(&mut self) {
+    /// Call it after a change that may slow the board, or unsettle it. A horizon set by the old
+    /// speed could take the next owner hours to reach.
+    pub(super) fn reset_lead_and_settling(&mut self) {
         self.simulation.script.settling = None;
         (self.lead, self.renewal.0) = (FIRST_LEAD, self.simulation.board.generation());
     }
@@ -182,10 +182,10 @@ impl SessionTask {
         }
         let reseeds = self.head.status.settings.when_settled == WhenSettled::Reseed;
         let Some(size) = self.head.status.shape.size().filter(|_| reseeds) else {
-            self.start_afresh();
+            self.reset_lead_and_settling();
             return self.pause(None).await;
         };
-        // A reseed takes the place of a generation, so that a soup which is dead at once cannot spin.
+        // A reseed uses up a tick, so that soups which die at once cannot make a busy loop.
         self.simulation.script.pacer.tick();
         match self.apply(Edit::reseed(size)).await {
             Ok(event) => self.save(self.present(), Some(event), None).await.map(drop),
@@ -193,7 +193,7 @@ impl SessionTask {
         }
     }
 
-    /// After a failure of the session's own work, which has lost the board.
+    /// Rebuilds the board after a failed step or reseed, and then retries later or pauses.
     async fn recover_from(&mut self, error: Error) -> Result<()> {
         self.rewind().await?;
         if error.is_temporary() {
@@ -243,7 +243,8 @@ impl SessionTask {
         let (before, position) = (self.present(), self.simulation.position());
         let max_bytes = self.sessions.limits.max_history_bytes;
         (status.position, status.population) = (position, self.simulation.board.population());
-        // A session slower than a step a second gets one only when it is due, or each crash would add one.
+        // Below one step a second, the horizon allows a step only once it is due. Otherwise each
+        // crash would advance the session by a generation.
         let steps_a_second = status.settings.generations_per_second as u64;
         let lead = match status.settings.paused {
             true => 0,

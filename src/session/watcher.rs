@@ -39,7 +39,7 @@ pub struct Watcher {
     work: Work,
     session: Handle,
     target: Arc<Target>,
-    /// None if it may watch whatever the sharing.
+    /// None if the caller may watch even a private session.
     made_private: Option<CancellationToken>,
     spec: ViewSpec,
     view: View,
@@ -236,7 +236,7 @@ impl Watcher {
             } else if let Some(next) = self.next.filter(|&next| next <= head.status.position)
                 && let Err(error) = self.replay(&head, next, &mut replay).await
             {
-                self.explain(error, &head).await?;
+                self.fail_unless_pruned(error, &head).await?;
                 replay = None;
                 continue;
             }
@@ -259,7 +259,7 @@ impl Watcher {
 
     /// Tells a replay's missing entries from damage. They also vanish when they are pruned,
     /// in which case the watcher may subscribe again, and when the session is deleted.
-    async fn explain(&self, error: Error, head: &Head) -> Result<(), Stop> {
+    async fn fail_unless_pruned(&self, error: Error, head: &Head) -> Result<(), Stop> {
         if error.reason() == Reason::SessionDamaged {
             let newer = self.ask(Action::Track).await?.head;
             if newer.oldest_entry() != head.oldest_entry() {

@@ -1,4 +1,4 @@
-//! The unit of fairness: all the calls from one source share a quota, a memory account and core time.
+//! The unit of fairness: the calls from one source share a quota, a memory account and core time.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ pub enum CallerId {
     Named(Arc<str>),
     /// With no credentials, by address or IPv6 network.
     Anonymous(IpAddr),
-    /// What every anonymous call counts against too.
+    /// The group of all anonymous callers, whose quota each of their calls also counts against.
     AllAnonymous,
     /// An admin that no callers file names, by address or IPv6 network.
     Unnamed(IpAddr),
@@ -48,8 +48,8 @@ pub struct Caller {
     open_calls: [AtomicU64; 2],
     core_nanoseconds: AtomicU64,
     pub(super) cores: Arc<Cores>,
-    /// Limits how much of its light work is ahead of others' on the network threads.
-    pub(super) light_places: Semaphore,
+    /// Limits the light work that this caller may have queued on the network threads.
+    pub(super) light_permits: Semaphore,
     /// Its place in the queue for cores, in nanoseconds: see [`super::queue`].
     pub(super) virtual_time: AtomicU64,
 }
@@ -81,7 +81,7 @@ impl Caller {
             open_calls: Default::default(),
             core_nanoseconds: 0.into(),
             cores: callers.cores.clone(),
-            light_places: Semaphore::new(callers.cores.network_threads),
+            light_permits: Semaphore::new(callers.cores.network_threads),
             virtual_time: 0.into(),
         }
     }
@@ -95,7 +95,7 @@ impl Caller {
         *self.quota.lock()
     }
 
-    /// A refusal that waiting may mend. `keys` name the quota of a caller, and that of a group.
+    /// A temporary quota error. `keys` are the quota's names for one caller and for a group.
     pub fn refusal(&self, keys: [&'static str; 2], limit: u64, things: &str) -> Error {
         let (key, who) = match self.id {
             CallerId::AllAnonymous => (keys[1], "anonymous callers together have"),
@@ -155,7 +155,7 @@ pub struct Callers {
 struct Table {
     quotas: Quotas,
     active: WeakMap<CallerId, Caller>,
-    /// Those with metrics of their own, whose totals must outlast their calls.
+    /// Callers with metrics of their own, kept so that their totals outlast their calls.
     reported: HashMap<CallerId, Arc<Caller>>,
 }
 

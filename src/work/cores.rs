@@ -10,7 +10,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::queue::{Queue, ThreadId, Ticket};
+use super::queue::{Queue, QueueKey, ThreadId};
 use super::{Account, Caller, Host, Interrupted, Turn, Work};
 use crate::error::{Error, Result};
 
@@ -36,8 +36,8 @@ pub struct Cores {
     threads: Handle,
     helpers: rayon::ThreadPool,
     pub(super) network_threads: usize,
-    /// Limits how much light work is ahead of the network's own, over all callers.
-    pub(super) light_places: Semaphore,
+    /// Limits the light work that may be queued on the network threads, over all callers.
+    pub(super) light_permits: Semaphore,
 }
 
 fn lower_priority() {
@@ -50,7 +50,7 @@ fn lower_priority() {
 impl Cores {
     /// `memory` is the server's account.
     pub fn new(count: usize, memory: Account) -> std::io::Result<Self> {
-        // Limits on a process's data count whole stacks, so they get a quarter of the budget.
+        // RLIMIT_DATA counts whole stacks, used or not, so stacks get a quarter of the budget.
         let affordable = (memory.limit() / 4 / STACK_BYTES as u64).min(MAX_THREADS as u64);
         let max_threads = (affordable as usize).max(16 * count);
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -77,7 +77,7 @@ impl Cores {
             runtime: Some(runtime),
             helpers,
             network_threads,
-            light_places: Semaphore::new(2 * network_threads),
+            light_permits: Semaphore::new(2 * network_threads),
         })
     }
 
@@ -85,10 +85,10 @@ impl Cores {
     fn update<T>(&self, change: impl FnOnce(&mut Queue<oneshot::Sender<()>>) -> T) -> T {
         // Started jobs hold memory, so when it is short they finish before others start.
         let is_memory_short = self.memory.reserved_bytes() > self.memory.limit() / 2;
-        let most_young = if is_memory_short { self.count } else { 2 * self.count };
+        let max_young_jobs = if is_memory_short { self.count } else { 2 * self.count };
         let mut queue = self.queue.lock();
         let result = change(&mut queue);
-        while let Some(waker) = queue.grant(most_young) {
+        while let Some(waker) = queue.grant(max_young_jobs) {
             // A job that has stopped listening gives the core back as its `Place` is dropped.
             waker.send(()).unwrap_or_default();
         }
@@ -128,21 +128,21 @@ struct Place {
 }
 
 enum PlaceState {
-    Queued(Ticket),
+    Queued(QueueKey),
     Running { since: Instant },
 }
 
 impl Place {
     fn join(work: &Work) -> (Self, oneshot::Receiver<()>) {
         let (waker, granted) = oneshot::channel();
-        let ticket = work.cores().update(|queue| queue.join(&work.caller, &work.job, false, waker));
-        (Self { work: work.clone(), state: PlaceState::Queued(ticket), thread: None }, granted)
+        let key = work.cores().update(|queue| queue.join(&work.caller, &work.job, false, waker));
+        (Self { work: work.clone(), state: PlaceState::Queued(key), thread: None }, granted)
     }
 
     /// Call this once the core has been granted.
     fn begin_turn(&mut self) {
-        if let PlaceState::Queued(ticket) = self.state {
-            self.thread.get_or_insert(ticket.thread());
+        if let PlaceState::Queued(key) = self.state {
+            self.thread.get_or_insert(key.thread());
         }
         self.state = PlaceState::Running { since: Instant::now() };
     }
@@ -155,7 +155,7 @@ impl Place {
     }
 
     /// Gives up the core and queues again in one step, so that it keeps the core if it is
-    /// still the most deserving.
+    /// still first in the queue.
     fn give_way(&mut self) -> oneshot::Receiver<()> {
         let ((waker, granted), time) = (oneshot::channel(), self.time_in_turn());
         let work = &self.work;
@@ -173,10 +173,8 @@ impl Drop for Place {
         work.cores().update(|queue| {
             let (has_core, thread) = match self.state {
                 PlaceState::Running { .. } => (true, self.thread),
-                PlaceState::Queued(ticket) if queue.leave(&work.caller, ticket) => {
-                    (false, self.thread)
-                }
-                PlaceState::Queued(ticket) => (true, self.thread.or(Some(ticket.thread()))),
+                PlaceState::Queued(key) if queue.leave(&work.caller, key) => (false, self.thread),
+                PlaceState::Queued(key) => (true, self.thread.or(Some(key.thread()))),
             };
             if has_core {
                 queue.return_core(&work.caller, &work.job, time);

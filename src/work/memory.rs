@@ -94,9 +94,9 @@ impl From<OutOfMemory> for Error {
     }
 }
 
-/// Who is asking for memory. It is filled in on the way up the tree.
+/// What is known about a request for memory. It is filled in on the way up the tree.
 #[derive(Clone, Copy, Default)]
-struct Applicant {
+struct Demand {
     /// The memory would only make the call faster.
     is_optional: bool,
     lifetime: Lifetime,
@@ -104,7 +104,7 @@ struct Applicant {
     caller_bytes: u64,
 }
 
-impl Applicant {
+impl Demand {
     /// How full this request may make a budget.
     fn ceiling(self, budget: u64) -> u64 {
         let (reserve, is_modest_caller) = (budget / 16, self.caller_bytes <= budget / 64);
@@ -178,7 +178,7 @@ impl Account {
         self.0.used.load(Relaxed)
     }
 
-    /// The most that the server had reserved since the last call.
+    /// The most that was reserved since this was last called. Only the server's account tracks it.
     pub fn take_peak_bytes(&self) -> u64 {
         self.0.peak.swap(self.reserved_bytes(), Relaxed)
     }
@@ -192,7 +192,7 @@ impl Account {
         self.0.limit.load(Relaxed)
     }
 
-    /// What this account alone allows one large call.
+    /// The most that one large call may hold, by this account's own limit less its reserve.
     fn largest_call(&self) -> u64 {
         let limit = self.own_limit();
         match self.0.level {
@@ -229,7 +229,7 @@ impl Account {
         self.0.until_failure.swap(count, Relaxed)
     }
 
-    fn take(&self, bytes: u64, mut applicant: Applicant) -> Result<(), OutOfMemory> {
+    fn take(&self, bytes: u64, mut demand: Demand) -> Result<(), OutOfMemory> {
         let (node, limit) = (&*self.0, self.own_limit());
         #[cfg(test)]
         if node.until_failure.fetch_sub(1, Relaxed) == 0 {
@@ -238,21 +238,21 @@ impl Account {
         let total = node.used.load(Relaxed).saturating_add(bytes);
         let mut ceiling = limit;
         match node.level {
-            Level::Part => applicant.call_bytes = total,
-            Level::Call(lifetime) => (applicant.call_bytes, applicant.lifetime) = (total, lifetime),
+            Level::Part => demand.call_bytes = total,
+            Level::Call(lifetime) => (demand.call_bytes, demand.lifetime) = (total, lifetime),
             Level::Caller => {
-                applicant.caller_bytes = total;
-                ceiling = applicant.ceiling(limit);
+                demand.caller_bytes = total;
+                ceiling = demand.ceiling(limit);
             }
-            Level::Group | Level::Server => ceiling = applicant.ceiling(limit),
+            Level::Group | Level::Server => ceiling = demand.ceiling(limit),
         }
         let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= ceiling);
         if node.used.fetch_update(Relaxed, Relaxed, add).is_err() {
-            let needed = Some(applicant.call_bytes).filter(|&bytes| bytes > self.largest_call());
+            let needed = Some(demand.call_bytes).filter(|&bytes| bytes > self.largest_call());
             return Err(self.refusal(needed));
         }
         match &node.parent {
-            Some(parent) => parent.take(bytes, applicant).inspect_err(|_| {
+            Some(parent) => parent.take(bytes, demand).inspect_err(|_| {
                 node.used.fetch_sub(bytes, Relaxed);
             }),
             None => {
@@ -291,18 +291,18 @@ impl Reservation {
     }
 
     pub fn grow_to(&mut self, bytes: u64) -> Result<(), OutOfMemory> {
-        self.grow(bytes, Applicant::default())
+        self.grow(bytes, Demand::default())
     }
 
     /// For memory that only makes a call faster. It is granted while the server is under half
     /// full and the caller holds under an eighth, so it never crowds out memory that is needed.
     pub fn grow_if_plentiful(&mut self, bytes: u64) -> bool {
-        self.grow(bytes, Applicant { is_optional: true, ..Applicant::default() }).is_ok()
+        self.grow(bytes, Demand { is_optional: true, ..Demand::default() }).is_ok()
     }
 
-    fn grow(&mut self, bytes: u64, applicant: Applicant) -> Result<(), OutOfMemory> {
+    fn grow(&mut self, bytes: u64, demand: Demand) -> Result<(), OutOfMemory> {
         if bytes > self.bytes {
-            self.account.take(bytes - self.bytes, applicant)?;
+            self.account.take(bytes - self.bytes, demand)?;
             self.bytes = bytes;
         }
         Ok(())

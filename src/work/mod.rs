@@ -78,7 +78,8 @@ impl Work {
         Self(Arc::new(WorkState { caller, account, deadline: None, cancellation, job }))
     }
 
-    /// The same context, for a preliminary whose turns must not let the call jump the queue.
+    /// The same context as a separate job in the queue for cores. So preparing a request does not
+    /// make its call count as begun, which would put it ahead of other new calls.
     pub fn subtask(&self) -> Self {
         let (caller, account) = (self.caller.clone(), self.account.clone());
         let (cancellation, job) = (self.cancellation.clone(), queue::Job::default());
@@ -136,18 +137,18 @@ impl Work {
         self.run(compute).await
     }
 
-    /// None means that it took too long. Unless it is expected to be trivial, it waits for one
-    /// of the few places on the network threads, so that no flood of light work delays the network.
+    /// Runs `compute` on this network thread, or returns None if it takes too long. Unless it is
+    /// expected to be trivial, it first waits for a permit, so that a flood cannot delay I/O.
     async fn try_light<T>(
         &self,
         is_trivial: bool,
         compute: impl FnOnce(&Turn) -> Result<T>,
     ) -> Option<Result<T>> {
-        let _places = match is_trivial {
+        let _permits = match is_trivial {
             true => None,
             false => Some((
-                self.caller.light_places.acquire().await,
-                self.cores().light_places.acquire().await,
+                self.caller.light_permits.acquire().await,
+                self.cores().light_permits.acquire().await,
             )),
         };
         let started = Instant::now();
@@ -158,7 +159,7 @@ impl Work {
         let time = started.elapsed();
         self.caller.add_core_time(time);
         if time > TRIVIAL_TIME {
-            // It keeps its place until the other tasks that are ready have run.
+            // It keeps its permits until the other tasks that are ready have run.
             tokio::task::yield_now().await;
         } else {
             tokio::task::coop::consume_budget().await;

@@ -19,7 +19,7 @@ use super::{Caller, CallerId};
 const HEAD_START_NANOSECONDS: u64 = 3_000_000;
 
 /// After this long a started job no longer holds back new ones: it may be endless.
-const YOUTH: Duration = Duration::from_secs(1);
+const YOUNG_JOB_AGE: Duration = Duration::from_secs(1);
 
 /// One call's or session's history with the cores.
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// After a light turn, so that a running stream never waits behind calls that have not begun.
+    /// Call it after a light turn, so that a running stream never waits behind new calls.
     pub fn mark_begun(&self) {
         self.virtual_time.fetch_max(1, Relaxed);
     }
@@ -45,9 +45,9 @@ enum Lane {
     Parked,
 }
 
-/// A place in the queue.
+/// Finds a waiting job in the queue.
 #[derive(Clone, Copy)]
-pub struct Ticket {
+pub struct QueueKey {
     lane: Lane,
     /// The job's virtual time, and then the order of arrival.
     rank: (u64, u64),
@@ -63,7 +63,7 @@ struct CallerQueue<W> {
     /// The virtual time of the job that was served last.
     clock: u64,
     threads: usize,
-    /// When each of its new jobs that still holds a thread began.
+    /// The arrival number and start time of each of its new jobs that still holds a thread.
     started: Vec<(u64, Instant)>,
     served_new_last: bool,
 }
@@ -81,7 +81,7 @@ pub struct Queue<W> {
 
 impl<W> CallerQueue<W> {
     /// The lane to serve next, if any may be served now.
-    fn next_lane(&self, free_threads: usize, most_young: usize) -> Option<Lane> {
+    fn next_lane(&self, free_threads: usize, max_young_jobs: usize) -> Option<Lane> {
         let first = |lane: Lane| self.lanes[lane as usize].first_key_value().map(|(&rank, _)| rank);
         // A caller never takes more than half of the threads that the others leave it.
         let has_thread = self.threads < free_threads;
@@ -90,10 +90,11 @@ impl<W> CallerQueue<W> {
             (Some(_), _) => Some(Lane::Parked),
             (None, returning) => returning.map(|_| Lane::Returning),
         };
-        let is_new_lane_s_turn = begun.is_none() || !self.served_new_last;
-        let young = || self.started.iter().filter(|(_, began)| began.elapsed() < YOUTH).count();
-        let may_start = has_thread && first(Lane::New).is_some() && young() < most_young;
-        if may_start && is_new_lane_s_turn { Some(Lane::New) } else { begun }
+        let prefers_new = begun.is_none() || !self.served_new_last;
+        let young =
+            || self.started.iter().filter(|(_, began)| began.elapsed() < YOUNG_JOB_AGE).count();
+        let may_start = has_thread && first(Lane::New).is_some() && young() < max_young_jobs;
+        if may_start && prefers_new { Some(Lane::New) } else { begun }
     }
 }
 
@@ -104,7 +105,13 @@ impl<W> Queue<W> {
     }
 
     /// `has_thread` says that the job is in the middle of a computation.
-    pub fn join(&mut self, caller: &Arc<Caller>, job: &Job, has_thread: bool, waker: W) -> Ticket {
+    pub fn join(
+        &mut self,
+        caller: &Arc<Caller>,
+        job: &Job,
+        has_thread: bool,
+        waker: W,
+    ) -> QueueKey {
         caller.virtual_time.fetch_max(self.clock.saturating_sub(HEAD_START_NANOSECONDS), Relaxed);
         let queue = self.callers.entry(caller.id.clone()).or_insert_with(|| CallerQueue {
             caller: caller.clone(),
@@ -127,11 +134,11 @@ impl<W> Queue<W> {
         (self.arrivals, self.waiting) = (self.arrivals + 1, self.waiting + 1);
         let rank = (time, self.arrivals);
         queue.lanes[lane as usize].insert(rank, waker);
-        Ticket { lane, rank }
+        QueueKey { lane, rank }
     }
 
     /// Takes a job out of the queue. Returns false if it has been given a core already.
-    pub fn leave(&mut self, caller: &Caller, Ticket { lane, rank }: Ticket) -> bool {
+    pub fn leave(&mut self, caller: &Caller, QueueKey { lane, rank }: QueueKey) -> bool {
         let queue = self.callers.get_mut(&caller.id);
         let was_waiting = queue.and_then(|q| q.lanes[lane as usize].remove(&rank)).is_some();
         self.waiting -= usize::from(was_waiting);
@@ -140,13 +147,13 @@ impl<W> Queue<W> {
     }
 
     /// Gives an idle core to the next job, and a thread if it has none. A caller may have
-    /// `most_young` jobs that began recently and still hold their threads.
-    pub fn grant(&mut self, most_young: usize) -> Option<W> {
+    /// `max_young_jobs` jobs that began recently and still hold their threads.
+    pub fn grant(&mut self, max_young_jobs: usize) -> Option<W> {
         if self.idle_cores == 0 {
             return None;
         }
         let ready = self.callers.values_mut().filter_map(|queue| {
-            queue.next_lane(self.free_threads, most_young).map(|lane| (queue, lane))
+            queue.next_lane(self.free_threads, max_young_jobs).map(|lane| (queue, lane))
         });
         let (queue, lane) = ready.min_by_key(|(queue, _)| queue.caller.virtual_time())?;
         let ((time, arrival), waker) = queue.lanes[lane as usize].pop_first()?;
@@ -154,7 +161,7 @@ impl<W> Queue<W> {
             (queue.threads, self.free_threads) = (queue.threads + 1, self.free_threads - 1);
         }
         if lane == Lane::New {
-            queue.started.retain(|(_, began)| began.elapsed() < YOUTH);
+            queue.started.retain(|(_, began)| began.elapsed() < YOUNG_JOB_AGE);
             queue.started.push((arrival, Instant::now()));
         }
         (queue.clock, queue.served_new_last) = (queue.clock.max(time), lane == Lane::New);
@@ -193,8 +200,8 @@ impl<W> Queue<W> {
     }
 }
 
-impl Ticket {
-    /// The thread that comes with this ticket's core, unless the job was parked.
+impl QueueKey {
+    /// The thread that comes with this key's core, unless the job was parked.
     pub fn thread(self) -> ThreadId {
         ThreadId(self.rank.1)
     }
@@ -233,10 +240,10 @@ mod tests {
     fn new_jobs_start_a_few_at_a_time_and_in_order() {
         let caller = caller(&callers(1, 1 << 30), 1);
         let mut queue = Queue::new(100, 100);
-        let tickets = [0, 1, 2, 3].map(|name| queue.join(&caller, &Job::default(), false, name));
+        let keys = [0, 1, 2, 3].map(|name| queue.join(&caller, &Job::default(), false, name));
         assert_eq!([(); 3].map(|()| queue.grant(2)), [Some(0), Some(1), None]);
-        assert!(!queue.leave(&caller, tickets[1]) && queue.leave(&caller, tickets[2]));
-        queue.return_thread(&caller, tickets[0].thread());
+        assert!(!queue.leave(&caller, keys[1]) && queue.leave(&caller, keys[2]));
+        queue.return_thread(&caller, keys[0].thread());
         assert_eq!((queue.grant(2), queue.waiting), (Some(3), 0));
     }
 

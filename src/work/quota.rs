@@ -10,7 +10,7 @@ use super::CallerId;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quota {
     pub max_streams: u64,
-    /// Calls with one reply, at once.
+    /// Unary calls in progress.
     pub max_calls: u64,
     pub max_memory_bytes: u64,
     pub max_sessions: u64,
@@ -46,7 +46,7 @@ impl Quota {
 #[derive(Clone)]
 pub struct Quotas {
     pub named: HashMap<Arc<str>, Quota>,
-    /// For the creator of a session who is not among the named.
+    /// For a session's creator whom the callers file does not list.
     pub unlisted: Quota,
     pub each_anonymous: Quota,
     pub all_anonymous: Quota,

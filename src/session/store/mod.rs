@@ -16,7 +16,7 @@ use crate::error::{Error, Reason, Result};
 pub use embedded::Embedded;
 pub use postgres::{Postgres, names_a_database};
 
-/// Of the layout of tables, and of the records in them.
+/// The version of the tables' layout, and of the records in them.
 pub const FORMAT_VERSION: u8 = 2;
 
 /// [`Store::entries`] stops after the entry that reaches either of these.
@@ -64,7 +64,7 @@ pub enum Created {
 #[derive(Clone)]
 pub struct Room {
     pub in_all: u64,
-    /// Whom the new one counts against.
+    /// The creator whom the new session counts against.
     pub creator: String,
     pub for_creator: u64,
 }
@@ -73,7 +73,7 @@ pub struct Room {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Replica {
     pub address: String,
-    /// Whoever shows it this has read the store, and so is a replica.
+    /// Other replicas present this to prove that they can read the store.
     pub secret: String,
 }
 
@@ -142,7 +142,7 @@ fn unavailable(cause: impl Display) -> Error {
     Reason::StoreUnavailable.because(format!("the session store is unavailable: {cause}"))
 }
 
-fn from_the_future(version: impl Display) -> Error {
+fn unknown_format(version: impl Display) -> Error {
     Reason::StoreUnavailable.because(format!(
         "the store has format version {version}, and this server knows only up to \
          {FORMAT_VERSION}; upgrade the server. The store was left untouched"

@@ -24,7 +24,7 @@ const CACHE_BYTES: usize = 16 << 20;
 const WASTE_FACTOR: u64 = 4;
 const HARMLESS_WASTE_BYTES: u64 = 4 << 20;
 
-/// Looking for waste and compacting take about one part in this many of the time.
+/// After looking for waste and compacting, it rests this many times as long as that took.
 const REST_FACTOR: u32 = 100;
 const LEAST_REST: Duration = Duration::from_secs(1);
 
@@ -34,20 +34,21 @@ const SHORTAGE_TIME: Duration = Duration::from_secs(600);
 enum State {
     Closed,
     Open(redb::Database),
-    /// It stays so, or every call would read the whole file again.
+    /// It is not opened again, or every call would read the whole file.
     Damaged(Error),
 }
 
 pub struct Database {
     state: RwLock<State>,
-    /// Held by the one writer. It says when next to look for waste, if anything has changed.
-    writer: Mutex<Upkeep>,
+    /// Also the lock that admits one writer at a time.
+    writer: Mutex<CompactionSchedule>,
     /// When the disk was last found full.
     last_full: Mutex<Option<Instant>>,
     folder: Folder,
 }
 
-struct Upkeep {
+/// When to look for wasted space next.
+struct CompactionSchedule {
     not_before: Instant,
     has_changed: bool,
 }
@@ -59,7 +60,7 @@ pub fn without_panic<T>(job: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
 
 impl Database {
     pub fn new(folder: Folder) -> Self {
-        let writer = Upkeep { not_before: Instant::now(), has_changed: true }.into();
+        let writer = CompactionSchedule { not_before: Instant::now(), has_changed: true }.into();
         Self { state: State::Closed.into(), writer, last_full: None.into(), folder }
     }
 

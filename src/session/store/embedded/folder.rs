@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Reason, Result, quote};
-use crate::session::store::{FORMAT_VERSION, from_the_future, unavailable};
+use crate::session::store::{FORMAT_VERSION, unavailable, unknown_format};
 
 pub const DATABASE: &str = "sessions.redb";
 const VERSION: &str = "FORMAT";
@@ -42,7 +42,7 @@ fn read_version(folder: &Path) -> Result<u8> {
             let text = String::from_utf8_lossy(&bytes);
             let known =
                 text.trim().parse().ok().filter(|version| (1..=FORMAT_VERSION).contains(version));
-            known.ok_or_else(|| from_the_future(quote(text.trim())))
+            known.ok_or_else(|| unknown_format(quote(text.trim())))
         }
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
         Err(error) => Err(unavailable_at(&path, error)),

@@ -20,7 +20,7 @@ const HEAD_START: Duration = Duration::from_millis(500);
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_PORT: &str = "5432";
 
-/// tokio-postgres reads these itself. The second name is its own.
+/// Settings that tokio-postgres parses itself, as (libpq's keyword, tokio-postgres's keyword).
 const PASSED_ON: [(&str, &str); 13] = [
     ("user", "user"),
     ("dbname", "dbname"),
@@ -111,9 +111,9 @@ impl Host {
         let user = info
             .get("user")
             .map_or_else(|| std::env::var("USER").unwrap_or_default(), String::from);
-        let filed_host = if host == default { "localhost" } else { host };
+        let passfile_host = if host == default { "localhost" } else { host };
         if let Some(password) =
-            info.password([filed_host, port, info.get("dbname").unwrap_or(&user), &user])
+            info.password([passfile_host, port, info.get("dbname").unwrap_or(&user), &user])
         {
             config.password(password);
         }

@@ -18,7 +18,7 @@ use uuid::Uuid;
 
 use super::{
     Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Replica, Room,
-    Store, StoredSession, Write, from_the_future,
+    Store, StoredSession, Write, unknown_format,
 };
 use crate::error::Result;
 use conninfo::ConnInfo;
@@ -41,7 +41,7 @@ const MIGRATION_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Postgres {
     pool: Pool,
-    /// A connection apart, so that a busy pool cannot cost the lease.
+    /// A separate connection, so that a busy pool cannot cost the lease.
     lease_pool: Pool,
     replica: Mutex<String>,
     reached_at: Replica,
@@ -61,7 +61,7 @@ async fn migrate(hosts: &Hosts) -> Result<()> {
         false => client.query_typed_one("SELECT version FROM lifestream_store", &[]).await?.get(0),
     };
     if version > FORMAT_VERSION.into() {
-        return Err(from_the_future(version));
+        return Err(unknown_format(version));
     }
     for migration in MIGRATIONS.iter().skip(version as usize) {
         client.batch_execute(migration).await?;
@@ -106,7 +106,7 @@ impl Postgres {
     }
 
     /// Frees the sessions of replicas whose leases have run out.
-    async fn remove_the_dead(&self) -> Result<()> {
+    async fn remove_dead_replicas(&self) -> Result<()> {
         self.query("DELETE FROM lifestream_replicas WHERE lease_end < now()", Vec::new()).await?;
         Ok(())
     }
@@ -176,7 +176,7 @@ impl Store for Postgres {
                         secret: owner.get(2),
                     }));
                 }
-                Some(false) => self.remove_the_dead().await?,
+                Some(false) => self.remove_dead_replicas().await?,
                 None => {}
             }
             if let Some(row) = self.query(take, parameters()).await?.pop() {
@@ -294,7 +294,7 @@ impl Store for Postgres {
     }
 
     async fn running(&self, with_ours: bool) -> Result<Vec<String>> {
-        self.remove_the_dead().await?;
+        self.remove_dead_replicas().await?;
         // In random order, so that the survivors share a dead replica's sessions.
         let sql = "SELECT id FROM lifestream_sessions
                    WHERE running AND (owner IS NULL OR owner = $1) ORDER BY random()";

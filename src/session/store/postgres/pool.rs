@@ -82,22 +82,23 @@ impl managed::Manager for Manager {
 pub struct Pool {
     connections: managed::Pool<Manager>,
     /// For getting a connection, and again for the statement.
-    patience: Duration,
+    time_limit: Duration,
 }
 
 impl Pool {
-    pub fn new(hosts: Arc<Hosts>, size: usize, patience: Duration) -> Result<Self> {
+    pub fn new(hosts: Arc<Hosts>, size: usize, time_limit: Duration) -> Result<Self> {
         let connections = managed::Pool::builder(Manager(hosts)).max_size(size).build();
-        Ok(Self { connections: connections.map_err(unavailable)?, patience })
+        Ok(Self { connections: connections.map_err(unavailable)?, time_limit })
     }
 
-    /// After a silence. The others lead to the same host, and would each take as long to fail.
+    /// Call it when one connection fails. The others lead to the same host, and would each take as
+    /// long to fail.
     pub fn drop_idle_connections(&self) {
         self.connections.retain(|_, _| false);
     }
 
     pub async fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> Result<Vec<Row>> {
-        let connection = match timeout(self.patience, self.connections.get()).await {
+        let connection = match timeout(self.time_limit, self.connections.get()).await {
             Ok(Ok(connection)) => connection,
             Ok(Err(PoolError::Backend(error))) => return Err(error),
             _ => return Err(unavailable("no connection to the database came in time")),
@@ -117,14 +118,14 @@ impl Pool {
     ) -> Result<Vec<Row>> {
         let borrowed: Vec<_> =
             parameters.iter().map(|(value, kind)| (&**value as _, kind.clone())).collect();
-        let (client, begin) = (&connection.client, begin(self.patience - GRACE));
+        let (client, begin) = (&connection.client, begin(self.time_limit - GRACE));
         // All three are sent, in this order, before the first answer is awaited.
         let transaction = futures_util::future::join3(
             client.batch_execute(&begin),
             client.query_typed(sql, &borrowed),
             client.batch_execute("COMMIT"),
         );
-        let failure = match timeout(self.patience, transaction).await {
+        let failure = match timeout(self.time_limit, transaction).await {
             Ok((begun, rows, committed)) => {
                 match begun.and(rows).and_then(|rows| committed.map(|()| rows)) {
                     // The host has become a standby, so the primary must be found again.

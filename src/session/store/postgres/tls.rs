@@ -15,7 +15,7 @@ use super::conninfo::{ConnInfo, bad};
 use super::verifier::{Trust, Verifier};
 use crate::error::Result;
 
-static ONLY_NEWEST: &[&SupportedProtocolVersion] = &[&TLS13];
+static ONLY_TLS13: &[&SupportedProtocolVersion] = &[&TLS13];
 
 pub struct Tls {
     /// The ways to connect over TCP, in the order in which they are tried.
@@ -86,7 +86,7 @@ impl Tls {
         if info.get("gssencmode") == Some("require") {
             return Err(bad("gssencmode", "GSSAPI is not supported; use sslmode=verify-full"));
         }
-        let only_newest = info
+        let only_tls13 = info
             .get("ssl_min_protocol_version")
             .is_some_and(|name| name.eq_ignore_ascii_case("TLSv1.3"));
 
@@ -100,7 +100,7 @@ impl Tls {
             algorithms: provider.signature_verification_algorithms,
         };
         let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_protocol_versions(if only_newest { ONLY_NEWEST } else { ALL_VERSIONS })
+            .with_protocol_versions(if only_tls13 { ONLY_TLS13 } else { ALL_VERSIONS })
             .map_err(|error| bad("TLS", error))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
