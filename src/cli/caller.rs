@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
-use super::failure::note;
+use super::failure::{in_file, note};
+use super::words::counted;
 use super::{Outcome, draft, print};
 use crate::access::file::{self, CallersFile, Entry, check_name};
 use crate::access::{Role, digest, new_token};
@@ -53,7 +54,7 @@ enum Verb {
 
 impl CallerCommand {
     pub fn execute(self) -> Outcome {
-        let path = &self.callers.ok_or("give the callers file with --callers FILE".to_owned())?;
+        let path = &self.callers.ok_or("give the callers file with --callers FILE")?;
         match self.verb {
             Verb::List => list(&CallersFile::parse(&file::read_text(path)?, path)?),
             Verb::Add { name, role } => {
@@ -76,11 +77,8 @@ fn list(file: &CallersFile) -> Outcome {
     {
         let Entry { role, token_sha256, certificate_names, .. } = entry;
         let mut words = vec![role.name().to_owned()];
-        words.extend(match token_sha256.0.len() {
-            0 => None,
-            1 => Some("1 token".into()),
-            count => Some(format!("{count} tokens")),
-        });
+        let tokens = token_sha256.0.len() as u64;
+        words.extend((tokens > 0).then(|| counted(tokens, "token")));
         words.extend(certificate_names.iter().map(|name| format!("certificate {name}")));
         print::line(&format!("{name}: {}", words.join(", ")))?;
     }
@@ -89,7 +87,7 @@ fn list(file: &CallersFile) -> Outcome {
 
 /// Lets `edit` change the table of callers. A missing file counts as an empty one.
 fn change(path: &Path, edit: impl FnOnce(&mut dyn TableLike) -> Result<(), String>) -> Outcome {
-    let failed = |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display());
+    let failed = |cause: &dyn std::fmt::Display| in_file(path, cause);
     // The file is replaced, so it is its folder that two of these commands take turns on.
     #[cfg(unix)]
     let _turn = {
@@ -105,7 +103,7 @@ fn change(path: &Path, edit: impl FnOnce(&mut dyn TableLike) -> Result<(), Strin
     let callers = document.entry("callers").or_insert(headless.into()).as_table_like_mut();
     edit(callers.ok_or_else(|| failed(&"callers is not a table"))?)
         .map_err(|cause| failed(&cause))?;
-    Ok(draft::replace(path, document.to_string().as_bytes()).map_err(|error| failed(&error))?)
+    draft::replace(path, document.to_string().as_bytes()).map_err(|error| failed(&error))
 }
 
 fn add(callers: &mut dyn TableLike, name: &str, role: Role, token: &str) -> Result<(), String> {

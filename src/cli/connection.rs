@@ -10,6 +10,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Status};
 
+use super::failure::in_file;
 use super::signals::unless_stopped;
 use super::{Failure, Outcome};
 use crate::access::read_tokens;
@@ -106,7 +107,7 @@ pub enum Store {
 }
 
 pub fn read(path: &Path) -> Outcome<Vec<u8>> {
-    Ok(std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?)
+    std::fs::read(path).map_err(|error| in_file(path, error))
 }
 
 async fn embed(store: Store, token: &str) -> Outcome<Server> {
@@ -119,9 +120,7 @@ async fn embed(store: Store, token: &str) -> Outcome<Server> {
         return Ok(Server::with_settings(settings, false).await?);
     };
     if folder.as_deref().is_some_and(names_a_database) {
-        return Err("a store in PostgreSQL is reached through a replica; give --server"
-            .to_owned()
-            .into());
+        return Err("a store in PostgreSQL is reached through a replica; give --server".into());
     }
     settings.store = folder;
     Ok(Server::with_settings(settings, true).await?)
@@ -135,7 +134,7 @@ impl ConnectionFlags {
         command: impl AsyncFnOnce(Connection) -> Outcome,
     ) -> Outcome {
         if self.server.len() > 1 {
-            return Err("--server: only `search` takes several".to_owned().into());
+            return Err("--server: only `search` takes several".into());
         }
         self.with_all(store, async |mut connections| command(connections.remove(0)).await).await
     }
@@ -175,7 +174,7 @@ impl ConnectionFlags {
         let has_certificates = self.ca_cert.is_some() || self.client_cert.is_some();
         let url = match address.split_once("://") {
             Some(("http", _)) if has_certificates => {
-                return Err("--server: certificates need https://".to_owned().into());
+                return Err("--server: certificates need https://".into());
             }
             Some(_) => address.to_owned(),
             None => format!("{}://{address}", if has_certificates { "https" } else { "http" }),
@@ -199,7 +198,7 @@ impl ConnectionFlags {
 /// `servers` is how many the user has named.
 async fn connect(endpoint: Endpoint, token: Option<String>, servers: usize) -> Outcome<Connection> {
     let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
-    let credentials = Credentials(header.map_err(|_| "--token: it must be ASCII".to_owned())?);
+    let credentials = Credentials(header.map_err(|_| "--token: it must be ASCII")?);
     let endpoint = with_safe_windows(endpoint)
         .connect_timeout(PATIENCE)
         .http2_keep_alive_interval(2 * PATIENCE);

@@ -1,6 +1,8 @@
 //! How commands fail, and how they say so.
 
+use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use tonic::Status;
 
@@ -18,6 +20,12 @@ pub enum Failure {
 impl From<String> for Failure {
     fn from(message: String) -> Self {
         Self::Error(message)
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        Self::Error(message.into())
     }
 }
 
@@ -41,6 +49,11 @@ impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         describe(&status).into()
     }
+}
+
+/// A failure that names the file at fault.
+pub fn in_file(path: &Path, cause: impl Display) -> Failure {
+    format!("{}: {cause}", path.display()).into()
 }
 
 pub fn describe(status: &Status) -> String {

@@ -10,7 +10,7 @@ use tonic_types::StatusExt;
 use super::connection::Connection;
 use super::failure::describe;
 use crate::proto::{
-    End, Frame, Session, SimulateRequest, WatchSessionRequest, WatchSessionResponse,
+    Encoding, End, Frame, Session, SimulateRequest, View, WatchSessionRequest, WatchSessionResponse,
 };
 
 const RETRY_DELAY: Duration = Duration::from_millis(300);
@@ -56,6 +56,11 @@ pub fn is_passing(status: &Status) -> bool {
             Code::Unavailable | Code::Internal | Code::Unknown | Code::Cancelled
         ),
     }
+}
+
+/// A view with no cells: only the generation, the population and perhaps the bounds.
+pub fn numbers_only(bounds: bool) -> View {
+    View { encoding: Encoding::None.into(), bounds, ..View::default() }
 }
 
 impl Feed {

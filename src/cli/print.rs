@@ -3,15 +3,16 @@
 use std::io::{self, Write};
 use std::sync::Once;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use prost::Message;
 use prost_reflect::DynamicMessage;
 
 use super::Outcome;
+use super::choice::choice;
 use super::failure::{note, printable};
 use super::feed::{Event, Feed};
 use super::words::farewell;
-use crate::proto::{self, Frame, Rect, View, frame::Cells};
+use crate::proto::{self, Encoding, Frame, Rect, View, frame::Cells};
 
 #[derive(Args)]
 #[command(next_help_heading = "Printed frames")]
@@ -21,23 +22,12 @@ pub struct PrintFlags {
     pub json: bool,
 
     /// The form of the cells [default: grid; with --json, the server's choice]
-    #[arg(long)]
+    #[arg(long, value_parser = choice::<Encoding>("Encoding"))]
     encoding: Option<Encoding>,
 
     /// Only these cells
     #[arg(long, value_name = "X,Y,W,H", value_parser = viewport, allow_hyphen_values = true)]
     pub viewport: Option<Rect>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Encoding {
-    Grid,
-    Bitmap,
-    Points,
-    Rle,
-    Macrocell,
-    Matrix,
-    None,
 }
 
 pub fn rate(text: &str) -> Result<f64, &'static str> {
@@ -159,18 +149,9 @@ impl PrintFlags {
     }
 
     pub fn view(&self) -> View {
-        let encoding = match self.encoding {
-            None if self.json => proto::Encoding::Unspecified,
-            None | Some(Encoding::Grid) => proto::Encoding::Grid,
-            Some(Encoding::Bitmap) => proto::Encoding::Bitmap,
-            Some(Encoding::Points) => proto::Encoding::Points,
-            Some(Encoding::Rle) => proto::Encoding::Rle,
-            Some(Encoding::Macrocell) => proto::Encoding::Macrocell,
-            Some(Encoding::Matrix) => proto::Encoding::Matrix,
-            Some(Encoding::None) => proto::Encoding::None,
-        };
+        let default = if self.json { Encoding::Unspecified } else { Encoding::Grid };
         View {
-            encoding: encoding.into(),
+            encoding: self.encoding.unwrap_or(default).into(),
             viewport: self.viewport,
             allow_parts: true,
             ..View::default()

@@ -9,11 +9,12 @@ use super::board::{BoardFlags, Input};
 use super::connection::{Connection, ConnectionFlags, Store};
 use super::course::Course;
 use super::draft::Draft;
-use super::feed::Subject;
-use super::output::{Animation, Canvas, Credits, Format, ImageFlags, Output, Still, failed};
+use super::failure::in_file;
+use super::feed::{Subject, numbers_only};
+use super::output::{Animation, Canvas, Credits, Format, ImageFlags, Output, Still};
 use super::print::{PrintFlags, rate};
 use super::{Failure, Outcome, viewer};
-use crate::proto::{Encoding, Frame, Rect, SimulateRequest, View};
+use crate::proto::{Encoding, Frame, Rect, SimulateRequest};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,10 +68,6 @@ pub struct Run {
 
     #[command(flatten)]
     connection: ConnectionFlags,
-}
-
-fn numbers(bounds: bool) -> View {
-    View { encoding: Encoding::None.into(), bounds, ..View::default() }
 }
 
 fn union(a: Rect, b: Rect) -> Rect {
@@ -163,15 +160,15 @@ impl Run {
             let row = |parts: Vec<Frame>| {
                 Ok(writeln!(file, "{},{}", parts[0].generation(), parts[0].population())?)
             };
-            let last = course.each_frame(numbers(false), row).await?;
+            let last = course.each_frame(numbers_only(false), row).await?;
             Ok(file.flush().map(|()| last)?)
         };
         let Some(path) = self.populations_file() else {
             return write(&mut std::io::stdout()).await;
         };
-        let mut draft = Draft::of(path).map_err(|error| failed(path, error))?;
+        let mut draft = Draft::of(path).map_err(|error| in_file(path, error))?;
         let last = write(draft.file()).await?;
-        draft.commit().map(|()| last).map_err(|error| failed(path, error))
+        draft.commit().map(|()| last).map_err(|error| in_file(path, error))
     }
 
     async fn last_board(
@@ -183,17 +180,20 @@ impl Run {
     ) -> Outcome<Vec<u8>> {
         let last = match last {
             Some(last) => last,
-            None => course.each_frame(numbers(false), |_| Ok(())).await?,
+            None => course.each_frame(numbers_only(false), |_| Ok(())).await?,
         };
         let mut life = None;
         if format == Format::Png
             && self.print.viewport.is_none()
             && course.info.width.min(course.info.height) == 0
         {
-            life =
-                course.frame_at(last, numbers(true)).await?.first().and_then(|frame| frame.bounds);
+            life = course
+                .frame_at(last, numbers_only(true))
+                .await?
+                .first()
+                .and_then(|frame| frame.bounds);
         }
-        let still = Still::new(format, &course.info, [self.print.viewport, life], &self.image)?;
+        let still = Still::new(format, &course.info, self.print.viewport, life, &self.image)?;
         still.contents(&course.info, course.frame_at(last, still.view()).await?, credits)
     }
 
@@ -207,7 +207,7 @@ impl Run {
             }
             Ok(())
         };
-        course.each_frame(numbers(true), measure).await?;
+        course.each_frame(numbers_only(true), measure).await?;
         let canvas =
             Canvas::new(&course.info, self.print.viewport, life, MOST_GIF_CELLS, &self.image)?;
         let view = canvas.view();

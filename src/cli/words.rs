@@ -2,6 +2,11 @@
 
 use crate::proto::{BoardInfo, End, EndReason, Fate, FateKind, Topology};
 
+/// Such as `1 cell` or `5 cells`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn describe(info: &BoardInfo) -> String {
     match info.topology() {
         Topology::Torus => format!("{} on a {}x{} torus", info.rule, info.width, info.height),
@@ -12,7 +17,6 @@ pub fn describe(info: &BoardInfo) -> String {
 }
 
 pub fn sentence(fate: &Fate) -> String {
-    let counted = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let (generation, period, cells) =
         (fate.generation(), fate.period, counted(fate.population(), "cell"));
     match fate.kind() {

@@ -47,11 +47,9 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
         (0, 0) => None,
         // A tube's endless side has size 0.
         _ if topology == Some(Topology::Other) => Some(Size { width, height }),
-        (0, _) => {
-            return Err(Error::invalid("board.width", "give both width and height, or neither"));
-        }
-        (_, 0) => {
-            return Err(Error::invalid("board.height", "give both width and height, or neither"));
+        (0, _) | (_, 0) => {
+            let missing = if width == 0 { "board.width" } else { "board.height" };
+            return Err(Error::invalid(missing, "give both width and height, or neither"));
         }
         _ => Some(Size { width, height }),
     };

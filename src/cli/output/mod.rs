@@ -6,10 +6,10 @@ mod image;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::Outcome;
 use super::draft::{self, Draft};
-use super::failure::note;
+use super::failure::{in_file, note};
 use super::print::{cells_text, rows};
-use super::{Failure, Outcome};
 use crate::proto::{BoardInfo, Encoding, Frame, Rect, Topology, View};
 pub use credits::Credits;
 pub use image::{Animation, Canvas, ImageFlags};
@@ -38,10 +38,6 @@ pub struct Output {
     gzip: bool,
 }
 
-pub fn failed(path: &Path, cause: impl std::fmt::Display) -> Failure {
-    format!("{}: {cause}", path.display()).into()
-}
-
 impl Output {
     pub fn new(path: &Path) -> Outcome<Self> {
         let name = path.to_string_lossy().to_lowercase();
@@ -60,10 +56,10 @@ impl Output {
             Some("gif") => Format::Gif,
             _ => {
                 let advice = "the name must end in .rle, .mc, .cells, .lif, .json, .csv, .png or .gif, perhaps with .gz";
-                return Err(failed(path, advice));
+                return Err(in_file(path, advice));
             }
         };
-        Draft::of(path).map_err(|error| failed(path, error))?;
+        Draft::of(path).map_err(|error| in_file(path, error))?;
         Ok(Self { path: path.into(), format, gzip: name.ends_with(".gz") })
     }
 
@@ -76,12 +72,12 @@ impl Output {
         } else {
             draft::replace(&self.path, contents)
         };
-        saved.map_err(|error| failed(&self.path, error))
+        saved.map_err(|error| in_file(&self.path, error))
     }
 }
 
 impl TextFormat {
-    pub fn view(self) -> View {
+    fn view(self) -> View {
         let encoding = match self {
             Self::Rle => Encoding::Rle,
             Self::Macrocell => Encoding::Macrocell,
@@ -92,7 +88,7 @@ impl TextFormat {
     }
 
     /// `parts` are one frame in [`Self::view`].
-    pub fn text(self, info: &BoardInfo, parts: Vec<Frame>, credits: &Credits) -> String {
+    fn text(self, info: &BoardInfo, parts: Vec<Frame>, credits: &Credits) -> String {
         let is_plain_life = info.rule == "B3/S23"
             && matches!(info.topology(), Topology::Bounded | Topology::Infinite);
         if !is_plain_life && !matches!(self, Self::Rle | Self::Macrocell) {
@@ -143,7 +139,8 @@ impl Still {
     pub fn new(
         format: Format,
         info: &BoardInfo,
-        [viewport, life]: [Option<Rect>; 2],
+        viewport: Option<Rect>,
+        life: Option<Rect>,
         flags: &ImageFlags,
     ) -> Outcome<Self> {
         match format {
@@ -151,9 +148,7 @@ impl Still {
             Format::Png => {
                 Canvas::new(info, viewport, life, Self::MOST_CELLS, flags).map(Self::Picture)
             }
-            Format::Gif => {
-                Err("a .gif is made by `lifestream run`; use .png for one board".to_owned().into())
-            }
+            Format::Gif => Err("a .gif is made by `lifestream run`; use .png for one board".into()),
         }
     }
 

@@ -16,9 +16,9 @@ use tokio::time::{sleep, timeout};
 use tonic::Status;
 
 use super::connection::{Connection, ConnectionFlags, Store};
-use super::failure::{describe, note};
+use super::failure::{describe, in_file, note};
 use super::feed::is_passing;
-use super::output::failed;
+
 use super::{Outcome, draft, print};
 use crate::proto::SearchSoupsRequest;
 use tally::Tally;
@@ -97,10 +97,11 @@ impl Progress {
 impl Search {
     pub async fn execute(self) -> Outcome {
         let end = self.count.map_or(Some(u64::MAX), |count| self.first_index.checked_add(count));
-        let end = end.ok_or("--first-index and --count add up to more than 2^64".to_owned())?;
+        let end = end.ok_or("--first-index and --count add up to more than 2^64")?;
         let file = self.csv.as_deref().filter(|path| path.as_os_str() != "-");
         // A file that cannot be written is better found out now than after hours.
-        file.map(|path| draft::Draft::of(path).map_err(|error| failed(path, error))).transpose()?;
+        file.map(|path| draft::Draft::of(path).map_err(|error| in_file(path, error)))
+            .transpose()?;
         let prefix = self.seed_prefix.clone().unwrap_or_else(|| {
             format!("k_{:012x}_", uuid::Uuid::new_v4().as_u64_pair().1 << 16 >> 16)
         });
@@ -139,7 +140,7 @@ impl Search {
             return outcome;
         }
         if let Some(path) = file {
-            draft::replace(path, tally.csv().as_bytes()).map_err(|error| failed(path, error))?;
+            draft::replace(path, tally.csv().as_bytes()).map_err(|error| in_file(path, error))?;
         }
         let printed = print::line(&if self.csv.is_some() && file.is_none() {
             tally.csv().trim_end().into()

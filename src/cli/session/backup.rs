@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -14,7 +14,8 @@ use super::{list, retrying};
 use crate::cli::connection::Connection;
 use crate::cli::course::progress;
 use crate::cli::draft::Draft;
-use crate::cli::failure::{describe, note};
+use crate::cli::failure::{describe, in_file, note};
+use crate::cli::words::counted;
 use crate::cli::{Outcome, print};
 use crate::proto::*;
 
@@ -45,14 +46,6 @@ pub struct Import {
     replace: bool,
 }
 
-fn in_file(path: &Path) -> impl Fn(io::Error) -> String {
-    move |error| format!("{}: {error}", path.display())
-}
-
-fn sessions(count: u64) -> String {
-    format!("{count} session{}", if count == 1 { "" } else { "s" })
-}
-
 /// Whether the other sessions may well succeed.
 fn concerns_one_session(status: &Status) -> bool {
     status.get_details_error_info().is_some()
@@ -61,9 +54,9 @@ fn concerns_one_session(status: &Status) -> bool {
 
 impl Export {
     pub async fn execute(self, connection: &Connection) -> Outcome {
-        let failed = in_file(&self.output);
-        let mut draft = Draft::of(&self.output).map_err(&failed)?;
-        let mut writer = Writer::new(BufWriter::new(draft.file())).map_err(&failed)?;
+        let failed = |error: io::Error| in_file(&self.output, error);
+        let mut draft = Draft::of(&self.output).map_err(failed)?;
+        let mut writer = Writer::new(BufWriter::new(draft.file())).map_err(failed)?;
         let mut ids = self.ids;
         if self.all {
             let keep_id = |session: Session| {
@@ -87,7 +80,7 @@ impl Export {
             bar.inc(1);
             match outcome {
                 Ok(export) => {
-                    writer.add(&export).map_err(&failed)?;
+                    writer.add(&export).map_err(failed)?;
                     written += 1;
                 }
                 // It has been deleted since it was listed.
@@ -100,12 +93,16 @@ impl Export {
             }
         }
         drop(bar);
-        writer.finish().map_err(&failed)?;
-        draft.commit().map_err(&failed)?;
-        print::line(&format!("Exported {} to {}", sessions(written), self.output.display()))?;
+        writer.finish().map_err(failed)?;
+        draft.commit().map_err(failed)?;
+        print::line(&format!(
+            "Exported {} to {}",
+            counted(written, "session"),
+            self.output.display()
+        ))?;
         match missed {
             0 => Ok(()),
-            _ => Err(format!("{} could not be exported", sessions(missed)).into()),
+            _ => Err(format!("{} could not be exported", counted(missed, "session")).into()),
         }
     }
 }
@@ -113,11 +110,11 @@ impl Export {
 impl Import {
     /// The chosen sessions in the file.
     fn read(&self) -> Outcome<impl Iterator<Item = Outcome<ImportSessionRequest>>> {
-        let failed = in_file(&self.file);
+        let failed = move |error: io::Error| in_file(&self.file, error);
         let mut reader =
-            File::open(&self.file).map(BufReader::new).and_then(Reader::new).map_err(&failed)?;
+            File::open(&self.file).map(BufReader::new).and_then(Reader::new).map_err(failed)?;
         let requests =
-            std::iter::from_fn(move || reader.read().map_err(&failed).transpose()).map(|export| {
+            std::iter::from_fn(move || reader.read().map_err(failed).transpose()).map(|export| {
                 let ExportSessionResponse { session, cells } = export?;
                 Ok(ImportSessionRequest { session, cells })
             });
@@ -166,10 +163,10 @@ impl Import {
         } else {
             String::new()
         };
-        print::line(&format!("Imported {}{earlier}", sessions(imported)))?;
+        print::line(&format!("Imported {}{earlier}", counted(imported, "session")))?;
         match missed {
             0 => Ok(()),
-            _ => Err(format!("{} could not be imported", sessions(missed)).into()),
+            _ => Err(format!("{} could not be imported", counted(missed, "session")).into()),
         }
     }
 

@@ -17,43 +17,43 @@ use crate::proto::{EditSessionRequest, Encoding, Orientation, Points, Soup, Stam
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
 pub struct Edit {
     #[command(flatten)]
-    pub session: Named,
+    session: Named,
     /// Kill every cell
     #[arg(long, group = "change")]
-    pub clear_all: bool,
+    clear_all: bool,
     /// Kill a cell; may be repeated
     #[arg(long, group = "change", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
-    pub clear: Vec<(i64, i64)>,
+    clear: Vec<(i64, i64)>,
     /// Bring random cells to life, in a rectangle from (0, 0) such as 64x32
     #[arg(long, group = "change", value_name = "WxH", value_parser = size)]
-    pub soup: Option<(u32, u32)>,
+    soup: Option<(u32, u32)>,
     /// The soup's seed
     #[arg(long, requires = "soup")]
-    pub seed: Option<u64>,
+    seed: Option<u64>,
     /// The share of the soup that is alive [default: 0.5]
     #[arg(long, requires = "soup")]
-    pub density: Option<f64>,
+    density: Option<f64>,
     /// Bring a cell to life; may be repeated
     #[arg(long, group = "change", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
-    pub set: Vec<(i64, i64)>,
+    set: Vec<(i64, i64)>,
     /// Draw a pattern file, or a pattern by name; may be repeated
     #[arg(long, group = "change", value_name = "FILE")]
-    pub stamp: Vec<PathBuf>,
+    stamp: Vec<PathBuf>,
     /// Where a stamp's top-left corner goes; once, or once for each stamp [default: 0,0]
     #[arg(long, requires = "stamp", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
-    pub at: Vec<(i64, i64)>,
+    at: Vec<(i64, i64)>,
     /// How a stamp is turned (clockwise) or mirrored; once, or once for each stamp
     #[arg(long, requires = "stamp", value_name = "HOW", value_parser = choice::<Orientation>("Orientation"))]
-    pub turn: Vec<Orientation>,
+    turn: Vec<Orientation>,
     /// Let stamps cross joined edges
     #[arg(long, requires = "stamp")]
-    pub wrap: bool,
+    wrap: bool,
     /// Fail unless the session is at this generation
     #[arg(long, value_name = "N")]
-    pub expected_generation: Option<u64>,
+    expected_generation: Option<u64>,
     /// Fail unless the session is at this revision
     #[arg(long, value_name = "N")]
-    pub expected_revision: Option<u64>,
+    expected_revision: Option<u64>,
 }
 
 fn cell(text: &str) -> Result<(i64, i64), &'static str> {

@@ -15,7 +15,7 @@ use super::board::Input;
 use super::choice::word;
 use super::connection::{Connection, ConnectionFlags, Store};
 use super::failure::note;
-use super::feed::{Feed, Subject, is_passing};
+use super::feed::{Feed, Subject, is_passing, numbers_only};
 use super::output::{Credits, Output, Still};
 use super::print::{self, cells_text};
 use super::{Outcome, viewer, words};
@@ -144,7 +144,7 @@ impl Verb {
         };
         match self {
             Self::Create { session, paused, settings, creator, .. } => {
-                let input = inputs.pop().ok_or_else(|| "there is no board".to_owned())?;
+                let input = inputs.pop().ok_or("there is no board")?;
                 let (session_id, board, request_id) =
                     (session.id, Some(input.board.clone()), request_id());
                 let request = CreateSessionRequest {
@@ -247,12 +247,11 @@ impl Show {
     }
 
     async fn save(&self, connection: &Connection, output: Output) -> Outcome {
-        let outline = View { encoding: Encoding::None.into(), bounds: true, ..View::default() };
-        let now = get(connection, self.id.clone(), outline).await?;
+        let now = get(connection, self.id.clone(), numbers_only(true)).await?;
         let session = now.session.unwrap_or_default();
         let (info, life) =
             (session.info.clone().unwrap_or_default(), now.frame.and_then(|frame| frame.bounds));
-        let still = Still::new(output.format, &info, [self.print.viewport, life], &self.image)?;
+        let still = Still::new(output.format, &info, self.print.viewport, life, &self.image)?;
         // Only a stream can send a frame in parts. It starts at the frame that was measured.
         let request = WatchSessionRequest {
             session_id: self.id.clone(),
@@ -265,8 +264,7 @@ impl Show {
         let mut frame = None;
         let keep = |parts| Ok(frame.replace(parts).is_some());
         print::follow(Feed::new(connection, Subject::Session(request)), keep).await?;
-        let parts =
-            frame.ok_or_else(|| "the session was deleted before it could be saved".to_owned())?;
+        let parts = frame.ok_or("the session was deleted before it could be saved")?;
         output.save(&still.contents(&info, parts, &Credits::default())?)?;
         report(Some(session), self.print.json)
     }
@@ -274,8 +272,7 @@ impl Show {
 
 impl Watch {
     async fn execute(self, connection: &Connection) -> Outcome {
-        let numbers = View { encoding: Encoding::None.into(), bounds: true, ..View::default() };
-        let now = get(connection, self.id.clone(), numbers).await?;
+        let now = get(connection, self.id.clone(), numbers_only(true)).await?;
         let session = now.session.unwrap_or_default();
         let request = WatchSessionRequest {
             session_id: self.id.clone(),
