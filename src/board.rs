@@ -55,7 +55,7 @@ impl Board {
         self.0.advance(generations, &Alone).map(|()| self)
     }
 
-    /// This board's number.
+    /// This board's generation number.
     pub fn generation(&self) -> u64 {
         self.0.generation()
     }

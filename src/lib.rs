@@ -15,8 +15,9 @@
 //! let server = lifestream::Server::start(["--listen", "127.0.0.1:0", "--store", store]).await?;
 //! let mut client = LifeServiceClient::connect(format!("http://{}", server.address())).await?;
 //!
-//! let r_pentomino = Board { cells: Some(Cells::Pattern("b2o$2o$bo!".into())), ..Default::default() };
-//! let request = SimulateRequest { board: Some(r_pentomino), end_generation: Some(4), ..Default::default() };
+//! let r_pentomino = Cells::Pattern("b2o$2o$bo!".into());
+//! let board = Some(Board { cells: Some(r_pentomino), ..Default::default() });
+//! let request = SimulateRequest { board, end_generation: Some(4), ..Default::default() };
 //! let mut stream = client.simulate(request).await?.into_inner();
 //! let mut populations = Vec::new();
 //! while let Some(message) = stream.message().await? {

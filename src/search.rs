@@ -24,8 +24,8 @@ use crate::work::{Host, Reservation, Turn, Work};
 const RANGE_TIME: Duration = Duration::from_millis(100);
 const LONGEST_RANGE: u64 = 1024;
 
-/// Ranges that may be under way or waiting their turn, for each core. A slow soup holds up the
-/// reports, but the cores only once they are this far ahead.
+/// Ranges that may be running or waiting to be reported, for each core. A slow soup delays the
+/// reports at once, but the other cores stop only when they are this far ahead of it.
 const RANGES_AHEAD: usize = 4;
 
 /// About what an object takes in a soup's census, or in a report.
@@ -36,7 +36,7 @@ const REPORT_TIME: Duration = Duration::from_millis(200);
 const REPORT_BYTES: usize = 128 << 10;
 
 /// Beyond this many kinds of object, the search forgets which it has seen.
-const MOST_KINDS: usize = 1 << 17;
+const MAX_KINDS: usize = 1 << 17;
 
 pub struct Plan {
     pub seed_prefix: String,
@@ -73,8 +73,8 @@ struct Shared {
     resources: Arc<Resources>,
     idle: Mutex<Vec<Worker>>,
     places: Semaphore,
-    /// The longest lifespan among the soups that have been judged, which all come before any range
-    /// that is yet to run.
+    /// The longest lifespan among the soups that have been reported, which all come before any
+    /// range that is yet to run.
     record: Mutex<Option<u64>>,
 }
 
@@ -105,15 +105,9 @@ impl Shared {
             Some(runner) => runner,
             none => {
                 let account = self.resources.board_account(&worker.work);
-                none.insert(SoupRunner::new(
-                    Setup {
-                        shape: Shape::PLANE,
-                        rule: *rule,
-                        kernel: self.resources.kernel,
-                        account,
-                    },
-                    turn,
-                )?)
+                let kernel = self.resources.kernel;
+                let setup = Setup { shape: Shape::PLANE, rule: *rule, kernel, account };
+                none.insert(SoupRunner::new(setup, turn)?)
             }
         };
         let (mut soups, mut kinds, mut record) = (Vec::new(), 0, None);
@@ -122,16 +116,14 @@ impl Shared {
             record = record.max(*self.record.lock());
             let soup = symmetry.soup(&format!("{seed_prefix}{index}"));
             let settled = runner.run(&soup, turn)?;
-            let lifespan = settled
-                .as_ref()
-                .map(|settled| runner.lifespan_above(record, &soup, settled, turn))
-                .transpose()?
-                .flatten();
+            let lifespan = match &settled {
+                Some(settled) => runner.lifespan_above(record, &soup, settled, turn)?,
+                None => None,
+            };
             let objects = settled.map(|settled| settled.objects);
-            (record, kinds) = (
-                record.max(lifespan),
-                kinds + 2 + objects.as_ref().map_or(0, |objects| objects.iter().len()),
-            );
+            record = record.max(lifespan);
+            // The result itself takes about as much memory as two objects.
+            kinds += 2 + objects.as_ref().map_or(0, |objects| objects.iter().len());
             soups.push(SoupResult { index, objects, lifespan });
         }
         Ok(Batch {
@@ -142,19 +134,24 @@ impl Shared {
     }
 }
 
-/// Decides, in order, which soups are worth a word.
-struct Judge {
+/// Adds soups to the report in order of index, and decides which are notable enough to list.
+struct Reporter {
     record: Option<u64>,
     /// Hashes of apgcodes.
     seen: HashSet<u64>,
     memory: Reservation,
 }
 
-impl Judge {
-    fn add(&mut self, mut soup: SoupResult, is_wanted: bool, report: &mut Report) -> Result<()> {
+impl Reporter {
+    fn add(
+        &mut self,
+        mut soup: SoupResult,
+        reports_each_soup: bool,
+        report: &mut Report,
+    ) -> Result<()> {
         soup.lifespan = soup.lifespan.filter(|&lifespan| Some(lifespan) > self.record);
         self.record = self.record.max(soup.lifespan);
-        if self.seen.len() >= MOST_KINDS {
+        if self.seen.len() >= MAX_KINDS {
             self.seen.clear();
         }
         let (mut is_notable, mut bytes) = (soup.objects.is_none() || soup.lifespan.is_some(), 0);
@@ -169,7 +166,7 @@ impl Judge {
             bytes += code_bytes;
         }
         report.next_index = soup.index + 1;
-        if is_notable || is_wanted {
+        if is_notable || reports_each_soup {
             self.memory.grow_to(4 * REPORT_BYTES as u64 + 16 * self.seen.capacity() as u64)?;
             report.bytes += bytes + OBJECT_BYTES as usize;
             report.soups.push(soup);
@@ -185,7 +182,7 @@ pub async fn search<F: Future<Output = Result<()>>>(
     work: &Work,
     send: impl Fn(Report) -> F,
 ) -> Result<()> {
-    let (mut left, is_wanted, cores) =
+    let (mut left, reports_each_soup, cores) =
         (plan.indices.clone(), plan.reports_each_soup, work.core_count());
     let idle =
         Mutex::new((0..cores).map(|_| Worker { work: work.subtask(), runner: None }).collect());
@@ -196,11 +193,11 @@ pub async fn search<F: Future<Output = Result<()>>>(
         places: Semaphore::new(cores),
         record: Mutex::default(),
     });
-    let mut judge =
-        Judge { record: None, seen: HashSet::default(), memory: work.account.nothing() };
+    let mut reporter =
+        Reporter { record: None, seen: HashSet::default(), memory: work.account.nothing() };
     let after = |next_index| Report { next_index, ..Report::default() };
-    let (mut running, mut length, mut report, mut reported) =
-        (FuturesOrdered::new(), 1, after(left.start), Instant::now());
+    let (mut running, mut length) = (FuturesOrdered::new(), 1);
+    let (mut report, mut reported_at) = (after(left.start), Instant::now());
     let counted = metrics::counter!("lifestream_soups_total");
     loop {
         while running.len() < RANGES_AHEAD * cores && !left.is_empty() {
@@ -212,13 +209,13 @@ pub async fn search<F: Future<Output = Result<()>>>(
         length = (fitting as u64).clamp(1, LONGEST_RANGE.min(2 * length));
         counted.increment(batch.soups.len() as u64);
         for soup in batch.soups {
-            judge.add(soup, is_wanted, &mut report)?;
-            if report.bytes >= REPORT_BYTES || reported.elapsed() >= REPORT_TIME {
+            reporter.add(soup, reports_each_soup, &mut report)?;
+            if report.bytes >= REPORT_BYTES || reported_at.elapsed() >= REPORT_TIME {
                 let next = after(report.next_index);
                 send(std::mem::replace(&mut report, next)).await?;
-                reported = Instant::now();
+                reported_at = Instant::now();
             }
         }
-        *shared.record.lock() = judge.record;
+        *shared.record.lock() = reporter.record;
     }
 }

@@ -1,11 +1,11 @@
-//! Decompressing within a limit, since a few bytes can stand for any number.
+//! Decompressing within a limit, since a few bytes can unpack to any size.
 
 use std::io::Read;
 
 use crate::error::{Reason, Result};
 use crate::work::{Account, Host, Metered};
 
-/// All that a decompressor gives, unless that is over `limit` bytes.
+/// The decoder's whole output, or None if that is over `limit` bytes.
 pub fn unpack(
     mut decoder: impl Read,
     limit: u64,

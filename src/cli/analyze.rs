@@ -3,9 +3,9 @@
 use clap::Args;
 
 use super::board::BoardFlags;
-use super::connection::{Connection, ConnectionFlags, Store};
+use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::failure::note;
-use super::words::sentence;
+use super::words::describe_fate;
 use super::{Outcome, print};
 use crate::grpc::DEFAULT_ANALYSIS_GENERATIONS;
 use crate::proto::{AnalyzeRequest, BoardInfo, Topology};
@@ -46,7 +46,8 @@ pub fn note_walls(info: Option<&BoardInfo>) {
         info.filter(|info| info.topology() == Topology::Bounded)
     {
         note(&format!(
-            "note: this is on a bounded {width}x{height} board, whose edges stop ships; for the open plane, give --topology infinite"
+            "note: this is on a bounded {width}x{height} board, whose edges stop ships; \
+             for the open plane, give --topology infinite"
         ));
     }
 }
@@ -61,13 +62,13 @@ impl Analyze {
                 .life()
                 .analyze(request)
                 .await
-                .map_err(|status| input.blame(status))?
+                .map_err(|status| input.explain(status))?
                 .into_inner();
             input.warn(reply.info.as_ref());
             note_walls(reply.info.as_ref());
             let fate = reply.fate.unwrap_or_default();
-            print::line(&if json { print::json("Fate", &fate)? } else { sentence(&fate) })
+            print::line(&if json { print::json("Fate", &fate)? } else { describe_fate(&fate) })
         };
-        connection.with(Store::None, analyze).await
+        connection.with(EmbeddedStore::None, analyze).await
     }
 }

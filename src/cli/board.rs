@@ -75,7 +75,7 @@ pub fn size(text: &str) -> Result<(u32, u32), &'static str> {
         .ok_or("write a width and a height, as in 200x100")
 }
 
-/// Tells RLE, an apgcode, a matrix or a picture from a file's name that is mistyped.
+/// Whether this looks like RLE, an apgcode, a matrix or a picture, and not a mistyped file name.
 fn is_pattern_text(argument: &str) -> bool {
     let is_apgcode =
         ["xs", "xp", "xq"].iter().any(|kind| argument.starts_with(kind)) && argument.contains('_');
@@ -93,7 +93,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// A file of that name wins over a pattern's.
+    /// The argument is a file, `-`, or a pattern's name or text. A file that exists comes first.
     pub fn read(path: &Path) -> Outcome<Self> {
         let named = path.to_str().and_then(named_pattern);
         let (mut name, mut bytes) = (path.display().to_string(), Vec::new());
@@ -119,8 +119,8 @@ impl Input {
         if let Some(Cells::File(bytes)) = &self.board.cells { bytes } else { &[] }
     }
 
-    /// The server's complaint, with the user's names for the fields.
-    pub fn blame(&self, status: Status) -> Failure {
+    /// The server's error, with the file's name or the flag in place of the request's field.
+    pub fn explain(&self, status: Status) -> Failure {
         let message = describe(&status);
         let (field, cause) = message.split_once(": ").unwrap_or_default();
         let subject = match field {
@@ -155,7 +155,7 @@ impl Input {
             .life()
             .advance(request)
             .await
-            .map_err(|status| self.blame(status))?
+            .map_err(|status| self.explain(status))?
             .into_inner();
         self.warn(reply.info.as_ref());
         Ok((reply.info.unwrap_or_default(), reply.frame.unwrap_or_default()))

@@ -88,9 +88,9 @@ fn list(file: &CallersFile) -> Outcome {
 /// Lets `edit` change the table of callers. A missing file counts as an empty one.
 fn change(path: &Path, edit: impl FnOnce(&mut dyn TableLike) -> Result<(), String>) -> Outcome {
     let failed = |cause: &dyn std::fmt::Display| in_file(path, cause);
-    // The file is replaced, so it is its folder that two of these commands take turns on.
+    // Concurrent commands lock the folder, because a lock on the file is lost when it is replaced.
     #[cfg(unix)]
-    let _turn = {
+    let _lock = {
         let folder =
             std::fs::File::open(path.with_file_name(".")).map_err(|error| failed(&error))?;
         folder.lock().map(|()| folder).map_err(|error| failed(&error))?
@@ -98,9 +98,9 @@ fn change(path: &Path, edit: impl FnOnce(&mut dyn TableLike) -> Result<(), Strin
     let text = if path.exists() { file::read_text(path)? } else { String::new() };
     CallersFile::parse(&text, path)?;
     let mut document: DocumentMut = text.parse().map_err(|error| failed(&error))?;
-    let mut headless = Table::new();
-    headless.set_implicit(true);
-    let callers = document.entry("callers").or_insert(headless.into()).as_table_like_mut();
+    let mut empty = Table::new();
+    empty.set_implicit(true);
+    let callers = document.entry("callers").or_insert(empty.into()).as_table_like_mut();
     edit(callers.ok_or_else(|| failed(&"callers is not a table"))?)
         .map_err(|cause| failed(&cause))?;
     draft::replace(path, document.to_string().as_bytes()).map_err(|error| failed(&error))

@@ -21,7 +21,8 @@ use crate::proto::session_service_client::SessionServiceClient;
 use crate::server::{Security, Server, Settings};
 use crate::session::store::names_a_database;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(20);
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -70,9 +71,9 @@ pub struct ConnectionFlags {
 }
 
 #[derive(Clone)]
-pub struct Credentials(Option<AsciiMetadataValue>);
+pub struct BearerToken(Option<AsciiMetadataValue>);
 
-impl Interceptor for Credentials {
+impl Interceptor for BearerToken {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         if let Some(value) = &self.0 {
             request.metadata_mut().insert("authorization", value.clone());
@@ -81,7 +82,7 @@ impl Interceptor for Credentials {
     }
 }
 
-type Transport = InterceptedService<Channel, Credentials>;
+type Transport = InterceptedService<Channel, BearerToken>;
 
 #[derive(Clone)]
 pub struct Connection {
@@ -101,8 +102,9 @@ impl Connection {
 }
 
 /// Which store an embedded server opens.
-pub enum Store {
+pub enum EmbeddedStore {
     None,
+    /// Without a name, it is the default folder.
     Folder(Option<String>),
 }
 
@@ -110,13 +112,13 @@ pub fn read(path: &Path) -> Outcome<Vec<u8>> {
     std::fs::read(path).map_err(|error| in_file(path, error))
 }
 
-async fn embed(store: Store, token: &str) -> Outcome<Server> {
+async fn embed(store: EmbeddedStore, token: &str) -> Outcome<Server> {
     let flags = ["--listen", "127.0.0.1:0", "--unary-timeout", "1year", "--stall-timeout", "1year"];
     let mut settings = Settings::from_flags(flags)?;
     // Other users of this machine can reach its port, but do not know the token.
     settings.security = Security { own_token: Some(token.into()), ..Security::default() };
     settings.metrics_listen = None;
-    let Store::Folder(folder) = store else {
+    let EmbeddedStore::Folder(folder) = store else {
         return Ok(Server::with_settings(settings, false).await?);
     };
     if folder.as_deref().is_some_and(names_a_database) {
@@ -130,7 +132,7 @@ impl ConnectionFlags {
     /// Runs `command` until it ends or a signal comes, and then stops any embedded server.
     pub async fn with(
         &self,
-        store: Store,
+        store: EmbeddedStore,
         command: impl AsyncFnOnce(Connection) -> Outcome,
     ) -> Outcome {
         if self.server.len() > 1 {
@@ -139,19 +141,19 @@ impl ConnectionFlags {
         self.with_all(store, async |mut connections| command(connections.remove(0)).await).await
     }
 
-    /// Likewise, with a connection to each server. Where there are several, some may be down.
+    /// Like [`Self::with`], with a connection to each server. Of several, some may be down.
     pub async fn with_all(
         &self,
-        store: Store,
+        store: EmbeddedStore,
         command: impl AsyncFnOnce(Vec<Connection>) -> Outcome,
     ) -> Outcome {
         let mut embedded = None;
         let work = async {
             let mut connections = Vec::new();
             for address in &self.server {
-                let filed = self.token_file.as_deref().map(read_tokens).transpose()?;
+                let from_file = self.token_file.as_deref().map(read_tokens).transpose()?;
                 let token =
-                    filed.and_then(|tokens| tokens.into_iter().next()).or(self.token.clone());
+                    from_file.and_then(|tokens| tokens.into_iter().next()).or(self.token.clone());
                 connections.push(connect(self.endpoint(address)?, token, self.server.len()).await?);
             }
             if connections.is_empty() {
@@ -195,13 +197,14 @@ impl ConnectionFlags {
     }
 }
 
-/// `servers` is how many the user has named.
+/// `servers` is how many the user has named: 0 means the embedded one. With several, connecting
+/// is left to the first call, so that one that is down does not stop the command.
 async fn connect(endpoint: Endpoint, token: Option<String>, servers: usize) -> Outcome<Connection> {
     let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
-    let credentials = Credentials(header.map_err(|_| "--token: it must be ASCII")?);
+    let bearer = BearerToken(header.map_err(|_| "--token: it must be ASCII")?);
     let endpoint = with_safe_windows(endpoint)
-        .connect_timeout(PATIENCE)
-        .http2_keep_alive_interval(2 * PATIENCE);
+        .connect_timeout(CONNECT_TIMEOUT)
+        .http2_keep_alive_interval(KEEPALIVE_INTERVAL);
     let unreachable =
         |error| format!("cannot reach the server at {}: {}", endpoint.uri(), causes(&error));
     let channel = if servers > 1 {
@@ -210,7 +213,7 @@ async fn connect(endpoint: Endpoint, token: Option<String>, servers: usize) -> O
         endpoint.connect().await.map_err(unreachable)?
     };
     Ok(Connection {
-        transport: InterceptedService::new(channel, credentials),
+        transport: InterceptedService::new(channel, bearer),
         is_embedded: servers == 0,
         address: endpoint.uri().to_string(),
     })

@@ -23,7 +23,7 @@ pub enum Subject {
 }
 
 pub enum Event {
-    /// In all its parts.
+    /// One frame, in all its parts.
     Frame(Vec<Frame>),
     /// The whole board, in all its parts, to start a new stream from.
     Checkpoint(Vec<Frame>),
@@ -44,8 +44,9 @@ pub struct Feed {
     failing_since: Option<Instant>,
 }
 
-/// Proxies report a dead backend as `INTERNAL` or `UNKNOWN`. The server's own errors have a reason.
-pub fn is_passing(status: &Status) -> bool {
+/// Whether a retry may succeed. The server's own errors have a reason; one without is from the
+/// transport or a proxy, which may report a dead backend as `INTERNAL` or `UNKNOWN`.
+pub fn is_transient(status: &Status) -> bool {
     match status.get_details_error_info() {
         Some(info) => {
             status.code() == Code::Unavailable
@@ -65,19 +66,18 @@ pub fn numbers_only(bounds: bool) -> View {
 
 impl Feed {
     pub fn new(connection: &Connection, subject: Subject) -> Self {
-        let (events, parts) = (VecDeque::new(), Vec::new());
         Self {
             connection: connection.clone(),
             subject,
             stream: None,
-            events,
-            parts,
+            events: VecDeque::new(),
+            parts: Vec::new(),
             last: None,
             failing_since: None,
         }
     }
 
-    /// Nothing may be asked for after an end or an error.
+    /// It must not be called again after an end or an error.
     pub async fn next(&mut self) -> Result<Event, Status> {
         loop {
             if let Some(event) = self.events.pop_front() {
@@ -86,7 +86,7 @@ impl Feed {
             let Err(status) = self.receive().await else { continue };
             (self.stream, self.parts) = (None, Vec::new());
             let is_first_failure = self.failing_since.is_none();
-            if !is_passing(&status)
+            if !is_transient(&status)
                 || self.failing_since.get_or_insert_with(Instant::now).elapsed() > GIVE_UP_AFTER
             {
                 return Err(status);
@@ -162,7 +162,7 @@ async fn open(
                 .boxed()
         }
         Subject::Session(mut request) => {
-            // One that skips frames has no gap to fill, and history may not reach back to it.
+            // A watch that skips frames resumes at the newest, since history may be gone.
             if let Some((generation, revision)) =
                 last.filter(|_| request.max_frames_per_second == 0.0)
             {

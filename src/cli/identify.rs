@@ -3,8 +3,8 @@
 use clap::Args;
 
 use super::analyze::{StudyFlags, note_walls};
-use super::connection::{Connection, Store};
-use super::words::sentence;
+use super::connection::{Connection, EmbeddedStore};
+use super::words::describe_fate;
 use super::{Outcome, print};
 use crate::proto::{Cycle, Growth, IdentifyRequest, IdentifyResponse, ObjectCount};
 
@@ -45,19 +45,22 @@ fn describe_growth(growth: &Growth) -> String {
     let Growth { period, stream_period, cells_per_period, .. } = growth;
     match growth.proved {
         true if stream_period < period => format!(
-            "It is a gun of period {period} whose streams have period {stream_period}, proved to gain {cells_per_period} cells every {period} generations for ever."
+            "It is a gun of period {period} whose streams have period {stream_period}, \
+             proved to gain {cells_per_period} cells every {period} generations for ever."
         ),
         true => format!(
-            "It is a gun of period {period}, proved to gain {cells_per_period} cells in each for ever."
+            "It is a gun of period {period}, \
+             proved to gain {cells_per_period} cells in each for ever."
         ),
         false => format!(
-            "It was seen to gain {cells_per_period} cells every {period} generations, which is not proved to go on."
+            "It was seen to gain {cells_per_period} cells every {period} generations, \
+             which is not proved to go on."
         ),
     }
 }
 
 fn describe(reply: &IdentifyResponse) -> String {
-    let fate = sentence(&reply.fate.unwrap_or_default());
+    let fate = describe_fate(&reply.fate.unwrap_or_default());
     let mut lines = vec![reply.growth.as_ref().map_or(fate, describe_growth)];
     lines.extend(reply.cycle.as_ref().map(describe_cycle));
     lines.extend(rows(reply.growth.as_ref().map_or(&reply.objects, |growth| &growth.emits)));
@@ -75,7 +78,7 @@ impl Identify {
                 .life()
                 .identify(request)
                 .await
-                .map_err(|status| input.blame(status))?
+                .map_err(|status| input.explain(status))?
                 .into_inner();
             input.warn(reply.info.as_ref());
             note_walls(reply.info.as_ref());
@@ -85,6 +88,6 @@ impl Identify {
                 describe(&reply)
             })
         };
-        connection.with(Store::None, identify).await
+        connection.with(EmbeddedStore::None, identify).await
     }
 }

@@ -11,7 +11,7 @@ use super::Outcome;
 use super::choice::choice;
 use super::failure::{note, printable};
 use super::feed::{Event, Feed};
-use super::words::farewell;
+use super::words::describe_end;
 use crate::proto::{self, Encoding, Frame, Rect, View, frame::Cells};
 
 #[derive(Args)]
@@ -106,13 +106,8 @@ pub fn cells_text(parts: Vec<Frame>, origin: (i64, i64)) -> String {
         match &part.cells {
             Some(Cells::Pattern(piece)) => text += piece,
             Some(Cells::Points(points)) => {
-                text.extend(
-                    points
-                        .x
-                        .iter()
-                        .zip(&points.y)
-                        .map(|(x, y)| format!("{} {}\n", x - origin.0, y - origin.1)),
-                );
+                let cells = points.x.iter().zip(&points.y);
+                text.extend(cells.map(|(x, y)| format!("{} {}\n", x - origin.0, y - origin.1)));
             }
             _ => {}
         }
@@ -139,13 +134,14 @@ fn plain(parts: Vec<Frame>) -> String {
 }
 
 impl PrintFlags {
-    pub fn name_a_form(&self) -> bool {
+    /// Whether `--json` or `--encoding` was given.
+    pub fn has_format(&self) -> bool {
         self.json || self.encoding.is_some()
     }
 
     /// Whether the user asked for printed frames, even on a terminal.
     pub fn are_given(&self) -> bool {
-        self.name_a_form() || self.viewport.is_some()
+        self.has_format() || self.viewport.is_some()
     }
 
     pub fn view(&self) -> View {
@@ -166,7 +162,7 @@ impl PrintFlags {
     }
 }
 
-/// Passes each frame of a feed to `show` until it ends, or `show` has had enough.
+/// Passes each frame of a feed to `show`, until the feed ends or `show` returns false.
 pub async fn follow(mut feed: Feed, mut show: impl FnMut(Vec<Frame>) -> Outcome<bool>) -> Outcome {
     loop {
         match feed.next().await? {
@@ -183,7 +179,7 @@ pub async fn follow(mut feed: Feed, mut show: impl FnMut(Vec<Frame>) -> Outcome<
             Event::Checkpoint(_) => {}
             Event::Interrupted(cause) => note(&format!("{cause}; resuming")),
             Event::End(end) => {
-                farewell(&end).inspect(|words| note(words));
+                describe_end(&end).inspect(|words| note(words));
                 return Ok(());
             }
         }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::board::{BoardFlags, Input};
-use super::connection::{Connection, ConnectionFlags, Store};
-use super::course::Course;
+use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::draft::Draft;
 use super::failure::in_file;
 use super::feed::{Subject, numbers_only};
-use super::output::{Animation, Canvas, Credits, Format, ImageFlags, Output, Still};
+use super::output::{Animation, Canvas, Credits, Format, ImageFlags, Output, Snapshot};
+use super::passes::Passes;
 use super::print::{PrintFlags, rate};
 use super::{Failure, Outcome, viewer};
 use crate::proto::{Encoding, Frame, Rect, SimulateRequest};
@@ -27,7 +27,8 @@ Examples:
   cat board.csv | lifestream run - --generations 1";
 
 const MAX_GIF_FRAMES: u64 = 10_000;
-const MOST_GIF_CELLS: u64 = 1024;
+/// A larger area is zoomed out.
+const MAX_GIF_SIDE_CELLS: u64 = 1024;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -83,12 +84,13 @@ impl Run {
             [("--output", self.output.as_deref()), ("--populations", self.populations_file())]
         {
             if path.is_some() && is_endless {
-                return Err(format!("{flag} needs a last board: give --generations (0 only converts) or --until-settled").into());
+                let advice = "give --generations (0 only converts) or --until-settled";
+                return Err(format!("{flag} needs a last board: {advice}").into());
             }
         }
         let input = self.board.read()?;
         self.connection
-            .with(Store::None, async |connection| self.run(&connection, input).await)
+            .with(EmbeddedStore::None, async |connection| self.run(&connection, input).await)
             .await
     }
 
@@ -122,45 +124,46 @@ impl Run {
                 .await;
         }
 
-        let course = Course { connection, request, info, start };
-        // In a picture, the viewport says what to draw.
+        let passes = Passes { connection, request, info, start };
+        // With a picture, --viewport says what to draw, and does not ask for printed frames.
         let is_picture =
             output.as_ref().is_some_and(|output| !matches!(output.format, Format::Text(_)));
         let prints =
-            !saves || if is_picture { self.print.name_a_form() } else { self.print.are_given() };
-        let mut last = course.request.end_generation.filter(|_| !self.until_settled);
+            !saves || if is_picture { self.print.has_format() } else { self.print.are_given() };
+        let mut last = passes.request.end_generation.filter(|_| !self.until_settled);
         if prints {
-            last = unless_pipe_closed(self.print_frames(&course).await)?.or(last);
+            last = unless_pipe_closed(self.print_frames(&passes).await)?.or(last);
         }
         if self.populations.is_some() {
-            last = unless_pipe_closed(self.write_populations(&course).await)?.or(last);
+            last = unless_pipe_closed(self.write_populations(&passes).await)?.or(last);
         }
         let Some(output) = output else { return Ok(()) };
         let contents = match output.format {
-            Format::Gif => self.animate(&course).await?,
-            format => self.last_board(&course, format, last, &Credits::of(input.file())).await?,
+            Format::Gif => self.animate(&passes).await?,
+            format => self.last_board(&passes, format, last, &Credits::of(input.file())).await?,
         };
         output.save(&contents)
     }
 
-    /// Like the next, it returns the last frame's generation.
-    async fn print_frames(&self, course: &Course<'_>) -> Outcome<u64> {
-        let mut last = course.start;
+    /// Returns the last frame's generation.
+    async fn print_frames(&self, passes: &Passes<'_>) -> Outcome<u64> {
+        let mut last = passes.start;
         let print = |parts: Vec<Frame>| {
             last = parts[0].generation();
             self.print.print(parts).map(|()| true)
         };
-        course.follow(course.request.clone(), print).await.map(|()| last)
+        passes.follow(passes.request.clone(), print).await.map(|()| last)
     }
 
-    async fn write_populations(&self, course: &Course<'_>) -> Outcome<u64> {
+    /// Returns the last frame's generation.
+    async fn write_populations(&self, passes: &Passes<'_>) -> Outcome<u64> {
         let write = async |file: &mut dyn Write| {
             let mut file = BufWriter::new(file);
             writeln!(file, "generation,population")?;
             let row = |parts: Vec<Frame>| {
                 Ok(writeln!(file, "{},{}", parts[0].generation(), parts[0].population())?)
             };
-            let last = course.each_frame(numbers_only(false), row).await?;
+            let last = passes.each_frame(numbers_only(false), row).await?;
             Ok(file.flush().map(|()| last)?)
         };
         let Some(path) = self.populations_file() else {
@@ -173,46 +176,48 @@ impl Run {
 
     async fn last_board(
         &self,
-        course: &Course<'_>,
+        passes: &Passes<'_>,
         format: Format,
         last: Option<u64>,
         credits: &Credits,
     ) -> Outcome<Vec<u8>> {
         let last = match last {
             Some(last) => last,
-            None => course.each_frame(numbers_only(false), |_| Ok(())).await?,
+            None => passes.each_frame(numbers_only(false), |_| Ok(())).await?,
         };
         let mut life = None;
         if format == Format::Png
             && self.print.viewport.is_none()
-            && course.info.width.min(course.info.height) == 0
+            && passes.info.width.min(passes.info.height) == 0
         {
-            life = course
+            life = passes
                 .frame_at(last, numbers_only(true))
                 .await?
                 .first()
                 .and_then(|frame| frame.bounds);
         }
-        let still = Still::new(format, &course.info, self.print.viewport, life, &self.image)?;
-        still.contents(&course.info, course.frame_at(last, still.view()).await?, credits)
+        let snapshot = Snapshot::new(format, &passes.info, self.print.viewport, life, &self.image)?;
+        snapshot.contents(&passes.info, passes.frame_at(last, snapshot.view()).await?, credits)
     }
 
     /// A first pass finds what the picture must cover.
-    async fn animate(&self, course: &Course<'_>) -> Outcome<Vec<u8>> {
+    async fn animate(&self, passes: &Passes<'_>) -> Outcome<Vec<u8>> {
         let (mut life, mut count) = (None, 0);
         let measure = |parts: Vec<Frame>| {
-            (life, count) = (life.into_iter().chain(parts[0].bounds).reduce(union), count + 1);
+            life = life.into_iter().chain(parts[0].bounds).reduce(union);
+            count += 1;
             if count > MAX_GIF_FRAMES {
-                return Err(format!("a .gif has at most {MAX_GIF_FRAMES} frames; give fewer --generations, or a --stride").into());
+                let advice = "give fewer --generations, or a --stride";
+                return Err(format!("a .gif has at most {MAX_GIF_FRAMES} frames; {advice}").into());
             }
             Ok(())
         };
-        course.each_frame(numbers_only(true), measure).await?;
+        passes.each_frame(numbers_only(true), measure).await?;
         let canvas =
-            Canvas::new(&course.info, self.print.viewport, life, MOST_GIF_CELLS, &self.image)?;
+            Canvas::new(&passes.info, self.print.viewport, life, MAX_GIF_SIDE_CELLS, &self.image)?;
         let view = canvas.view();
         let mut animation = Animation::new(canvas, self.fps.unwrap_or(20.0))?;
-        course.each_frame(view, |parts| animation.add(&parts)).await?;
+        passes.each_frame(view, |parts| animation.add(&parts)).await?;
         animation.finish()
     }
 }

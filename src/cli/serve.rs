@@ -10,7 +10,7 @@ pub async fn serve(settings: Settings) -> Outcome {
     // Listening for signals starts before the server does, so that no early one is missed.
     let (mut stops, mut hangups) = (signals::stops()?, signals::hangups()?);
     #[cfg(unix)]
-    let _ignored = prepare_process()?;
+    let _file_size_handler = prepare_process()?;
     let server = Server::with_settings(settings, true).await?;
     let reloading = async {
         while hangups.next().await.is_some() {
@@ -21,8 +21,8 @@ pub async fn serve(settings: Settings) -> Outcome {
         }
     };
     tokio::select! {
-    _ = stops.next() => {}
-    () = reloading => {}
+        _ = stops.next() => {}
+        () = reloading => {}
     }
     server.shut_down().await;
     Ok(())

@@ -7,7 +7,7 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-pub fn describe(info: &BoardInfo) -> String {
+pub fn describe_board(info: &BoardInfo) -> String {
     match info.topology() {
         Topology::Torus => format!("{} on a {}x{} torus", info.rule, info.width, info.height),
         Topology::Bounded => format!("{} on a {}x{} board", info.rule, info.width, info.height),
@@ -16,7 +16,7 @@ pub fn describe(info: &BoardInfo) -> String {
     }
 }
 
-pub fn sentence(fate: &Fate) -> String {
+pub fn describe_fate(fate: &Fate) -> String {
     let (generation, period, cells) =
         (fate.generation(), fate.period, counted(fate.population(), "cell"));
     match fate.kind() {
@@ -42,8 +42,8 @@ pub fn sentence(fate: &Fate) -> String {
 }
 
 /// What there is to say about how a stream ended.
-pub fn farewell(end: &End) -> Option<String> {
+pub fn describe_end(end: &End) -> Option<String> {
     let deleted =
         (end.reason() == EndReason::SessionDeleted).then(|| "The session was deleted.".into());
-    end.fate.as_ref().map(sentence).or(deleted)
+    end.fate.as_ref().map(describe_fate).or(deleted)
 }

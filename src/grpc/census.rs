@@ -100,7 +100,8 @@ pub fn plan(request: proto::SearchSoupsRequest) -> Result<Plan> {
         parse_rule(&rule).map_err(|error| error.in_field("rule"))?
     };
     if !rule.is_isotropic() {
-        let cause = "a census needs a rule with Life's symmetries, since an apgcode stands for every turn and mirror image of an object";
+        let cause = "a census needs a rule with Life's symmetries, \
+                     since an apgcode stands for every turn and mirror image of an object";
         return Err(Reason::Unsupported.because(cause).in_field("rule"));
     }
     let end = count.map_or(Some(u64::MAX), |count| first_index.checked_add(count));
@@ -132,13 +133,13 @@ fn response(report: Report) -> SearchSoupsResponse {
 /// The search is a task of its own, because a stream whose client does not read is not polled,
 /// and must still meet its deadline.
 pub fn spawn_search(plan: Plan, resources: Arc<Resources>, call: Arc<Call>) -> Reports {
-    let ((sender, receiver), work, first) =
-        (mpsc::channel(1), call.work.clone(), plan.indices.start);
+    let (sender, receiver) = mpsc::channel(1);
+    let (work, first) = (call.work.clone(), plan.indices.start);
     let producer = async move {
-        let patience = resources.stall_timeout;
+        let stall_timeout = resources.stall_timeout;
         let send = async |report: Report| {
-            let sent = sender.send_timeout(response(report), patience).await;
-            sent.map_err(|_| Error::reader_stalled(patience))
+            let sent = sender.send_timeout(response(report), stall_timeout).await;
+            sent.map_err(|_| Error::reader_stalled(stall_timeout))
         };
         work.limit(search(plan, resources, &work, send)).await
     };
@@ -149,10 +150,8 @@ pub fn spawn_search(plan: Plan, resources: Arc<Resources>, call: Arc<Call>) -> R
             Ok(Some(message)) => message,
             Err(_) => SearchSoupsResponse { next_index, ..Default::default() },
             Ok(None) => {
-                return Some((
-                    Err(task.await.unwrap_or_else(|_| Err(Error::panicked())).err()?.into()),
-                    None,
-                ));
+                let outcome = task.await.unwrap_or_else(|_| Err(Error::panicked()));
+                return outcome.err().map(|error| (Err(error.into()), None));
             }
         };
         let next_index = message.next_index;

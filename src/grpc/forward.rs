@@ -1,7 +1,8 @@
 //! Passes a call on to the replica that owns its session.
 //!
 //! The caller's token goes along as it is. Its address and certificate cannot, so the forwarder
-//! states them, and proves that it is a replica with the owner's secret, which only the store holds.
+//! states them in headers. It proves that it is a replica by sending the owner's secret, which it
+//! can only have read from the store.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -20,7 +21,7 @@ use crate::proto::session_service_client::SessionServiceClient;
 use crate::session::failing_over;
 use crate::session::store::Replica;
 
-/// Marks a call that has had its one hop.
+/// Marks a call that has been forwarded, so that it is not forwarded again.
 const FORWARDED: &str = "lifestream-forwarded";
 
 const SECRET: &str = "lifestream-secret";
@@ -29,9 +30,9 @@ const ADDRESS: &str = "lifestream-address";
 const CERTIFICATE: &str = "lifestream-certificate";
 
 /// An owner that has frozen is noticed within twice this, about when its lease runs out.
-const PATIENCE: Duration = Duration::from_millis(2500);
+const OWNER_TIMEOUT: Duration = Duration::from_millis(2500);
 
-/// Replicas come and go, and so do their addresses.
+/// The cache is emptied at this size, because it keeps the addresses of replicas that are gone.
 const MAX_CHANNELS: usize = 1024;
 
 pub type Client = SessionServiceClient<Channel>;
@@ -58,14 +59,14 @@ impl Forwarder {
                 Reason::FailingOver.because(format!("cannot call the owner: {}", causes(&error)))
             })?;
         let endpoint = with_safe_windows(endpoint)
-            .connect_timeout(PATIENCE)
-            .http2_keep_alive_interval(PATIENCE)
-            .keep_alive_timeout(PATIENCE);
+            .connect_timeout(OWNER_TIMEOUT)
+            .http2_keep_alive_interval(OWNER_TIMEOUT)
+            .keep_alive_timeout(OWNER_TIMEOUT);
         Ok(endpoint.connect_lazy())
     }
 
     /// For calls with one reply, which share a connection.
-    pub fn shared(&self, owner: &str) -> Result<Client> {
+    pub fn shared_client(&self, owner: &str) -> Result<Client> {
         let mut channels = self.channels.lock();
         if channels.len() >= MAX_CHANNELS {
             channels.clear();
@@ -75,14 +76,14 @@ impl Forwarder {
         Ok(Client::new(channel))
     }
 
-    /// For a stream, which gets its own so that it blocks nothing when its reader stalls.
-    pub fn apart(&self, owner: &str) -> Result<Client> {
+    /// For a stream, which gets its own connection so that a stalled reader blocks no other call.
+    pub fn dedicated_client(&self, owner: &str) -> Result<Client> {
         self.channel(owner).map(Client::new)
     }
 }
 
 /// The message again, with the caller's credentials and what is left of its deadline.
-pub fn onward<T>(
+pub fn forwarded_request<T>(
     message: T,
     metadata: &MetadataMap,
     call: &Call,
@@ -108,11 +109,12 @@ pub fn onward<T>(
     Ok(request)
 }
 
-/// The caller's end, if another replica has forwarded the call. `secret` is this replica's.
+/// The original caller's address and certificate, if another replica has forwarded the call.
+/// `secret` is this replica's.
 pub fn vouched(headers: &HeaderMap, secret: &TokenDigest) -> Result<Option<Peer>> {
     let text = |key| headers.get(key).and_then(|value| value.to_str().ok());
     let Some(offered) = text(SECRET) else { return Ok(None) };
-    // It may be meant for an earlier process at this address. If so, trying again will help.
+    // A wrong secret may be that of an earlier process at this address, so the error is retryable.
     let address = text(ADDRESS).filter(|_| digest(offered) == *secret);
     let address = address.and_then(|address| address.parse().ok()).ok_or_else(failing_over)?;
     let certificate = text(CERTIFICATE).map(|names| names.split(',').map(str::to_owned).collect());
@@ -120,7 +122,7 @@ pub fn vouched(headers: &HeaderMap, secret: &TokenDigest) -> Result<Option<Peer>
 }
 
 /// The owner's own errors go back as they are. Any other means that it was not reached.
-pub fn relayed(status: Status) -> Status {
+pub fn relayed_status(status: Status) -> Status {
     if status.get_details_error_info().is_some() {
         return Status::with_details(
             status.code(),

@@ -1,4 +1,4 @@
-//! The standard health service. The library's own cannot report `SERVICE_UNKNOWN`.
+//! The standard health service. That of `tonic-health` cannot report `SERVICE_UNKNOWN`.
 
 use std::sync::Arc;
 
@@ -34,17 +34,18 @@ impl Health {
 struct Watch {
     health: Health,
     service: String,
-    told: Option<ServingStatus>,
+    last_sent: Option<ServingStatus>,
     call: Arc<Call>,
 }
 
 impl Watch {
-    /// None once it has told of the shutdown, so that a watcher does not hold the server open.
+    /// The next change of status. None once the shutdown has been reported, so that a watcher does
+    /// not hold the server open.
     async fn next(&mut self) -> Result<Option<ServingStatus>, Status> {
         loop {
             let is_last = self.health.shutdown.is_cancelled();
             let status = self.health.status(&self.service);
-            if self.told.replace(status) != Some(status) {
+            if self.last_sent.replace(status) != Some(status) {
                 return Ok(Some(status));
             } else if is_last {
                 return Ok(None);
@@ -85,7 +86,7 @@ impl health_server::Health for Health {
         request: Request<HealthCheckRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
         let (call, service) = (Call::of(&request), request.into_inner().service);
-        let watch = Watch { health: self.clone(), service, told: None, call };
+        let watch = Watch { health: self.clone(), service, last_sent: None, call };
         let statuses = stream::try_unfold(watch, async |mut watch| {
             let status = watch.next().await?;
             Ok(status.map(|status| (HealthCheckResponse { status: status.into() }, watch)))

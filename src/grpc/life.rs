@@ -37,8 +37,8 @@ impl Header for BoardInfo {
     }
 }
 
-/// An `Advance` of more generations than this is not even tried in a light turn.
-const MOST_LIGHT_GENERATIONS: u64 = 1024;
+/// An `Advance` of more generations than this goes straight to a worker thread.
+const MAX_LIGHT_GENERATIONS: u64 = 1024;
 
 /// A request's board and view, before they are read.
 struct Input {
@@ -52,7 +52,7 @@ impl Input {
     fn load(&mut self, turn: &Turn) -> Result<(Board, View, BoardInfo)> {
         let account = self.resources.board_account(&self.call.work);
         let (board, reading) = self.resources.loader(&account, turn).load(&self.board)?;
-        // Only a light turn can be started over, and so need the request again.
+        // A try on the network thread may be repeated on a worker, and so keeps the request.
         if !turn.is_light() {
             self.board = BoardSpec::default();
             self.call.request_memory().shrink_to(0);
@@ -60,15 +60,8 @@ impl Input {
         let setup = board.setup();
         let view = self.view.resolve(reading.kind, setup.shape)?;
         let info = reply::info(setup.shape, &setup.rule, view.encoding);
-        Ok((
-            board,
-            view,
-            BoardInfo {
-                format: reply::format(reading.format).into(),
-                warnings: reading.warnings,
-                ..info
-            },
-        ))
+        let format = reply::format(reading.format).into();
+        Ok((board, view, BoardInfo { format, warnings: reading.warnings, ..info }))
     }
 }
 
@@ -119,7 +112,7 @@ impl LifeService for Life {
                 )
             }),
         };
-        // What is wrong whatever the file says is refused before a board is made.
+        // A schedule that fails whatever generation the file gives is refused before loading it.
         schedule
             .first_generation(board.generation.filter(|&given| given < 1 << 63).unwrap_or(0))?;
         let (work, mut input) = (&call.work, self.input(&call, board, view));
@@ -149,7 +142,7 @@ impl LifeService for Life {
             board.advance(generations, turn)?;
             Ok((info, input.resources.camera(view, &input.call.work).next_part(&board, turn)?))
         };
-        let may_be_light = call.may_be_light() && generations <= MOST_LIGHT_GENERATIONS;
+        let may_be_light = call.may_be_light() && generations <= MAX_LIGHT_GENERATIONS;
         let (info, frame) = call.limit_unary(call.work.attempt(may_be_light, advance)).await?;
         metrics::counter!("lifestream_generations_total").increment(generations);
         Ok(Response::new(proto::AdvanceResponse {
@@ -180,7 +173,8 @@ impl LifeService for Life {
             self.study(&call, request.board, request.max_generations, fate::identify).await?;
         let reply = census::identity(info, identity);
         if reply.encoded_len() as u64 > MAX_MESSAGE_BYTES {
-            let cause = "the list of objects does not fit in a message of 4 MiB; identify a part of the board";
+            let cause = "the list of objects does not fit in a message of 4 MiB; \
+                         identify a part of the board";
             return Err(Reason::FrameTooLarge.because(cause).into());
         }
         Ok(Response::new(reply))

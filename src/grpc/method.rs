@@ -51,7 +51,7 @@ impl Method {
         self.descriptor.name()
     }
 
-    /// Calls about a session are checked against that session too.
+    /// The lowest role that may call it. A session's own sharing is checked later.
     pub fn least_role(&self) -> Role {
         let computes = self.service == Service::Life && self.name() != "GetServerInfo";
         if computes { Role::Guest } else { Role::Viewer }

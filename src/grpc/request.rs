@@ -4,10 +4,10 @@ use crate::engine::{Rect, Size, coordinate};
 use crate::error::{Error, Result};
 use crate::pattern::{BoardSpec, Format, Soup, Source, Symmetry, Topology};
 use crate::proto::{self, board::Cells};
-
 use crate::simulation::Pacer;
 use crate::view::{Encoding, ViewSpec};
 
+/// The enum value with this number.
 pub fn known<T: TryFrom<i32>>(field: &'static str, number: i32) -> Result<T> {
     T::try_from(number)
         .map_err(|_| Error::invalid(field, format!("{number} is no value that this server knows")))

@@ -14,6 +14,7 @@ use crate::session::{
 
 pub const MAX_STAMPS: usize = 10_000;
 const MAX_REQUEST_ID_BYTES: usize = 128;
+const MAX_UID_BYTES: usize = 128;
 const PAGE_TOKEN_PREFIX: &str = "from.";
 
 pub fn new_session(call: &Call, message: proto::CreateSessionRequest) -> Result<NewSession> {
@@ -50,7 +51,7 @@ pub fn import(call: &Call, message: proto::ImportSessionRequest) -> Result<(NewS
     if revision > i64::MAX as u64 {
         return Err(Error::invalid("session.revision", "it must be below 2^63"));
     }
-    if session.uid.len() > MAX_REQUEST_ID_BYTES {
+    if session.uid.len() > MAX_UID_BYTES {
         return Err(Error::invalid("session.uid", "it is not one that an export gave"));
     }
     let proto::BoardInfo { topology, width, height, rule, .. } =
@@ -75,7 +76,7 @@ pub fn import(call: &Call, message: proto::ImportSessionRequest) -> Result<(NewS
         open_to_members: session.open_to_members,
     };
     let mut new = new_session(call, creation)?;
-    // In a creation, no name means the caller.
+    // `new_session` takes an empty creator for the caller, but here it is an admin with no name.
     if is_unnamed {
         new.creator = Some("".into());
     }
@@ -119,8 +120,11 @@ pub fn edit(message: proto::EditSessionRequest) -> Result<EditSpec> {
 
 fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
     use proto::Orientation::*;
-    let field = if index.is_some() { "stamps.orientation" } else { "stamp.orientation" };
-    let (swaps_axes, negates_x, negates_y) = match known(field, message.orientation)? {
+    let (orientation_field, format_field) = match index {
+        Some(_) => ("stamps.orientation", "stamps.format"),
+        None => ("stamp.orientation", "stamp.format"),
+    };
+    let (swaps_axes, negates_x, negates_y) = match known(orientation_field, message.orientation)? {
         Unspecified | Identity => (false, false, false),
         Rotate90 => (true, true, false),
         Rotate180 => (false, true, true),
@@ -133,10 +137,7 @@ fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
     Ok(StampSpec {
         index,
         pattern: message.pattern,
-        format: format(
-            if index.is_some() { "stamps.format" } else { "stamp.format" },
-            message.format,
-        )?,
+        format: format(format_field, message.format)?,
         corner: (message.x, message.y),
         orientation: Orientation { swaps_axes, negates_x, negates_y },
         wraps: message.wrap,
@@ -173,7 +174,8 @@ pub fn target(call: &Call, session_id: &str, expected_uid: &str) -> Result<Targe
     })
 }
 
-/// `kind` keeps different calls apart even if their messages encode alike.
+/// What identifies a retry, if the request has an id. `kind` keeps different calls apart even if
+/// their messages encode alike.
 pub fn ticket(
     call: &Call,
     kind: &str,

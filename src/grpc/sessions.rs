@@ -5,10 +5,9 @@ use std::sync::Arc;
 use futures_util::TryFutureExt;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use prost::Message as _;
-
 use tonic::{Request, Response, Status};
 
-use super::forward::{Client, Forwarder, onward, relayed};
+use super::forward::{Client, Forwarder, forwarded_request, relayed_status};
 use super::stream::{Frames, Header};
 use super::windows::STREAM_WINDOW_BYTES;
 use super::{Call, reply, request, session_request};
@@ -70,16 +69,17 @@ impl SessionCalls {
                 Err(Refusal::Failed(error)) => Err(error.into()),
                 Err(Refusal::Elsewhere(owner)) => {
                     let answer = forward(
-                        self.forwarder.shared(&owner.address)?,
-                        onward(message, &metadata, &call, &owner)?,
+                        self.forwarder.shared_client(&owner.address)?,
+                        forwarded_request(message, &metadata, &call, &owner)?,
                     );
-                    answer.await.map(Response::into_inner).map_err(relayed)
+                    answer.await.map(Response::into_inner).map_err(relayed_status)
                 }
             }
         });
         response.await.map(Response::new)
     }
 
+    /// Watches the session on its owner, and passes the messages on.
     async fn relay(
         &self,
         owner: &Replica,
@@ -88,13 +88,14 @@ impl SessionCalls {
     ) -> Result<BoxStream<'static, Result<WatchSessionResponse, Status>>, Status> {
         let window = call.work.account.reserve(RELAY_BYTES).map_err(Error::from)?;
         let (metadata, _, message) = request.into_parts();
-        let request = onward(message, &metadata, &call, owner)?;
-        let upstream = self.forwarder.apart(&owner.address)?.watch_session(request).await;
-        let state = Some((upstream.map_err(relayed)?.into_inner(), call, window));
+        let request = forwarded_request(message, &metadata, &call, owner)?;
+        let upstream =
+            self.forwarder.dedicated_client(&owner.address)?.watch_session(request).await;
+        let state = Some((upstream.map_err(relayed_status)?.into_inner(), call, window));
         let messages = futures_util::stream::try_unfold(state, async |state| {
             let Some((mut upstream, call, mut window)) = state else { return Ok(None) };
             let message =
-                call.work.limit(async { upstream.message().await.map_err(relayed) }).await?;
+                call.work.limit(async { upstream.message().await.map_err(relayed_status) }).await?;
             // A stream that just stops, as behind a dying proxy, must not look like a normal end.
             let message = message.ok_or_else(failing_over)?;
             window.grow_to(RELAY_BYTES + 2 * message.encoded_len() as u64).map_err(Error::from)?;

@@ -6,7 +6,8 @@ use tonic::transport::Endpoint;
 pub const STREAM_WINDOW_BYTES: u32 = 128 << 10;
 
 /// The HTTP/2 library charges up to 256 bytes for each small unread frame, and cuts the
-/// connection when that comes to half of this. A stream's window of the smallest must fit.
+/// connection when that comes to half of this. So this is large enough for a whole stream
+/// window of the smallest frames.
 const CONNECTION_WINDOW_BYTES: u32 = 256 * STREAM_WINDOW_BYTES;
 
 /// With the defaults, a reader that pauses blocks the other calls, or loses the connection.

@@ -15,7 +15,7 @@ use crate::grpc::Forwarder;
 use crate::resources::Resources;
 use crate::work::Quota;
 
-/// All that those files decide.
+/// What is built from the callers, token and TLS files, and what is needed to build it again.
 pub struct CredentialFiles {
     pub access: Access,
     pub forwarder: Arc<Forwarder>,

@@ -28,8 +28,8 @@ impl Limits {
     /// Fits the defaults into the memory that the process may have, and logs the result.
     pub fn choose_memory(&self) -> MemoryLimits {
         let wanted = self.max_memory_bytes.unwrap_or(4 << 30);
-        let tight = affordable_budget().filter(|affordable| affordable.budget_bytes < wanted);
-        let lowered = tight.filter(|_| self.max_memory_bytes.is_none());
+        let too_small = affordable_budget().filter(|affordable| affordable.budget_bytes < wanted);
+        let lowered = too_small.filter(|_| self.max_memory_bytes.is_none());
         let room = lowered.map_or(u64::MAX, |affordable| affordable.budget_bytes);
         let chosen = MemoryLimits {
             budget_bytes: wanted.min(room),
@@ -45,14 +45,14 @@ impl Limits {
             lowered_by = lowered.map(|affordable| affordable.set_by),
             "memory limits"
         );
-        if let Some(affordable) = tight.filter(|_| lowered.is_none()) {
+        if let Some(affordable) = too_small.filter(|_| lowered.is_none()) {
             let (most, limit) = (ByteSize(affordable.budget_bytes), affordable.set_by);
             tracing::warn!("--max-memory-bytes is over the {most} that {limit} leaves room for");
         }
         chosen
     }
 
-    /// A server with a callers file expects strangers, so one address gets less of it.
+    /// A server with a callers file expects strangers, so one address gets a smaller share.
     pub fn choose_connections(&self, has_callers: bool) -> ConnectionLimits {
         let fitting = || affordable_connections().min(30_000) as u32;
         let in_all = self.max_connections.map_or_else(fitting, NonZeroU32::get);
@@ -73,7 +73,7 @@ impl Limits {
         }
     }
 
-    /// For `GetServerInfo`.
+    /// The limits as `GetServerInfo` reports them.
     pub fn by_name(
         &self,
         memory: MemoryLimits,

@@ -53,7 +53,7 @@ pub struct Server {
     stop_on_drop: DropGuard,
     shutdown_timeout: Duration,
     serving: AbortOnDropHandle<()>,
-    _chores: JoinSet<()>,
+    _background_tasks: JoinSet<()>,
 }
 
 impl Server {
@@ -73,9 +73,13 @@ impl Server {
         let memory_limits = limits.choose_memory();
         let connection_limits = limits.choose_connections(settings.security.callers.is_some());
         let resources = Arc::new(resources(&settings, memory_limits)?);
-        let whole = limits.as_quota(memory_limits);
-        let files =
-            Arc::new(CredentialFiles::load(&settings, resources.clone(), whole, shutdown.clone())?);
+        let server_quota = limits.as_quota(memory_limits);
+        let files = Arc::new(CredentialFiles::load(
+            &settings,
+            resources.clone(),
+            server_quota,
+            shutdown.clone(),
+        )?);
         let cannot_listen = |error| {
             bad_setting("--listen", format!("cannot listen on {}: {error}", settings.listen))
         };
@@ -83,10 +87,14 @@ impl Server {
         let address = listener.local_addr().map_err(cannot_listen)?;
 
         let calls = Arc::new(Calls::new(limits.max_streams.get(), limits.unary_timeout));
-        let mut chores = JoinSet::new();
-        chores.spawn(allocator::trim_after_peaks(resources.callers.memory.clone()));
+        let mut background_tasks = JoinSet::new();
+        background_tasks.spawn(allocator::trim_after_peaks(resources.callers.memory.clone()));
         if let Some(address) = settings.metrics_listen {
-            chores.spawn(telemetry::export_metrics(address, resources.clone(), calls.clone())?);
+            background_tasks.spawn(telemetry::export_metrics(
+                address,
+                resources.clone(),
+                calls.clone(),
+            )?);
         }
 
         let secret = new_token();
@@ -112,8 +120,8 @@ impl Server {
             health.clone(),
         )?;
 
-        let (kernel, proxies) =
-            (resources.kernel.name(), Proxies(settings.security.trusted_proxy.clone()));
+        let kernel = resources.kernel.name();
+        let proxies = Proxies(settings.security.trusted_proxy.clone());
         let places = Places::new(connection_limits, proxies.clone());
         let authentication = Authentication {
             files: files.clone(),
@@ -136,7 +144,7 @@ impl Server {
             stop_on_drop: shutdown.drop_guard(),
             shutdown_timeout: limits.shutdown_timeout,
             serving: AbortOnDropHandle::new(serving),
-            _chores: chores,
+            _background_tasks: background_tasks,
         })
     }
 
@@ -156,7 +164,7 @@ impl Server {
     pub async fn shut_down(self) {
         tracing::info!("shutting down");
         drop(self.stop_on_drop);
-        // A stalled reader would keep its connection for ever. Exiting takes a moment too.
+        // A stalled reader would keep its connection for ever. A tenth of the time is left to exit.
         let drained = futures_util::future::join(self.sessions.finish(), self.serving);
         if tokio::time::timeout(self.shutdown_timeout.mul_f64(0.9), drained).await.is_err() {
             tracing::warn!("no longer waiting for the connections that are left");
@@ -194,12 +202,12 @@ async fn open_store(
     settings: &Settings,
     bound: SocketAddr,
     secret: &str,
-    wanted: bool,
+    keeps_sessions: bool,
 ) -> Result<Arc<dyn Store>> {
     let embedded = |folder| Arc::new(Embedded::new(folder, settings.salvage_store));
     match settings.store.as_deref() {
-        _ if !wanted => Ok(embedded(Err("this server keeps no sessions"))),
-        // Nobody asked for this folder, so trouble with it must not stop `LifeService`.
+        _ if !keeps_sessions => Ok(embedded(Err("this server keeps no sessions"))),
+        // The user did not name this folder, so trouble with it must not stop `LifeService`.
         None => {
             let folder = dirs::data_local_dir().map(|folder| folder.join("lifestream"));
             Ok(embedded(folder.ok_or("there is no data directory; give --store")))
@@ -210,6 +218,7 @@ async fn open_store(
         }
         Some(folder) => {
             let store = embedded(Ok(folder.into()));
+            // A folder that the user named is tried now, so that a bad one stops the start.
             store.list("", 1).await?;
             Ok(store)
         }

@@ -14,7 +14,7 @@ use crate::error::{Reason, Result, bad_setting, quote};
 #[derive(Clone)]
 pub struct Origins {
     listed: Vec<String>,
-    is_loopback: bool,
+    listens_on_loopback: bool,
     has_tls: bool,
 }
 
@@ -46,7 +46,7 @@ impl Origins {
         };
         Ok(Self {
             listed: security.allow_origin.iter().map(origin).collect::<Result<_>>()?,
-            is_loopback: listen.ip().to_canonical().is_loopback(),
+            listens_on_loopback: listen.ip().to_canonical().is_loopback(),
             has_tls: security.tls_cert.is_some(),
         })
     }
@@ -60,8 +60,8 @@ impl Origins {
     /// own, either scheme will do, since a proxy may have ended TLS.
     fn own_host<B>(&self, origin: &HeaderValue, request: &Request<B>) -> Option<Authority> {
         let named = || Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok();
-        let (host, origin) =
-            (request.uri().authority().cloned().or_else(named)?, normalise(origin.to_str().ok()?));
+        let host = request.uri().authority().cloned().or_else(named)?;
+        let origin = normalise(origin.to_str().ok()?);
         let schemes = if self.has_tls { &["https"][..] } else { &["https", "http"] };
         schemes
             .iter()
@@ -76,9 +76,10 @@ impl Origins {
         admits_anonymous: impl Fn() -> bool,
     ) -> Result<()> {
         let Some(origin) = request.headers().get(ORIGIN) else { return Ok(()) };
-        // Any site can point its own name at 127.0.0.1, and would then pass for our page.
-        let cannot_be_rebound =
-            |host: Authority| is_loopback(host.host()) || !(self.is_loopback && admits_anonymous());
+        // DNS rebinding: any site can point its name at 127.0.0.1, and so pass for our page.
+        let cannot_be_rebound = |host: Authority| {
+            is_loopback(host.host()) || !(self.listens_on_loopback && admits_anonymous())
+        };
         if self.lists(origin) || self.own_host(origin, request).is_some_and(cannot_be_rebound) {
             return Ok(());
         }

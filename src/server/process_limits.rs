@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-/// What the process needs beside one and a half budgets: see "Sizing" in `docs/operating.md`.
+/// The process needs one and a half times its budget, plus this: see
+/// "Sizing" in `docs/operating.md`.
 const OVERHEAD_BYTES: u64 = 64 << 20;
 
 /// With less than this, not even small calls could be served.
@@ -54,8 +55,8 @@ pub fn affordable_connections() -> u64 {
     u64::MAX
 }
 
-/// The least limit of the process's cgroup and those above it. `membership` is the text of
-/// `/proc/self/cgroup`, and `root` is where cgroups are mounted.
+/// The lowest memory limit of the process's cgroup and those above it. `membership` is the
+/// text of `/proc/self/cgroup`, and `root` is where cgroups are mounted.
 fn cgroup_limit(membership: &str, root: &Path) -> Option<u64> {
     let limit_of = |line: &str| {
         let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;

@@ -18,7 +18,7 @@ use crate::proto::DESCRIPTOR_SETS;
 use crate::proto::life_service_server::LifeServiceServer;
 use crate::proto::session_service_server::SessionServiceServer;
 
-/// Requests of reflection are tiny.
+/// A reflection request holds only a name.
 const MAX_REFLECTION_REQUEST_BYTES: usize = 4 << 10;
 
 type Route = BoxCloneSyncService<Request, Response, Infallible>;
@@ -30,7 +30,7 @@ fn route<S: Next + NamedService>(service: S) -> (&'static str, Route) {
 pub fn router(life: Life, sessions: SessionCalls, health: Health) -> Result<impl Next> {
     let reflection = || {
         let builder = tonic_reflection::server::Builder::configure();
-        // Each version of reflection adds its own proto.
+        // The last two sets are reflection's own, and each version adds its own by itself.
         let sets = DESCRIPTOR_SETS[..3].iter();
         sets.fold(builder, |builder, set| builder.register_encoded_file_descriptor_set(set))
     };

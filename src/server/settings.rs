@@ -1,4 +1,4 @@
-//! The server's flags. Each is also a variable.
+//! The server's flags. Each is also an environment variable.
 
 use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
@@ -180,7 +180,7 @@ pub struct Security {
     #[arg(long, env = "LIFESTREAM_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
     pub trusted_proxy: Vec<IpNet>,
 
-    /// Accepted beside the file's. A command uses one for the server that it embeds.
+    /// One more admin token, with which a command calls the server that it embeds.
     #[arg(skip)]
     pub own_token: Option<String>,
 }

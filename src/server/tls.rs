@@ -57,7 +57,7 @@ fn serving(
     chain: &[u8],
     key: &[u8],
     clients: Option<&[u8]>,
-    are_optional: bool,
+    client_certificate_is_optional: bool,
 ) -> Result<ServerConfig> {
     #[allow(
         deprecated,
@@ -71,7 +71,11 @@ fn serving(
             roots.add_parsable_certificates(certificates("--tls-client-ca", pem)?);
             let builder =
                 WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
-            let builder = if are_optional { builder.allow_unauthenticated() } else { builder };
+            let builder = if client_certificate_is_optional {
+                builder.allow_unauthenticated()
+            } else {
+                builder
+            };
             builder.build().map_err(|error| bad_setting("--tls-client-ca", error))?
         }
     };

@@ -5,7 +5,7 @@ use std::io::Read;
 use flate2::read::MultiGzDecoder;
 
 /// Comments come first, so the rest of a large gzip file need not be unpacked.
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -34,7 +34,8 @@ pub struct Credits(Vec<(Kind, String)>);
 impl Credits {
     pub fn of(file: &[u8]) -> Self {
         let mut unpacked = Vec::new();
-        let is_gzip = MultiGzDecoder::new(file).take(MOST_BYTES).read_to_end(&mut unpacked).is_ok();
+        let is_gzip =
+            MultiGzDecoder::new(file).take(MAX_UNPACKED_BYTES).read_to_end(&mut unpacked).is_ok();
         let (text, ..) = encoding_rs::UTF_8.decode(if is_gzip { &unpacked } else { file });
         let lines = text.split(['\r', '\n']).map(str::trim);
         let credit = |line: &str| {

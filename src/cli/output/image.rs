@@ -14,9 +14,9 @@ use crate::proto::{BoardInfo, Encoding, Frame, Rect, View, frame::Cells};
 const PALETTE: [u8; 6] = [0xff, 0xff, 0xff, 0x16, 0x20, 0x2b];
 
 /// A small board is enlarged to about this many pixels a side.
-const PLEASANT_SIDE: u64 = 640;
+const DEFAULT_SIDE_PIXELS: u64 = 640;
 const LARGEST_DEFAULT_CELL: u64 = 16;
-const MAX_SIDE: u64 = 16_384;
+const MAX_SIDE_PIXELS: u64 = 16_384;
 
 /// Viewers show a shorter delay as a tenth of a second.
 const SHORTEST_DELAY_CENTISECONDS: f64 = 2.0;
@@ -37,13 +37,13 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    /// It shows the viewport, or else a finite board, or else `life` with a margin. An area of
-    /// over `most_cells` a side is zoomed out.
+    /// It shows the viewport, or else a finite board, or else the live cells' bounds, `life`, with a
+    /// margin. An area of over `max_side_cells` a side is zoomed out.
     pub fn new(
         info: &BoardInfo,
         viewport: Option<Rect>,
         life: Option<Rect>,
-        most_cells: u64,
+        max_side_cells: u64,
         flags: &ImageFlags,
     ) -> Outcome<Self> {
         let board = Rect { x: 0, y: 0, width: info.width.into(), height: info.height.into() };
@@ -56,7 +56,8 @@ impl Canvas {
         let cells = viewport
             .or((info.width > 0 && info.height > 0).then_some(board))
             .unwrap_or_else(|| with_margin(life.unwrap_or_default()));
-        let zoom = cells.width.max(cells.height).div_ceil(most_cells).next_power_of_two().ilog2();
+        let zoom =
+            cells.width.max(cells.height).div_ceil(max_side_cells).next_power_of_two().ilog2();
         let span = |first: i64, count: u64| {
             let last = (i128::from(first) + i128::from(count) - 1) >> zoom;
             (first >> zoom, (last - i128::from(first >> zoom) + 1) as u64)
@@ -64,11 +65,12 @@ impl Canvas {
         let ((x, width), (y, height)) = (span(cells.x, cells.width), span(cells.y, cells.height));
         let side = width.max(height).max(1);
         let cell_size =
-            flags.cell_size.unwrap_or((PLEASANT_SIDE / side).clamp(1, LARGEST_DEFAULT_CELL));
-        if side * cell_size > MAX_SIDE {
-            return Err(
-                format!("--cell-size: the picture would be over {MAX_SIDE} pixels a side").into()
-            );
+            flags.cell_size.unwrap_or((DEFAULT_SIDE_PIXELS / side).clamp(1, LARGEST_DEFAULT_CELL));
+        if side * cell_size > MAX_SIDE_PIXELS {
+            return Err(format!(
+                "--cell-size: the picture would be over {MAX_SIDE_PIXELS} pixels a side"
+            )
+            .into());
         }
         Ok(Self { area: Rect { x, y, width, height }, zoom, cell_size })
     }
@@ -88,7 +90,7 @@ impl Canvas {
         ((self.area.width * self.cell_size) as usize, (self.area.height * self.cell_size) as usize)
     }
 
-    /// A place in [`PALETTE`] for each pixel. `parts` are one frame in [`Self::view`].
+    /// An index into [`PALETTE`] for each pixel. `parts` are one frame in [`Self::view`].
     fn pixels(&self, parts: &[Frame]) -> Vec<u8> {
         let ((width, height), side) = (self.size(), self.cell_size as usize);
         let mut pixels = vec![0; width * height];

@@ -41,11 +41,8 @@ pub struct Output {
 impl Output {
     pub fn new(path: &Path) -> Outcome<Self> {
         let name = path.to_string_lossy().to_lowercase();
-        let format = match name
-            .trim_end_matches(".gz")
-            .rsplit_once('.')
-            .map(|(_, extension)| extension)
-        {
+        let extension = name.trim_end_matches(".gz").rsplit_once('.').map(|(_, last)| last);
+        let format = match extension {
             Some("rle") => Format::Text(TextFormat::Rle),
             Some("mc") => Format::Text(TextFormat::Macrocell),
             Some("cells" | "txt") => Format::Text(TextFormat::Plaintext),
@@ -55,7 +52,8 @@ impl Output {
             Some("png") => Format::Png,
             Some("gif") => Format::Gif,
             _ => {
-                let advice = "the name must end in .rle, .mc, .cells, .lif, .json, .csv, .png or .gif, perhaps with .gz";
+                let advice = "the name must end in .rle, .mc, .cells, .lif, .json, .csv, .png \
+                              or .gif, perhaps with .gz";
                 return Err(in_file(path, advice));
             }
         };
@@ -100,11 +98,11 @@ impl TextFormat {
         let generation = parts.first().map_or(0, Frame::generation);
         let cells =
             |parts| cells_text(parts, (i64::from(info.width / 2), i64::from(info.height / 2)));
-        let hashed = || credits.lines(["#N ", "#O ", "#C "]);
+        let rle_comments = || credits.lines(["#N ", "#O ", "#C "]);
         match self {
-            // Both formats need their own first line first.
+            // The credits go after the first line, which both formats reserve for themselves.
             Self::Rle | Self::Macrocell => {
-                cells(parts).replacen('\n', &format!("\n{}", hashed()), 1)
+                cells(parts).replacen('\n', &format!("\n{}", rle_comments()), 1)
             }
             Self::Plaintext => {
                 let credits = credits.lines(["!Name: ", "!Author: ", "!"]);
@@ -126,14 +124,14 @@ fn matrix(parts: Vec<Frame>) -> Vec<String> {
 }
 
 /// How one board is saved: what to ask the server for, and how to make a file of its answer.
-pub enum Still {
+pub enum Snapshot {
     Text(TextFormat),
     Picture(Canvas),
 }
 
-impl Still {
+impl Snapshot {
     /// A picture has a pixel for each cell up to this many a side.
-    const MOST_CELLS: u64 = 8192;
+    const MAX_SIDE_CELLS: u64 = 8192;
 
     /// `life` is the board's bounds, which only a picture needs.
     pub fn new(
@@ -146,7 +144,7 @@ impl Still {
         match format {
             Format::Text(format) => Ok(Self::Text(format)),
             Format::Png => {
-                Canvas::new(info, viewport, life, Self::MOST_CELLS, flags).map(Self::Picture)
+                Canvas::new(info, viewport, life, Self::MAX_SIDE_CELLS, flags).map(Self::Picture)
             }
             Format::Gif => Err("a .gif is made by `lifestream run`; use .png for one board".into()),
         }

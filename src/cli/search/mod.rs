@@ -15,9 +15,9 @@ use indicatif::ProgressBar;
 use tokio::time::{sleep, timeout};
 use tonic::Status;
 
-use super::connection::{Connection, ConnectionFlags, Store};
+use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::failure::{describe, in_file, note};
-use super::feed::is_passing;
+use super::feed::is_transient;
 
 use super::{Outcome, draft, print};
 use crate::proto::SearchSoupsRequest;
@@ -35,11 +35,12 @@ const RANGES_EACH: u64 = 4;
 const LONGEST_RANGE: u64 = 200_000;
 
 /// A server that is silent for three heartbeats is taken for dead.
-const SILENCE: Duration = Duration::from_secs(30);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
-/// How long all servers may be down: if none has ever answered, and if one has.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(300)];
+/// How long all servers may be down, before any has answered and after one has.
+const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -74,7 +75,7 @@ pub struct Search {
 
 /// What the servers' tasks share.
 struct Progress {
-    /// Soups that no server has, by their first. The last range is all that was never given out.
+    /// The start and end of each range that no server is working on.
     free: BTreeMap<u64, u64>,
     tally: Tally,
     last_answer: Option<Instant>,
@@ -82,9 +83,9 @@ struct Progress {
 }
 
 impl Progress {
-    fn take(&mut self, most: u64) -> Option<Range<u64>> {
+    fn take(&mut self, range_length: u64) -> Option<Range<u64>> {
         let (start, end) = self.free.pop_first()?;
-        let cut = end.min(start.saturating_add(most));
+        let cut = end.min(start.saturating_add(range_length));
         self.give_back(cut..end);
         Some(start..cut)
     }
@@ -105,7 +106,7 @@ impl Search {
         let prefix = self.seed_prefix.clone().unwrap_or_else(|| {
             format!("k_{:012x}_", uuid::Uuid::new_v4().as_u64_pair().1 << 16 >> 16)
         });
-        let bar = super::course::progress(self.count, "soups");
+        let bar = super::passes::progress(self.count, "soups");
         let progress = RefCell::new(Progress {
             free: [(self.first_index, end)].into(),
             tally: Tally::new(prefix.clone(), self.first_index),
@@ -120,19 +121,15 @@ impl Search {
         };
 
         let share = async |servers: Vec<Connection>| {
-            let most = match servers.len() as u64 {
+            let range_length = match servers.len() as u64 {
                 1 => u64::MAX,
                 count => (end - self.first_index).div_ceil(RANGES_EACH * count).min(LONGEST_RANGE),
             };
-            select_all(
-                servers
-                    .iter()
-                    .map(|server| Box::pin(keep_busy(server, &request, most, end, &progress))),
-            )
-            .await
-            .0
+            let search =
+                |server| Box::pin(keep_busy(server, &request, range_length, end, &progress));
+            select_all(servers.iter().map(search)).await.0
         };
-        let outcome = self.connection.with_all(Store::None, share).await;
+        let outcome = self.connection.with_all(EmbeddedStore::None, share).await;
 
         let Progress { tally, bar, .. } = progress.into_inner();
         bar.finish_and_clear();
@@ -157,7 +154,9 @@ impl Search {
                 .map(|_| format!(" --count {}", end - tally.counted.end))
                 .unwrap_or_default();
             note(&format!(
-                "This counts the rest, in a census of its own:\nlifestream search --seed-prefix={prefix} --rule {rule} --symmetry {symmetry} --first-index {}{count}",
+                "This counts the rest, in a census of its own:\n\
+                 lifestream search --seed-prefix={prefix} --rule {rule} \
+                 --symmetry {symmetry} --first-index {}{count}",
                 tally.counted.end
             ));
         }
@@ -169,13 +168,13 @@ impl Search {
 async fn keep_busy(
     server: &Connection,
     request: &SearchSoupsRequest,
-    most: u64,
+    range_length: u64,
     end: u64,
     progress: &RefCell<Progress>,
 ) -> Outcome {
     let (started, mut is_down) = (Instant::now(), false);
     while progress.borrow().tally.counted.end < end {
-        let range = progress.borrow_mut().take(most);
+        let range = progress.borrow_mut().take(range_length);
         let Some(mut range) = range else {
             sleep(RETRY_DELAY / 10).await;
             continue;
@@ -185,21 +184,12 @@ async fn keep_busy(
             is_down = false;
             continue;
         };
-        let last_answer = progress.borrow().last_answer;
-        if !is_passing(&status)
-            || server.is_embedded
-            || last_answer.unwrap_or(started).elapsed()
-                > PATIENCE[usize::from(last_answer.is_some())]
-        {
-            let message = describe(&status);
-            let flag = message
-                .split_once(": ")
-                .filter(|(field, _)| ["rule", "symmetry", "seed_prefix"].contains(field));
-            return Err(flag
-                .map_or(message.clone(), |(field, cause)| {
-                    format!("--{}: {cause}", field.replace('_', "-"))
-                })
-                .into());
+        let has_waited_enough = match progress.borrow().last_answer {
+            Some(answered) => answered.elapsed() > OUTAGE_TIMEOUT,
+            None => started.elapsed() > FIRST_ANSWER_TIMEOUT,
+        };
+        if !is_transient(&status) || server.is_embedded || has_waited_enough {
+            return Err(explain(&status).into());
         }
         if !std::mem::replace(&mut is_down, true) || range.start > first {
             progress.borrow().bar.suspend(|| {
@@ -216,7 +206,18 @@ async fn keep_busy(
     Ok(())
 }
 
-/// Takes what has been counted off the front of `range`.
+/// The server's error, with the flag in place of the request's field.
+fn explain(status: &Status) -> String {
+    let message = describe(status);
+    match message.split_once(": ") {
+        Some((field @ ("rule" | "symmetry" | "seed_prefix"), cause)) => {
+            format!("--{}: {cause}", field.replace('_', "-"))
+        }
+        _ => message,
+    }
+}
+
+/// Searches `range` on one server. After an error, `range` is what is still to be counted.
 async fn search_range(
     server: &Connection,
     request: &SearchSoupsRequest,
@@ -229,10 +230,12 @@ async fn search_range(
         count: Some(range.end - range.start),
         ..request.clone()
     };
-    let mut stream =
-        timeout(SILENCE, server.life().search_soups(request)).await.map_err(silent)??.into_inner();
+    let mut stream = timeout(SILENCE_TIMEOUT, server.life().search_soups(request))
+        .await
+        .map_err(silent)??
+        .into_inner();
     while !range.is_empty() {
-        let message = timeout(SILENCE, stream.message()).await.map_err(silent)??;
+        let message = timeout(SILENCE_TIMEOUT, stream.message()).await.map_err(silent)??;
         let message = message.ok_or_else(|| Status::unavailable("its stream ended early"))?;
         let progress = &mut *progress.borrow_mut();
         let first = std::mem::replace(&mut range.start, message.next_index);

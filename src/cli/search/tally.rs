@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::proto::{ObjectCount, SearchSoupsResponse};
 
 /// Only the first few are worth listing.
-const MOST_UNSETTLED: usize = 10;
+const MAX_LISTED_UNSETTLED: usize = 10;
 
 #[derive(Default)]
 struct Kind {
@@ -20,10 +20,10 @@ struct Kind {
 pub struct Tally {
     prefix: String,
     pub counted: Range<u64>,
-    /// By their first soup.
-    early: BTreeMap<u64, SearchSoupsResponse>,
+    /// Pieces that came before their turn, by the index of their first soup.
+    pending: BTreeMap<u64, SearchSoupsResponse>,
     kinds: BTreeMap<String, Kind>,
-    /// The lifespan, and the soup.
+    /// The longest lifespan, and that soup's index.
     longest: Option<(u64, u64)>,
     unsettled: Vec<u64>,
     unsettled_count: u64,
@@ -34,7 +34,7 @@ impl Tally {
         Self {
             prefix,
             counted: first..first,
-            early: BTreeMap::new(),
+            pending: BTreeMap::new(),
             kinds: BTreeMap::new(),
             longest: None,
             unsettled: Vec::new(),
@@ -49,27 +49,24 @@ impl Tally {
     /// Takes the message for the soups from `first` on.
     pub fn add(&mut self, first: u64, piece: SearchSoupsResponse) {
         if piece.next_index > first {
-            self.early.insert(first, piece);
+            self.pending.insert(first, piece);
         }
-        while let Some(piece) = self.early.remove(&self.counted.end) {
+        while let Some(piece) = self.pending.remove(&self.counted.end) {
             self.counted.end = piece.next_index;
             for ObjectCount { apgcode, name, count } in piece.objects {
-                self.kinds.entry(apgcode).or_insert(Kind { name, ..Kind::default() }).count +=
-                    count;
+                let kind = self.kinds.entry(apgcode).or_insert(Kind { name, ..Kind::default() });
+                kind.count += count;
             }
             for soup in piece.soups {
                 for object in soup.objects {
-                    self.kinds
-                        .entry(object.apgcode)
-                        .or_default()
-                        .first_soup
-                        .get_or_insert(soup.index);
+                    let kind = self.kinds.entry(object.apgcode).or_default();
+                    kind.first_soup.get_or_insert(soup.index);
                 }
                 if soup.lifespan > self.longest.map(|(lifespan, _)| lifespan) {
                     self.longest = soup.lifespan.map(|lifespan| (lifespan, soup.index));
                 }
                 self.unsettled_count += u64::from(soup.unsettled);
-                if soup.unsettled && self.unsettled.len() < MOST_UNSETTLED {
+                if soup.unsettled && self.unsettled.len() < MAX_LISTED_UNSETTLED {
                     self.unsettled.push(soup.index);
                 }
             }

@@ -12,9 +12,9 @@ use tonic_types::StatusExt;
 use super::archive::{Reader, Writer};
 use super::{list, retrying};
 use crate::cli::connection::Connection;
-use crate::cli::course::progress;
 use crate::cli::draft::Draft;
 use crate::cli::failure::{describe, in_file, note};
+use crate::cli::passes::progress;
 use crate::cli::words::counted;
 use crate::cli::{Outcome, print};
 use crate::proto::*;
@@ -46,7 +46,7 @@ pub struct Import {
     replace: bool,
 }
 
-/// Whether the other sessions may well succeed.
+/// Whether the error is about this session alone, so that the others are still worth trying.
 fn concerns_one_session(status: &Status) -> bool {
     status.get_details_error_info().is_some()
         && !matches!(status.code(), Code::Unavailable | Code::Unauthenticated)

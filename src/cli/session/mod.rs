@@ -13,10 +13,10 @@ use tonic::{Response, Status};
 
 use super::board::Input;
 use super::choice::word;
-use super::connection::{Connection, ConnectionFlags, Store};
+use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::failure::note;
-use super::feed::{Feed, Subject, is_passing, numbers_only};
-use super::output::{Credits, Output, Still};
+use super::feed::{Feed, Subject, is_transient, numbers_only};
+use super::output::{Credits, Output, Snapshot};
 use super::print::{self, cells_text};
 use super::{Outcome, viewer, words};
 use crate::proto::*;
@@ -62,7 +62,7 @@ async fn retrying<T>(
     loop {
         match call().await {
             Err(status)
-                if is_passing(&status)
+                if is_transient(&status)
                     && !connection.is_embedded
                     && started.elapsed() < RETRY_TIME =>
             {
@@ -98,7 +98,7 @@ fn summary(session: &Session) -> String {
     format!(
         "{}: {}, generation {}, population {}, revision {}, {state}{error}",
         session.session_id,
-        words::describe(info),
+        words::describe_board(info),
         session.generation(),
         session.population(),
         session.revision(),
@@ -118,7 +118,7 @@ impl SessionCommand {
             _ => Vec::new(),
         };
         self.connection
-            .with(Store::Folder(self.store), async |connection| {
+            .with(EmbeddedStore::Folder(self.store), async |connection| {
                 self.verb.execute(&connection, inputs).await
             })
             .await
@@ -161,12 +161,13 @@ impl Verb {
                 let reply = retrying(connection, async || {
                     connection.sessions().create_session(request.clone()).await
                 });
-                let made = reply.await.map_err(|status| input.blame(status))?.session;
+                let made = reply.await.map_err(|status| input.explain(status))?.session;
                 input.warn(made.as_ref().and_then(|made| made.info.as_ref()));
                 report(made, session.json)?;
                 if connection.is_embedded && !paused {
                     note(
-                        "It runs while a server has this store: `lifestream serve`, or `lifestream session watch`.",
+                        "It runs while a server has this store: \
+                         `lifestream serve`, or `lifestream session watch`.",
                     );
                 }
                 Ok(())
@@ -251,21 +252,24 @@ impl Show {
         let session = now.session.unwrap_or_default();
         let (info, life) =
             (session.info.clone().unwrap_or_default(), now.frame.and_then(|frame| frame.bounds));
-        let still = Still::new(output.format, &info, self.print.viewport, life, &self.image)?;
+        let snapshot = Snapshot::new(output.format, &info, self.print.viewport, life, &self.image)?;
         // Only a stream can send a frame in parts. It starts at the frame that was measured.
         let request = WatchSessionRequest {
             session_id: self.id.clone(),
             expected_uid: session.uid.clone(),
-            view: Some(still.view()),
+            view: Some(snapshot.view()),
             start_generation: session.generation,
             start_revision: session.revision(),
             ..Default::default()
         };
         let mut frame = None;
-        let keep = |parts| Ok(frame.replace(parts).is_some());
-        print::follow(Feed::new(connection, Subject::Session(request)), keep).await?;
+        let keep_first = |parts| {
+            frame = Some(parts);
+            Ok(false)
+        };
+        print::follow(Feed::new(connection, Subject::Session(request)), keep_first).await?;
         let parts = frame.ok_or("the session was deleted before it could be saved")?;
-        output.save(&still.contents(&info, parts, &Credits::default())?)?;
+        output.save(&snapshot.contents(&info, parts, &Credits::default())?)?;
         report(Some(session), self.print.json)
     }
 }

@@ -3,10 +3,12 @@
 use crate::cli::print::is_alive;
 use crate::proto::{Bitmap, Encoding, Rect, View};
 
+/// The plane runs from minus this to this.
 const EDGE: i128 = 1 << 62;
 
-/// Two characters a cell.
+/// The scale with two characters a cell.
 const BLOCKS: i32 = -2;
+/// The scale with two cells a character, one above the other.
 const HALF_BLOCKS: i32 = -1;
 const MAX_SCALE: i32 = 58;
 
@@ -14,7 +16,7 @@ const MAX_SCALE: i32 = 58;
 pub struct Lens {
     /// In cells.
     centre: (i128, i128),
-    /// From 0 up, braille at this zoom.
+    /// [`BLOCKS`], [`HALF_BLOCKS`], or from 0 up, braille with 2^`scale` cells across a dot.
     scale: i32,
     /// In characters.
     pub columns: u16,
@@ -63,7 +65,7 @@ impl Lens {
         }
     }
 
-    /// Shows all of `area`, and `room` times as much, as closely as it can.
+    /// Centres on `area`, at the closest scale that shows `room` times its width and height.
     pub fn fit(&mut self, area: Rect, room: i128) {
         let (width, height) = (i128::from(area.width), i128::from(area.height));
         self.centre = (i128::from(area.x) + width / 2, i128::from(area.y) + height / 2);
@@ -105,7 +107,7 @@ impl Lens {
             if self.scale == BLOCKS { self.columns.max(2) / 2 * 2 } else { self.columns.max(2) };
         let ((west, east), (north, south)) =
             (around(width, left, across, columns), around(height, top, down, self.rows.max(1)));
-        let [level, upright] = if is_dashed { ['╌', '╎'] } else { ['─', '│'] };
+        let [horizontal, vertical] = if is_dashed { ['╌', '╎'] } else { ['─', '│'] };
         let symbol = |(column, row): (u16, u16)| {
             let (x, y) = (i128::from(column), i128::from(row));
             let is_within = (west..=east).contains(&x) && (north..=south).contains(&y);
@@ -114,8 +116,8 @@ impl Lens {
                 (_, true, true, _) => '┐',
                 (true, _, _, true) => '└',
                 (_, true, _, true) => '┘',
-                (true, ..) | (_, true, ..) => upright,
-                (.., true, _) | (.., true) => level,
+                (true, ..) | (_, true, ..) => vertical,
+                (.., true, _) | (.., true) => horizontal,
                 _ => return None,
             };
             is_within.then_some(((column, row), symbol))
@@ -151,8 +153,10 @@ impl Lens {
         };
         let character = |column: u32, row: u32| match self.scale {
             BLOCKS => [' ', '█'][usize::from(dot(column / 2, row))],
-            HALF_BLOCKS => [' ', '▀', '▄', '█']
-                [usize::from(dot(column, 2 * row)) + 2 * usize::from(dot(column, 2 * row + 1))],
+            HALF_BLOCKS => {
+                let (upper, lower) = (dot(column, 2 * row), dot(column, 2 * row + 1));
+                [' ', '▀', '▄', '█'][usize::from(upper) + 2 * usize::from(lower)]
+            }
             _ => {
                 // Unicode numbers the fourth row's dots last.
                 let places = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)];

@@ -18,7 +18,7 @@ use tonic::Status;
 use super::connection::Connection;
 use super::failure::{self, printable};
 use super::feed::{Event, Feed, Subject};
-use super::words::{describe, farewell};
+use super::words::{describe_board, describe_end};
 use super::{Failure, Outcome, print, signals};
 use crate::proto::{
     Bitmap, Board, BoardInfo, End, Frame, Rect, StepSessionRequest, Topology, UpdateSessionRequest,
@@ -29,7 +29,8 @@ use lens::Lens;
 const STATUS_ROWS: u16 = 2;
 const HELP: &str = " space pause · n step · arrows pan · + - zoom · f fit · ] [ speed · q quit";
 
-const PATIENCE: Duration = Duration::from_millis(300);
+/// How long a frame may take before the status line says that it is being computed.
+const OVERDUE_AFTER: Duration = Duration::from_millis(300);
 
 /// Beyond this, going faster skips generations.
 const MAX_FRAMES_PER_SECOND: f64 = 60.0;
@@ -40,7 +41,7 @@ struct Viewer<'a> {
     title: String,
     info: BoardInfo,
     lens: Lens,
-    /// Whether to bring the life back into view when it has all left.
+    /// Whether to fit the view again when every live cell has left it.
     follows: bool,
     /// The newest frame, and the zoom of its bitmap.
     frame: (Frame, u32),
@@ -99,7 +100,8 @@ pub async fn show(
                 Some(Input::Key(key)) if key.is_press() && is_quit(key) => return Ok(()),
                 Some(Input::Key(key)) if key.is_press() => viewer.press(key.code).await,
                 Some(Input::Resize(columns, rows)) => {
-                    (viewer.lens.columns, viewer.lens.rows) = (columns, rows.saturating_sub(STATUS_ROWS));
+                    viewer.lens.columns = columns;
+                    viewer.lens.rows = rows.saturating_sub(STATUS_ROWS);
                     viewer.restart(0);
                 }
                 Some(_) => {}
@@ -117,7 +119,7 @@ pub async fn show(
     drop(screen);
     let picture: Vec<_> = viewer.picture().iter().map(|row| row.trim_end().to_owned()).collect();
     print::line(&format!("{}\n{}", picture.join("\n").trim_matches('\n'), viewer.counts()))?;
-    farewell(&end).map_or(Ok(()), |words| print::line(&words))
+    describe_end(&end).map_or(Ok(()), |words| print::line(&words))
 }
 
 /// The board that a checkpoint holds.
@@ -151,7 +153,7 @@ fn is_quit(key: KeyEvent) -> bool {
 }
 
 impl Viewer<'_> {
-    /// Shows a finite board whole, and life on the plane with `room` to grow.
+    /// Shows a finite board whole, or else `room` times the width and height of the live cells.
     fn fit(&mut self, room: i128) {
         let board =
             Rect { x: 0, y: 0, width: self.info.width.into(), height: self.info.height.into() };
@@ -181,7 +183,7 @@ impl Viewer<'_> {
         }
         self.feed = Feed::new(self.connection, subject).into_stream();
         self.overdue_at =
-            matches!(self.subject, Subject::Simulation(_)).then(|| Instant::now() + PATIENCE);
+            matches!(self.subject, Subject::Simulation(_)).then(|| Instant::now() + OVERDUE_AFTER);
     }
 
     /// Returns the end, if that is what the event is.
@@ -242,7 +244,8 @@ impl Viewer<'_> {
         }
     }
 
-    /// Sets the clock, multiplies the speed, and perhaps steps. A session is changed for everybody.
+    /// Pauses or resumes, multiplies the speed by `factor`, and advances one frame if `steps`.
+    /// A session is changed for everybody who watches it.
     async fn control(&mut self, paused: bool, factor: f64, steps: bool) {
         match &mut self.subject {
             Subject::Simulation(request) => {
@@ -325,7 +328,7 @@ impl Viewer<'_> {
             "  {speed}  1:{}  {}, {}",
             1_u64 << self.lens.zoom(),
             self.title,
-            describe(&self.info)
+            describe_board(&self.info)
         );
         screen.render_widget(
             Line::from_iter([format!(" {}", self.counts()).bold(), details.into()]).reversed(),

@@ -14,7 +14,7 @@ use crate::proto::{BoardInfo, Frame, SimulateRequest, View};
 const PROGRESS_STRIDE: u64 = 4096;
 const PROGRESS_STEPS: u64 = 32;
 
-/// It shows only on a terminal.
+/// A progress bar, which shows only on a terminal.
 pub fn progress(length: Option<u64>, unit: &'static str) -> ProgressBar {
     let template = match length {
         Some(_) => "{spinner} {wide_bar} {human_pos} of {human_len} {msg}, {elapsed}",
@@ -31,14 +31,14 @@ pub fn progress(length: Option<u64>, unit: &'static str) -> ProgressBar {
 }
 
 /// A board that the server has accepted, and the frames that are wanted of it.
-pub struct Course<'a> {
+pub struct Passes<'a> {
     pub connection: &'a Connection,
     pub request: SimulateRequest,
     pub info: BoardInfo,
     pub start: u64,
 }
 
-impl Course<'_> {
+impl Passes<'_> {
     pub async fn follow(
         &self,
         request: SimulateRequest,
@@ -55,10 +55,8 @@ impl Course<'_> {
     ) -> Outcome<u64> {
         let request =
             SimulateRequest { view: Some(view), frames_per_second: 0.0, ..self.request.clone() };
-        let (bar, mut last) = (
-            progress(request.end_generation.map(|end| end - self.start), "generations"),
-            self.start,
-        );
+        let bar = progress(request.end_generation.map(|end| end - self.start), "generations");
+        let mut last = self.start;
         let count = |parts: Vec<Frame>| {
             last = parts[0].generation();
             bar.set_position(last - self.start);
@@ -80,8 +78,8 @@ impl Course<'_> {
             stride,
             ..SimulateRequest::default()
         };
-        let (bar, mut newest) =
-            (progress(Some(generation - self.start), "generations"), Vec::new());
+        let bar = progress(Some(generation - self.start), "generations");
+        let mut newest = Vec::new();
         let keep = |parts: Vec<Frame>| {
             bar.set_position(parts[0].generation() - self.start);
             newest = parts;
