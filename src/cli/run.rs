@@ -140,7 +140,10 @@ impl Run {
         let Some(output) = output else { return Ok(()) };
         let contents = match output.format {
             Format::Gif => self.animate(&passes).await?,
-            format => self.last_board(&passes, format, last, &Credits::of(input.file())).await?,
+            format => {
+                let credits = Credits::of(input.file(), passes.info.format());
+                self.last_board(&passes, format, last, &credits).await?
+            }
         };
         output.save(&contents)
     }

@@ -4,6 +4,8 @@ use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
 
+use crate::proto::Format;
+
 /// Comments come first, so the rest of a large gzip file need not be unpacked.
 const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 
@@ -32,7 +34,13 @@ const STALE: [&str; 2] = ["#CXRLE", "!Generation "];
 pub struct Credits(Vec<(Kind, String)>);
 
 impl Credits {
-    pub fn of(file: &[u8]) -> Self {
+    /// `format` is what the server read the file as.
+    pub fn of(file: &[u8], format: Format) -> Self {
+        // An image's bytes can look like comment lines by chance.
+        if matches!(format, Format::Png | Format::Pbm) {
+            return Self::default();
+        }
+
         let mut unpacked = Vec::new();
         let is_gzip =
             MultiGzDecoder::new(file).take(MAX_UNPACKED_BYTES).read_to_end(&mut unpacked).is_ok();
@@ -58,5 +66,16 @@ impl Credits {
     /// `marks` start the lines of a name, an author and a comment.
     pub fn lines(&self, marks: [&str; 3]) -> String {
         self.0.iter().map(|(kind, text)| format!("{}{text}\n", marks[*kind as usize])).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pixels_are_not_taken_for_comments() {
+        assert!(Credits::of(b"P4\n16 1\n!A", Format::Pbm).is_empty());
+        assert_eq!(Credits::of(b"!A\nOO\n", Format::Picture).lines(["#C "; 3]), "#C A\n");
     }
 }
