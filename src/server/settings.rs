@@ -34,7 +34,7 @@ pub struct Settings {
     pub store: Option<String>,
 
     /// If the store's folder is damaged, keep what can be read of it instead of refusing it
-    #[arg(long, env = "LIFESTREAM_SALVAGE_STORE")]
+    #[arg(long, env = "LIFESTREAM_SALVAGE_STORE", value_parser = BoolishValueParser::new())]
     pub salvage_store: bool,
 
     /// Where other replicas reach this one, as HOST:PORT [default: the bound address]
@@ -224,4 +224,21 @@ fn kernel(name: &str) -> Result<Kernel, String> {
         let names: Vec<_> = Kernel::available().map(Kernel::name).collect();
         format!("this processor runs only {}", names.join(", "))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{ArgAction, CommandFactory};
+
+    use super::*;
+
+    #[test]
+    fn every_switch_takes_1_from_its_variable() {
+        for flag in Settings::command().get_arguments() {
+            if matches!(flag.get_action(), ArgAction::SetTrue) {
+                let mut values = flag.get_value_parser().possible_values().unwrap();
+                assert!(values.any(|value| value.get_name() == "1"), "{}", flag.get_id());
+            }
+        }
+    }
 }

@@ -56,6 +56,7 @@ pub fn export_metrics(
     describe_gauge!("lifestream_sessions_held", "Sessions in this server's memory");
     describe_counter!("lifestream_frames_total", "Frames, and parts of frames, sent on streams");
     describe_counter!("lifestream_generations_total", "Generations advanced, seen or not");
+    describe_counter!("lifestream_soups_total", "Soups searched");
     describe_counter!("lifestream_refusals_total", "Calls that ended in an error, by reason");
     describe_counter!("lifestream_calls_total", "Calls that have ended, by method and code");
     describe_histogram!("lifestream_call_duration_seconds", "Time until a call's reply begins");
