@@ -50,9 +50,8 @@ pub fn read(reader: Reader, code: Line) -> Result<Pattern> {
             32 => x += 2,
             33 => x += 3,
             34 => {
-                x += 4 + values
-                    .next()
-                    .ok_or_else(|| body.error(body.text.len(), "'y' needs a length"))??
+                let cut_short = || body.error(body.text.len(), "'y' needs a length");
+                x += 4 + values.next().ok_or_else(cut_short)??;
             }
             35 => (x, top) = (0, top + 5),
             column => {

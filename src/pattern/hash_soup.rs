@@ -47,14 +47,8 @@ impl Symmetry {
             .into_iter()
             .find(|(known, _)| name.is_empty() || known.eq_ignore_ascii_case(name));
         found.map(|(name, images)| Self { name, images }).ok_or_else(|| {
-            Error::invalid(
-                field,
-                format!(
-                    "{} is none of {}",
-                    quote(name),
-                    SYMMETRIES.map(|(name, _)| name).join(", ")
-                ),
-            )
+            let known = SYMMETRIES.map(|(name, _)| name).join(", ");
+            Error::invalid(field, format!("{} is none of {known}", quote(name)))
         })
     }
 
@@ -62,8 +56,8 @@ impl Symmetry {
     pub fn soup(self, seed: &str) -> Vec<Cell> {
         let mut cells = Vec::with_capacity(256);
         for (y, &row) in (0..).zip(Sha256::digest(seed).as_chunks().0) {
-            cells
-                .extend(ones(u16::from_be_bytes(row).reverse_bits().into()).map(|x| (x as i64, y)));
+            let columns = ones(u16::from_be_bytes(row).reverse_bits().into());
+            cells.extend(columns.map(|x| (x as i64, y)));
         }
         if self.name == "D2_x" || self.name.starts_with("D8") {
             cells.retain(|&(x, y)| x >= y);

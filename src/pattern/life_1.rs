@@ -58,12 +58,12 @@ pub fn read_blocks(reader: Reader) -> Result<Pattern> {
                     Some(_) => drawing
                         .cell(corner.0.saturating_add(offset as i64), corner.1)
                         .map_err(|error| line.locate(offset, error))?,
-                    None => return Err(line.error(
-                        offset,
-                        format!(
+                    None => {
+                        let message = format!(
                             "{cell:?} is not a cell; Life 1.05 has '.' for dead and '*' for alive"
-                        ),
-                    )),
+                        );
+                        return Err(line.error(offset, message));
+                    }
                 }
             }
             corner.1 = corner.1.saturating_add(1);

@@ -94,8 +94,8 @@ fn read_node(
     let level = match level.number()? {
         0 => return Err(line.error(0, "levels start at 1")),
         level if level > MAX_LEVEL => {
-            return Err(line
-                .locate(0, Reason::Overflow.because("this square is far larger than the plane")));
+            let error = Reason::Overflow.because("this square is far larger than the plane");
+            return Err(line.locate(0, error));
         }
         level => level,
     };

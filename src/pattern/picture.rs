@@ -14,12 +14,19 @@ pub fn characters(row: &str) -> impl Iterator<Item = (usize, char)> {
 }
 
 fn unknown(row: Line, offset: usize, is_first: bool, symbols: &Symbols) -> Error {
-    match is_first {
-        true => row.error(0, format!(
-            "{} is in no known format (RLE, a picture, a table, coordinates, Life 1.05 or 1.06, macrocell, apgcode)",
+    if is_first {
+        let message = format!(
+            "{} is in no known format (RLE, a picture, a table, coordinates, Life 1.05 or 1.06, \
+             macrocell, apgcode)",
             quote(row.trim().text)
-        )),
-        false => row.error(offset, format!("a picture has one symbol for dead and one for alive, and this has {}", symbols.listed())),
+        );
+        row.error(0, message)
+    } else {
+        let message = format!(
+            "a picture has one symbol for dead and one for alive, and this has {}",
+            symbols.listed()
+        );
+        row.error(offset, message)
     }
 }
 
@@ -58,9 +65,12 @@ pub fn read<'a>(
     if let Some(row) =
         uneven.filter(|_| (is_matrix || dead.is_some()) && !symbols.are_classic() && !is_chosen)
     {
-        return Err(row.error(0, format!(
-            "this row has {} cells, but the first has {width}; if rows may end early, give the format PICTURE", width_of(row)
-        )));
+        let message = format!(
+            "this row has {} cells, but the first has {width}; \
+             if rows may end early, give the format PICTURE",
+            width_of(row)
+        );
+        return Err(row.error(0, message));
     }
     if !is_chosen {
         check_one_reading(rows.clone(), dead.is_some() || is_matrix, uneven.is_none(), has_gaps)?;
@@ -123,7 +133,8 @@ fn check_one_reading<'a>(
     let first = parities.next();
     if has_gaps && parities.all(|parity| Some(parity) == first) {
         return Err(fault(
-            "the spaces could be dead cells, or only part the cells; write dead cells as '.', or give the format PICTURE if the spaces are dead",
+            "the spaces could be dead cells, or only part the cells; \
+             write dead cells as '.', or give the format PICTURE if the spaces are dead",
         ));
     }
     Ok(())

@@ -11,9 +11,6 @@ use crate::work::{Host, Pulse};
 
 const MAX_LINE_LENGTH: usize = 70;
 
-/// Golly reads counts and positions into 32 bits.
-const GOLLY_LIMIT: i128 = i32::MAX as i128;
-
 fn is_header(line: Line) -> bool {
     let value = line.after("x").and_then(|rest| rest.after("="));
     value
@@ -237,10 +234,9 @@ pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Resul
     let (width, height) = bounds.map_or((0, 0), |bounds| (bounds.width(), bounds.height()));
     let (x, y, generation) = (left - origin.0, top - origin.1, board.generation());
     let rule = spell(&setup.rule, setup.shape);
-    out(format!(
-        "#CXRLE Pos={x},{y} Gen={generation}\nx = {width}, y = {height}, rule = {rule}\n"
-    )
-    .as_bytes())?;
+    let header =
+        format!("#CXRLE Pos={x},{y} Gen={generation}\nx = {width}, y = {height}, rule = {rule}\n");
+    out(header.as_bytes())?;
 
     let mut writer = Writer { out, line: Vec::new(), left, x: left, y: top, alive: 0 };
     board.scan(area, 0, host, &mut |word| writer.word(word))?;
@@ -256,10 +252,12 @@ pub fn warning_about(written: &str) -> Option<&'static str> {
     let numbers =
         position.split(',').chain(size).map(|number| number.trim_end_matches(", y").parse().ok());
     let [x, y, width, height]: [i128; 4] = numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-    [x, y, width, height, x + width - 1, y + height - 1]
-        .iter()
-        .any(|number| !(-GOLLY_LIMIT - 1..=GOLLY_LIMIT).contains(number))
-        .then_some("this RLE has a count or a position past 32 bits, which Golly wraps around; macrocell (.mc) has no such limit")
+    let numbers = [x, y, width, height, x + width - 1, y + height - 1];
+    // Golly reads counts and positions into 32 bits.
+    numbers.into_iter().any(|number| i32::try_from(number).is_err()).then_some(
+        "this RLE has a count or a position past 32 bits, which Golly wraps around; \
+         macrocell (.mc) has no such limit",
+    )
 }
 
 struct Writer<'a> {

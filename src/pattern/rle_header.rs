@@ -84,14 +84,9 @@ impl Preamble {
             let side = || {
                 let digits = value.text.strip_prefix('-').unwrap_or(value.text);
                 if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-                    return Err(value.error(
-                        0,
-                        format!(
-                            "expected a size after \"{} =\", found {}",
-                            key.text,
-                            quote(value.text)
-                        ),
-                    ));
+                    let (key, found) = (key.text, quote(value.text));
+                    let message = format!("expected a size after \"{key} =\", found {found}");
+                    return Err(value.error(0, message));
                 }
                 // The size only ever places the pattern, so one that cannot be is as good as any.
                 Ok(value.text.parse().unwrap_or(if digits == value.text { u64::MAX } else { 0 }))

@@ -112,7 +112,9 @@ impl<'a> Body<'a> {
             if sides.iter().all(|&side| side == 1) {
                 break;
             } else if is_row && self.reader.format.is_none() {
-                return Err(line.error(0, "this could be the board's size, or one of its cells; remove it, or give the format COORDINATES"));
+                let message = "this could be the board's size, or one of its cells; \
+                               remove it, or give the format COORDINATES";
+                return Err(line.error(0, message));
             } else if is_size || is_count {
                 return Ok(pattern);
             }
@@ -243,12 +245,8 @@ impl<'a> Body<'a> {
     }
 
     fn table_lines(self) -> impl Iterator<Item = Line<'a>> + Clone {
-        let (is_double_spaced, last) = (
-            self.is_double_spaced(),
-            self.lines()
-                .filter(|line| !line.trim().text.is_empty() || line.text.contains('\t'))
-                .last(),
-        );
+        let is_double_spaced = self.is_double_spaced();
+        let last = self.lines().filter(|line| !line.is_blank() || line.text.contains('\t')).last();
         let lines = self.lines().skip_while(|line| line.text.is_empty());
         lines
             .take_while(move |line| last.is_some_and(|last| line.number <= last.number))
@@ -256,8 +254,8 @@ impl<'a> Body<'a> {
     }
 
     fn spaced(self, sink: RowSink) -> Result<()> {
-        let (mut row, mut pulse) =
-            (Row(Metered::new(self.reader.scratch)), Pulse::new(self.reader.host));
+        let mut row = Row(Metered::new(self.reader.scratch));
+        let mut pulse = Pulse::new(self.reader.host);
         for line in self.table_lines().map(Line::trim) {
             row.0.clear();
             for field in line.fields() {
@@ -270,12 +268,12 @@ impl<'a> Body<'a> {
     }
 
     fn delimited(self, delimiter: u8, sink: RowSink) -> Result<()> {
-        let (mut row, mut pulse) =
-            (Row(Metered::new(self.reader.scratch)), Pulse::new(self.reader.host));
+        let mut row = Row(Metered::new(self.reader.scratch));
+        let mut pulse = Pulse::new(self.reader.host);
         // One line of "0,1;1,0" is more likely two rows than two decimal fractions.
         let has_decimal_commas = delimiter == b';' && self.filled().nth(1).is_some();
-        let (mut csv, mut output) =
-            (csv_core::ReaderBuilder::new().delimiter(delimiter).build(), [0; 64]);
+        let mut csv = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+        let mut output = [0; 64];
         for line in self.table_lines() {
             row.0.clear();
             csv.reset();

@@ -212,12 +212,10 @@ fn read_list(mut text: &str, neighbourhood: Neighbourhood) -> Result<Arrangement
             };
             named = named | Arrangements::with_letter(count, letter).ok_or_else(unknown)?;
         }
-        set = set
-            | if minus || letters.is_empty() {
-                neighbourhood.with_count(count) & !named
-            } else {
-                named
-            };
+        if minus || letters.is_empty() {
+            named = neighbourhood.with_count(count) & !named;
+        }
+        set = set | named;
         text = &text[end..];
     }
     Ok(set)

@@ -48,14 +48,16 @@ impl Symbols {
         let dead: Vec<char> = self.0.iter().copied().filter(|&symbol| is_dead(symbol)).collect();
         match (&dead[..], &self.0[..]) {
             (['0'], ['0']) if has_blanks => Err(fault(
-                "the zeros could be live cells among blanks, or dead ones; write live cells as '1' or 'O'",
+                "the zeros could be live cells among blanks, or dead ones; \
+                 write live cells as '1' or 'O'",
             )),
             (&[dead], _) | (&[dead, '0'] | &['0', dead], _) => Ok(Some(dead)),
             (_, ['b', 'o'] | ['o', 'b']) => Ok(Some('b')),
             ([], []) => Ok(None),
             ([], &[only]) if has_blanks || is_live(only) => Ok(None),
             (_, &[first, second, ..]) => Err(fault(format!(
-                "either {first:?} or {second:?} could be the live cells; write the dead ones as '.' and the live ones as 'O'"
+                "either {first:?} or {second:?} could be the live cells; \
+                 write the dead ones as '.' and the live ones as 'O'"
             ))),
             _ => Err(fault(format!("{} is in no known format", self.listed()))),
         }

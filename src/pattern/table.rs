@@ -252,7 +252,8 @@ fn not_a_cell(column: usize, value: Value, symbols: &Symbols) -> Error {
         _ => symbols.listed(),
     };
     fault(format!(
-        "by column {} the table has {found}, but a matrix has one value for dead and one for alive, and coordinates have two columns",
+        "by column {} the table has {found}, but a matrix has one value for dead \
+         and one for alive, and coordinates have two columns",
         column + 1
     ))
 }

@@ -128,7 +128,18 @@ fn a_pattern_may_span_the_whole_plane() {
 #[test]
 fn every_spelling_of_a_rule_has_one_canonical_form() {
     let life = ["B3/S23", "b3s23", "S23/B3", "S23B3", "23/3", "B3/23", "3/S23", "S23/3", "23/B3"];
-    for spelling in life.into_iter().chain(["Life", "LifeHistory", "B3 / S32", "B33_S23Super", "23/3/2", "R1,C2,S2-3,B3", "R1,C0,M1,S3..4,B3..3,NM", "MAPARYXfhZofugWaH7oaIDogBZofuhogOiAaIDogIAAgAAWaH7oaIDogGiA6ICAAIAAaIDogIAAgACAAIAAAAAAAA=="]) {
+    let others = [
+        "Life",
+        "LifeHistory",
+        "B3 / S32",
+        "B33_S23Super",
+        "23/3/2",
+        "R1,C2,S2-3,B3",
+        "R1,C0,M1,S3..4,B3..3,NM",
+        "MAPARYXfhZofugWaH7oaIDogBZofuhogOiAaIDogIAAgAAW\
+         aH7oaIDogGiA6ICAAIAAaIDogIAAgACAAIAAAAAAAA==",
+    ];
+    for spelling in life.into_iter().chain(others) {
         assert_eq!(parse_rule(spelling).unwrap().to_string(), "B3/S23", "{spelling}");
     }
     for (spelling, canonical) in [

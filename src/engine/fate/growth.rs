@@ -75,7 +75,6 @@ fn take_stock(board: &Board, patience: u64, host: &dyn Host) -> Result<(Census, 
         catalogue.count(cells, patience, &mut census, host)?;
     }
     sort_by_rows(&mut sorted.unknown);
-
     Ok((census, relative(&sorted.unknown).collect()))
 }
 

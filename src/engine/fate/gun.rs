@@ -192,10 +192,8 @@ impl Gun {
             sort_by_rows(&mut cells);
             cells
         };
-        let (mut alone, mut together) = (
-            lab.board(&self.cells, host)?,
-            lab.board(&[&self.cells[..], &flying(0)].concat(), host)?,
-        );
+        let mut alone = lab.board(&self.cells, host)?;
+        let mut together = lab.board(&[&self.cells[..], &flying(0)].concat(), host)?;
         for time in 0..=self.period {
             let Comparison { gone, new, .. } =
                 Comparison::of(&alone.live_cells(host)?, &together.live_cells(host)?);

@@ -53,13 +53,20 @@ pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity>
         }
         ending if has_codes => {
             let strangers = count_objects(&ending, board, &mut identity.objects, host)?;
-            identity.note = (strangers > 0).then(|| format!("{strangers} of the live cells are in no object: they repeat only on this grid, and apgcodes name what repeats on the plane"));
+            identity.note = (strangers > 0).then(|| {
+                format!(
+                    "{strangers} of the live cells are in no object: they repeat only on this \
+                     grid, and apgcodes name what repeats on the plane"
+                )
+            });
         }
         _ => {}
     }
     if !has_codes {
         identity.growth.iter_mut().for_each(|growth| growth.emits = Census::default());
-        identity.note = Some("apgcodes mean nothing under this rule: they stand for every turn and mirror image of an object, and the rule tells those apart".into());
+        let note = "apgcodes mean nothing under this rule: they stand for every turn and mirror \
+                    image of an object, and the rule tells those apart";
+        identity.note = Some(note.into());
     }
     Ok(identity)
 }
@@ -141,8 +148,8 @@ fn count_objects(
         _ => return Ok(0),
     };
     let trace = Trace::of(&mut board, period, host)?;
-    let (shape, envelope): (_, HashSet<Cell>) =
-        (board.setup().shape, trace.envelope().into_iter().collect());
+    let shape = board.setup().shape;
+    let envelope: HashSet<Cell> = trace.envelope().into_iter().collect();
     let mut strangers = trace.first.to_vec();
     // On a narrow grid a group can reach round to itself, and then only what touches is tried.
     for reach in [2, 1] {

@@ -102,10 +102,8 @@ fn run_on(
             continue;
         }
         tries.count(age);
-        let (patience, rhythm) = (
-            Tries::patience(age, age == budget),
-            populations.as_ref().and_then(Populations::rhythm),
-        );
+        let patience = Tries::patience(age, age == budget);
+        let rhythm = populations.as_ref().and_then(Populations::rhythm);
         steady = rhythm
             .map(|rhythm| steady.filter(|&(known, _)| known == rhythm).unwrap_or((rhythm, age)));
         if let Some(rhythm) = rhythm

@@ -97,10 +97,8 @@ impl Job for Gather<'_> {
                 with_life |= lanes_with_life(rows & OWN) << (8 * list);
             }
             for row in ones(with_life).map(|bit| bit % 8 * 4 + bit / 8) {
-                let (cells, y) = (
-                    (envelope[row % 4][row / 4 + 1] << 4).reverse_bits() & 0xff_ffff,
-                    24 * y + row,
-                );
+                let cells = (envelope[row % 4][row / 4 + 1] << 4).reverse_bits() & 0xff_ffff;
+                let y = 24 * y + row;
                 ash.rows[y][3 * x..3 * x + 3].copy_from_slice(&cells.to_le_bytes()[..3]);
                 ash.seeds.extend(ones((cells & !(cells << 1)).into()).map(|bit| (24 * x + bit, y)));
             }

@@ -52,10 +52,8 @@ pub struct SoupRunner {
 impl SoupRunner {
     /// `setup` is of the plane.
     pub fn new(setup: Setup, host: &dyn Host) -> Result<Self> {
-        let (stepper, memory) = (
-            Stepper::new(&setup.rule, setup.kernel),
-            setup.account.reserve(Arena::BYTES + Ash::BYTES)?,
-        );
+        let stepper = Stepper::new(&setup.rule, setup.kernel);
+        let memory = setup.account.reserve(Arena::BYTES + Ash::BYTES)?;
         let catalogue = Catalogue::new(&Board::empty(setup, 0, host)?, host)?;
         Ok(Self {
             stepper,
@@ -146,12 +144,8 @@ impl SoupRunner {
         };
         let is_alone = flight.company(arena) as usize == cells.len()
             && cells.iter().all(|&cell| arena.is_alive(cell));
-        if is_alone
-            && !self
-                .flights
-                .iter()
-                .any(|other| other.path_from(now).may_meet(flight.path_from(now)))
-        {
+        let may_meet = |other: &Flight| other.path_from(now).may_meet(flight.path_from(now));
+        if is_alone && !self.flights.iter().any(may_meet) {
             arena.flip(cells.iter().copied());
             self.flights.push(flight);
         }
