@@ -89,7 +89,7 @@ pub fn read(reader: Reader, start: Line) -> Result<Pattern> {
     {
         return Err(stray.error(0, "this stands before a list in brackets, and is not a title"));
     }
-    let text = &reader.text[start.text.as_ptr().addr() - reader.text.as_ptr().addr()..];
+    let text = &reader.text[start.offset_in(reader.text)..];
     let _keys = reader.scratch.reserve(BYTES_PER_KEY * text.matches(':').count() as u64)?;
     reader.host.check_before_writing(text.len() as u64)?;
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();

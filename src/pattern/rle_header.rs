@@ -43,7 +43,7 @@ fn start_of_runs(header: Line) -> Option<usize> {
             .is_some_and(|start| start.chars().all(|c| "0123456789bo.A".contains(c)))
     };
     let word = header.part(&header.text[value..]).fields().skip(1).find(is_runs)?;
-    Some(word.text.as_ptr().addr() - header.text.as_ptr().addr())
+    Some(word.offset_in(header.text))
 }
 
 impl Preamble {

@@ -54,6 +54,10 @@ fn unsupported(what: &str) -> Fault {
     (Reason::Unsupported, format!("{what} not supported"))
 }
 
+fn too_many_states() -> Fault {
+    unsupported("Generations rules with more than two states are")
+}
+
 /// `text` has no spaces.
 pub fn read(text: &str) -> Result<Rule, Fault> {
     if let Some((_, digits)) =
@@ -79,7 +83,7 @@ pub fn read(text: &str) -> Result<Rule, Fault> {
     } else if digit_after('g') {
         text.strip_prefix("g2")
             .filter(|rest| rest.starts_with('b'))
-            .ok_or_else(|| unsupported("Generations rules with more than two states are"))
+            .ok_or_else(too_many_states)
             .and_then(read_lists)
     } else if lists.starts_with(|c: char| !c.is_ascii_digit() && c != '/' && c != '_') {
         Err(unsupported("rule tables, and other rules known only by name, are"))
@@ -105,7 +109,7 @@ fn read_map(text: &str) -> Result<Rule, Fault> {
         text.rsplit_once('/').and_then(|(digits, states)| Some((read(digits)?, states)));
     match (read(text), with_states) {
         (Some(rule), _) | (None, Some((rule, "2"))) => Ok(rule),
-        (None, Some(_)) => Err(unsupported("Generations rules with more than two states are")),
+        (None, Some(_)) => Err(too_many_states()),
         (None, None) => Err(malformed("MAP takes 86, 22 or 6 characters of base64")),
     }
 }
@@ -120,7 +124,7 @@ fn read_lists(text: &str) -> Result<Rule, Fault> {
         text.rsplit_once('/').filter(|(lists, states)| lists.contains('/') && !states.is_empty())
     {
         if states.trim_start_matches(['c', 'g']) != "2" {
-            return Err(unsupported("Generations rules with more than two states are"));
+            return Err(too_many_states());
         }
         text = lists;
     }

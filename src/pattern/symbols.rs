@@ -28,7 +28,7 @@ impl Symbols {
             return true;
         }
         self.0.push(symbol);
-        self.0.len() <= 2 || self.0.iter().all(|&symbol| symbol == '.' || CLASSIC.contains(symbol))
+        self.0.len() <= 2 || self.are_classic()
     }
 
     pub fn are_bits(&self) -> bool {

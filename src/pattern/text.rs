@@ -49,9 +49,14 @@ impl<'a> Line<'a> {
         Self { text, ..self }
     }
 
+    /// Where this part starts in `text`, from which it came.
+    pub fn offset_in(self, text: &str) -> usize {
+        self.text.as_ptr().addr() - text.as_ptr().addr()
+    }
+
     /// Where the whole line starts in `text`, from which it came.
     pub fn start_in(self, text: &str) -> usize {
-        self.whole.as_ptr().addr() - text.as_ptr().addr()
+        self.part(self.whole).offset_in(text)
     }
 
     pub fn trim(self) -> Self {
@@ -105,7 +110,7 @@ impl<'a> Line<'a> {
 
     /// Places `error` at byte `offset` of this part.
     pub fn locate(self, offset: usize, error: Error) -> Error {
-        let start = self.text.as_ptr().addr() - self.whole.as_ptr().addr() + offset;
+        let start = self.offset_in(self.whole) + offset;
         let column = self.whole.char_indices().take_while(|&(at, _)| at < start).count() + 1;
         error.at(self.number, column)
     }

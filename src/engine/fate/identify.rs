@@ -164,7 +164,7 @@ fn count_objects(
                     && entry.envelope.iter().all(lives_here)
             });
             match entry {
-                Some(entry) => entry.codes.iter().for_each(|code| census.add(code, 1)),
+                Some(entry) => census.add_each(&entry.codes),
                 None => strangers.extend(group.into_iter().filter_map(|cell| shape.wrap(cell))),
             }
         }
@@ -187,7 +187,7 @@ fn take_out_ships(
         for group in groups(&rest.live_cells(host)?, &HashSet::default(), reach, shape, host)? {
             let entry = catalogue.look_up(&group, SHIP_PATIENCE.min(period), host)?;
             let Some(entry) = entry.filter(|entry| entry.whole.is_ship()) else { continue };
-            entry.codes.iter().for_each(|code| ships.add(code, 1));
+            ships.add_each(&entry.codes);
             let cells: Vec<Cell> = group.into_iter().filter_map(|cell| shape.wrap(cell)).collect();
             rest.paint(&Drawing::of_cells(&cells, &board.setup().account.sibling())?, false, host)?;
         }

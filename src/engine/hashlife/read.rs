@@ -2,7 +2,7 @@
 
 use super::{Id, LEAF_LEVEL, Leaf, Tree};
 use crate::engine::scan::{ScanError, Scanner};
-use crate::engine::{Rect, coordinate};
+use crate::engine::{Rect, Word, coordinate};
 use crate::error::{Reason, Result};
 use crate::work::{Account, Host, Interrupted, Metered, Pulse};
 
@@ -133,7 +133,7 @@ impl Tree {
             }
             if level <= scanner.zoom {
                 let y = top as i64 >> scanner.zoom;
-                half.iter().try_for_each(|&(x, _)| scanner.push(x as i64, y, 1 << 63))?;
+                half.iter().try_for_each(|&(x, _)| scanner.push(x as i64, y, Word::LEFTMOST))?;
             } else if level == LEAF_LEVEL {
                 let leaves: Vec<_> =
                     half.iter().map(|&(x, id)| (x as i64, self.leaf(id))).collect();

@@ -28,6 +28,11 @@ impl Census {
         }
     }
 
+    /// Adds one of each.
+    pub fn add_each(&mut self, codes: &[Code]) {
+        codes.iter().for_each(|code| self.add(code, 1));
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Code, u64)> {
         self.0.iter().map(|(code, &count)| (code, count))
     }
@@ -106,16 +111,18 @@ impl Catalogue {
         Ok(self.known.get(&self.key).filter(|entry| entry.whole.period() as u64 <= patience))
     }
 
-    /// Adds the group's objects to `census`, and says whether it is made of objects.
+    /// Adds the group's objects to `census`, if it comes back within `patience` generations.
     pub fn count(
         &mut self,
         cells: &[Cell],
         patience: u64,
         census: &mut Census,
         host: &dyn Host,
-    ) -> Result<bool> {
-        let entry = self.look_up(cells, patience, host)?;
-        Ok(entry.map(|entry| entry.codes.iter().for_each(|code| census.add(code, 1))).is_some())
+    ) -> Result<()> {
+        if let Some(entry) = self.look_up(cells, patience, host)? {
+            census.add_each(&entry.codes);
+        }
+        Ok(())
     }
 
     pub fn count_each<'a>(

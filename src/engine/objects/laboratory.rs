@@ -66,8 +66,13 @@ impl Laboratory {
         self.memory.bytes()
     }
 
+    /// A plane with these cells alone.
     pub fn board(&self, cells: &[Cell], host: &dyn Host) -> Result<Board> {
-        let mut board = self.blank.sibling(Shape::PLANE, self.blank.generation(), host)?;
+        self.board_at(cells, self.blank.generation(), host)
+    }
+
+    pub fn board_at(&self, cells: &[Cell], generation: u64, host: &dyn Host) -> Result<Board> {
+        let mut board = self.blank.sibling(Shape::PLANE, generation, host)?;
         board.paint(&Drawing::of_cells(cells, &self.blank.setup().account)?, true, host)?;
         Ok(board)
     }
@@ -90,7 +95,7 @@ impl Laboratory {
     }
 
     /// Like [`Self::cycle`], for groups in row order that may have been seen before.
-    pub fn cycle_of_shape(
+    fn cycle_of_shape(
         &mut self,
         cells: &[Cell],
         patience: u64,

@@ -11,7 +11,7 @@ mod tests;
 
 use super::kernel::Stepper;
 use super::objects::{Catalogue, Cell, Census};
-use super::{Board, Drawing, Setup, Shape, fate};
+use super::{Board, Setup, fate};
 use crate::error::Result;
 use crate::work::{Host, Reservation};
 use arena::{Arena, LAP, Laps, SIDE, TILE};
@@ -36,7 +36,7 @@ const ORIGIN: i64 = SIDE as i64 / 2 * TILE + LAP;
 pub struct Settled {
     pub objects: Census,
     /// Its lifespan is no longer than this.
-    pub by_generation: u64,
+    by_generation: u64,
 }
 
 /// After an error it must be thrown away.
@@ -86,10 +86,7 @@ impl SoupRunner {
     /// None unless each group of this `reach` does alone what it does in company.
     fn count_ash(&mut self, reach: usize, host: &dyn Host) -> Result<Option<Census>> {
         let (mut objects, mut are_alone) = (Census::with_room(), true);
-        self.flights
-            .iter()
-            .flat_map(|flight| &flight.entry.codes)
-            .for_each(|code| objects.add(code, 1));
+        self.flights.iter().for_each(|flight| objects.add_each(&flight.entry.codes));
         self.stepper.run(0, Gather(&mut self.ash, &self.arena));
         while let Some(Group { envelope, live }) = self.ash.next_group(&self.arena, reach) {
             let entry = self.catalogue.look_up(live, LAP as u64, host)?.filter(|entry| {
@@ -98,8 +95,10 @@ impl SoupRunner {
                     && !entry.whole.is_ship()
                     && moved.eq(entry.envelope.iter().copied())
             });
-            are_alone &= entry.is_some();
-            entry.iter().flat_map(|entry| &entry.codes).for_each(|code| objects.add(code, 1));
+            match entry {
+                Some(entry) => objects.add_each(&entry.codes),
+                None => are_alone = false,
+            }
         }
         Ok(are_alone.then_some(objects))
     }
@@ -163,11 +162,8 @@ impl SoupRunner {
     fn run_on_plane(&mut self, host: &dyn Host) -> Result<Option<Settled>> {
         let now = self.arena.generation();
         let flying = self.flights.iter().flat_map(|flight| flight.cells_at(now));
-        let board = self.plane(
-            &self.arena.live_cells().chain(flying).collect::<Vec<_>>(),
-            now as u64,
-            host,
-        )?;
+        let cells: Vec<Cell> = self.arena.live_cells().chain(flying).collect();
+        let board = self.catalogue.laboratory.board_at(&cells, now as u64, host)?;
         let mut cell_steps = 0;
         let may_go_on = |board: &Board| {
             cell_steps += board.population();
@@ -175,13 +171,6 @@ impl SoupRunner {
         };
         let settled = fate::settle(board, MOST_GENERATIONS - now as u64, may_go_on, host)?;
         Ok(settled.map(|(objects, by_generation)| Settled { objects, by_generation }))
-    }
-
-    fn plane(&self, cells: &[Cell], generation: u64, host: &dyn Host) -> Result<Board> {
-        let blank = self.catalogue.laboratory.blank();
-        let mut board = blank.sibling(Shape::PLANE, generation, host)?;
-        board.paint(&Drawing::of_cells(cells, &blank.setup().account)?, true, host)?;
-        Ok(board)
     }
 
     /// The generation of a settled soup's fate, if that is later than `record`.
@@ -200,7 +189,7 @@ impl SoupRunner {
         let mut span = 256;
         loop {
             let start = settled.by_generation.saturating_sub(span).max(floor);
-            let mut board = self.plane(soup, 0, host)?;
+            let mut board = self.catalogue.laboratory.board_at(soup, 0, host)?;
             board.advance(start, host)?;
             let fate = fate::analyze(&board, MOST_GENERATIONS, host)?;
             if fate.kind == fate::FateKind::Undecided {

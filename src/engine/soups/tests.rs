@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::engine::testing::*;
-use crate::engine::{Kernel, Rule};
+use crate::engine::{Kernel, Rule, Shape};
 use crate::pattern::parse_rule;
 use crate::work::Alone;
 
