@@ -66,7 +66,7 @@ impl Neighbourhood {
         self.ring().count_ones()
     }
 
-    /// Every arrangement in which `count` of these neighbours are alive. It is at most 8.
+    /// Every arrangement in which `count` of these neighbours are alive. `count` is at most 8.
     pub fn with_count(self, count: u32) -> Arrangements {
         use Neighbourhood::{Hexagonal, Moore, VonNeumann};
         static BY_COUNT: LazyLock<[[Arrangements; 9]; 3]> = LazyLock::new(|| {

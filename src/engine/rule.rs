@@ -1,5 +1,5 @@
 //! A rule is a table: for each block of nine cells, whether the middle one lives on.
-//! `pattern::rule` reads and writes its spellings.
+//! `pattern::rule_string` reads and writes its spellings.
 //!
 //! Under a rule with B0, empty space comes alive. As in Golly, a board then holds the cells that
 //! differ from the *background*, so that to the engines empty space always stays empty.

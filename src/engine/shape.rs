@@ -12,7 +12,7 @@ pub struct Shape {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
-    /// Its cells run from 0 to this. None if it is endless.
+    /// Its cells run from 0 to `length - 1`. None if it is endless.
     pub length: Option<u32>,
     pub join: Join,
 }

@@ -46,6 +46,7 @@ pub fn read(reader: Reader, code: Line) -> Result<Pattern> {
     });
     while let Some(value) = values.next() {
         pulse.beat()?;
+        // In base 36: `w`, `x` and `y` skip empty columns, and `z` starts the next strip.
         match value? {
             32 => x += 2,
             33 => x += 3,

@@ -4,7 +4,7 @@ use super::rule::{Fault, malformed};
 use crate::engine::{Axis, Join, Shape};
 use crate::error::quote;
 
-/// One of the two numbers. Its marks are about the pair of edges that have this length.
+/// One of the two numbers. Its `*` and shift apply to the pair of edges that have this length.
 #[derive(Clone, Copy)]
 struct Side {
     length: u32,
@@ -83,7 +83,7 @@ pub fn read(text: &str) -> Result<Shape, Fault> {
     })
 }
 
-/// It is empty for the plane.
+/// The suffix for a shape, which is empty for the plane.
 pub fn spell(shape: Shape) -> String {
     let Shape { x, y } = shape;
     let kind = match (x.join, y.join) {

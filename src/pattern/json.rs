@@ -13,9 +13,9 @@ use serde_json::value::RawValue;
 
 use super::raw::Bitmap;
 use super::rule::FileRule;
-use super::table::{self, Hints, Row, RowSink, Value};
+use super::table::{self, Hints, RowBuffer, RowSink, Value};
 use super::text::Line;
-use super::wrapping::{is_title, warning_about};
+use super::wrapping::{is_title, title_warning};
 use super::{Format, Pattern, Placement, Reader, fault, python, rows, several_boards};
 use crate::engine::{Drawing, Size};
 use crate::error::{Result, quote};
@@ -105,7 +105,7 @@ pub fn read(reader: Reader, start: Line) -> Result<Pattern> {
             read_value(reader, parse(&String::from_utf8_lossy(&json))?, 0)
         }
     }?;
-    pattern.warnings.extend(titles().find_map(warning_about));
+    pattern.warnings.extend(titles().find_map(title_warning));
     Ok(pattern)
 }
 
@@ -211,7 +211,7 @@ fn read_rows(reader: Reader, array: &RawValue, first: &RawValue) -> Result<Patte
     }
     let rows = |sink: RowSink| {
         let (mut row, mut pulse, mut count) =
-            (Row(Metered::new(reader.scratch)), Pulse::new(reader.host), 0);
+            (RowBuffer(Metered::new(reader.scratch)), Pulse::new(reader.host), 0);
         let mut send = |item: &RawValue| {
             count += 1;
             row.0.clear();

@@ -79,14 +79,14 @@ enum Content {
 /// How a file's coordinates become a board's.
 #[derive(Clone, Copy)]
 enum Placement {
-    /// They are Golly's, whose origin is the middle of a finite board.
+    /// Golly's coordinates, whose origin is the middle of a finite board.
     Golly,
     /// They start at (0, 0) in a box, as (width, height), that Golly centres on a finite
     /// board. `padded` includes blank space at the end, which may or may not be meant.
     Centred { size: (u64, u64), padded: (u64, u64) },
-    /// They are ours already.
+    /// The board's own coordinates.
     Own,
-    /// They are ours already, and the file gives a size.
+    /// The board's own coordinates, and the file gives the board's size.
     Matrix(Size),
 }
 
@@ -125,7 +125,7 @@ struct Reader<'a> {
     text: &'a str,
     /// The lines of the file that come before `text`.
     lines_before: usize,
-    /// What the user says that it is.
+    /// The format that the caller asked for. None means by content.
     format: Option<Format>,
     /// For drawings, which last only until the board is made.
     scratch: &'a Account,

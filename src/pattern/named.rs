@@ -1,6 +1,6 @@
 //! The patterns that can be asked for by name, and the names of common objects.
 
-/// The headers centre them on a finite board.
+/// Each has an RLE header, so that it is centred on a finite board.
 const NAMED_PATTERNS: [(&str, &str); 8] = [
     ("glider", "x=3,y=3\nbo$2bo$3o!"),
     ("lwss", "x=5,y=4\nbo2bo$o$o3bo$4o!"),
@@ -20,7 +20,7 @@ const NAMED_PATTERNS: [(&str, &str); 8] = [
     ),
 ];
 
-/// Its RLE.
+/// The RLE of the pattern with this name, in any letter case.
 pub fn named_pattern(name: &str) -> Option<&'static str> {
     NAMED_PATTERNS.iter().find(|(known, _)| name.eq_ignore_ascii_case(known)).map(|&(_, rle)| rle)
 }

@@ -34,14 +34,14 @@ pub fn find_literal<'a>(reader: Reader<'a>) -> Option<Line<'a>> {
     })
 }
 
-struct Speller {
+struct JsonWriter {
     json: Metered<u8>,
     /// For each open bracket: what closes it, and where its JSON bracket stands.
     open: Vec<(char, usize)>,
     needs_comma: bool,
 }
 
-impl Speller {
+impl JsonWriter {
     fn start_value(&mut self, text: &[&str]) -> Result<()> {
         if std::mem::replace(&mut self.needs_comma, true) {
             self.json.push(b',')?;
@@ -61,6 +61,7 @@ impl Speller {
             '[' | '(' | '{' => {
                 self.start_value(&["["])?;
                 self.needs_comma = false;
+                // In ASCII, `]` and `}` come two after their opening brackets.
                 let closer = if first == '(' { ')' } else { (first as u8 + 2).into() };
                 self.open.push((closer, self.json.len() - 1));
             }
@@ -122,32 +123,32 @@ impl Speller {
 
 /// A JSON array of all the literals from `start` on.
 pub fn to_json(reader: Reader, start: Line) -> Result<Metered<u8>> {
-    let mut speller =
-        Speller { json: Metered::new(reader.scratch), open: Vec::new(), needs_comma: false };
-    speller.json.push(b'[')?;
+    let mut writer =
+        JsonWriter { json: Metered::new(reader.scratch), open: Vec::new(), needs_comma: false };
+    writer.json.push(b'[')?;
     let (mut pulse, mut last) = (Pulse::new(reader.host), start);
     for line in [start].into_iter().chain(reader.after(start).data_lines()) {
         let mut offset = 0;
         // In MATLAB's notation, a new line starts a new row.
-        if speller.open.len() == 1
-            && speller.json.ends_with(b"\"")
+        if writer.open.len() == 1
+            && writer.json.ends_with(b"\"")
             && line.text.starts_with(|c: char| c.is_ascii_digit())
         {
             return Err(line.error(0, "it is unclear where rows end; give each its own brackets"));
         }
         while let Some(first) = line.text[offset..].chars().next() {
             pulse.beat()?;
-            offset += speller
+            offset += writer
                 .take(&line.text[offset..], first)
                 .map_err(|error| line.locate(offset, error))?;
         }
         last = line;
     }
-    if !speller.open.is_empty() {
+    if !writer.open.is_empty() {
         return Err(
             last.error(last.text.len(), "a bracket is still open; was the board cut short?")
         );
     }
-    speller.json.push(b']')?;
-    Ok(speller.json)
+    writer.json.push(b']')?;
+    Ok(writer.json)
 }

@@ -76,12 +76,12 @@ impl Reader<'_> {
             Some(Format::Life106) => life_1::read_coordinates(self),
             Some(Format::Apgcode) => apgcode::read(self, first),
             Some(Format::Rle) => rle::read(self),
-            _ => self.read_by_hand(first),
+            _ => self.read_without_heading(first),
         }
     }
 
     /// The formats that have no heading.
-    fn read_by_hand(self, first: Line) -> Result<Pattern> {
+    fn read_without_heading(self, first: Line) -> Result<Pattern> {
         if first.starts_with("<") {
             Err(first.error(
                 0,

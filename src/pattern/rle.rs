@@ -217,7 +217,7 @@ pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Resul
     let mut bounds = board.bounds(host)?;
     if bounds.is_some_and(|bounds| !area.contains(bounds)) {
         bounds = None;
-        // A tree can put more in the area than could ever be written, so the looking has a limit.
+        // A tree can put more in the area than could ever be written, so the scan has a limit.
         let (account, mut bytes) = (&board.setup().account, 0);
         board.scan(area, 0, host, &mut |word| {
             bytes += 8;

@@ -88,7 +88,7 @@ impl Preamble {
                     let message = format!("expected a size after \"{key} =\", found {found}");
                     return Err(value.error(0, message));
                 }
-                // The size only ever places the pattern, so one that cannot be is as good as any.
+                // The size only places the pattern, so one that is out of range is clamped.
                 Ok(value.text.parse().unwrap_or(if digits == value.text { u64::MAX } else { 0 }))
             };
             match &*key.text.to_lowercase() {

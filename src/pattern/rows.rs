@@ -2,9 +2,9 @@
 //! table.
 
 use super::symbols::is_dead;
-use super::table::{self, Hints, Row, RowSink, Value};
+use super::table::{self, Hints, RowBuffer, RowSink, Value};
 use super::text::Line;
-use super::wrapping::{is_title, looks_like_row, warning_about};
+use super::wrapping::{is_title, looks_like_row, title_warning};
 use super::{Content, Format, Pattern, Placement, Reader, picture, several_boards};
 use crate::error::{Reason, Result};
 use crate::work::{Metered, Pulse};
@@ -54,7 +54,7 @@ pub fn read(reader: Reader) -> Result<Pattern> {
             first.zip(second).filter(|_| third.is_none()).and_then(|pair| table::axes(pair.into()));
         body.hints.has_corner =
             title.text.trim_start_matches("\"\"").starts_with([',', ';', '\t', ' ']);
-        warnings.extend(warning_about(title));
+        warnings.extend(title_warning(title));
         body.reader = body.reader.after(title);
         body.reader = body.reader.starting_at(body.filled().next().unwrap_or(next));
     }
@@ -254,7 +254,7 @@ impl<'a> Body<'a> {
     }
 
     fn spaced(self, sink: RowSink) -> Result<()> {
-        let mut row = Row(Metered::new(self.reader.scratch));
+        let mut row = RowBuffer(Metered::new(self.reader.scratch));
         let mut pulse = Pulse::new(self.reader.host);
         for line in self.table_lines().map(Line::trim) {
             row.0.clear();
@@ -268,7 +268,7 @@ impl<'a> Body<'a> {
     }
 
     fn delimited(self, delimiter: u8, sink: RowSink) -> Result<()> {
-        let mut row = Row(Metered::new(self.reader.scratch));
+        let mut row = RowBuffer(Metered::new(self.reader.scratch));
         let mut pulse = Pulse::new(self.reader.host);
         // One line of "0,1;1,0" is more likely two rows than two decimal fractions.
         let has_decimal_commas = delimiter == b';' && self.filled().nth(1).is_some();

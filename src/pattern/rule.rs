@@ -65,7 +65,7 @@ impl FileRule {
         if state <= highest && state != 6 {
             return Ok(state % 2 == 1);
         }
-        // A rule with more states explains the state better than the state does.
+        // If the rule itself is unsupported, that is the more useful error.
         rule.map(|rule| rule.rule.clone()).transpose()?;
         Err(Reason::Unsupported.because(match state <= highest {
             true => "state 6 kills its neighbours, which two states cannot express".to_owned(),

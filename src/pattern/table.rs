@@ -52,9 +52,9 @@ impl Value {
 }
 
 /// Collects one row.
-pub struct Row(pub Metered<Value>);
+pub struct RowBuffer(pub Metered<Value>);
 
-impl Row {
+impl RowBuffer {
     pub fn push(&mut self, field: &str) -> Result<()> {
         match Value::of(field) {
             Word => Err(fault(format!(
@@ -92,7 +92,7 @@ pub fn axes(names: [&str; 2]) -> Option<bool> {
     is_y(names[0]).filter(|&first| is_y(names[1]) == Some(!first))
 }
 
-fn without_end(row: &[Value]) -> &[Value] {
+fn without_trailing_blanks(row: &[Value]) -> &[Value] {
     &row[..row.iter().rposition(|&value| value != Blank).map_or(0, |last| last + 1)]
 }
 
@@ -106,22 +106,22 @@ fn counts_up(values: &[Value]) -> bool {
 struct Survey {
     height: usize,
     width: usize,
-    /// The first row counts up, after an empty corner if the first of these is set.
+    /// Some if the first row counts up, and then whether it starts with an empty corner.
     counting_row: Option<bool>,
     first_row: [Option<Value>; 2],
     first_width: usize,
     first_column: Vec<Value>,
-    /// In the first column from the third row on.
+    /// Whether the first column fails to count up, from the third row on.
     stops_counting: bool,
     all_numbers: bool,
-    beyond_bits: bool,
+    has_non_bits: bool,
 }
 
 impl Survey {
     fn of(rows: Rows) -> Result<Self> {
         let mut survey = Self { all_numbers: true, ..Self::default() };
         rows(&mut |row| {
-            let row = without_end(row);
+            let row = without_trailing_blanks(row);
             let Some(&first) = row.first() else { return Ok(()) };
             if survey.height == 0 {
                 let names = &row[usize::from(first == Blank)..];
@@ -136,7 +136,7 @@ impl Survey {
                     first != Number(second.saturating_add(survey.height as i64 - 1));
             }
             survey.all_numbers &= row.iter().all(|value| matches!(value, Number(_)));
-            survey.beyond_bits |= row.iter().any(|value| !matches!(value, Number(0 | 1) | Blank));
+            survey.has_non_bits |= row.iter().any(|value| !matches!(value, Number(0 | 1) | Blank));
             (survey.height, survey.width) = (survey.height + 1, survey.width.max(row.len()));
             Ok(())
         })?;
@@ -154,7 +154,8 @@ impl Survey {
             _ if hints.has_corner && counts_from(0) => (0, 1),
             // Without a number above 1, it takes a 0 in the corner's row to tell labels from cells.
             Some(true)
-                if counts_from(1) && (self.beyond_bits || self.first_row[1] == Some(Number(0))) =>
+                if counts_from(1)
+                    && (self.has_non_bits || self.first_row[1] == Some(Number(0))) =>
             {
                 (1, 1)
             }
@@ -172,14 +173,14 @@ pub fn read(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
         let mut labels = top;
         rows(&mut |row| match labels > 0 {
             true => {
-                labels -= usize::from(!without_end(row).is_empty());
+                labels -= usize::from(!without_trailing_blanks(row).is_empty());
                 Ok(())
             }
             false => sink(row.get(left..).unwrap_or_default()),
         })
     };
     let is_pairs =
-        survey.width == 2 && survey.all_numbers && survey.beyond_bits && (top, left) == (0, 0);
+        survey.width == 2 && survey.all_numbers && survey.has_non_bits && (top, left) == (0, 0);
     match reader.format {
         Some(Format::Coordinates) => read_coordinates(reader, &inner, hints),
         None if is_pairs || hints.axes.is_some() => read_coordinates(reader, &inner, hints),
@@ -189,7 +190,7 @@ pub fn read(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
 
 fn read_coordinates(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
     let mut drawing = Drawing::new(reader.scratch);
-    rows(&mut |row| match *without_end(row) {
+    rows(&mut |row| match *without_trailing_blanks(row) {
         [] => Ok(()),
         [Number(y), Number(x)] if hints.axes == Some(true) => drawing.cell(x, y),
         [Number(x), Number(y)] => drawing.cell(x, y),
@@ -214,11 +215,12 @@ fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
     }?;
 
     let (mut drawing, mut height) = (Drawing::new(reader.scratch), 0);
-    // With a symbol for dead cells, blanks are only a margin: this is the first row's, and its width.
+    // With a symbol for dead cells, blanks are only a margin. `frame` is the first row's margin
+    // and width.
     let (mut frame, mut has_ended) = (None, false);
     rows(&mut |mut row| {
         if dead.is_some() || !has_blanks {
-            row = without_end(row);
+            row = without_trailing_blanks(row);
             let Some(margin) = row.iter().position(|&value| value != Blank) else {
                 has_ended = frame.is_some();
                 return Ok(());

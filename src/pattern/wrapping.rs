@@ -95,8 +95,8 @@ pub fn is_title(line: Line, next: Line) -> bool {
     }
 }
 
-/// A title is not obeyed, so one that names another rule is worth a word.
-pub fn warning_about(title: Line) -> Option<String> {
+/// A title sets no rule, so one that names a rule other than Life gets a warning.
+pub fn title_warning(title: Line) -> Option<String> {
     let words = title.text.split(|c: char| c.is_whitespace() || "=,()\"':".contains(c));
     let mut rules = words.filter(|word| word.starts_with(['B', 'b']) && word.contains('/'));
     let rule = rules.find_map(|word| FileRule::new(word).rule.ok())?.to_string();

@@ -8,12 +8,12 @@ use crate::engine::{Board, MAX_COORDINATE, Rect, Shape};
 use crate::error::Result;
 use crate::work::Host;
 
-/// When to try a proof. They are costly, so they come at ever longer intervals.
-pub struct Tries {
+/// When to try a proof. Proofs are costly, so they come at ever longer intervals.
+pub struct ProofSchedule {
     next_age: u64,
 }
 
-impl Tries {
+impl ProofSchedule {
     pub fn new() -> Self {
         Self { next_age: 32 }
     }
@@ -22,7 +22,7 @@ impl Tries {
         age >= self.next_age
     }
 
-    pub fn count(&mut self, age: u64) {
+    pub fn tried_at(&mut self, age: u64) {
         self.next_age = age + age / 3;
     }
 
@@ -61,7 +61,7 @@ pub struct Escape {
     pub convoys: Vec<Vec<Object>>,
     /// Boxes around all that the core ever covers.
     fixed: Vec<Path>,
-    /// It holds the memory of the ships.
+    /// Keeps the ships' memory reserved.
     _lab: Laboratory,
 }
 
@@ -69,9 +69,9 @@ impl Escape {
     pub fn prove(board: &Board, patience: u64, host: &dyn Host) -> Result<Option<Self>> {
         let mut lab = Laboratory::new(board, host)?;
         let Some(cells) = cells_to_study(board, &mut lab, host)? else { return Ok(None) };
-        let sorted = lab.sort(&cells, patience, host)?;
+        let classified = lab.classify(&cells, patience, host)?;
         let (mut convoys, mut core) =
-            (sorted.convoys, [sorted.fixed.concat(), sorted.unknown].concat());
+            (classified.convoys, [classified.fixed.concat(), classified.unknown].concat());
         // A ship aimed at the core may be part of it, as in a gun with an eater.
         while !convoys.is_empty() {
             let (obstacles, before) = (obstacles(&core, host)?, core.len());
@@ -102,7 +102,7 @@ impl Escape {
         Ok(is_proved.then_some(Self { core, period: cycle.period, convoys, fixed, _lab: lab }))
     }
 
-    /// Runs the real board beside the model, from the `first` generation, which was `age` before
+    /// Runs the real board beside the core and ships alone, from `first`, `age` generations before
     /// the proof. The verdict holds from the generation after their last disagreement.
     pub fn fate(&self, first: &Board, age: u64, host: &dyn Host) -> Result<Fate> {
         let (mut board, mut core) = (first.try_clone(host)?, self.core.try_clone(host)?);

@@ -9,12 +9,12 @@ use crate::work::{Account, Host, Metered};
 /// The latest populations are kept: between half this many and this many.
 const MOST_POPULATIONS: usize = 1 << 18;
 
-/// The cells may take several of the population's periods to come round.
+/// A *lap* is one period of the population. The cells may take up to this many to repeat.
 pub const MOST_LAPS: u64 = 16;
 
 pub struct Growth {
     pub period: u64,
-    /// That of a gun's streams alone. It divides `period`.
+    /// The period of a gun's streams alone. It divides `period`.
     pub stream_period: u64,
     pub cells_per_period: u64,
     /// What is added each period.
@@ -24,7 +24,7 @@ pub struct Growth {
 
 /// The population gains at least `gain` in each `period`.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Rhythm {
+pub struct SteadyGrowth {
     pub period: u64,
     gain: u64,
 }
@@ -44,9 +44,9 @@ impl Populations {
         Ok(self.0.push(population)?)
     }
 
-    /// The steady growth of the later half, if that has gone through it at least twice. The gain may
-    /// differ from phase to phase, since a ship's population does.
-    pub fn rhythm(&self) -> Option<Rhythm> {
+    /// The least period with which the later half of the populations grows, if it spans three or
+    /// more. The gain may differ from phase to phase, since a ship's population does.
+    pub fn steady_growth(&self) -> Option<SteadyGrowth> {
         let recent = &self.0[self.0.len() / 2..];
         // Nearly every wrong period fails at once, and this bounds the rest.
         let mut comparisons = 0..16 * recent.len();
@@ -61,7 +61,7 @@ impl Populations {
                 .zip(gains(period).skip(period))
                 .all(|(gain, next)| gain > 0 && gain == next && comparisons.next().is_some())
         })?;
-        Some(Rhythm { period: period as u64, gain: gains(period).min()? })
+        Some(SteadyGrowth { period: period as u64, gain: gains(period).min()? })
     }
 }
 
@@ -69,35 +69,38 @@ impl Populations {
 fn take_stock(board: &Board, patience: u64, host: &dyn Host) -> Result<(Census, Vec<Cell>)> {
     let (mut catalogue, mut census) = (Catalogue::new(board, host)?, Census::default());
     let cells = cells_to_study(board, &mut catalogue.laboratory, host)?.unwrap_or_default();
-    let mut sorted = catalogue.laboratory.sort(&cells, patience, host)?;
-    catalogue.count_each(sorted.convoys.iter().flatten(), &mut census, host)?;
-    for cells in &sorted.fixed {
+    let mut classified = catalogue.laboratory.classify(&cells, patience, host)?;
+    catalogue.count_each(classified.convoys.iter().flatten(), &mut census, host)?;
+    for cells in &classified.fixed {
         catalogue.count(cells, patience, &mut census, host)?;
     }
-    sort_by_rows(&mut sorted.unknown);
-    Ok((census, relative(&sorted.unknown).collect()))
+    sort_by_rows(&mut classified.unknown);
+    Ok((census, relative(&classified.unknown).collect()))
 }
 
 /// Describes growth that has only been seen. Its period ends when the active part looks the same
 /// again, or failing that with the population's.
-pub fn observe(mut board: Board, rhythm: Rhythm, host: &dyn Host) -> Result<Growth> {
+pub fn observe(mut board: Board, steady: SteadyGrowth, host: &dyn Host) -> Result<Growth> {
     // Long enough for the usual oscillators and ships, and too short for most puffers' parts.
     const PATIENCE: u64 = 32;
     let (before, active) = take_stock(&board, PATIENCE, host)?;
     let mut after_laps = |laps: u64| {
-        board.advance(rhythm.period, host)?;
+        board.advance(steady.period, host)?;
         let (after, now_active) = take_stock(&board, PATIENCE, host)?;
         let growth = Growth {
-            period: laps * rhythm.period,
-            stream_period: laps * rhythm.period,
-            cells_per_period: laps * rhythm.gain,
+            period: laps * steady.period,
+            stream_period: laps * steady.period,
+            cells_per_period: laps * steady.gain,
             emits: after.minus(&before),
             is_proved: false,
         };
         Result::<_>::Ok((growth, now_active == active))
     };
     let (first, is_same) = after_laps(1)?;
-    for laps in (2..=MOST_LAPS).filter(|_| !is_same) {
+    if is_same {
+        return Ok(first);
+    }
+    for laps in 2..=MOST_LAPS {
         if let (growth, true) = after_laps(laps)? {
             return Ok(growth);
         }

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::escape::{are_clear, cells_to_study};
-use super::growth::{Growth, MOST_LAPS, Rhythm};
+use super::growth::{Growth, MOST_LAPS, SteadyGrowth};
 use crate::engine::arrangements::RING;
 use crate::engine::objects::{
     Catalogue, Cell, Census, Comparison, Laboratory, Object, Path, sort_by_rows,
@@ -19,18 +19,18 @@ fn convoys(
     patience: u64,
     host: &dyn Host,
 ) -> Result<Option<Vec<Vec<Object>>>> {
-    let sorted = lab.sort(cells, patience, host)?;
-    Ok((sorted.fixed.is_empty() && sorted.unknown.is_empty()).then_some(sorted.convoys))
+    let classified = lab.classify(cells, patience, host)?;
+    Ok((classified.fixed.is_empty() && classified.unknown.is_empty()).then_some(classified.convoys))
 }
 
 /// Proves by its cells that the board is a gun, and finds its least period.
 pub fn prove_gun(
     board: &Board,
-    rhythm: Rhythm,
+    steady: SteadyGrowth,
     patience: u64,
     host: &dyn Host,
 ) -> Result<Option<Growth>> {
-    let Some(first) = find_period(board, rhythm.period, patience, host)? else { return Ok(None) };
+    let Some(first) = find_period(board, steady.period, patience, host)? else { return Ok(None) };
     // While the streams are short, the proof may succeed only for a multiple of the period.
     let mut later = board.try_clone(host)?;
     later.advance(2 * first.period, host)?;
@@ -93,11 +93,12 @@ struct Gun {
     cells: Vec<Cell>,
     period: i64,
     ships: Vec<Object>,
-    /// Around all of that period.
+    /// A box around all that lives during that period.
     reach: Path,
 }
 
 impl Gun {
+    /// Runs `cells` alone for a period. None unless they all come back, with only ships added.
     fn fire(
         cells: Vec<Cell>,
         period: i64,
@@ -165,7 +166,8 @@ impl Gun {
             return Ok(false);
         }
 
-        // Volleys from this age on are clear of the gun, and of the newest in their own stream.
+        // A volley is the ships of one period. From this age on, volleys are clear of the gun,
+        // and of the newest in their own stream.
         let is_clear = |old: Path| {
             !old.may_meet(self.reach)
                 && newest

@@ -17,14 +17,14 @@ const SHIP_PATIENCE: u64 = 128;
 pub struct Identity {
     pub fate: Fate,
     pub objects: Census,
-    pub cycle: Option<Cycle>,
+    pub cycle: Option<CycleSummary>,
     pub growth: Option<Growth>,
     /// Why objects or their codes are missing.
     pub note: Option<String>,
 }
 
 /// One period of a board that repeats as a whole.
-pub struct Cycle {
+pub struct CycleSummary {
     pub apgcode: Option<Code>,
     pub min_population: u64,
     pub max_population: u64,
@@ -46,16 +46,16 @@ pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity>
     }
     match ending {
         Ending::Gun(growth) => identity.growth = Some(growth),
-        Ending::Open(Some((rhythm, age))) => {
+        Ending::Open(Some((steady, age))) => {
             board = first.try_clone(host)?;
             board.advance(age, host)?;
-            identity.growth = Some(observe(board, rhythm, host)?);
+            identity.growth = Some(observe(board, steady, host)?);
         }
         ending if has_codes => {
-            let strangers = count_objects(&ending, board, &mut identity.objects, host)?;
-            identity.note = (strangers > 0).then(|| {
+            let leftovers = count_objects(&ending, board, &mut identity.objects, host)?;
+            identity.note = (leftovers > 0).then(|| {
                 format!(
-                    "{strangers} of the live cells are in no object: they repeat only on this \
+                    "{leftovers} of the live cells are in no object: they repeat only on this \
                      grid, and apgcodes name what repeats on the plane"
                 )
             });
@@ -93,7 +93,7 @@ fn describe_cycle(
     cycle: objects::Cycle,
     has_codes: bool,
     host: &dyn Host,
-) -> Result<Cycle> {
+) -> Result<CycleSummary> {
     let mut catalogue = Catalogue::new(board, host)?;
     let start = board.live_cells(host)?;
     let mut trace = Trace::of(board, cycle.period - 1, host)?;
@@ -103,16 +103,16 @@ fn describe_cycle(
 
     // On a grid with edges, the code is for cells that do just the same on the plane.
     let lab = &mut catalogue.laboratory;
-    let is_free = has_codes
+    let repeats_on_plane = has_codes
         && (board.setup().shape == Shape::PLANE
             || lab
                 .cycle(&start, cycle.period, host)?
                 .is_some_and(|alone| (alone.period, alone.shift) == (cycle.period, cycle.shift)));
     let envelope: HashSet<Cell> = trace.envelope().into_iter().collect();
-    let whole = is_free.then(|| lab.film(&start, cycle, host)).transpose()?;
+    let whole = repeats_on_plane.then(|| lab.record(&start, cycle, host)).transpose()?;
     let whole =
         whole.filter(|whole| whole.phases.iter().flatten().all(|cell| envelope.contains(cell)));
-    Ok(Cycle {
+    Ok(CycleSummary {
         apgcode: whole.map(|whole| catalogue.code_of(&whole, host)).transpose()?,
         min_population: trace.min_population,
         max_population: trace.max_population,
@@ -150,10 +150,10 @@ fn count_objects(
     let trace = Trace::of(&mut board, period, host)?;
     let shape = board.setup().shape;
     let envelope: HashSet<Cell> = trace.envelope().into_iter().collect();
-    let mut strangers = trace.first.to_vec();
+    let mut leftovers = trace.first.to_vec();
     // On a narrow grid a group can reach round to itself, and then only what touches is tried.
     for reach in [2, 1] {
-        for group in groups(&std::mem::take(&mut strangers), &trace.rotor, reach, shape, host)? {
+        for group in groups(&std::mem::take(&mut leftovers), &trace.rotor, reach, shape, host)? {
             let lives_here = |&(x, y): &Cell| {
                 shape
                     .wrap((x + group[0].0, y + group[0].1))
@@ -165,11 +165,11 @@ fn count_objects(
             });
             match entry {
                 Some(entry) => census.add_each(&entry.codes),
-                None => strangers.extend(group.into_iter().filter_map(|cell| shape.wrap(cell))),
+                None => leftovers.extend(group.into_iter().filter_map(|cell| shape.wrap(cell))),
             }
         }
     }
-    Ok(strangers.len())
+    Ok(leftovers.len())
 }
 
 /// Counts and erases the ships that circle the board, if the rest repeats without them. Their

@@ -1,4 +1,7 @@
 //! How a board ends. Hashes only ever suggest; every verdict rests on comparing cells.
+//!
+//! A board's *age* is the number of generations since its study began. *Patience* is the longest
+//! period that is looked for.
 
 mod escape;
 mod growth;
@@ -13,9 +16,9 @@ use super::cycle::CycleFinder;
 use super::{Board, MAX_GENERATION, Rect, Shape};
 use crate::error::Result;
 use crate::work::Host;
-use escape::{Escape, Tries, unless_too_large};
+use escape::{Escape, ProofSchedule, unless_too_large};
 pub use growth::Growth;
-use growth::{Populations, Rhythm};
+use growth::{Populations, SteadyGrowth};
 use gun::prove_gun;
 pub use identify::{Identity, identify, settle};
 pub use repeat::RepeatFinder;
@@ -70,7 +73,7 @@ enum Ending {
     Escaping(Box<Escape>),
     Gun(Growth),
     /// If the population has grown steadily, this is how, and the age at which that was first seen.
-    Open(Option<(Rhythm, u64)>),
+    Open(Option<(SteadyGrowth, u64)>),
 }
 
 /// Steps `board` until something is proved, for at most `budget` generations and while `may_go_on`.
@@ -82,7 +85,8 @@ fn run_on(
     mut may_go_on: impl FnMut(&Board) -> bool,
     host: &dyn Host,
 ) -> Result<Ending> {
-    let (mut finder, mut tries, mut steady) = (CycleFinder::new(), Tries::new(), None);
+    let (mut finder, mut schedule, mut first_seen) =
+        (CycleFinder::new(), ProofSchedule::new(), None);
     let mut populations = (board.setup().shape == Shape::PLANE)
         .then(|| Populations::new(&board.setup().account.sibling()));
     for age in 1..=budget {
@@ -98,16 +102,17 @@ fn run_on(
         {
             populations = None;
         }
-        if board.setup().shape != Shape::PLANE || !(tries.is_due(age) || age == budget) {
+        if board.setup().shape != Shape::PLANE || !(schedule.is_due(age) || age == budget) {
             continue;
         }
-        tries.count(age);
-        let patience = Tries::patience(age, age == budget);
-        let rhythm = populations.as_ref().and_then(Populations::rhythm);
-        steady = rhythm
-            .map(|rhythm| steady.filter(|&(known, _)| known == rhythm).unwrap_or((rhythm, age)));
-        if let Some(rhythm) = rhythm
-            && let Some(gun) = unless_too_large(prove_gun(board, rhythm, patience, host))?
+        schedule.tried_at(age);
+        let patience = ProofSchedule::patience(age, age == budget);
+        let steady = populations.as_ref().and_then(Populations::steady_growth);
+        first_seen = steady.map(|steady| {
+            first_seen.filter(|&(known, _)| known == steady).unwrap_or((steady, age))
+        });
+        if let Some(steady) = steady
+            && let Some(gun) = unless_too_large(prove_gun(board, steady, patience, host))?
         {
             return Ok(Ending::Gun(gun));
         }
@@ -115,7 +120,7 @@ fn run_on(
             return Ok(Ending::Escaping(escape.into()));
         }
     }
-    Ok(if board.population() == 0 { Ending::Extinct } else { Ending::Open(steady) })
+    Ok(if board.population() == 0 { Ending::Extinct } else { Ending::Open(first_seen) })
 }
 
 /// Studies a copy of `first` for at most `budget` generations.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::{Escape, Fate, FateKind, Tries, find_onset, unless_too_large};
+use super::{Escape, Fate, FateKind, ProofSchedule, find_onset, unless_too_large};
 use crate::engine::Board;
 use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
@@ -13,14 +13,14 @@ use crate::work::{Account, Host, Reservation};
 /// Periods up to this are noticed at their first repeat.
 pub const WINDOW: usize = 4096;
 
-/// It is shown every generation. Recent fingerprints catch short periods at once, and
+/// It must be shown every generation. Recent fingerprints catch short periods at once, and
 /// a [`CycleFinder`] catches any.
 pub struct RepeatFinder {
     first: Board,
     /// Its anchor is a later copy of the board, with its fingerprint.
     long_cycles: CycleFinder<(Board, u64)>,
     /// None unless it also looks for escaping ships.
-    escape_tries: Option<Tries>,
+    escape_schedule: Option<ProofSchedule>,
     observed: u64,
     recent: VecDeque<u64>,
     /// How often each fingerprint is in `recent`.
@@ -36,7 +36,7 @@ impl RepeatFinder {
         Ok(Self {
             first: board.copy_to(account, host)?,
             long_cycles: CycleFinder::new(),
-            escape_tries: None,
+            escape_schedule: None,
             observed: 0,
             recent: VecDeque::new(),
             counts: HashMap::default(),
@@ -47,7 +47,7 @@ impl RepeatFinder {
 
     /// Makes it also notice, a little late, when only a core and escaping ships are left.
     pub fn noticing_escape(self, notices: bool) -> Self {
-        Self { escape_tries: notices.then(Tries::new), ..self }
+        Self { escape_schedule: notices.then(ProofSchedule::new), ..self }
     }
 
     pub fn has_observed(&self, board: &Board) -> bool {
@@ -78,13 +78,15 @@ impl RepeatFinder {
             }
         }
         let age = self.observed;
-        if let Some(tries) = self.escape_tries.as_mut().filter(|tries| tries.is_due(age)) {
+        if let Some(schedule) =
+            self.escape_schedule.as_mut().filter(|schedule| schedule.is_due(age))
+        {
             if let Some(escape) =
-                unless_too_large(Escape::prove(board, Tries::patience(age, false), host))?
+                unless_too_large(Escape::prove(board, ProofSchedule::patience(age, false), host))?
             {
                 return escape.fate(&self.first, age, host).map(Some);
             }
-            tries.count(age);
+            schedule.tried_at(age);
         }
         self.remember(fingerprint);
         Ok(None)

@@ -7,7 +7,7 @@ use super::{Future, Id, LEAF_LEVEL, Tree};
 use crate::engine::kernel::Stepper;
 use crate::work::{Halt, Host};
 
-/// Entries that one level of the recursion may add between two looks at the room left.
+/// Entries that one level of the recursion may add between two checks for free room.
 const ENTRIES_PER_LEVEL: usize = 12;
 
 enum Stop {

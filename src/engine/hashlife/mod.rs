@@ -88,7 +88,7 @@ struct Known {
 pub struct Tree {
     nodes: Pool<Quadrants, Known>,
     leaves: Pool<Leaf, ()>,
-    /// Nearer futures, by node and by the jump's length and phase.
+    /// Futures short of 2^(level - 2) generations, by node and by the jump's length and phase.
     near_futures: Pool<(Id, u32), Future>,
     root: Id,
     level: u32,

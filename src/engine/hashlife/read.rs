@@ -96,7 +96,7 @@ impl Tree {
         margin + i128::from(front.iter().map(|&id| leaf_margin(self.leaf(id))).min().unwrap_or(0))
     }
 
-    /// `cells` is unzoomed.
+    /// Gives the scanner the live cells in `cells`, which is in unzoomed coordinates.
     pub fn scan<E: ScanError>(&self, cells: Rect, scanner: &mut Scanner<E>) -> Result<(), E> {
         let corner = -(1_i128 << (self.level - 1));
         // The tree may fill its own account with futures.

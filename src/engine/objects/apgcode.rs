@@ -6,8 +6,8 @@ use crate::engine::Orientation;
 use crate::error::Result;
 use crate::work::Host;
 
-/// A phase is passed over if its box, with a margin of one, has more cells, or its spelling more
-/// characters.
+/// A phase is not spelled if its box, with a margin of one, has more cells than the first of these,
+/// or its spelling more characters than the second.
 const LARGEST_AREA: u64 = 40_000;
 const LONGEST_SPELLING: usize = 1280;
 

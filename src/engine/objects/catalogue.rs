@@ -16,7 +16,7 @@ pub type Code = Arc<str>;
 pub struct Census(HashMap<Code, u64>);
 
 impl Census {
-    /// For the few kinds that most soups leave.
+    /// With room for the few kinds of object that most soups leave.
     pub fn with_room() -> Self {
         Self(HashMap::with_capacity(14))
     }
@@ -64,6 +64,7 @@ pub struct Entry {
 pub struct Catalogue {
     pub laboratory: Laboratory,
     known: HashMap<Vec<Cell>, Arc<Entry>>,
+    /// A buffer for looking up shapes without allocating.
     key: Vec<Cell>,
 }
 
@@ -99,7 +100,7 @@ impl Catalogue {
             let Some(cycle) = self.laboratory.cycle(&self.key, patience, host)? else {
                 return Ok(None);
             };
-            let whole = self.laboratory.film(&self.key, cycle, host)?;
+            let whole = self.laboratory.record(&self.key, cycle, host)?;
             let objects = self.laboratory.separate(&whole, host)?;
             let codes =
                 objects.iter().map(|object| self.code_of(object, host)).collect::<Result<_>>()?;

@@ -23,7 +23,7 @@ pub fn bounds_of(cells: impl IntoIterator<Item = Cell>) -> Option<Rect> {
     Rect::around(cells.into_iter().map(|(x, y)| Rect::cell(x, y)))
 }
 
-/// Two lists of cells, side by side.
+/// The cells that are only in the earlier of two lists, in both, and only in the later.
 #[derive(Default)]
 pub struct Comparison {
     pub gone: Vec<Cell>,
@@ -32,7 +32,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Both are in row order.
+    /// Both lists must be in row order.
     pub fn of(mut before: &[Cell], mut after: &[Cell]) -> Self {
         let mut lists = Self::default();
         while let (Some(&old), Some(&new)) = (before.first(), after.first()) {

@@ -25,7 +25,7 @@ pub struct Cycle {
 
 /// A board's cells, by what each cluster does alone.
 #[derive(Default)]
-pub struct Sorted {
+pub struct Classified {
     /// Ships that travel together, and are known not to disturb each other.
     pub convoys: Vec<Vec<Object>>,
     /// Clusters that repeat where they are.
@@ -36,7 +36,7 @@ pub struct Sorted {
 pub struct Laboratory {
     /// An empty plane with the rule and the background that every experiment starts on.
     blank: Board,
-    /// Most groups are one of a few shapes. Each is kept with the patience that it was given.
+    /// Results by shape and by the longest period tried, since most groups are of a few shapes.
     known: HashMap<(Vec<Cell>, u64), Option<Cycle>>,
     memory: Reservation,
 }
@@ -111,7 +111,7 @@ impl Laboratory {
     }
 
     /// The cells through their cycle, as one object.
-    pub fn film(&mut self, cells: &[Cell], cycle: Cycle, host: &dyn Host) -> Result<Object> {
+    pub fn record(&mut self, cells: &[Cell], cycle: Cycle, host: &dyn Host) -> Result<Object> {
         let (mut board, mut phases) = (self.board(cells, host)?, Vec::new());
         for _ in 0..cycle.period {
             self.charge(board.population() as usize + 1)?;
@@ -126,20 +126,26 @@ impl Laboratory {
         separate(whole, &self.blank.setup().rule, self.blank.generation(), host)
     }
 
-    pub fn sort(&mut self, cells: &[Cell], patience: u64, host: &dyn Host) -> Result<Sorted> {
-        let mut sorted = Sorted { unknown: cells.to_vec(), ..Sorted::default() };
+    /// Clusters the cells, and runs each cluster alone for at most `patience` generations.
+    pub fn classify(
+        &mut self,
+        cells: &[Cell],
+        patience: u64,
+        host: &dyn Host,
+    ) -> Result<Classified> {
+        let mut classified = Classified { unknown: cells.to_vec(), ..Classified::default() };
         for reach in REACHES {
-            for cells in clusters(&std::mem::take(&mut sorted.unknown), reach, host)? {
+            for cells in clusters(&std::mem::take(&mut classified.unknown), reach, host)? {
                 match self.cycle_of_shape(&cells, patience, host)? {
-                    None => sorted.unknown.extend(cells),
-                    Some(cycle) if cycle.shift == (0, 0) => sorted.fixed.push(cells),
+                    None => classified.unknown.extend(cells),
+                    Some(cycle) if cycle.shift == (0, 0) => classified.fixed.push(cells),
                     Some(cycle) => {
-                        let convoy = self.film(&cells, cycle, host)?;
-                        sorted.convoys.push(self.separate(&convoy, host)?);
+                        let convoy = self.record(&cells, cycle, host)?;
+                        classified.convoys.push(self.separate(&convoy, host)?);
                     }
                 }
             }
         }
-        Ok(sorted)
+        Ok(classified)
     }
 }

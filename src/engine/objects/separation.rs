@@ -2,8 +2,8 @@
 //!
 //! An *island* is the live cells that touch, within a generation or from one to the next. Islands
 //! affect each other only at *contacts*: dead cells with neighbours in more than one. Those stay
-//! dead, or they would join the islands. So a group of islands evolves alone as it does in company
-//! just if it causes no birth at any contact.
+//! dead, or they would join the islands. So a group of islands evolves alone as it does among the
+//! others if, and only if, it causes no birth at any contact by itself.
 
 use foldhash::{HashMap, HashSet};
 
@@ -148,13 +148,14 @@ pub fn separate(
 fn group_islands(count: usize, contacts: &[Contact], host: &dyn Host) -> Result<Vec<Vec<usize>>> {
     let mut touching = Partition::new(count);
     contacts.iter().for_each(|contact| touching.join(contact.islands()));
-    let (neighbourly, mut sizes) = (touching.leaders(), vec![0; count]);
-    neighbourly.iter().for_each(|&leader| sizes[leader] += 1);
+    let (components, mut sizes) = (touching.leaders(), vec![0; count]);
+    components.iter().for_each(|&leader| sizes[leader] += 1);
 
-    // Few islands start as one group. Many start apart, and are merged where they need each other.
+    // A small component starts as one group, to be split by search. The islands of a large one
+    // start apart, and are merged where they need each other.
     let mut partition = Partition::new(count);
-    for island in (0..count).filter(|&island| sizes[neighbourly[island]] <= MOST_ISLANDS) {
-        partition.join([neighbourly[island], island].into_iter());
+    for island in (0..count).filter(|&island| sizes[components[island]] <= MOST_ISLANDS) {
+        partition.join([components[island], island].into_iter());
     }
     let leaders = loop {
         host.check()?;
@@ -231,7 +232,7 @@ impl Search<'_> {
         if count == 1 {
             return Ok(self.stands_alone(group).then(|| vec![group]));
         }
-        // The lowest island is in the first part, and `rest` runs through the subsets of the others.
+        // The lowest island is in the first part, and `rest` runs through the others' subsets.
         let others = group & (group - 1);
         let mut rest = others;
         while rest != 0 {

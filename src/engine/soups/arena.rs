@@ -58,14 +58,14 @@ impl TileSet {
     }
 }
 
-/// Its cells run from (0, 0).
+/// A square of tiles, whose top-left cell is (0, 0).
 pub struct Arena {
     /// The cells after even and after odd numbers of laps.
     sheets: [Vec<Column>; 2],
     laps: usize,
     pub awake: TileSet,
     pub occupied: TileSet,
-    /// All that has been awake.
+    /// Every tile that has been awake since the arena was cleared.
     touched: TileSet,
     /// Life is about to reach the outermost tiles.
     pub is_full: bool,

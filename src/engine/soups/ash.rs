@@ -39,7 +39,7 @@ impl Ash {
         }
     }
 
-    /// Takes out the cells within `reach` of this one. It is 1 or 2.
+    /// Moves the cells within `reach` of this one to the frontier. `reach` is 1 or 2.
     #[inline]
     fn take_around(&mut self, (x, y): (usize, usize), reach: usize) {
         let (byte, columns) = ((x - reach) / 8, ((2 << (2 * reach)) - 1) << ((x - reach) % 8));

@@ -14,7 +14,7 @@ use crate::engine::objects::{Cell, Entry, Path, bounds_of, relative};
 /// The most cells that a ship, or a few that fly together, are looked for among.
 const MOST_CELLS: u32 = 40;
 
-/// In a lap, other cells can come this close from beyond it, and still not touch.
+/// Cells further than this from a ship's box cannot affect it during a lap.
 const CLEARANCE: i64 = LAP + 2;
 
 pub struct Flight {
@@ -61,13 +61,13 @@ impl Flight {
         }
     }
 
-    /// The live cells of the arena that could touch it during the next lap.
-    pub fn company(&self, arena: &Arena) -> u32 {
+    /// How many live cells of the arena could touch it during the next lap.
+    pub fn cells_nearby(&self, arena: &Arena) -> u32 {
         arena.population_in(self.path_from(arena.generation()).envelope.widened(CLEARANCE))
     }
 
     /// Whether nothing can reach it for this many laps. Life spreads a cell a generation at most.
-    pub fn is_beyond(&self, arena: &Arena, laps: i64) -> bool {
+    pub fn is_out_of_reach(&self, arena: &Arena, laps: i64) -> bool {
         let [now, then] =
             [0, laps - 1].map(|laps| self.path_from(arena.generation() + laps * LAP).envelope);
         !arena.has_life_near(now.union(then).widened(laps * LAP + 2))

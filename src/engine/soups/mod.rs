@@ -27,7 +27,7 @@ const MOST_CELL_STEPS: u64 = 400_000_000;
 const SHIP_INTERVAL: i64 = 4 * LAP;
 const OSCILLATOR_INTERVAL: i64 = 15 * SHIP_INTERVAL;
 
-/// A catalogue that has grown beyond this starts again.
+/// A catalogue that has grown beyond this is emptied.
 const MOST_CATALOGUE_BYTES: u64 = 8 << 20;
 
 /// Where a soup's (0, 0) goes, so that its sixteen cells each way lie in one tile.
@@ -65,7 +65,7 @@ impl SoupRunner {
         })
     }
 
-    /// Takes different cells near (0, 0). None if they grow for ever, or reach a limit.
+    /// Takes distinct cells near (0, 0). None if they grow for ever, or reach a limit.
     pub fn run(&mut self, soup: &[Cell], host: &dyn Host) -> Result<Option<Settled>> {
         if self.catalogue.laboratory.charged_bytes() > MOST_CATALOGUE_BYTES {
             self.catalogue = Catalogue::new(self.catalogue.laboratory.blank(), host)?;
@@ -75,7 +75,8 @@ impl SoupRunner {
         self.arena.flip(soup.iter().map(|&(x, y)| (x + ORIGIN, y + ORIGIN)));
         let Some(by_generation) = self.run_in_arena(host)? else { return self.run_on_plane(host) };
 
-        // Nearly always, each group that touches repeats alone. Groups that share no neighbour must.
+        // Groups of touching cells nearly always repeat alone. Groups that are three or more cells
+        // apart share no neighbour, so they always do.
         let objects = match self.count_ash(1, host)? {
             Some(objects) => objects,
             None => self.count_ash(2, host)?.expect("groups that share no neighbour repeat alone"),
@@ -83,7 +84,7 @@ impl SoupRunner {
         Ok(Some(Settled { objects, by_generation }))
     }
 
-    /// None unless each group of this `reach` does alone what it does in company.
+    /// None unless each group of this `reach` does alone what it does among the others.
     fn count_ash(&mut self, reach: usize, host: &dyn Host) -> Result<Option<Census>> {
         let (mut objects, mut are_alone) = (Census::with_room(), true);
         self.flights.iter().for_each(|flight| objects.add_each(&flight.entry.codes));
@@ -105,7 +106,7 @@ impl SoupRunner {
 
     /// The generation at which the last tile fell asleep, unless the arena cannot finish the soup.
     fn run_in_arena(&mut self, host: &dyn Host) -> Result<Option<u64>> {
-        let (mut slept_at, mut restless, mut movers) = (0, Vec::new(), Vec::new());
+        let (mut slept_at, mut awake_rows, mut movers) = (0, Vec::new(), Vec::new());
         loop {
             self.land_ships();
             let (was_awake, arena) = (!self.arena.awake.is_empty(), &mut self.arena);
@@ -116,7 +117,8 @@ impl SoupRunner {
                 return Ok(None);
             }
             let to_next_look = (SHIP_INTERVAL - arena.generation() % SHIP_INTERVAL) / LAP;
-            let may_skip = self.flights.iter().all(|flight| flight.is_beyond(arena, to_next_look));
+            let may_skip =
+                self.flights.iter().all(|flight| flight.is_out_of_reach(arena, to_next_look));
             self.stepper.run(0, Laps(arena, if may_skip { to_next_look as usize } else { 1 }));
             let generation = arena.generation();
             slept_at = if was_awake { generation as u64 } else { slept_at };
@@ -127,8 +129,8 @@ impl SoupRunner {
             movers.drain(..).try_for_each(|cells| self.lift_ship(&cells, host))?;
             if generation % OSCILLATOR_INTERVAL == 0 {
                 host.check()?;
-                let before = std::mem::replace(&mut restless, self.arena.awake_rows());
-                if before == restless && !before.is_empty() {
+                let before = std::mem::replace(&mut awake_rows, self.arena.awake_rows());
+                if before == awake_rows && !before.is_empty() {
                     return Ok(None);
                 }
             }
@@ -141,7 +143,7 @@ impl SoupRunner {
         let Some(flight) = entry.and_then(|entry| Flight::new(entry, cells[0], now)) else {
             return Ok(());
         };
-        let is_alone = flight.company(arena) as usize == cells.len()
+        let is_alone = flight.cells_nearby(arena) as usize == cells.len()
             && cells.iter().all(|&cell| arena.is_alive(cell));
         let may_meet = |other: &Flight| other.path_from(now).may_meet(flight.path_from(now));
         if is_alone && !self.flights.iter().any(may_meet) {
@@ -153,7 +155,7 @@ impl SoupRunner {
 
     fn land_ships(&mut self) {
         while let Some(index) =
-            self.flights.iter().position(|flight| flight.company(&self.arena) > 0)
+            self.flights.iter().position(|flight| flight.cells_nearby(&self.arena) > 0)
         {
             self.arena.flip(self.flights.swap_remove(index).cells_at(self.arena.generation()));
         }
