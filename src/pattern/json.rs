@@ -26,6 +26,27 @@ const MAX_DEPTH: usize = 4;
 /// An object's keys are held in a map, which takes at most this many bytes for each.
 const BYTES_PER_KEY: u64 = 128;
 
+/// How deep a value lies in the file.
+#[derive(Clone, Copy)]
+pub struct Depth {
+    /// Arrays and objects around it, within the innermost string.
+    brackets: usize,
+    /// Strings around it. Each takes a copy of the text, and more of the stack.
+    strings: usize,
+}
+
+impl Depth {
+    pub const TOP: Self = Self { brackets: 0, strings: 0 };
+
+    fn in_brackets(self) -> Self {
+        Self { brackets: self.brackets + 1, ..self }
+    }
+
+    fn in_string(self) -> Self {
+        Self { brackets: 0, strings: self.strings + 1 }
+    }
+}
+
 type Object<'a> = BTreeMap<Cow<'a, str>, &'a RawValue>;
 type ItemSink<'s, 'a> = &'s mut dyn FnMut(&'a RawValue) -> Result<()>;
 
@@ -83,7 +104,7 @@ fn number<T: TryFrom<i64> + Default>(object: &Object, key: &str) -> Result<T> {
     })
 }
 
-pub fn read(reader: Reader, start: Line) -> Result<Pattern> {
+pub fn read(reader: Reader, start: Line, depth: Depth) -> Result<Pattern> {
     let titles = || reader.before(start).data_lines();
     if let Some(stray) = titles().find(|&line| !is_title(line, start) && !line.text.ends_with('='))
     {
@@ -94,7 +115,7 @@ pub fn read(reader: Reader, start: Line) -> Result<Pattern> {
     reader.host.check_before_writing(text.len() as u64)?;
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let mut pattern = match (values.next(), values.next()) {
-        (Some(Ok(json)), None) => read_value(reader, json, 0),
+        (Some(Ok(json)), None) => read_value(reader, json, depth),
         (Some(Ok(first)), Some(Ok(_)))
             if first.get().starts_with('{') && first.get().contains("\"population\"") =>
         {
@@ -102,32 +123,33 @@ pub fn read(reader: Reader, start: Line) -> Result<Pattern> {
         }
         _ => {
             let json = python::to_json(reader, start)?;
-            read_value(reader, parse(&String::from_utf8_lossy(&json))?, 0)
+            read_value(reader, parse(&String::from_utf8_lossy(&json))?, depth)
         }
     }?;
     pattern.warnings.extend(titles().find_map(title_warning));
     Ok(pattern)
 }
 
-fn read_value(reader: Reader, json: &RawValue, depth: usize) -> Result<Pattern> {
+fn read_value(reader: Reader, json: &RawValue, depth: Depth) -> Result<Pattern> {
     reader.host.check_before_writing(json.get().len() as u64)?;
     let text = json.get();
+    let too_deep = || fault("the board lies too deep in the JSON");
     match text.as_bytes()[0] {
-        _ if depth > 2 * MAX_DEPTH => Err(fault("the board lies too deep in the JSON")),
-        b'{' => read_object(reader, &parse(text)?, depth + 1),
+        _ if depth.brackets > 2 * MAX_DEPTH || depth.strings > MAX_DEPTH => Err(too_deep()),
+        b'{' => read_object(reader, &parse(text)?, depth.in_brackets()),
         b'"' => {
             let inner = scalar(json)?;
             let inner = Reader { text: &inner, lines_before: 0, ..reader };
             match python::find_literal(inner).filter(|line| line.starts_with("{")) {
-                Some(_) => Err(fault("the board lies too deep in the JSON")),
-                None => inner.read_bare(),
+                Some(_) => Err(too_deep()),
+                None => inner.read_bare(depth.in_string()),
             }
         }
         _ => read_array(reader, json, depth),
     }
 }
 
-fn read_array(reader: Reader, array: &RawValue, depth: usize) -> Result<Pattern> {
+fn read_array(reader: Reader, array: &RawValue, depth: Depth) -> Result<Pattern> {
     let (mut first, mut count) = (None, 0_u64);
     each(array, &mut |item| {
         (first, count) = (first.or(Some(item)), count + 1);
@@ -142,11 +164,11 @@ fn read_array(reader: Reader, array: &RawValue, depth: usize) -> Result<Pattern>
         .as_ref()
         .and_then(axes_of);
     let is_board = match first_inside(first.get()) {
-        Some(inner) => inner.starts_with(['[', '{']) || (count == 1 && depth == 0),
+        Some(inner) => inner.starts_with(['[', '{']) || (count == 1 && depth.brackets == 0),
         None => first.get().starts_with('{') && point.is_none(),
     };
     match count {
-        1 if is_board => read_value(reader, first, depth + 1),
+        1 if is_board => read_value(reader, first, depth.in_brackets()),
         _ if is_board => Err(several_boards(&format!("the list has {count}"))),
         _ if point.is_some() => read_points(reader, array),
         _ => read_rows(reader, array, first),
@@ -258,14 +280,14 @@ fn holds_cells(key: &str, json: &RawValue, depth: usize) -> bool {
     }
 }
 
-fn read_object(reader: Reader, object: &Object, depth: usize) -> Result<Pattern> {
+fn read_object(reader: Reader, object: &Object, depth: Depth) -> Result<Pattern> {
     if let Some(key) = ["delta", "more"]
         .into_iter()
         .find(|&key| object.get(key).is_some_and(|json| json.get() == "true"))
     {
         return Err(fault(format!("this frame has \"{key}\", so it is not a whole board")));
     }
-    let mut found = object.iter().filter(|(key, json)| holds_cells(key, json, depth));
+    let mut found = object.iter().filter(|(key, json)| holds_cells(key, json, depth.brackets));
     let mut pattern = match (found.next(), found.next()) {
         (Some((first, _)), Some((second, _))) => {
             return Err(several_boards(&format!("{} and {}", quote(first), quote(second))));

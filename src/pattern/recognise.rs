@@ -51,7 +51,7 @@ impl Reader<'_> {
     }
 
     /// Text that has been taken out of its wrapping.
-    pub(super) fn read_bare(self) -> Result<Pattern> {
+    pub(super) fn read_bare(self, depth: json::Depth) -> Result<Pattern> {
         let first = self.first_line().ok_or_else(|| fault("the pattern is empty"))?;
         if let Some(text) = named_pattern(self.text.trim()) {
             return rle::read(Reader { text, ..self });
@@ -76,19 +76,19 @@ impl Reader<'_> {
             Some(Format::Life106) => life_1::read_coordinates(self),
             Some(Format::Apgcode) => apgcode::read(self, first),
             Some(Format::Rle) => rle::read(self),
-            _ => self.read_without_heading(first),
+            _ => self.read_without_heading(first, depth),
         }
     }
 
     /// The formats that have no heading.
-    fn read_without_heading(self, first: Line) -> Result<Pattern> {
+    fn read_without_heading(self, first: Line, depth: json::Depth) -> Result<Pattern> {
         if first.starts_with("<") {
             Err(first.error(
                 0,
                 "this is a web page or XML, in no known format; save the pattern's own text",
             ))
         } else if let Some(literal) = python::find_literal(self) {
-            json::read(self, literal)
+            json::read(self, literal, depth)
         } else if self.format.is_none() && life_1::looks_like_blocks(self) {
             life_1::read_blocks(self)
         } else if self.format.is_none() && rle::looks_like_runs(self) {

@@ -247,6 +247,17 @@ fn a_few_bytes_cannot_explode() {
 }
 
 #[test]
+fn json_within_strings_has_a_limited_depth() {
+    let nested = |levels: usize| {
+        (0..levels).fold("3o!".to_owned(), |inner, _| {
+            serde_json::json!([{ "pattern": inner }]).to_string()
+        })
+    };
+    assert_eq!(load(&nested(5)).unwrap().population(), 3);
+    assert_refused(&nested(6), Reason::ParseError, "too deep");
+}
+
+#[test]
 fn the_soup_of_the_contract() {
     let soup = Soup { size: Size { width: 8, height: 2 }, seed: 0, density: 0.5 };
     let board =

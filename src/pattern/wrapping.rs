@@ -1,5 +1,6 @@
 //! What people and programs put around a board: a Markdown fence, our own status line, titles.
 
+use super::json::Depth;
 use super::rule::FileRule;
 use super::symbols::{is_dead, is_live};
 use super::table::Value;
@@ -31,7 +32,7 @@ pub fn read(reader: Reader) -> Result<Pattern> {
     let Some((line, (generation, population))) =
         reader.first_line().and_then(|line| Some((line, status(line)?)))
     else {
-        return reader.read_bare();
+        return reader.read_bare(Depth::TOP);
     };
     reader = reader.after(line);
     if let Some(next) = reader.lines().find(|&line| status(line).is_some()) {
@@ -48,8 +49,11 @@ pub fn read(reader: Reader) -> Result<Pattern> {
     if is_empty || reader.first_line().is_some_and(is_point) {
         reader.format = reader.format.or(Some(Format::Coordinates));
     }
-    let pattern =
-        if is_empty { super::life_1::read_coordinates(reader) } else { reader.read_bare() }?;
+    let pattern = if is_empty {
+        super::life_1::read_coordinates(reader)
+    } else {
+        reader.read_bare(Depth::TOP)
+    }?;
     Ok(Pattern { generation: pattern.generation.or(Some(generation)), ..pattern })
 }
 
