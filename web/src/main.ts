@@ -15,7 +15,7 @@ import { Readout } from "./panels/readout";
 import { ServerPanel } from "./panels/server";
 import { SessionPanel } from "./panels/session";
 import { Tools } from "./panels/tools";
-import { boardOf, type Recipe } from "./recipe";
+import { boardOf, namesGrid, type Recipe } from "./recipe";
 import { isAtLeast, rightsOf } from "./server/caller";
 import { textOf } from "./server/cells";
 import { PrivateRun } from "./server/private-run";
@@ -139,8 +139,9 @@ async function runRecipe(recipe: Recipe, file?: Uint8Array): Promise<boolean> {
   const isBare = recipe.pattern !== undefined && !/[=#!]|^x[spq]\d/.test(recipe.pattern);
   if (!(await runPrivately(boardOf(recipe, file), isEmpty, isBare ? refuseTrifles : undefined)))
     return false;
+  const needsTopology = isEmpty && !namesGrid(recipe.rule);
   if (file) await linkToBoard();
-  else writeRecipe(isEmpty ? { ...recipe, topology: recipe.topology || "infinite" } : recipe);
+  else writeRecipe(needsTopology ? { ...recipe, topology: recipe.topology || "infinite" } : recipe);
   return true;
 }
 

@@ -12,8 +12,13 @@ const TOPOLOGIES = new Map([
 
 const SOUP = { width: 160, height: 110, density: 0.35 };
 
-export function isFinite(topology?: string): boolean {
+export function hasSize(topology?: string): boolean {
   return topology === "bounded" || topology === "torus";
+}
+
+/** A suffix on a rule, such as `:T60,40`, takes the place of a topology. */
+export function namesGrid(rule = ""): boolean {
+  return rule.includes(":");
 }
 
 /** A `file` takes the place of the recipe's cells. */
@@ -21,13 +26,12 @@ export function boardOf(
   { pattern, soup, rule, topology, size }: Recipe,
   file?: Uint8Array,
 ): BoardInit {
-  const sides = isFinite(topology) ? (size?.match(/\d+/g) ?? []) : [];
+  const sides = hasSize(topology) ? (size?.match(/\d+/g) ?? []) : [];
   const [width = 0, height = 0] = sides.map((side) => Math.min(Number(side), 2 ** 32 - 1));
   const board = { rule, width, height, topology: TOPOLOGIES.get(topology ?? "") };
   if (file) return { ...board, cells: { case: "file", value: file } };
   if (pattern) return { ...board, cells: { case: "pattern", value: pattern } };
-  // A suffix on the rule gives a grid too.
-  if (!rule?.includes(":")) board.topology ??= Topology.INFINITE;
+  if (!namesGrid(rule)) board.topology ??= Topology.INFINITE;
   if (!soup) return board;
   const seed = BigInt(/^\d{1,19}$/.test(soup) ? soup : 0);
   return {

@@ -212,3 +212,11 @@ for (const grid of ["T0,12", "T12,0", "K12*,12"]) {
     await expectText(page, "population", "6");
   });
 }
+
+void test("the link to an empty board whose rule names a grid opens it again", async () => {
+  const page = await open(`http://${server.address}/#rule=B3/S23:T40,30`);
+  await expectText(page, "board-kind", /40/);
+  assert.doesNotMatch(page.url(), /topology/);
+  await page.reload();
+  await expectText(page, "board-kind", /40/);
+});

@@ -1,34 +1,25 @@
 import { element } from "../dom";
-import { Topology } from "../generated/life/v1/board_pb";
-import { Encoding } from "../generated/life/v1/frame_pb";
 import type { ObjectCount } from "../generated/life/v1/object_pb";
 import type { Connection } from "../server/connection";
+import { readPattern } from "../server/pattern";
 
 /** Each picture takes a call, so the rarest beyond this many go without. */
 const MAX_PICTURES = 100;
 const SVG = "http://www.w3.org/2000/svg";
 
-/** The server reads the apgcode, as it does every pattern. */
 async function draw(
   picture: SVGElement,
   apgcode: string,
   connection: Connection,
   signal: AbortSignal,
 ): Promise<void> {
-  const { frame } = await connection.life.advance(
-    {
-      board: { cells: { case: "pattern", value: apgcode }, topology: Topology.INFINITE },
-      view: { encoding: Encoding.POINTS, bounds: true },
-      generations: 0n,
-    },
-    { signal },
-  );
-  if (frame?.cells.case !== "points" || !frame.bounds) return;
-  const [{ x, y }, { width, height }] = [frame.cells.value, frame.bounds];
-  const side = Math.max(Number(width), Number(height), 5);
-  const margin = (length: bigint) => (Number(length) - side) / 2;
+  const pattern = await readPattern(apgcode, connection, signal);
+  if (!pattern) return;
+  const { cells, width, height } = pattern;
+  const side = Math.max(width, height, 5);
+  const margin = (length: number) => (length - side) / 2;
   const path = document.createElementNS(SVG, "path");
-  path.setAttribute("d", x.map((column, index) => `M${column} ${y[index]}h.9v.9h-.9z`).join(""));
+  path.setAttribute("d", cells.map(({ x, y }) => `M${x} ${y}h.9v.9h-.9z`).join(""));
   picture.setAttribute("viewBox", `${margin(width)} ${margin(height)} ${side} ${side}`);
   picture.append(path);
 }

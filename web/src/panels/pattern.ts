@@ -1,5 +1,5 @@
 import { chip, element, isField, onClick, onSubmit, setShown } from "../dom";
-import { isFinite, type Recipe } from "../recipe";
+import { hasSize, type Recipe } from "../recipe";
 import { CLASSICS } from "./classics";
 import { showError } from "./notices";
 
@@ -80,7 +80,7 @@ export class PatternPanel {
   }
 
   private showSize(): void {
-    setShown("size-label", isFinite(this.topology.value));
+    setShown("size-label", hasSize(this.topology.value));
   }
 
   private showText(pattern: string): void {
@@ -90,7 +90,7 @@ export class PatternPanel {
   /** The box changes only once the server has accepted the board, and only if nobody has typed since. */
   private async run(cells: Recipe, file?: Uint8Array): Promise<void> {
     const [topology, before] = [this.topology.value, this.text.value];
-    const size = isFinite(topology) ? this.size.value : undefined;
+    const size = hasSize(topology) ? this.size.value : undefined;
     const isAccepted = await this.actions.run(
       { ...cells, rule: this.rule.value.trim(), topology, size },
       file,

@@ -1,6 +1,5 @@
 import { chip, element, onClick, onSubmit, setShown, setText } from "../dom";
 import type { Session } from "../generated/life/v1/session_service_pb";
-
 import type { Connection } from "../server/connection";
 import type { SharedRun } from "../server/shared-run";
 

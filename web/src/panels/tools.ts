@@ -1,9 +1,8 @@
 import type { Camera } from "../board/camera";
 import type { Pen } from "../board/pen";
 import { element, onClick } from "../dom";
-import { Topology } from "../generated/life/v1/board_pb";
-import { Encoding } from "../generated/life/v1/frame_pb";
 import type { Connection } from "../server/connection";
+import { readPattern } from "../server/pattern";
 import { attempt } from "./notices";
 
 /** Pixels per cell at which a pointer can pick out one cell. */
@@ -12,6 +11,8 @@ const MAX_STAMP_CELLS = 50_000;
 
 /** The drawing tools, and the pattern that the place tool holds. */
 export class Tools {
+  private latestLoad = 0;
+
   constructor(
     private readonly pen: Pen,
     camera: Camera,
@@ -40,23 +41,18 @@ export class Tools {
     return isPlacing;
   }
 
-  private async load(pattern: string): Promise<void> {
+  private async load(text: string): Promise<void> {
+    const load = ++this.latestLoad;
     this.pen.load([]);
-    if (!pattern.trim())
+    if (!text.trim())
       throw new Error("Choose a pattern to place, or type one and press Place again.");
-    const { frame } = await this.connection().life.advance({
-      board: { cells: { case: "pattern", value: pattern }, topology: Topology.INFINITE },
-      generations: 0n,
-      view: { encoding: Encoding.POINTS, bounds: true },
-    });
-    if (frame?.cells.case !== "points" || !frame.bounds)
-      throw new Error("That pattern has no live cells.");
-    const [{ x, y }, box] = [frame.cells.value, frame.bounds];
-    if (x.length > MAX_STAMP_CELLS)
+    const pattern = await readPattern(text, this.connection());
+    if (load !== this.latestLoad) return;
+    if (!pattern) throw new Error("That pattern has no live cells.");
+    const { cells, width, height } = pattern;
+    if (cells.length > MAX_STAMP_CELLS)
       throw new Error(`A pattern to place has at most ${MAX_STAMP_CELLS.toLocaleString()} cells.`);
-    const [left, top] = [box.x + box.width / 2n, box.y + box.height / 2n];
-    this.pen.load(
-      x.map((x, index) => ({ x: Number(x - left), y: Number((y[index] ?? 0n) - top) })),
-    );
+    const [left, top] = [Math.floor(width / 2), Math.floor(height / 2)];
+    this.pen.load(cells.map(({ x, y }) => ({ x: x - left, y: y - top })));
   }
 }

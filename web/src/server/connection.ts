@@ -19,16 +19,15 @@ export function serverUrl(typed: string): string {
 export async function diagnose(address: string): Promise<string> {
   if (!URL.canParse(address)) return `${address} is not an address. Write HOST:PORT, or a URL.`;
   const { origin, protocol } = new URL(address);
-  const answers = (mode: RequestMode) =>
-    fetch(`${address}/healthz`, {
-      mode,
-      cache: "no-store",
-      signal: AbortSignal.timeout(5000),
-    }).then(
-      () => true,
-      () => false,
-    );
-  if (await answers("no-cors")) {
+  const answers = await fetch(`${address}/healthz`, {
+    mode: "no-cors",
+    cache: "no-store",
+    signal: AbortSignal.timeout(5000),
+  }).then(
+    () => true,
+    () => false,
+  );
+  if (answers) {
     return origin === location.origin
       ? "The connection was lost; trying again."
       : `${address} answers, but not to this page. Start it with --allow-origin ${location.origin}`;
