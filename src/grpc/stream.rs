@@ -1,10 +1,12 @@
 //! Response streams: a supervised producer, batches, and heartbeats.
 
+use std::panic::AssertUnwindSafe;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, Sleep, sleep};
 use tokio_stream::Stream;
 use tokio_util::task::AbortOnDropHandle;
@@ -40,7 +42,7 @@ pub struct Frames<H> {
     idle_since: Option<Instant>,
     few_since: Option<Instant>,
     frames_sent: metrics::Counter,
-    _producer: AbortOnDropHandle<()>,
+    _producer: Option<AbortOnDropHandle<()>>,
     _call: Arc<Call>,
 }
 
@@ -55,20 +57,22 @@ impl<H: Header> Frames<H> {
     ) -> Self {
         let work = call.work.clone();
         let producer = Box::pin(producer);
-        let task = tokio::spawn(
-            async move {
-                closer.outcome = work.limit(producer).await;
-                drop(closer);
+        let mut producer = Box::pin(async move {
+            if let Ok(outcome) = AssertUnwindSafe(work.limit(producer)).catch_unwind().await {
+                closer.outcome = outcome;
             }
-            .in_current_span(),
-        );
+            drop(closer);
+        });
+        // It starts here, so that a first frame that is quick to make leaves with the headers.
+        let is_done = producer.as_mut().now_or_never().is_some();
+        let task = (!is_done).then(|| tokio::spawn(producer.in_current_span()));
         Self {
             outbox,
             timer: Box::pin(sleep(HEARTBEAT)),
             idle_since: None,
             few_since: None,
             frames_sent: metrics::counter!("lifestream_frames_total"),
-            _producer: AbortOnDropHandle::new(task),
+            _producer: task.map(AbortOnDropHandle::new),
             _call: call,
         }
     }
@@ -92,9 +96,9 @@ impl<H: Header> Stream for Frames<H> {
     type Item = Result<H::Response, Status>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let mut impatient = false;
+        let mut is_overdue = false;
         loop {
-            let due = match self.outbox.next(impatient, context.waker(), reply::frame) {
+            let due = match self.outbox.next(is_overdue, context.waker(), reply::frame) {
                 Next::Message(message) => {
                     (self.idle_since, self.few_since) = (None, None);
                     self.frames_sent.increment(message.frames.len() as u64);
@@ -103,7 +107,7 @@ impl<H: Header> Stream for Frames<H> {
                 Next::Closed(outcome) => {
                     return Poll::Ready(outcome.err().map(|error| Err(error.into())));
                 }
-                Next::Nothing if impatient => {
+                Next::Nothing if is_overdue => {
                     self.idle_since = None;
                     return Poll::Ready(Some(Ok(H::Response::default())));
                 }
@@ -115,8 +119,8 @@ impl<H: Header> Stream for Frames<H> {
                     *self.few_since.get_or_insert_with(Instant::now) + LINGER
                 }
             };
-            impatient = self.has_come(due, context);
-            if !impatient {
+            is_overdue = self.has_come(due, context);
+            if !is_overdue {
                 return Poll::Pending;
             }
         }

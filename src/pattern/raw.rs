@@ -81,11 +81,13 @@ impl<'a> Bitmap<'a> {
 
     pub fn words(&self, sink: Sink) -> Result<()> {
         for (y, row) in (self.corner.1..).zip(self.bits.chunks_exact(self.row_bytes.max(1))) {
-            for (x, bytes) in (self.corner.0..).step_by(64).zip(row.chunks(8)) {
-                let mut padded = [0; 8];
-                padded[..bytes.len()].copy_from_slice(bytes);
-                if padded != [0; 8] {
-                    sink(Word { y, x, bits: u64::from_be_bytes(padded) })?;
+            let (whole, rest) = row.as_chunks();
+            let mut padded = [0; 8];
+            padded[..rest.len()].copy_from_slice(rest);
+            for (index, &bytes) in whole.iter().chain([&padded]).enumerate() {
+                if bytes != [0; 8] {
+                    let x = self.corner.0 + 64 * index as i64;
+                    sink(Word { y, x, bits: u64::from_be_bytes(bytes) })?;
                 }
             }
         }

@@ -78,6 +78,11 @@ impl Places {
     }
 }
 
+/// Each call holds its connection's `peer`.
+fn has_calls(peer: &Arc<Peer>) -> bool {
+    Arc::strong_count(peer) > 1
+}
+
 impl<S: Next> Connections<S> {
     pub fn new(
         service: S,
@@ -107,7 +112,7 @@ impl<S: Next> Connections<S> {
                 Ok(place) => {
                     let shared = shared.clone();
                     tasks.spawn(async move {
-                        shared.converse(socket, address).await;
+                        shared.serve_one(socket, address).await;
                         drop(place);
                     });
                 }
@@ -126,10 +131,9 @@ impl<S: Next> Connections<S> {
 
     async fn handshake(
         &self,
-        socket: TcpStream,
+        socket: Gathering,
         address: IpAddr,
     ) -> Option<(Box<dyn Socket>, Peer)> {
-        let socket = Gathering::new(socket);
         let Some(acceptor) = self.files.acceptor() else {
             return Some((Box::new(socket), Peer::new(address, None)));
         };
@@ -139,7 +143,9 @@ impl<S: Next> Connections<S> {
         Some((Box::new(socket), Peer::new(address, certificate)))
     }
 
-    async fn converse(&self, socket: TcpStream, address: IpAddr) {
+    async fn serve_one(&self, socket: TcpStream, address: IpAddr) {
+        let is_shared = Arc::new(AtomicBool::new(false));
+        let socket = Gathering::new(socket, is_shared.clone());
         let handshake_end = Instant::now() + self.handshake_timeout;
         let handshake = timeout_at(handshake_end, Box::pin(self.handshake(socket, address)));
         let Some(Ok(Some((socket, peer)))) = self.shutdown.run_until_cancelled(handshake).await
@@ -155,6 +161,7 @@ impl<S: Next> Connections<S> {
             hyper::service::service_fn(|request: http::Request<hyper::body::Incoming>| {
                 had_request.store(true, Relaxed);
                 has_begun.store(true, Relaxed);
+                is_shared.store(has_calls(&peer), Relaxed);
                 let mut request = request.map(tonic::body::Body::new);
                 request.extensions_mut().insert(peer.clone());
                 self.service.clone().oneshot(request)
@@ -164,26 +171,27 @@ impl<S: Next> Connections<S> {
             sleep_until(handshake_end).await;
             !has_begun.load(Relaxed)
         };
-        let patience = tokio::select! {
+        let idle_grace = self.handshake_timeout.min(self.idle_timeout);
+        let grace = tokio::select! {
             biased;
             _ = &mut connection => return,
             () = self.shutdown.cancelled() => Duration::MAX,
             true = unfinished => return,
-            () = self.idleness(&peer, &had_request) => self.handshake_timeout.min(self.idle_timeout),
+            () = self.idleness(&peer, &had_request) => idle_grace,
         };
         connection.as_mut().graceful_shutdown();
         // A call that began just as the connection was told to close may run to its end.
-        while timeout(patience, &mut connection).await.is_err() && Arc::strong_count(&peer) > 1 {}
+        while timeout(grace, &mut connection).await.is_err() && has_calls(&peer) {}
     }
 
     /// Resolves when the connection has had no call in progress for the idle timeout.
     async fn idleness(&self, peer: &Arc<Peer>, had_request: &AtomicBool) {
-        const LOOKS: u32 = 4;
-        let mut quiet_looks = 0;
-        while quiet_looks <= LOOKS {
-            sleep(self.idle_timeout / LOOKS).await;
-            let is_busy = had_request.swap(false, Relaxed) || Arc::strong_count(peer) > 1;
-            quiet_looks = if is_busy { 0 } else { quiet_looks + 1 };
+        const CHECKS: u32 = 4;
+        let mut quiet_checks = 0;
+        while quiet_checks <= CHECKS {
+            sleep(self.idle_timeout / CHECKS).await;
+            let is_busy = had_request.swap(false, Relaxed) || has_calls(peer);
+            quiet_checks = if is_busy { 0 } else { quiet_checks + 1 };
         }
     }
 }

@@ -1,9 +1,11 @@
-//! Gathers small writes to a socket. The HTTP/2 library flushes after each message, so a frame
-//! for a hundred watchers on one connection would be a hundred system calls at each end.
+//! Gathers writes to a socket. The HTTP/2 library flushes after each message, and after each 16 KiB
+//! of a long one. So a frame for a hundred watchers on one connection would be a hundred system
+//! calls at each end.
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BytesMut};
@@ -13,68 +15,73 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio_util::task::AbortOnDropHandle;
 
-/// A larger write is worth a call of its own, and is not copied.
-const SMALL_WRITE_BYTES: usize = 12 << 10;
+/// HTTP/2's usual frame size. A write this long is seldom the end of its message.
+const FULL_FRAME_BYTES: usize = 16 << 10;
 
-/// With this much gathered, the next write waits until it is sent.
+/// A write that would make more than this goes at once, with all that is gathered.
 const GATHERED_BYTES: usize = 64 << 10;
 
 pub struct Gathering {
     incoming: OwnedReadHalf,
     outgoing: Arc<Outgoing>,
+    /// Whether several calls use the connection. A lone call's messages have nothing to wait for.
+    is_shared: Arc<AtomicBool>,
     /// Alive whenever anything is gathered, so a flush has nothing to wait for.
-    courier: Option<AbortOnDropHandle<io::Result<()>>>,
+    sender: Option<AbortOnDropHandle<io::Result<()>>>,
 }
 
 struct Outgoing {
     socket: OwnedWriteHalf,
-    gathered: Mutex<BytesMut>,
+    /// None unless a sender is running, so that an idle connection keeps no buffer.
+    gathered: Mutex<Option<BytesMut>>,
 }
 
 impl Gathering {
-    pub fn new(socket: TcpStream) -> Self {
+    pub fn new(socket: TcpStream, is_shared: Arc<AtomicBool>) -> Self {
         let (incoming, socket) = socket.into_split();
         let outgoing = Outgoing { socket, gathered: Mutex::default() }.into();
-        Self { incoming, outgoing, courier: None }
+        Self { incoming, outgoing, is_shared, sender: None }
     }
 }
 
 impl Outgoing {
-    fn try_send(&self) -> io::Result<()> {
-        let mut gathered = self.gathered.lock();
-        while !gathered.is_empty() {
-            let sent = self.socket.try_write(&gathered)?;
+    /// Sends all that is `gathered`, and returns how much of `pieces` went with it.
+    fn try_send(&self, gathered: &mut Option<BytesMut>, pieces: &[IoSlice]) -> io::Result<usize> {
+        while let Some(gathered) = gathered.as_mut().filter(|gathered| !gathered.is_empty()) {
+            let (length, all) = (gathered.len(), [&[IoSlice::new(gathered)], pieces].concat());
+            let sent = self.socket.try_write_vectored(&all)?;
+            if sent > length {
+                gathered.clear();
+                return Ok(sent - length);
+            }
             gathered.advance(sent);
         }
-        // An idle connection keeps no buffer.
-        *gathered = BytesMut::new();
-        Ok(())
+        if pieces.is_empty() { Ok(0) } else { self.socket.try_write_vectored(pieces) }
     }
 
-    /// Sends what is gathered once the other tasks that are ready have had a turn.
-    async fn send_soon(self: Arc<Self>) -> io::Result<()> {
-        tokio::task::yield_now().await;
+    fn poll_send(&self, context: &mut Context<'_>, pieces: &[IoSlice]) -> Poll<io::Result<usize>> {
         loop {
-            match self.try_send() {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.socket.writable().await?
-                }
-                outcome => return outcome,
+            ready!(self.socket.as_ref().poll_write_ready(context))?;
+            match self.try_send(&mut self.gathered.lock(), pieces) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                outcome => return Poll::Ready(outcome),
             }
         }
     }
 
-    /// Sends what is gathered, and `then` writes more.
-    fn poll_send<T>(
-        &self,
-        context: &mut Context<'_>,
-        then: impl Fn() -> io::Result<T>,
-    ) -> Poll<io::Result<T>> {
+    /// Sends what is gathered once the other tasks that are ready have had a turn.
+    async fn send_soon(self: Arc<Self>) -> io::Result<()> {
+        let try_finish = || {
+            let mut gathered = self.gathered.lock();
+            self.try_send(&mut gathered, &[]).map(|_| *gathered = None)
+        };
+        tokio::task::yield_now().await;
         loop {
-            ready!(self.socket.as_ref().poll_write_ready(context))?;
-            match self.try_send().and_then(|()| then()) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                outcome => return Poll::Ready(outcome),
+            match try_finish() {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.socket.writable().await?
+                }
+                outcome => return outcome,
             }
         }
     }
@@ -86,16 +93,18 @@ impl AsyncWrite for Gathering {
         context: &mut Context<'_>,
         pieces: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let Self { outgoing, courier, .. } = self.get_mut();
+        let Self { outgoing, is_shared, sender, .. } = self.get_mut();
         let length = pieces.iter().map(|piece| piece.len()).sum();
         let mut gathered = outgoing.gathered.lock();
-        if length > SMALL_WRITE_BYTES || gathered.len() + length > GATHERED_BYTES {
+        let is_more_likely = length >= FULL_FRAME_BYTES || is_shared.load(Relaxed);
+        if !is_more_likely || gathered.as_ref().map_or(0, BytesMut::len) + length > GATHERED_BYTES {
             drop(gathered);
-            return outgoing.poll_send(context, || outgoing.socket.try_write_vectored(pieces));
+            return outgoing.poll_send(context, pieces);
         }
-        if gathered.is_empty() {
-            *courier = Some(AbortOnDropHandle::new(tokio::spawn(outgoing.clone().send_soon())));
-        }
+        let gathered = gathered.get_or_insert_with(|| {
+            *sender = Some(AbortOnDropHandle::new(tokio::spawn(outgoing.clone().send_soon())));
+            BytesMut::with_capacity(GATHERED_BYTES.min(4 * length))
+        });
         pieces.iter().for_each(|piece| gathered.extend_from_slice(piece));
         Poll::Ready(Ok(length))
     }
@@ -118,14 +127,14 @@ impl AsyncWrite for Gathering {
 
     /// The socket itself closes when it is dropped.
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.outgoing.poll_send(context, || Ok(()))
+        self.outgoing.poll_send(context, &[]).map_ok(drop)
     }
 }
 
-/// A connection that fails is dropped without a shutdown, and its last words say why.
+/// A connection that fails is dropped without a shutdown, and its last bytes tell the client why.
 impl Drop for Gathering {
     fn drop(&mut self) {
-        drop(self.outgoing.try_send());
+        drop(self.outgoing.try_send(&mut self.outgoing.gathered.lock(), &[]));
     }
 }
 
@@ -146,26 +155,36 @@ mod tests {
 
     use super::*;
 
-    async fn connection() -> (Gathering, TcpStream) {
+    async fn connection(is_shared: bool) -> (Gathering, TcpStream) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        (Gathering::new(listener.accept().await.unwrap().0), client)
+        (Gathering::new(listener.accept().await.unwrap().0, Arc::new(is_shared.into())), client)
     }
 
     #[tokio::test(flavor = "multi_thread")]
     async fn writes_of_all_sizes_arrive_in_order_with_no_flush() {
-        let (mut server, mut client) = connection().await;
+        check_writes(true).await;
+        check_writes(false).await;
+    }
+
+    async fn check_writes(is_shared: bool) {
+        let (mut server, mut client) = connection(is_shared).await;
         let sent: Vec<u8> = (0..8_000_000).map(|index| crate::engine::mix(index) as u8).collect();
         let mut received = vec![0; sent.len()];
         let writing = async {
             let mut rest = &sent[..];
-            for size in
-                [1, 700, 9000, SMALL_WRITE_BYTES + 1, 40].into_iter().chain([9000; 12]).cycle()
+            for size in [1, 700, 9000, GATHERED_BYTES + 1, 40]
+                .into_iter()
+                .chain([FULL_FRAME_BYTES; 9])
+                .cycle()
             {
                 let Some(piece) = rest.split_off(..size) else { break };
                 server.write_all(piece).await?;
             }
-            server.write_all(rest).await
+            // The last write is one that is gathered.
+            let (rest, last) = rest.split_at(rest.len().saturating_sub(FULL_FRAME_BYTES));
+            server.write_all(rest).await?;
+            server.write_all(last).await
         };
         tokio::try_join!(writing, client.read_exact(&mut received)).unwrap();
         assert!(received == sent);
@@ -173,10 +192,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_reader_that_stalls_holds_up_the_writer_and_not_the_close() {
-        let (mut server, _client) = connection().await;
+        let (mut server, _client) = connection(true).await;
         let pause = std::time::Duration::from_millis(100);
         while tokio::time::timeout(pause, server.write_all(&[0; 1000])).await.is_ok() {
-            assert!(server.outgoing.gathered.lock().len() <= GATHERED_BYTES);
+            assert!(
+                server.outgoing.gathered.lock().as_ref().map_or(0, BytesMut::len) <= GATHERED_BYTES
+            );
         }
         let outgoing = Arc::downgrade(&server.outgoing);
         drop(server);

@@ -205,11 +205,11 @@ impl<H> Drop for Closer<H> {
 }
 
 impl<H> Receiver<H> {
-    /// Takes a message if there is a full batch, or anything at all if `impatient`.
+    /// Takes a message if there is a full batch, or anything at all if `is_overdue`.
     /// Otherwise `waker` is woken when that may have changed.
     pub fn next<F>(
         &self,
-        impatient: bool,
+        is_overdue: bool,
         waker: &Waker,
         convert: impl Fn(Frame) -> F,
     ) -> Next<H, F> {
@@ -226,7 +226,7 @@ impl<H> Receiver<H> {
             return Next::Nothing;
         }
         let is_full = || !state.is_below(1, batch) || self.0.transit.is_awaited.load(SeqCst);
-        if state.items.len() < wanted && !impatient && !is_last && !is_full() {
+        if state.items.len() < wanted && !is_overdue && !is_last && !is_full() {
             state.reader = Some((waker.clone(), wanted));
             return if has_header { Next::Header } else { Next::Few };
         }

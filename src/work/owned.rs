@@ -56,10 +56,7 @@ impl<T: Send + 'static> Owned<T> {
         let busy_before = self.busy;
         if may_be_light && self.last_slice < LIGHT_TIME {
             let (state, busy) = (self.state.as_mut().expect(LOST), &mut self.busy);
-            let timed = |turn: &Turn| {
-                let started = Instant::now();
-                slice(state, turn).inspect(|_| *busy += started.elapsed())
-            };
+            let timed = |turn: &Turn| slice(state, turn).inspect(|_| *busy += turn.elapsed());
             outcome = work.try_light(self.last_slice < TRIVIAL_TIME, timed).await;
         }
         let result = match outcome {

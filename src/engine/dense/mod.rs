@@ -1,6 +1,7 @@
 //! Finite boards, a bit a cell: a stack of [`Slab`]s that step independently once
 //! each knows the rows just above and below it.
 
+mod bitmap;
 mod border;
 mod line;
 mod slab;

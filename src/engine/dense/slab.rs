@@ -69,7 +69,7 @@ impl Slab {
         Self { lines, top, width, height, lanes, depth, strips, stride, is_woven: true }
     }
 
-    fn words(&self) -> &[u64] {
+    pub fn words(&self) -> &[u64] {
         &bytemuck::cast_slice(&self.lines)[..self.strips * self.stride]
     }
 
@@ -130,33 +130,6 @@ impl Slab {
                 let words = &mut self.words_mut().0[range];
                 if words.chunks(64).any(|run| run.iter().fold(0, |all, word| all | word) != 0) {
                     kernel.run_without_rule(Weave(words, group.len()));
-                }
-            }
-        }
-    }
-
-    /// Writes every row, padded to whole bytes.
-    pub fn write_bitmap(&self, bitmap: &mut [u8], kernel: Kernel) {
-        let (row_bytes, mut copy) = (self.width.div_ceil(8), Vec::new());
-        for group in groups_from(0, self.strips) {
-            let mut plain = &self.words()[group.start * self.stride..group.end * self.stride];
-            if group.len() > 1 {
-                plain.clone_into(&mut copy);
-                kernel.run_without_rule(Weave(&mut copy, group.len()));
-                plain = &copy;
-            }
-            let bytes = 8 * group.start..row_bytes.min(8 * group.end);
-            for (band, rows) in bitmap.chunks_mut(self.depth * row_bytes).enumerate() {
-                let places = (self.lanes + band..).step_by(self.lanes);
-                for (row, mut at) in rows.chunks_exact_mut(row_bytes).zip(places) {
-                    let (whole, rest) = row[bytes.clone()].as_chunks_mut();
-                    for bytes in whole {
-                        *bytes = plain[at].to_be_bytes();
-                        at += self.stride;
-                    }
-                    if !rest.is_empty() {
-                        rest.copy_from_slice(&plain[at].to_be_bytes()[..rest.len()]);
-                    }
                 }
             }
         }

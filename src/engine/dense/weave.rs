@@ -7,8 +7,9 @@
 
 use std::ops::Range;
 
-use crate::engine::kernel::Lanes;
 use fearless_simd::Simd;
+
+use crate::engine::kernel::Lanes;
 
 const LARGEST_GROUP: usize = 16;
 

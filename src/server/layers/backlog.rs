@@ -6,13 +6,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-
 use http_body::Frame;
 use tonic::Status;
 use tonic::body::Body;
 
 use super::{Middleware, Next, Request, Response, call_of, has_body, trailers_for};
-
 use crate::grpc::Call;
 
 pub struct Backlog;

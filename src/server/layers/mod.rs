@@ -23,7 +23,6 @@ use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
-
 use tower::{Layer, Service, ServiceBuilder, ServiceExt};
 
 use crate::error::Error;
