@@ -194,8 +194,9 @@ impl Board {
             (None, None) => return Ok(()),
         };
         Err(Reason::OffBoard.because(format!(
-    "the cells reach from ({left}, {top}) to ({right}, {bottom}), off the grid {grid}; move them, or use a larger board"
-)))
+            "the cells reach from ({left}, {top}) to ({right}, {bottom}), off the grid {grid}; \
+             move them, or use a larger board"
+        )))
     }
 
     /// Makes the drawing's cells alive or dead.
@@ -217,9 +218,12 @@ impl Board {
         let (shape, mut pulse) = (self.setup.shape, Pulse::new(host));
         match &mut self.cells {
             Cells::Finite(dense) => {
+                let whole = shape.rect();
                 source(&mut |word| {
                     pulse.beat()?;
-                    Self::check_on_board(shape, Some(word.bounds()))?;
+                    if !whole.contains(word.bounds()) {
+                        return Self::check_on_board(shape, Some(word.bounds()));
+                    }
                     word.aligned().for_each(|word| dense.paint(word, alive));
                     Ok(())
                 })?;

@@ -27,7 +27,7 @@ const HEALTH_CHECK_TIME: Duration = Duration::from_secs(5);
 const HEALTH_CHECK_BYTES: u64 = 256 << 10;
 
 /// How many health checks and files of the page one connection may have unanswered or unread.
-const SIDE_PLACES: usize = 256;
+const MAX_UNCOUNTED_REQUESTS: usize = 256;
 
 /// Our deadline fires just before the client's own, so that it hears the reason.
 const DEADLINE_LEAD: Duration = Duration::from_millis(2);
@@ -45,17 +45,21 @@ pub struct Peer {
     pub address: IpAddr,
     /// The names in its verified certificate, in lower case, if it has one.
     pub certificate: Option<Arc<[String]>>,
-    side_places: Arc<Semaphore>,
+    uncounted_places: Arc<Semaphore>,
 }
 
 impl Peer {
     pub fn new(address: IpAddr, certificate: Option<Arc<[String]>>) -> Self {
-        Self { address, certificate, side_places: Semaphore::new(SIDE_PLACES).into() }
+        Self {
+            address,
+            certificate,
+            uncounted_places: Semaphore::new(MAX_UNCOUNTED_REQUESTS).into(),
+        }
     }
 
     /// A place for a request that no quota counts.
-    pub fn side_place(&self) -> Result<OwnedSemaphorePermit> {
-        let place = self.side_places.clone().try_acquire_owned();
+    pub fn uncounted_place(&self) -> Result<OwnedSemaphorePermit> {
+        let place = self.uncounted_places.clone().try_acquire_owned();
         place.map_err(|_| Reason::ServerBusy.because("this connection has too many replies unread"))
     }
 }
@@ -103,7 +107,7 @@ impl Calls {
         let Arrival { grant, caller, peer, .. } = &arrival;
         if method.is_health_check() {
             let (work, place) =
-                (Work::outside_budget(caller.clone(), HEALTH_CHECK_BYTES), peer.side_place()?);
+                (Work::outside_budget(caller.clone(), HEALTH_CHECK_BYTES), peer.uncounted_place()?);
             return Ok(Call::new(arrival, method, work, (place, None), HEALTH_CHECK_TIME));
         }
         grant.revocation.check()?;

@@ -38,7 +38,9 @@ impl Job for WriteBitmap<'_> {
                 if 8 * (first + V::LEN) <= slab.width.div_ceil(8) {
                     self.write_vectors::<S, V>(simd, first, strips);
                 } else {
-                    self.write_words(first, strips);
+                    for (index, strip) in (first..).zip(strips.chunks(stride)) {
+                        self.write_words::<S, V>(index, strip);
+                    }
                 }
             }
         }
@@ -69,19 +71,21 @@ impl WriteBitmap<'_> {
     }
 
     /// For the end of a row, which is too short for a vector.
-    fn write_words(&mut self, first: usize, strips: &[u64]) {
-        let Slab { width, lanes, depth, stride, .. } = *self.slab;
+    #[inline(always)]
+    fn write_words<S: Simd, V: Lanes<S>>(&mut self, index: usize, strip: &[u64]) {
+        let Slab { width, depth, .. } = *self.slab;
         let row_bytes = width.div_ceil(8);
-        for (start, strip) in (8 * first..).step_by(8).zip(strips.chunks(stride)) {
-            for (band, rows) in self.bitmap.chunks_mut(depth * row_bytes).enumerate() {
-                let words = strip[lanes + band..].iter().step_by(lanes);
-                for (row, word) in rows.chunks_mut(row_bytes).zip(words) {
-                    match row[start..].first_chunk_mut() {
-                        Some(whole) => *whole = word.to_be_bytes(),
-                        None => {
-                            row[start..].copy_from_slice(&word.to_be_bytes()[..row_bytes - start])
-                        }
+        let length = (row_bytes - 8 * index).min(8);
+        for (row, words) in strip[V::LEN..].chunks_exact(V::LEN).take(depth).enumerate() {
+            for (band, word) in words.iter().enumerate() {
+                let start = (band * depth + row) * row_bytes + 8 * index;
+                match self.bitmap.get_mut(start..start + length) {
+                    // A length that the compiler knows makes the copy one instruction.
+                    Some(bytes) if length == 8 => bytes.copy_from_slice(&word.to_be_bytes()),
+                    Some(bytes) => {
+                        bytes.iter_mut().zip(word.to_be_bytes()).for_each(|(to, from)| *to = from)
                     }
+                    None => {}
                 }
             }
         }

@@ -118,6 +118,7 @@ impl Dense {
     }
 
     /// Takes an aligned word that lies on the board. Call [`Self::finish_painting`] after the last.
+    #[inline]
     pub fn paint(&mut self, word: Word, alive: bool) {
         let (slab, place) = match self.painted_row {
             Some((y, found)) if y == word.y => found,

@@ -18,7 +18,8 @@ pub struct Counting {
 impl Counting {
     pub fn new(rule: &Rule) -> Option<Self> {
         let (birth, survival) = rule.counts()?;
-        // A live cell's sum is never 0, so that entry can serve the sum 8, which looks the same in three bits.
+        // A live cell's sum is never 0, so that entry can serve the sum 8, which
+        // looks the same in three bits.
         let death = !(survival << 1 | survival >> 7 & 1);
         let flips =
             |index: u32| u32::from(if index % 2 == 1 { death } else { birth }) >> (index / 2) & 1;

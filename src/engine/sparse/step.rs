@@ -87,7 +87,8 @@ impl Tiles {
         Ok(())
     }
 
-    /// It comes after a whole group, because its branches would keep the tiles' steps from overlapping.
+    /// It comes after a whole group, because its branches would keep the tiles' steps from
+    /// overlapping.
     fn wake(&mut self, first: u32, group: u64, changes: &Changes, next: usize) {
         let Self { heads, waking, wanted, emptied, .. } = self;
         waking.add_group(first, changes.tiles);

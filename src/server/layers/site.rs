@@ -65,7 +65,7 @@ impl Middleware for Site {
         if request.method() != http::Method::GET && !is_head {
             return next.run(request).await;
         }
-        let Ok(place) = peer_of(&request).side_place() else {
+        let Ok(place) = peer_of(&request).uncounted_place() else {
             return text(StatusCode::TOO_MANY_REQUESTS, "").map(|_| Body::empty());
         };
         let mut response = self.answer(&request);
