@@ -40,7 +40,8 @@ pub struct Settings {
 pub enum Verb {
     /// Start a session
     #[command(
-        override_usage = "lifestream session create [OPTIONS] <ID> <FILE|--soup <WxH>|--size <WxH>>"
+        override_usage = "lifestream session create [OPTIONS] <ID> \
+                          <FILE|--soup <WxH>|--hash-soup <SEED>|--size <WxH>>"
     )]
     Create {
         #[command(flatten)]

@@ -176,8 +176,8 @@ impl Viewer<'_> {
                 (request.view, request.max_frames_per_message) = (Some(self.lens.view()), 1);
                 self.generations_per_second = request.frames_per_second * request.stride as f64;
                 if self.paused {
-                    (request.end_generation, request.stop_when_settled) =
-                        (request.start_generation, false);
+                    request.end_generation = request.start_generation;
+                    (request.stop_when_settled, request.stop_when_escaping) = (false, false);
                 }
             }
         }

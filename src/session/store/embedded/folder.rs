@@ -134,7 +134,7 @@ impl Folder {
     pub fn damaged(&self, cause: impl Display) -> Error {
         Reason::SessionDamaged.because(format!(
             "{} is damaged ({cause}); restore the whole folder from a backup, or start once with \
-             --salvage-store to keep what can be read",
+             --salvage-store to keep what can be read (nothing, if the file was cut short)",
             self.database().display()
         ))
     }
