@@ -1,6 +1,8 @@
 //! What a tile shows to its neighbours.
 
-use super::tile::{Body, Layout, Quads, SIDE};
+use fearless_simd::{Simd, u64x4};
+
+use super::tile::{Body, Layout, Quads, SIDE, highest_bits, lanes_with_life};
 
 /// The eight neighbours, as (dx, dy). Direction `7 - d` is opposite to `d`.
 pub const DIRECTIONS: [(i64, i64); 8] =
@@ -71,6 +73,18 @@ impl Face {
         face
     }
 
+    /// Whether a live cell lies next to the neighbour in one of the [`DIRECTIONS`].
+    pub fn touches(&self, (dx, dy): (i64, i64)) -> bool {
+        let row = self.edges[if dy < 0 { TOP } else { BOTTOM }];
+        0 != match (dx, dy) {
+            (-1, 0) => self.edges[WEST],
+            (1, 0) => self.edges[EAST],
+            (-1, _) => row >> 63,
+            (1, _) => row & 1,
+            _ => row,
+        }
+    }
+
     #[inline(always)]
     pub fn population(&self) -> u64 {
         // The product adds up the four quarters in its highest.
@@ -78,19 +92,23 @@ impl Face {
     }
 }
 
-/// Calls `wake` with each of [`DIRECTIONS`] that has a neighbour of these cells of an edge, and
-/// the bands there that do.
+/// For each bit of [`reached_by`], its place in [`DIRECTIONS`].
+pub const REACHED_DIRECTIONS: [usize; 8] = [3, 4, 1, 6, 0, 5, 2, 7];
+
+/// A bit for each neighbour that these cells of the four edges touch: those across the edges,
+/// then those at the west corners, and then those at the east corners.
 #[inline(always)]
-pub fn beside(edge: usize, cells: u64, mut wake: impl FnMut(usize, Quads)) {
-    let [first, second, third, last] = [0, 16, 32, 48].map(|place| (cells >> place) as Quads);
-    let (direction, quads) = [(3, None), (4, None), (1, Some(1 << 15)), (6, Some(1))][edge];
-    wake(direction, quads.unwrap_or(first >> 1 | first | second | third | last | last << 1));
-    if let Some(quads) = quads
-        && cells & (1 << 63 | 1) != 0
-    {
-        [(63, direction - 1), (0, direction + 1)]
-            .into_iter()
-            .filter(|(bit, _)| cells >> bit & 1 == 1)
-            .for_each(|(_, corner)| wake(corner, quads));
-    }
+pub fn reached_by<S: Simd>(edges: u64x4<S>) -> u8 {
+    let [west, east] = [highest_bits(edges) >> TOP, highest_bits(edges << 63) >> TOP];
+    (lanes_with_life(edges) | west << 4 | east << 6) as u8
+}
+
+/// The bands that these cells of the four edges touch, in the neighbour at a `bit` of
+/// [`reached_by`].
+#[inline(always)]
+pub fn quads_reached(edges: &[u64; 4], bit: usize) -> Quads {
+    let [first, second, third, last] = [0, 16, 32, 48].map(|at| (edges[bit % 2] >> at) as Quads);
+    let beside = first >> 1 | first | second | third | last | last << 1;
+    let above_or_below = [1 << 15, 1][bit % 2];
+    if bit < TOP { beside } else { above_or_below }
 }

@@ -21,7 +21,7 @@ use super::kernel::Stepper;
 use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, Pulse, Reservation};
 use agenda::Agenda;
 use bodies::Bodies;
-use face::{DIRECTIONS, Face, beside};
+use face::{DIRECTIONS, Face};
 use step::Step;
 use tile::{Body, Layout, Quads};
 
@@ -247,18 +247,12 @@ impl Tiles {
     /// cause births too, so the face that it had `before` an edit counts as well.
     fn wake_around(&mut self, index: u32, before: Face) {
         let Head { faces, neighbours, position: (x, y), .. } = self.heads[index as usize];
-        let mut touched = 0_u8;
-        for (edge, cells) in [faces[0], faces[1], before]
-            .into_iter()
-            .flat_map(|face| face.edges.into_iter().enumerate())
-            .filter(|&(_, cells)| cells != 0)
-        {
-            beside(edge, cells, |direction, _| touched |= 1 << direction);
-        }
         self.wake_whole(index);
         for (direction, (dx, dy)) in DIRECTIONS.into_iter().enumerate() {
             match neighbours[direction] {
-                VOID if touched >> direction & 1 == 1 => self.wanted.push((x + dx, y + dy)),
+                VOID if [faces[0], faces[1], before].iter().any(|face| face.touches((dx, dy))) => {
+                    self.wanted.push((x + dx, y + dy))
+                }
                 VOID => {}
                 neighbour => self.wake_whole(neighbour),
             }

@@ -2,8 +2,8 @@
 
 use fearless_simd::{Simd, SimdBase, u64x4};
 
-use super::face::{Border, DIRECTIONS, beside};
-use super::tile::{Layout, TileStep, lanes_with_life};
+use super::face::{Border, DIRECTIONS, REACHED_DIRECTIONS, quads_reached, reached_by};
+use super::tile::{Layout, TileStep};
 use super::{Tiles, VOID};
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Circuits, Job, Lanes};
@@ -38,9 +38,9 @@ impl Job for Step<'_> {
 struct Changes {
     /// A bit for each tile that differs from two generations before.
     tiles: u64,
-    /// For each tile, a bit for each edge that does.
-    edges: [u8; 64],
-    /// For each tile and edge, the cells that do.
+    /// For each tile, the neighbours that those differences reach.
+    reached: [u8; 64],
+    /// For each tile and edge, the cells that differ. Only tiles of several stacks need them.
     cells: [[u64; 4]; 64],
 }
 
@@ -55,11 +55,11 @@ impl Tiles {
         let (now, next) = (usize::from(ODD), usize::from(!ODD));
         let (mut rule, mut population) = (circuit.wire::<S, V>(simd), self.population[next]);
         let layout = Layout::new(V::LEN, circuit.is_slow());
-        let mut changes = Changes { tiles: 0, edges: [0; 64], cells: [[0; 4]; 64] };
+        let mut changes = Changes { tiles: 0, reached: [0; 64], cells: [[0; 4]; 64] };
         while let Some((first, group)) = self.awake.pop_group() {
             host.check()?;
             let (heads, bodies) = (&mut self.heads[..], self.bodies.group_mut(first as usize));
-            (changes.tiles, changes.edges) = (0, [0; 64]);
+            (changes.tiles, changes.reached) = (0, [0; 64]);
             for offset in ones(group) {
                 let index = first as usize + offset;
                 let mut around = [&heads[index].faces[now]; 8];
@@ -72,15 +72,17 @@ impl Tiles {
                 let step =
                     TileStep { body: &mut bodies[offset], layout, odd: ODD, border: &border, face };
                 let stirred = step.run(simd, &mut rule, awake);
-                head.awake[next] |= stirred;
                 population = population + face.population() - before.population();
                 changes.tiles |= u64::from(stirred != 0) << offset;
                 let cells =
                     u64x4::load_array(simd, face.edges) ^ u64x4::load_array(simd, before.edges);
-                changes.edges[offset % 64] = lanes_with_life(cells) as u8;
-                cells.store_array(&mut changes.cells[offset % 64]);
+                changes.reached[offset % 64] = reached_by(cells);
+                if circuit.is_slow() {
+                    head.awake[next] |= stirred;
+                    cells.store_array(&mut changes.cells[offset % 64]);
+                }
             }
-            self.wake(first, group, &changes, next);
+            self.wake(first, group, &changes, circuit.is_slow().then_some(next));
         }
         std::mem::swap(&mut self.awake, &mut self.waking);
         (self.population[next], self.parity) = (population, next);
@@ -88,8 +90,9 @@ impl Tiles {
     }
 
     /// It comes after a whole group, because its branches would keep the tiles' steps from
-    /// overlapping.
-    fn wake(&mut self, first: u32, group: u64, changes: &Changes, next: usize) {
+    /// overlapping. Where stacks sleep by themselves, they are woken for the step from `parity`.
+    #[inline(always)]
+    fn wake(&mut self, first: u32, group: u64, changes: &Changes, parity: Option<usize>) {
         let Self { heads, waking, wanted, emptied, .. } = self;
         waking.add_group(first, changes.tiles);
         let settled = ones(group & !changes.tiles).map(|offset| first + offset as u32);
@@ -98,25 +101,21 @@ impl Tiles {
                 heads[index as usize].faces.iter().all(|face| face.populations == 0)
             }),
         );
-        for (eighth, edges) in changes.edges.as_chunks().0.iter().enumerate() {
-            for bit in ones(u64::from_le_bytes(*edges)) {
-                let (offset, edge) = (8 * eighth + bit / 8, bit % 4);
-                let index = first as usize + offset;
-                beside(
-                    edge,
-                    changes.cells[offset][edge],
-                    #[inline(always)]
-                    |direction, quads| match heads[index].neighbours[direction] {
-                        VOID => {
-                            let ((x, y), (dx, dy)) = (heads[index].position, DIRECTIONS[direction]);
-                            wanted.push((x + dx, y + dy));
-                        }
-                        neighbour => {
-                            heads[neighbour as usize].awake[next] |= quads;
-                            waking.add(neighbour);
-                        }
-                    },
-                );
+        for (eighth, reached) in changes.reached.as_chunks().0.iter().enumerate() {
+            for place in ones(u64::from_le_bytes(*reached)) {
+                let (offset, bit) = (8 * eighth + place / 8, place % 8);
+                let (head, direction) = (&heads[first as usize + offset], REACHED_DIRECTIONS[bit]);
+                let neighbour = head.neighbours[direction];
+                if neighbour == VOID {
+                    let ((x, y), (dx, dy)) = (head.position, DIRECTIONS[direction]);
+                    wanted.push((x + dx, y + dy));
+                    continue;
+                }
+                waking.add(neighbour);
+                if let Some(parity) = parity {
+                    heads[neighbour as usize].awake[parity] |=
+                        quads_reached(&changes.cells[offset], bit);
+                }
             }
         }
     }

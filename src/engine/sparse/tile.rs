@@ -64,7 +64,7 @@ pub fn lanes_with_life<S: Simd, V: Lanes<S>>(cells: V) -> u64 {
 }
 
 #[inline(always)]
-fn highest_bits<S: Simd, V: Lanes<S>>(cells: V) -> u64 {
+pub fn highest_bits<S: Simd, V: Lanes<S>>(cells: V) -> u64 {
     cells.simd_gt(u64::MAX >> 1).to_bitmask()
 }
 
