@@ -26,9 +26,13 @@ use super::listener::{KEEPALIVE, accept};
 use super::proxies::Proxies;
 use super::settings::Limits;
 use super::tls::certificate_names;
+use super::turnstile::Turnstile;
 use crate::access::{audit, network_of};
 use crate::grpc::Peer;
 use crate::work::WeakMap;
+
+/// A few milliseconds of work.
+const CONNECTIONS_PER_BATCH: u64 = 8;
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -40,6 +44,7 @@ pub struct Connections<S> {
     files: Arc<CredentialFiles>,
     handshake_timeout: Duration,
     idle_timeout: Duration,
+    turnstile: Turnstile,
     shutdown: CancellationToken,
 }
 
@@ -101,7 +106,8 @@ impl<S: Next> Connections<S> {
             .max_pending_accept_reset_streams(limits.max_streams.get() as usize)
             .max_local_error_reset_streams(None);
         let Limits { handshake_timeout, idle_timeout, .. } = *limits;
-        Self { service, http, files, handshake_timeout, idle_timeout, shutdown }
+        let turnstile = Turnstile::new(CONNECTIONS_PER_BATCH);
+        Self { service, http, files, handshake_timeout, idle_timeout, turnstile, shutdown }
     }
 
     /// Serves until the shutdown, and then waits for the connections to end.
@@ -131,9 +137,14 @@ impl<S: Next> Connections<S> {
 
     async fn handshake(
         &self,
-        socket: Gathering,
+        socket: TcpStream,
         address: IpAddr,
+        is_shared: Arc<AtomicBool>,
     ) -> Option<(Box<dyn Socket>, Peer)> {
+        // The work begins with the client's first bytes.
+        socket.readable().await.ok()?;
+        self.turnstile.pass().await;
+        let socket = Gathering::new(socket, is_shared);
         let Some(acceptor) = self.files.acceptor() else {
             return Some((Box::new(socket), Peer::new(address, None)));
         };
@@ -145,9 +156,9 @@ impl<S: Next> Connections<S> {
 
     async fn serve_one(&self, socket: TcpStream, address: IpAddr) {
         let is_shared = Arc::new(AtomicBool::new(false));
-        let socket = Gathering::new(socket, is_shared.clone());
         let handshake_end = Instant::now() + self.handshake_timeout;
-        let handshake = timeout_at(handshake_end, Box::pin(self.handshake(socket, address)));
+        let handshake = Box::pin(self.handshake(socket, address, is_shared.clone()));
+        let handshake = timeout_at(handshake_end, handshake);
         let Some(Ok(Some((socket, peer)))) = self.shutdown.run_until_cancelled(handshake).await
         else {
             return;

@@ -15,6 +15,7 @@ mod router;
 mod settings;
 mod telemetry;
 mod tls;
+mod turnstile;
 
 use std::ffi::OsString;
 use std::net::SocketAddr;

@@ -39,10 +39,8 @@ pub struct Settings {
 #[derive(Subcommand)]
 pub enum Verb {
     /// Start a session
-    #[command(
-        override_usage = "lifestream session create [OPTIONS] <ID> \
-                          <FILE|--soup <WxH>|--hash-soup <SEED>|--size <WxH>>"
-    )]
+    #[command(override_usage = "lifestream session create [OPTIONS] <ID> \
+                          <FILE|--soup <WxH>|--hash-soup <SEED>|--size <WxH>>")]
     Create {
         #[command(flatten)]
         session: Named,

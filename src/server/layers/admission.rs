@@ -5,9 +5,20 @@ use std::sync::Arc;
 use super::{Middleware, Next, Request, Response, refuse};
 use crate::error::{Reason, quote};
 use crate::grpc::{Calls, Method};
+use crate::server::turnstile::Turnstile;
+
+/// A few milliseconds of work.
+const CALLS_PER_BATCH: u64 = 32;
 
 pub struct Admission {
-    pub calls: Arc<Calls>,
+    calls: Arc<Calls>,
+    turnstile: Turnstile,
+}
+
+impl Admission {
+    pub fn new(calls: Arc<Calls>) -> Self {
+        Self { calls, turnstile: Turnstile::new(CALLS_PER_BATCH) }
+    }
 }
 
 impl Middleware for Admission {
@@ -20,6 +31,9 @@ impl Middleware for Admission {
         match self.calls.admit(arrival, method, request.headers()) {
             Ok(call) => {
                 request.extensions_mut().insert(call);
+                if !method.is_health_check() {
+                    self.turnstile.pass().await;
+                }
                 next.run(request).await
             }
             Err(error) => refuse(request, error).await,

@@ -50,7 +50,7 @@ pub fn stack(
         .layer(layer(span::Span))
         .layer(layer(outcome::Outcome))
         .layer(layer(authentication))
-        .layer(layer(admission::Admission { calls }))
+        .layer(layer(admission::Admission::new(calls)))
         .layer(layer(intake::Intake { max_request_bytes, max_session_bytes }))
         .layer(layer(backlog::Backlog))
         .layer(layer(json::Json))
