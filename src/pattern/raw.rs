@@ -127,12 +127,11 @@ impl Soup {
     }
 
     fn words(&self, kernel: Kernel, host: &dyn Host, sink: Sink) -> Result<()> {
-        let (mut cells, mut pulse) =
-            (RandomCells::new(self.seed, self.density, kernel), Pulse::new(host));
+        let area = u64::from(self.size.width) * u64::from(self.size.height);
+        let mut cells = RandomCells::new(self.seed, self.density, area, kernel);
         for y in 0..self.size.height {
             for x in (0..self.size.width).step_by(64) {
-                pulse.beat()?;
-                let bits = cells.take((self.size.width - x).min(64));
+                let bits = cells.take((self.size.width - x).min(64), host)?;
                 if bits != 0 {
                     sink(Word { y: y.into(), x: x.into(), bits })?;
                 }
