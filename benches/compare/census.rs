@@ -1,13 +1,14 @@
 //! Soup search beside the apgsearch driver that `BENCH_APGSEARCH` points at, and beside Catagolue.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
 use lifestream::proto::*;
 
 use crate::common::*;
-use crate::engines::{fastest_kernel, run};
+use crate::engines::{drivers, fastest_kernel, run};
 use crate::{Run, contestant, race};
 
 const PREFIX: &str = "lifestream_";
@@ -37,7 +38,7 @@ async fn census(flags: &[&str], count: u64) -> (HashMap<String, u64>, Run) {
 }
 
 /// `DRIVER PREFIX FIRST COUNT` prints its seconds, and its count of `xs14_69bqic`.
-fn apgsearch(driver: &str, count: u64) -> Run {
+fn apgsearch(driver: &Path, count: u64) -> Run {
     let (whole, line) = run(Command::new(driver).args([PREFIX, "0", &count.to_string()]));
     let (seconds, paperclips) = line.split_once(' ').unwrap();
     Run { seconds: seconds.parse().unwrap(), answer: paperclips.parse().unwrap(), ..whole }
@@ -60,13 +61,13 @@ pub async fn soups() {
             tokio::join!(census(sides[0].1, COUNT), census(sides[0].1, COUNT));
         Run { seconds: (first.seconds + second.seconds) / 4.0, ..first }
     }));
-    if let Ok(driver) = std::env::var("BENCH_APGSEARCH") {
+    let (peers, drivers): (Vec<_>, Vec<_>) = drivers("apgsearch").into_iter().unzip();
+    for driver in drivers {
         contestants.push(contestant(move || std::future::ready(apgsearch(&driver, COUNT))));
     }
     let runs = race(&contestants).await;
-    for (name, run) in
-        sides.iter().map(|side| side.0).chain(["two servers", "apgsearch"]).zip(&runs)
-    {
+    let ours = sides.iter().map(|side| side.0).chain(["two servers"]);
+    for (name, run) in ours.chain(peers.iter().map(String::as_str)).zip(&runs) {
         assert_eq!(run.answer, runs[0].answer, "{name} disagrees");
         let (rate, ratio) = (COUNT as f64 / run.seconds, runs[0].seconds / run.seconds);
         println!(

@@ -16,8 +16,7 @@ const JUMP: u64 = 1 << 20;
 
 /// One of the files that come with Golly, unpacked.
 pub fn golly_pattern(name: &str) -> Vec<u8> {
-    let folder = std::env::var("GOLLY_PATTERNS").unwrap_or("/usr/share/golly/Patterns".into());
-    let (bytes, mut unpacked) = (std::fs::read(Path::new(&folder).join(name)).unwrap(), Vec::new());
+    let (bytes, mut unpacked) = (std::fs::read(golly_path(name)).unwrap(), Vec::new());
     flate2::read::GzDecoder::new(&bytes[..])
         .read_to_end(&mut unpacked)
         .map_or(bytes.clone(), |_| unpacked)
@@ -93,8 +92,15 @@ fn bgolly(path: &Path, generations: u64, jumps: bool) -> Run {
     Run { seconds: whole.seconds - loading.seconds, answer, ..whole }
 }
 
+/// The builds of a peer, and their file names. Its variable lists them as `PATH` would.
+pub fn drivers(peer: &str) -> Vec<(String, PathBuf)> {
+    let list = std::env::var_os(format!("BENCH_{}", peer.to_uppercase()));
+    let named = |path: PathBuf| (path.file_name().unwrap().display().to_string(), path);
+    list.iter().flat_map(std::env::split_paths).map(named).collect()
+}
+
 /// `DRIVER step|jump FILE GENERATIONS` prints its seconds, without loading, and the population.
-fn peer(driver: &str, path: &Path, generations: u64, jumps: bool) -> Run {
+fn peer(driver: &Path, path: &Path, generations: u64, jumps: bool) -> Run {
     let mode = if jumps { "jump" } else { "step" };
     let (whole, line) = run(Command::new(driver).arg(mode).arg(path).arg(generations.to_string()));
     let (seconds, population) = line.split_once(' ').unwrap();
@@ -130,24 +136,26 @@ impl Workload {
 
         let request =
             if jumps { jump(board, generations) } else { populations(board, generations) };
-        let mut names = vec!["lifestream"];
+        let mut names = vec!["lifestream".to_owned()];
         let mut contestants: Vec<Contestant> =
             vec![contestant(|| lifestream(&["--threads", "1"], request.clone()))];
         if fastest_kernel().await == "avx512" {
             let flags = &["--threads", "1", "--kernel", "avx2"];
             contestants.push(contestant(|| lifestream(flags, request.clone())));
-            names.push("on avx2");
+            names.push("on avx2".into());
         }
         for &rival in self.rivals {
-            match std::env::var(format!("BENCH_{}", rival.to_uppercase())) {
-                _ if rival == "bgolly" => contestants
-                    .push(contestant(move || async move { bgolly(path, generations, jumps) })),
-                Ok(driver) => contestants.push(contestant(move || {
-                    std::future::ready(peer(&driver, path, generations, jumps))
-                })),
-                Err(_) => continue,
+            if rival == "bgolly" {
+                contestants
+                    .push(contestant(move || async move { bgolly(path, generations, jumps) }));
+                names.push(rival.into());
             }
-            names.push(rival);
+            for (name, driver) in drivers(rival) {
+                contestants.push(contestant(move || {
+                    std::future::ready(peer(&driver, path, generations, jumps))
+                }));
+                names.push(name);
+            }
         }
         let runs = race(&contestants).await;
         println!("{}, {generations} generations, population {}", self.name, runs[0].answer);

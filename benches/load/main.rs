@@ -1,5 +1,5 @@
-//! Bounded load on servers that it starts itself, on loopback. It checks what must be exact,
-//! and prints what is a matter of speed. Linux only, since it reads `/proc`.
+//! Bounded load on servers that it starts itself, on loopback. It prints its figures, and stops
+//! at the first wrong answer or missed limit. Linux only, since it reads `/proc`.
 //!
 //! `cargo bench --bench load -- [WORD...]` runs the scenarios whose names have a WORD.
 //! `docs/performance.md` has the results.

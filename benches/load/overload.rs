@@ -65,7 +65,7 @@ pub async fn short_and_costly() {
     for life in [(); 4].map(|()| server.life()) {
         clients.spawn(async move {
             for _ in 0..4 {
-                let line = pattern("30\u{b}000\u{b}000o!");
+                let line = pattern(SHORT_AND_COSTLY);
                 let frame = advance(&life, line, view(Encoding::None), 0).await.unwrap();
                 assert_eq!(frame.population(), 30_000_000);
             }

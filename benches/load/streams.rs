@@ -1,7 +1,6 @@
 //! `LifeService` under load.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use lifestream::proto::*;
@@ -88,8 +87,7 @@ fn run_time(server: &Process) -> Duration {
 pub async fn cancellation() {
     let server = Process::start(&["--threads", "1"]);
     let explosive = |board| Board { rule: "B2/S".into(), ..board };
-    let novel =
-        file(std::fs::read("/usr/share/golly/Patterns/HashLife/unlimited-novelty.mc").unwrap());
+    let novel = file(std::fs::read(golly_path("HashLife/unlimited-novelty.mc")).unwrap());
     for (name, board) in [
         ("torus 16384", explosive(torus(16384))),
         ("tiles", explosive(soup(512, Topology::Infinite))),
@@ -127,15 +125,13 @@ pub async fn hostile() {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async { gaps(Life::new(channel(&address)), paced(64, 30.0, 450)).await })
     });
-    let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    bomb.write_all(&vec![b' '; 200 << 20]).unwrap();
     let rows = Some(board::Cells::Grid(Grid { x: 0, y: 0, rows: vec![String::new(); 7_000_000] }));
     let far_apart: Vec<_> = (0..20_000).map(|index| (index * 1000, 0)).collect();
     let seeds = Some(board::Cells::Points(points(&far_apart)));
     let attacks = [
         ("oversized request", file(vec![b'b'; 20 << 20])),
         ("oversized board", torus(65_536)),
-        ("gzip bomb", file(bomb.finish().unwrap())),
+        ("gzip bomb", file(gzip(&vec![b' '; 200 << 20]))),
         ("billions of cells", pattern(&"60000000o64$".repeat(1000))),
         ("empty rows", Board { cells: rows, ..Board::default() }),
         ("explosive growth", Board { cells: seeds, rule: "B1/S".into(), ..Board::default() }),
@@ -159,7 +155,7 @@ pub async fn hostile() {
                         drain(stream.into_inner()).await.1.unwrap_err()
                     }
                 };
-                assert_ne!(reason(&status), "", "{status}");
+                assert!(!["", "PANIC"].contains(&reason(&status).as_str()), "{status}");
                 outcomes.push(((name, reason(&status)), started.elapsed()));
                 sleep(Duration::from_secs(1)).await;
             }
@@ -191,8 +187,9 @@ pub async fn churn() {
         println!(
             "{when}: {reserved} bytes reserved, {tasks} tasks, {files} files, {resident} resident"
         );
+        (reserved, tasks, files)
     };
-    report("at the start").await;
+    let at_rest = report("at the start").await;
     for share in [1, 9] {
         let (end, mut clients) =
             (Instant::now() + Duration::from_secs(seconds * share / 10), JoinSet::new());
@@ -221,6 +218,6 @@ pub async fn churn() {
             });
         }
         let calls: u32 = clients.join_all().await.into_iter().sum();
-        report(&format!("after {calls} more connections")).await;
+        assert_eq!(report(&format!("after {calls} more connections")).await, at_rest, "a leak");
     }
 }

@@ -35,7 +35,7 @@ async fn hog(
         ..endless(Board { rule: "B2/S".into(), ..torus(side) }, view(Encoding::None))
     };
     let mut large = join_all((0..40).map(|_| simulate(unseen(16_384)))).await;
-    // Room for all that follows, which then fills it.
+    // Two boards go, so that the sessions and streams below have some quota to use up.
     large.iter_mut().filter(|stream| stream.is_some()).take(2).for_each(|stream| *stream = None);
     let make = async |index| {
         sessions
@@ -70,7 +70,7 @@ async fn hog(
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, from], 0).into()).unwrap();
         let mut socket = socket.connect(address.parse().unwrap()).await.unwrap();
-        drop(socket.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0").await);
+        drop(socket.write_all(PREFACE).await);
         sockets.push(socket);
     }
     let [large, unread] =

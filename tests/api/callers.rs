@@ -2,6 +2,8 @@
 
 use futures_util::future::join_all;
 use lifestream::proto::*;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use tokio::task::JoinSet;
 use tonic::{Code, Status};
 
@@ -227,7 +229,12 @@ async fn a_reload_applies_whole_or_not_at_all() {
 }
 
 /// Watches up to generation `end`. When its token is withdrawn, it resumes with the new one.
-async fn watch_through_rotation([old, new]: [Sessions; 2], end: u64) -> usize {
+/// `uncut` counts the frames that come before that.
+async fn watch_through_rotation(
+    [old, new]: [Sessions; 2],
+    end: u64,
+    uncut: Arc<AtomicU64>,
+) -> usize {
     let (mut stream, mut next, mut resumptions) =
         (watch(&old, watching("a", checksums(), Some(0))).await, 0, 0);
     while next <= end {
@@ -236,6 +243,7 @@ async fn watch_through_rotation([old, new]: [Sessions; 2], end: u64) -> usize {
                 for frame in message.unwrap().frames {
                     assert_eq!(frame.generation(), next);
                     next += 1;
+                    uncut.fetch_add(u64::from(resumptions == 0), SeqCst);
                 }
             }
             Err(status) => {
@@ -265,8 +273,10 @@ async fn a_token_and_a_certificate_are_rotated_under_a_thousand_streams() {
     let control = connect("admin", &secrets);
     create(&control, "a", torus(16), None).await;
     let clients = [(); 10].map(|()| [connect("old", &secrets), connect("new", &renewed)]);
+    let uncut = Arc::new(AtomicU64::new(0));
     let watchers = JoinSet::from_iter(
-        (0..1000).map(|index| watch_through_rotation(clients[index % 10].clone(), 30)),
+        (0..1000)
+            .map(|index| watch_through_rotation(clients[index % 10].clone(), 31, uncut.clone())),
     );
     let streams = || server.metric("lifestream_caller_streams{caller=\"screen\"}");
     eventually("all streams", async || (streams() == 1000.0).then_some(())).await;
@@ -286,7 +296,9 @@ async fn a_token_and_a_certificate_are_rotated_under_a_thousand_streams() {
         look(&connect("old", &secrets), "a", None).await.is_err(),
         "the old certificate is still served"
     );
-    assert_eq!(streams(), 1000.0);
+    step(&control, "a", 1, "").await.unwrap();
+    let all_uncut = async || (uncut.load(SeqCst) == 12 * 1000).then_some(());
+    eventually("generations 0 to 11 on the old token", all_uncut).await;
 
     callers.write(&(admin + &new));
     tokio::join!(step_ten(), server.reload());

@@ -102,19 +102,18 @@ fn a_run_resumes_after_its_server_is_killed_and_a_closed_pipe_ends_it_quietly() 
     let words = ["run", "acorn", "--encoding", "none", "--fps", "200", "--server", &server.address];
     let mut child =
         command().args(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    for (generation, line) in
-        BufReader::new(child.stdout.take().unwrap()).lines().take(300).enumerate()
-    {
-        assert!(line.unwrap().starts_with(&format!("generation {generation},")));
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    for generation in 0..300 {
+        assert!(lines.next().unwrap().unwrap().starts_with(&format!("generation {generation},")));
         if generation == 20 {
             server.restart(Signal::KILL);
         }
     }
+    drop(lines);
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success());
-    assert!(
-        String::from_utf8(output.stderr).unwrap().lines().all(|line| line.ends_with("resuming"))
-    );
+    let notes = String::from_utf8(output.stderr).unwrap();
+    assert!(!notes.is_empty() && notes.lines().all(|line| line.ends_with("resuming")), "{notes}");
 }
 
 #[test]

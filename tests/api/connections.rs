@@ -13,9 +13,6 @@ use crate::common::database::Database;
 use crate::common::*;
 use crate::security::Secrets;
 
-/// With an empty SETTINGS frame.
-const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
-
 /// Sends `bytes`, and says whether the server closes the connection within `time`.
 async fn is_closed(server: &Process, bytes: &[u8], time: Duration) -> bool {
     let mut socket = TcpStream::connect(&server.address).await.unwrap();

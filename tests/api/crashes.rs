@@ -132,10 +132,10 @@ impl Shared {
             self.call(async |sessions| edit(&sessions, request.clone()).await).await.unwrap();
         self.history.lock().unwrap().edits.push((first, cells));
         dice.wait(150).await;
-        if let Ok(Ok(again)) =
-            tokio::time::timeout(TRY_TIME, edit(&self.client(), request.clone())).await
-        {
-            self.history.lock().unwrap().repeats.push((first, position(&again)));
+        match tokio::time::timeout(TRY_TIME, edit(&self.client(), request.clone())).await {
+            Ok(Ok(again)) => self.history.lock().unwrap().repeats.push((first, position(&again))),
+            Ok(Err(status)) => assert!(is_outage(&status), "a repeat was refused: {status}"),
+            Err(_timeout) => {}
         }
     }
 
@@ -261,6 +261,13 @@ impl Clients {
     }
 
     pub async fn check(self) {
+        let must_reseed = self.shared.wall.when_settled == WhenSettled::Reseed;
+        eventually("a repeated edit, and a reseed if one is due", async || {
+            let history = self.shared.history.lock().unwrap();
+            (!history.repeats.is_empty() && (!must_reseed || !history.reseeds().is_empty()))
+                .then_some(())
+        })
+        .await;
         self.shared.changes_stopped.store(true, SeqCst);
         self.changers.join_all().await;
         let last =
@@ -275,13 +282,13 @@ impl Clients {
         println!(
             "{edits} edits, {reseeds} reseeds, {steps} steps and {boards} boards, up to {last:?}"
         );
-        assert_eq!(reseeds > 0, self.shared.wall.when_settled == WhenSettled::Reseed);
+        assert_eq!(reseeds > 0, must_reseed);
         assert!(edits > 0 && steps > 0 && boards > 100);
         assert_eq!(history.violations(&self.start), [""; 0]);
     }
 }
 
-/// Beside the plain wall runs a session whose cost explodes.
+/// Unless the shared session reseeds, a second one runs beside it, whose cost explodes.
 async fn survives_kills(wall: Wall) {
     let kills = std::env::var("CRASH_KILLS").map_or(12, |kills| kills.parse().unwrap());
     let mut server = Process::start_fixed(&[]);

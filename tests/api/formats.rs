@@ -193,8 +193,7 @@ async fn the_lifewiki_archive() {
 #[ignore = "needs Golly's patterns"]
 async fn a_huge_macrocell_file_is_never_expanded() {
     let server = Process::start(&["--max-board-bytes", "32MiB"]);
-    let board =
-        file(std::fs::read("/usr/share/golly/Patterns/HashLife/metapixel-parity64.mc.gz").unwrap());
+    let board = file(std::fs::read(golly_path("HashLife/metapixel-parity64.mc.gz")).unwrap());
     let written =
         advance(&server.life(), board.clone(), view(Encoding::Macrocell), 64).await.unwrap();
     assert!(written.population() > 90_000_000);

@@ -175,8 +175,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 async fn every_two_state_file_of_gollys_runs_as_it_does_there() {
     let server = Process::start(&[]);
     let (life, mut faults, mut count) = (server.life(), Vec::new(), 0);
-    let folders = ["Life", "Life-Like", "Non-Totalistic"]
-        .map(|name| Path::new("/usr/share/golly/Patterns").join(name));
+    let folders = ["Life", "Life-Like", "Non-Totalistic"].map(golly_path);
     for path in folders.iter().flat_map(|folder| files_in(folder)) {
         let name = path.to_str().unwrap().trim_end_matches(".gz");
         if ![".rle", ".lif", ".mc"].iter().any(|extension| name.ends_with(extension)) {

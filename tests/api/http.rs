@@ -30,15 +30,6 @@ fn call(server: &Process, path: &str, headers: &str, request: &str) -> (u16, Vec
     (head[9..12].parse().unwrap(), lines.collect())
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
-}
-
-fn framed(flag: u8, message: &[u8]) -> Vec<u8> {
-    [&[flag][..], &(message.len() as u32).to_be_bytes(), message].concat()
-}
-
 #[test]
 fn a_json_call_is_answered_or_refused_as_connect_says() {
     let server = Process::start(&["--max-request-bytes", "2MB", "--max-memory-bytes", "32MiB"]);

@@ -1,6 +1,5 @@
 //! Limits, timeouts, backpressure and shutdown.
 
-use std::io::Write;
 use std::time::Duration;
 
 use lifestream::proto::*;
@@ -99,15 +98,14 @@ async fn deadlines_end_streams_and_single_calls() {
 #[tokio::test]
 async fn what_can_never_fit_names_its_limit() {
     let server = Process::start(&["--max-request-bytes", "100KiB", "--max-board-bytes", "1MiB"]);
-    let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-    bomb.write_all(&vec![b'\n'; 10 << 20]).unwrap();
+    let bomb = gzip(&vec![b'\n'; 10 << 20]);
     let (plain, numbers) = (server.life(), view(Encoding::None));
     let compressing = server.life().send_compressed(CompressionEncoding::Zstd);
     assert_eq!(advance(&compressing, pattern(GLIDER), numbers, 1).await.unwrap().population(), 5);
     for (life, board, flag) in [
         (&plain, pattern(&"b".repeat(200_000)), "--max-request-bytes"),
         (&compressing, pattern(&"b".repeat(200_000)), "--max-request-bytes"),
-        (&plain, file(bomb.finish().unwrap()), "--max-request-bytes"),
+        (&plain, file(bomb), "--max-request-bytes"),
         (&plain, torus(65_536), "--max-board-bytes"),
         (&plain, soup(u32::MAX, Topology::Infinite), "--max-board-bytes"),
         (&plain, pattern("9999999999o!"), "--max-board-bytes"),

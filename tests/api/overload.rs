@@ -1,5 +1,5 @@
 //! A crowded server: answers stay exact, calls wait their turn, and nobody is shut out.
-//! `benches/load/overload.rs` has the same loads at full size, with their timings.
+//! `benches/load/overload.rs` has such loads at full size, and times a bystander.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ async fn more_calls_than_threads_all_wait_and_get_the_exact_answer() {
 #[tokio::test]
 async fn a_short_request_for_much_work_meets_its_deadline() {
     let server = Process::start(&[]);
-    let board = Some(pattern("30\u{b}000\u{b}000o!"));
+    let board = Some(pattern(SHORT_AND_COSTLY));
     let mut request =
         Request::new(AdvanceRequest { board, view: Some(checksums()), generations: Some(0) });
     request.set_timeout(Duration::from_millis(30));
@@ -101,8 +101,9 @@ async fn a_scrape_without_descriptors_is_logged_once_and_answered_later() {
     .await;
     let _scrape = connect(&metrics);
     tokio::time::sleep(Duration::from_millis(500)).await;
-    let lines = server.log().lines().count();
-    assert!(lines < 10, "{lines} lines were logged");
+    // Each listener tries again ten times a second.
+    let lines = server.log().matches("cannot accept").count();
+    assert!(lines <= 3, "{lines} lines were logged");
     drop(crowd);
     assert!(server.metric("lifestream_tasks") > 0.0);
 }

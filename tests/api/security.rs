@@ -124,12 +124,7 @@ pub fn web_call(
         "POST /life.v1.LifeService/{method} HTTP/1.0\r\ncontent-type: application/grpc-web+proto\r\n"
     );
     headers.iter().for_each(|(name, value)| head += &format!("{name}: {value}\r\n"));
-    exchange(
-        server,
-        &head,
-        &[&[0][..], &(message.encoded_len() as u32).to_be_bytes(), &message.encode_to_vec()]
-            .concat(),
-    )
+    exchange(server, &head, &framed(0, &message.encode_to_vec()))
 }
 
 #[tokio::test]

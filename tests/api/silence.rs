@@ -10,7 +10,6 @@ use crate::common::nginx::Nginx;
 use crate::common::*;
 
 const PING: u8 = 6;
-const GREETING: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
 /// The types of the HTTP/2 frames in `bytes`.
 fn frame_types(mut bytes: &[u8]) -> Vec<u8> {
@@ -29,7 +28,7 @@ async fn a_client_that_has_gone_silent_is_pinged_and_dropped() {
     let flags = ["--listen", "127.0.0.1:0", "--store", store, "--stall-timeout", "1m"];
     let server = lifestream::Server::start(flags).await.unwrap();
     let mut socket = TcpStream::connect(server.address()).await.unwrap();
-    socket.write_all(GREETING).await.unwrap();
+    socket.write_all(PREFACE).await.unwrap();
     let mut heard = vec![socket.read_u8().await.unwrap()];
 
     tokio::time::pause();

@@ -16,8 +16,8 @@ async fn after_a_clean_stop_a_session_goes_on_unasked_from_where_it_was() {
     let mut server = Process::start_fixed(&[]);
     create(&server.sessions(), "a", torus(16), Some(20.0)).await;
     let stream = watch(&server.sessions(), watching("a", checksums(), Some(0))).await;
-    eventually("progress", async || {
-        (state(&server.sessions(), "a").await.generation() > 3).then_some(())
+    let reached = eventually("progress", async || {
+        Some(state(&server.sessions(), "a").await.generation()).filter(|&now| now > 20)
     })
     .await;
     server.signal(Signal::TERM);
@@ -28,6 +28,7 @@ async fn after_a_clean_stop_a_session_goes_on_unasked_from_where_it_was() {
         (server.metric("lifestream_generations_total") > 0.0).then_some(())
     })
     .await;
+    assert!(state(&server.sessions(), "a").await.generation() >= reached);
     assert_eq!(
         take(&mut watch(&server.sessions(), watching("a", checksums(), Some(0))).await, 1).await[0]
             .generation,

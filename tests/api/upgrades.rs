@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::Instant;
 
 use lifestream::proto::*;
 use tonic::Code;
@@ -44,7 +44,10 @@ async fn fill(sessions: &Sessions) {
 
 #[tokio::test]
 async fn a_folder_of_format_1_opens_whole_wherever_its_migration_is_killed() {
-    for kill_after in (0..12).map(|step| Duration::from_millis(2 * step)) {
+    let (trial, started) = (folder_of_format(1), Instant::now());
+    drop(Process::start(&["--store", trial.path().to_str().unwrap()]));
+    let whole_start = started.elapsed();
+    for kill_after in (0..12).map(|step| whole_start * step / 12) {
         let folder = folder_of_format(1);
         let flags = ["--listen", "127.0.0.1:0", "--store", folder.path().to_str().unwrap()];
         let mut first = command().args(flags).stderr(Stdio::null()).spawn().unwrap();

@@ -55,7 +55,10 @@ impl Database {
         self.execute("ALTER SYSTEM SET synchronous_standby_names = '*'");
         self.execute("SELECT pg_reload_conf()");
         self.execute("SELECT txid_current()");
-        while self.execute("SELECT sync_state FROM pg_stat_replication") != "sync" {}
+        let started = std::time::Instant::now();
+        while self.execute("SELECT sync_state FROM pg_stat_replication") != "sync" {
+            assert!(started.elapsed().as_secs() < 60, "the standby never caught up");
+        }
         standby
     }
 

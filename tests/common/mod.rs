@@ -7,6 +7,8 @@ pub mod nginx;
 pub mod process;
 pub mod reference;
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lifestream::proto::board::Cells;
@@ -46,10 +48,18 @@ impl Headers {
 pub const GLIDER: &str = "bo$2bo$3o!";
 pub const GOSPER_GUN: &str = "24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$10bo5bo7bo$11bo3bo$12b2o!";
 
+/// A row of 30 million cells in a few bytes. Vertical tabs split the digits, so it looks like a
+/// small number to anything but the real parser.
+pub const SHORT_AND_COSTLY: &str = "30\u{b}000\u{b}000o!";
+
+/// What an HTTP/2 client sends first, with an empty SETTINGS frame.
+pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
+
 /// Only a hang takes this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Its windows keep stalled streams from blocking the others, and from piling up small frames.
+/// HTTP/2's flow-control window is wide for the connection, so that a stalled stream blocks no
+/// other, and narrow for each stream, so that it buffers little.
 pub fn endpoint(address: &str) -> Endpoint {
     plain_endpoint(address)
         .initial_connection_window_size(1 << 30)
@@ -81,6 +91,21 @@ pub fn pattern(text: &str) -> Board {
 
 pub fn file(bytes: impl Into<bytes::Bytes>) -> Board {
     Board { cells: Some(Cells::File(bytes.into())), ..Board::default() }
+}
+
+/// A file or folder among the patterns of Debian's `golly`.
+pub fn golly_path(name: &str) -> PathBuf {
+    Path::new("/usr/share/golly/Patterns").join(name)
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+}
+
+/// A message with gRPC's prefix: a flag, which is 1 if it is compressed, and its length.
+pub fn framed(flag: u8, message: &[u8]) -> Vec<u8> {
+    [&[flag][..], &(message.len() as u32).to_be_bytes(), message].concat()
 }
 
 pub fn soup(side: u32, topology: Topology) -> Board {

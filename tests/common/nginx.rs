@@ -38,8 +38,7 @@ impl Nginx {
             format!("daemon off; pid pid; events {{}} http {{ access_log off; {paths} {site} }}");
         std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
 
-        let program =
-            ["/usr/sbin/nginx", "nginx"].into_iter().find(|path| std::fs::exists(path).unwrap());
+        let program = Some("/usr/sbin/nginx").filter(|path| std::fs::exists(path).unwrap());
         let mut command = Command::new(program.unwrap_or("nginx"));
         let mut child = command
             .args(["-e", "log", "-c", "nginx.conf", "-p"])
