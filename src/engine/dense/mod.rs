@@ -54,9 +54,12 @@ impl Dense {
     /// Shares the rows evenly, so that threads finish together.
     fn slab_rows(size: Size, lanes: usize) -> usize {
         let height = size.height as usize;
-        // Threads share a middling board more evenly in smaller pieces, and a very wide slab would
-        // take too long between checks for cancellation.
-        let most_rows = if size.width > 2048 && height < 8192 { BAND_ROWS / 2 } else { BAND_ROWS };
+        // Threads share a middling board more evenly in smaller pieces, and a slab of over a
+        // mebibyte may not stay in the second-level cache.
+        let is_middling = size.width > 2048 && height < 8192;
+        let is_large = size.width as usize / 8 * lanes * BAND_ROWS > 1 << 20;
+        let most_rows = if is_middling || is_large { BAND_ROWS / 2 } else { BAND_ROWS };
+        // A very wide slab would take too long between checks for cancellation.
         let band_rows = ((1 << 24) / size.width as usize).clamp(4, most_rows);
         // Only the last slab may have unused rows.
         height.div_ceil(height.div_ceil(band_rows * lanes)).next_multiple_of(4 * lanes)
