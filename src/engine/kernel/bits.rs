@@ -152,11 +152,13 @@ pub fn xor_and<V: Bits>(a: V, b: V, c: V) -> V {
     gate!(a, b, c => a ^ (b & c))
 }
 
-/// Counts the live cells in each lane. A vector population count is slow on most processors, so
+/// Counts the live cells in each lane. A vector population count is slow without AVX-512, so there
 /// rows go through adders, and only their fours are counted.
 pub struct Tally<V> {
     ones: V,
     twos: V,
+    /// How many fours, and how many cells that were counted directly.
+    fours: V,
     count: V,
     /// What waits for its partner: a row, and the twos of a pair of rows.
     waiting: [V; 2],
@@ -165,7 +167,7 @@ pub struct Tally<V> {
 impl<V: Bits> Tally<V> {
     #[inline(always)]
     pub fn new(zero: V) -> Self {
-        Self { ones: zero, twos: zero, count: zero, waiting: [zero; 2] }
+        Self { ones: zero, twos: zero, fours: zero, count: zero, waiting: [zero; 2] }
     }
 
     /// Takes rows 1 to 4 of each block.
@@ -174,6 +176,10 @@ impl<V: Bits> Tally<V> {
     where
         V: Lanes<S>,
     {
+        if cells.prefers_ternary() {
+            self.count += cells.count_ones();
+            return;
+        }
         if y % 2 == 1 {
             self.waiting[0] = cells;
             return;
@@ -186,7 +192,7 @@ impl<V: Bits> Tally<V> {
         }
         let fours;
         (self.twos, fours) = add(self.waiting[1], twos, self.twos);
-        self.count += fours.count_ones();
+        self.fours += fours.count_ones();
     }
 
     #[inline(always)]
@@ -194,6 +200,6 @@ impl<V: Bits> Tally<V> {
     where
         V: Lanes<S>,
     {
-        (self.count << 2) + (self.twos.count_ones() << 1) + self.ones.count_ones()
+        self.count + (self.fours << 2) + (self.twos.count_ones() << 1) + self.ones.count_ones()
     }
 }

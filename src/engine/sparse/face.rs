@@ -3,6 +3,7 @@
 use fearless_simd::{Simd, u64x4};
 
 use super::tile::{Body, Layout, Quads, SIDE, highest_bits, lanes_with_life};
+use crate::engine::kernel::{Lanes, Tally};
 
 /// The eight neighbours, as (dx, dy). Direction `7 - d` is opposite to `d`.
 pub const DIRECTIONS: [(i64, i64); 8] =
@@ -22,6 +23,9 @@ pub const WEST: usize = 0;
 pub const EAST: usize = 1;
 pub const TOP: usize = 2;
 pub const BOTTOM: usize = 3;
+
+/// The westmost and the eastmost cell of a row.
+const ROW_ENDS: u64 = 1 << 63 | 1;
 
 /// The cells just outside a tile.
 pub struct Border {
@@ -73,6 +77,47 @@ impl Face {
         face
     }
 
+    /// Brings one stack's part of the face up to date.
+    #[inline(always)]
+    pub fn redraw<S: Simd, V: Lanes<S>>(
+        &mut self,
+        simd: S,
+        body: &Body,
+        odd: bool,
+        layout: Layout,
+        stack: usize,
+    ) {
+        let (depth, bands, band) = (layout.depth, layout.bands() as u32, stack * V::LEN);
+        let (zero, lanes) = (V::splat(simd, 0), V::from_fn(simd, |lane| lane as u64));
+        // The cells at both ends of the rows are rotated to their places. Even and odd rows are
+        // gathered apart, since rotating by whole bytes is one instruction.
+        let (mut tally, mut ends) = (Tally::new(zero), [zero; 2]);
+        for first in (0..depth / 4).map(|block| stack * depth + 4 * block) {
+            for row in 0..4 {
+                let cells: V = body.vector(simd, first + row, odd);
+                ends[row % 2] = rotate_left(ends[row % 2] | cells & ROW_ENDS, 64 - 2 * bands);
+                tally.add(row + 1, cells);
+            }
+        }
+        let ends = ends[0] | rotate_left(ends[1], bands);
+        let first_band = u64::MAX / ((1 << bands) - 1);
+        let own = (first_band * ((1 << V::LEN) - 1)) << band;
+        for (side, cells) in [(WEST, rotate_left(ends, 1)), (EAST, ends)] {
+            let cells = ((cells & first_band) << lanes).reduce_sum();
+            self.edges[side] = self.edges[side] & !own | cells << band;
+        }
+        // Whole vectors, because reading part of one that was just stored can stall.
+        if stack == 0 {
+            self.edges[TOP] = body.vector::<S, V>(simd, 0, odd)[0];
+        }
+        if band + V::LEN == layout.bands() {
+            let last: V = body.vector(simd, SIDE / V::LEN - 1, odd);
+            self.edges[BOTTOM] = last.after(last)[0];
+        }
+        let others = if layout.bands() == V::LEN { 0 } else { !(0xffff << (16 * stack)) };
+        self.populations = self.populations & others | tally.total().reduce_sum() << (16 * stack);
+    }
+
     /// Whether a live cell lies next to the neighbour in one of the [`DIRECTIONS`].
     pub fn touches(&self, (dx, dy): (i64, i64)) -> bool {
         let row = self.edges[if dy < 0 { TOP } else { BOTTOM }];
@@ -90,6 +135,11 @@ impl Face {
         // The product adds up the four quarters in its highest.
         self.populations.wrapping_mul(0x0001_0001_0001_0001) >> 48
     }
+}
+
+#[inline(always)]
+fn rotate_left<S: Simd, V: Lanes<S>>(cells: V, distance: u32) -> V {
+    cells << distance | cells >> (64 - distance)
 }
 
 /// For each bit of [`reached_by`], its place in [`DIRECTIONS`].

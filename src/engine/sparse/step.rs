@@ -68,10 +68,12 @@ impl Tiles {
                 }
                 let (border, head) = (Border::of(around, layout.bands()), &mut heads[index]);
                 let (awake, before) = (std::mem::take(&mut head.awake[now]), head.faces[next]);
-                let face = &mut head.faces[next];
+                // A copy stays in registers. Reading back what was stored in parts would stall.
+                let face = &mut { before };
                 let step =
                     TileStep { body: &mut bodies[offset], layout, odd: ODD, border: &border, face };
                 let stirred = step.run(simd, &mut rule, awake);
+                head.faces[next] = *face;
                 population = population + face.population() - before.population();
                 changes.tiles |= u64::from(stirred != 0) << offset;
                 let cells =

@@ -7,9 +7,9 @@
 
 use fearless_simd::{Simd, SimdMask};
 
-use super::face::{BOTTOM, Border, EAST, Face, TOP, WEST};
+use super::face::{Border, Face};
 use crate::engine::geometry::ones;
-use crate::engine::kernel::{Block, Lanes, Mark, Row, Tally, commit};
+use crate::engine::kernel::{Block, Lanes, Mark, Row, commit};
 
 pub const SIDE: usize = 64;
 
@@ -68,14 +68,13 @@ pub fn highest_bits<S: Simd, V: Lanes<S>>(cells: V) -> u64 {
     cells.simd_gt(u64::MAX >> 1).to_bitmask()
 }
 
-/// The cells to the west and the east are `place` bits up in `sides`.
+/// The first lane's cells to the west and the east are `place` bits up in `sides`, and each other
+/// lane's one bit higher. On AVX-512 these shifts pair up into single instructions.
 #[inline(always)]
-fn summed<S: Simd, V: Lanes<S>>(cells: V, [west, east]: [V; 2], place: usize) -> Row<V> {
-    Row::new(
-        cells >> 1 | (west >> place as u32) << 63,
-        cells,
-        cells << 1 | (east >> place as u32) & 1,
-    )
+fn summed<S: Simd, V: Lanes<S>>(simd: S, cells: V, [west, east]: [V; 2], place: usize) -> Row<V> {
+    let places = V::from_fn(simd, |lane| (place + lane) as u64);
+    let (west, east) = (west >> places, east << (places ^ 63));
+    Row::new(cells >> 1 | west << 63, cells, cells << 1 | east >> 63)
 }
 
 impl Body {
@@ -87,7 +86,7 @@ impl Body {
     }
 
     #[inline(always)]
-    fn vector<S: Simd, V: Lanes<S>>(&self, simd: S, index: usize, odd: bool) -> V {
+    pub fn vector<S: Simd, V: Lanes<S>>(&self, simd: S, index: usize, odd: bool) -> V {
         let even = V::load(simd, &self.even, index);
         if odd { commit(even, V::load(simd, &self.flips, index)) } else { even }
     }
@@ -126,8 +125,6 @@ impl TileStep<'_> {
         for band in ones(if bands == V::LEN { 1 } else { awake & (0xffff / ((1 << V::LEN) - 1)) }) {
             stirred |= self.step_stack(simd, rule, band % bands / V::LEN) << band;
         }
-        self.face.edges[TOP] = self.body.row(0, !self.odd);
-        self.face.edges[BOTTOM] = self.body.row(SIDE - 1, !self.odd);
         (stirred >> 1) as Quads
     }
 
@@ -141,15 +138,10 @@ impl TileStep<'_> {
     ) -> u64 {
         let Self { layout, odd, border, .. } = *self;
         let (band, first, end) = (stack * V::LEN, stack * layout.depth, (stack + 1) * layout.depth);
-        let (zero, lanes) = (V::splat(simd, 0), V::from_fn(simd, |lane| lane as u64));
-        let sides = [
-            V::splat(simd, border.sides[0] >> band) >> lanes,
-            V::splat(simd, border.sides[1] >> band) >> lanes,
-        ];
-        let outer = [
-            V::splat(simd, border.outer[0] >> band) >> lanes,
-            V::splat(simd, border.outer[1] >> band) >> lanes,
-        ];
+        let sides =
+            [V::splat(simd, border.sides[0] >> band), V::splat(simd, border.sides[1] >> band)];
+        let outer =
+            [V::splat(simd, border.outer[0] >> band), V::splat(simd, border.outer[1] >> band)];
 
         // Above a band is the last row of the lane before, and below it the first of the next.
         let before =
@@ -168,10 +160,13 @@ impl TileStep<'_> {
             odd,
             first,
             sides,
-            known: [summed(bottom.after(V::splat(simd, before)), outer, 0), summed(top, sides, 0)],
-            beneath: summed(top.slide::<1>(V::splat(simd, after)), outer, 16),
+            known: [
+                summed(simd, bottom.after(V::splat(simd, before)), outer, 0),
+                summed(simd, top, sides, 0),
+            ],
+            beneath: summed(simd, top.slide::<1>(V::splat(simd, after)), outer, 16),
             is_last: false,
-            changes: zero,
+            changes: V::splat(simd, 0),
             stirred: 0,
         };
         for row in (0..layout.depth / 4).map(|block| 4 * block) {
@@ -183,31 +178,9 @@ impl TileStep<'_> {
             ];
         }
         let stirred = block.stirred | lanes_with_life(block.changes) << 1;
-        self.redraw::<S, V>(simd, stack);
+        // Marking leaves no registers for this.
+        self.face.redraw::<S, V>(simd, self.body, !odd, layout, stack);
         stirred
-    }
-
-    /// Brings a stack's part of the face up to date. Marking leaves no registers for this.
-    #[inline(always)]
-    fn redraw<S: Simd, V: Lanes<S>>(&mut self, simd: S, stack: usize) {
-        let (layout, band) = (self.layout, stack * V::LEN);
-        let (mut tally, mut new_sides) = (Tally::new(V::splat(simd, 0)), [0; 2]);
-        for first in (0..layout.depth / 4).map(|block| 4 * block) {
-            for row in 0..4 {
-                let cells: V =
-                    self.body.vector(simd, stack * layout.depth + first + row, !self.odd);
-                new_sides[WEST] |= highest_bits(cells) << ((first + row) * layout.bands());
-                new_sides[EAST] |= highest_bits(cells << 63) << ((first + row) * layout.bands());
-                tally.add(row + 1, cells);
-            }
-        }
-        let own = (u64::MAX / ((1 << layout.bands()) - 1) * ((1 << V::LEN) - 1)) << band;
-        for side in [WEST, EAST] {
-            self.face.edges[side] = self.face.edges[side] & !own | new_sides[side] << band;
-        }
-        let population = tally.total().reduce_sum();
-        self.face.populations =
-            self.face.populations & !(0xffff << (16 * stack)) | population << (16 * stack);
     }
 }
 
@@ -240,7 +213,8 @@ impl<S: Simd, V: Lanes<S>> Block<V> for TileBlock<'_, S, V> {
         if y >= 2 {
             let cells =
                 self.body.vector(self.simd, (self.first + y - 1) % (SIDE / V::LEN), self.odd);
-            self.known[y % 2] = summed(cells, self.sides, (y - 1) * self.layout.bands() % 64);
+            self.known[y % 2] =
+                summed(self.simd, cells, self.sides, (y - 1) * self.layout.bands() % 64);
         }
         self.known[y % 2]
     }
