@@ -29,24 +29,28 @@ fn contestant<'a, F: Future<Output = Run> + 'a>(run: impl Fn() -> F + 'a) -> Con
     Box::new(move || Box::pin(run()))
 }
 
-/// Runs the contestants in turn, several times over, and gives each one's median run.
-async fn race(contestants: &[Contestant<'_>]) -> Vec<Run> {
+/// Runs the contestants in turn, several times over, and gives each one's runs.
+async fn rounds(contestants: &[Contestant<'_>]) -> Vec<Vec<Run>> {
     let rounds = std::env::var("BENCH_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap());
-    let mut runs = vec![Vec::new(); contestants.len()];
+    let mut runs = vec![Vec::<Run>::new(); contestants.len()];
     for _ in 0..rounds {
         for (contestant, runs) in contestants.iter().zip(&mut runs) {
-            runs.push(contestant().await);
+            let run = contestant().await;
+            runs.push(run);
+            assert_eq!(run.answer, runs[0].answer, "an answer changed between rounds");
         }
     }
-    let median = |mut runs: Vec<Run>| {
-        assert!(
-            runs.iter().all(|run| run.answer == runs[0].answer),
-            "an answer changed between rounds"
-        );
-        runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        runs[runs.len() / 2]
-    };
-    runs.into_iter().map(median).collect()
+    runs
+}
+
+fn median<T: Copy>(mut items: Vec<T>, size: impl Fn(&T) -> f64) -> T {
+    items.sort_by(|a, b| size(a).total_cmp(&size(b)));
+    items[items.len() / 2]
+}
+
+/// Each contestant's median run.
+async fn race(contestants: &[Contestant<'_>]) -> Vec<Run> {
+    rounds(contestants).await.into_iter().map(|runs| median(runs, |run| run.seconds)).collect()
 }
 
 fn mebibytes(bytes: u64) -> f64 {

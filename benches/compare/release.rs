@@ -1,17 +1,38 @@
 //! This build against an earlier one, which `BENCH_RELEASE` points at.
 
+use std::time::Instant;
+
 use lifestream::proto::*;
 
 use crate::common::process::{BINARY, command_of};
 use crate::common::*;
 use crate::engines::{HENSEL_RULE, as_rle, golly_pattern, jump, populations, time_request};
 use crate::streams::{first_frame_times, plain_client, receive};
-use crate::{Run, contestant, race};
+use crate::{Contestant, Run, contestant, median, rounds};
 
-fn report(name: &str, runs: &[Run]) {
-    assert_eq!(runs[0].answer, runs[1].answer, "{name}");
-    let (ours, theirs) = (runs[0].seconds, runs[1].seconds);
-    println!("{name:<28} {:9.2} ms, {:.2} of the release's time", ours * 1e3, ours / theirs);
+fn report(name: &str, seconds: f64, ratio: f64) {
+    println!("{name:<28} {:9.2} ms, {ratio:.2} of the release's time", seconds * 1e3);
+}
+
+/// The ratio is taken within each round, since a shared machine changes speed between them.
+async fn duel(name: &str, sides: [Contestant<'_>; 2]) {
+    let runs = rounds(&sides).await;
+    assert_eq!(runs[0][0].answer, runs[1][0].answer, "{name}");
+    let ratios = runs[0].iter().zip(&runs[1]).map(|(ours, theirs)| ours.seconds / theirs.seconds);
+    let ratio = median(ratios.collect(), |&ratio| ratio);
+    report(name, median(runs[0].clone(), |run| run.seconds).seconds, ratio);
+}
+
+/// HashLife is tried at doubling intervals, so one soup takes twice as long if it settles just
+/// after a try. Many soups even that out.
+async fn jump_soups(server: Process) -> Run {
+    let (life, started, mut answer) = (server.life(), Instant::now(), 0);
+    for seed in 1..=16 {
+        let cells = board::Cells::Soup(Soup { width: 512, height: 512, seed, density: None });
+        let board = Board { cells: Some(cells), ..soup(512, Topology::Infinite) };
+        answer += frames(&life, jump(board, 1 << 20)).await.unwrap()[0].population();
+    }
+    Run { seconds: started.elapsed().as_secs_f64(), answer, ..Run::default() }
 }
 
 pub async fn race_release() {
@@ -32,7 +53,6 @@ pub async fn race_release() {
         (HENSEL_RULE, "1", populations(Board { rule: HENSEL_RULE.into(), ..torus(1024) }, 1024)),
         ("breeder", "1", populations(golly("Life/Breeders/breeder.lif"), 10_000)),
         ("soup 1024", "1", populations(plane(1024), 5000)),
-        ("jump, soup 512", "1", jump(plane(512), 1 << 20)),
         ("jump, metapixel-galaxy", "1", jump(golly("HashLife/metapixel-galaxy.mc.gz"), 1 << 20)),
         ("loading a soup", "1", populations(torus(16384), 0)),
         (
@@ -45,8 +65,10 @@ pub async fn race_release() {
         let request = &request;
         let side =
             |binary| contestant(move || time_request(start(binary, threads), request.clone()));
-        report(name, &race(&binaries.map(side)).await);
+        duel(name, binaries.map(side)).await;
     }
+    let side = |binary| contestant(move || jump_soups(start(binary, "1")));
+    duel("jump, 16 soups of 512", binaries.map(side)).await;
 
     let servers = binaries.map(|binary| start(binary, "1"));
     let clients = [plain_client(&servers[0]).await, plain_client(&servers[1]).await];
@@ -54,8 +76,8 @@ pub async fn race_release() {
         let request = &until(count, torus(side), view(Encoding::Bitmap));
         let sides =
             clients.each_ref().map(|life| contestant(move || receive(life, request.clone())));
-        report(&format!("bitmap frames {side}"), &race(&sides).await);
+        duel(&format!("bitmap frames {side}"), sides).await;
     }
     let times = first_frame_times(&clients).await;
-    report("first frame", &times.map(|time| Run { seconds: time.as_secs_f64(), ..Run::default() }));
+    report("first frame", times[0].as_secs_f64(), times[0].div_duration_f64(times[1]));
 }
