@@ -34,6 +34,9 @@ pub struct Dense {
     slab_rows: usize,
     /// Copies of the two rows at each seam between slabs, for the coming generations.
     seams: Vec<u64>,
+    /// Each slab's first and last row, as the threads noted them in the last step. It is empty if
+    /// they did not, or if cells have been painted since.
+    edge_rows: Vec<u64>,
     population: u64,
     /// Once proved, a number of generations after which the board repeats.
     cycle: Option<u64>,
@@ -46,7 +49,7 @@ impl Dense {
     pub fn bytes(size: Size, lanes: usize) -> u64 {
         let (width, height) = (size.width as usize, size.height as usize);
         let slab_rows = Self::slab_rows(size, lanes);
-        let seam_bytes = 16 * width.div_ceil(64) as u64;
+        let seam_bytes = 32 * width.div_ceil(64) as u64;
         let slabs = height.div_ceil(slab_rows) as u64;
         slabs.saturating_mul(Slab::bytes(width, slab_rows, lanes) + seam_bytes) + seam_bytes
     }
@@ -89,6 +92,7 @@ impl Dense {
             slabs,
             slab_rows,
             seams,
+            edge_rows: Vec::new(),
             population,
             cycle,
             painted_row: None,
@@ -100,7 +104,7 @@ impl Dense {
         let reservation = account.reserve(self.reservation.bytes())?;
         let slabs = self.slabs.iter().map(|slab| host.check().map(|()| slab.clone()));
         let (slabs, stepper) = (slabs.collect::<Result<_, Interrupted>>()?, self.stepper.clone());
-        Ok(Self { slabs, stepper, seams: Vec::new(), reservation, ..*self })
+        Ok(Self { slabs, stepper, seams: Vec::new(), edge_rows: Vec::new(), reservation, ..*self })
     }
 
     pub fn population(&self) -> u64 {
@@ -141,6 +145,7 @@ impl Dense {
 
     pub fn finish_painting(&mut self, host: &dyn Host) -> Result<()> {
         (self.cycle, self.painted_row) = (None, None);
+        self.edge_rows.clear();
         self.slabs.iter_mut().try_for_each(|slab| {
             Ok(host.check().map(|()| slab.set_woven(true, self.stepper.kernel))?)
         })

@@ -100,16 +100,25 @@ impl Dense {
             population
         };
 
+        if shared {
+            self.edge_rows.resize(self.slabs.len() * 2 * strips, 0);
+        }
         let slabs = self.slabs.iter_mut().enumerate();
         if !shared {
             self.population = slabs.map(sweep_slab).sum();
             return Ok(host.check()?);
         }
-        let (slabs, population) = (Mutex::new(slabs), AtomicU64::new(0));
+        let slabs = Mutex::new(slabs.zip(self.edge_rows.chunks_exact_mut(2 * strips)));
+        let population = AtomicU64::new(0);
         host.share(&|is_caller| {
             // From opposite ends, so that a slab tends to stay in one core's cache.
-            let slab = if is_caller { slabs.lock().next() } else { slabs.lock().next_back() };
-            slab.map(|slab| population.fetch_add(sweep_slab(slab), Relaxed)).is_some()
+            let piece = if is_caller { slabs.lock().next() } else { slabs.lock().next_back() };
+            let Some(((index, slab), edge_rows)) = piece else { return false };
+            population.fetch_add(sweep_slab((index, slab)), Relaxed);
+            // Later, one thread would have to fetch them all from the others' caches.
+            slab.read_row(0, 0, &mut edge_rows[..strips]);
+            slab.read_row(slab.height - 1, 0, &mut edge_rows[strips..]);
+            true
         })?;
         self.population = population.into_inner();
         Ok(())
@@ -126,12 +135,15 @@ impl Dense {
             let (above, rest) = seams.split_at_mut(strips);
             let (inner, below) = rest.split_at_mut(2 * self.slabs.len() * strips);
             self.fill_ends(above, below);
-            for (pair, seam) in
-                self.slabs.windows(2).zip(inner[strips..].chunks_exact_mut(2 * strips))
-            {
-                let (upper, lower) = seam.split_at_mut(strips);
-                pair[0].read_row(pair[0].height - 1, 0, upper);
-                pair[1].read_row(0, 0, lower);
+            if self.edge_rows.is_empty() {
+                let between = inner[strips..].chunks_exact_mut(2 * strips);
+                for (pair, seam) in self.slabs.windows(2).zip(between) {
+                    let (upper, lower) = seam.split_at_mut(strips);
+                    pair[0].read_row(pair[0].height - 1, 0, upper);
+                    pair[1].read_row(0, 0, lower);
+                }
+            } else {
+                inner.copy_from_slice(&self.edge_rows);
             }
         } else {
             for (index, seam) in seams.chunks_exact_mut(depth * 2 * strips).enumerate() {
