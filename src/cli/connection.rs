@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use futures_util::future::LocalBoxFuture;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
@@ -128,6 +129,9 @@ async fn embed(store: EmbeddedStore, token: &str) -> Outcome<Server> {
     Ok(Server::with_settings(settings, true).await?)
 }
 
+/// It is boxed, or the code around it would be compiled again for each command.
+type Command<'a> = Box<dyn FnOnce(Vec<Connection>) -> LocalBoxFuture<'a, Outcome> + 'a>;
+
 impl ConnectionFlags {
     /// Runs `command` until it ends or a signal comes, and then stops any embedded server.
     pub async fn with(
@@ -147,6 +151,10 @@ impl ConnectionFlags {
         store: EmbeddedStore,
         command: impl AsyncFnOnce(Vec<Connection>) -> Outcome,
     ) -> Outcome {
+        self.run(store, Box::new(|connections| Box::pin(command(connections)))).await
+    }
+
+    async fn run(&self, store: EmbeddedStore, command: Command<'_>) -> Outcome {
         let mut embedded = None;
         let work = async {
             let mut connections = Vec::new();

@@ -25,6 +25,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use futures_util::future::LocalBoxFuture;
 
 use crate::server::{Settings, tune_allocator};
 use failure::{Failure, Outcome};
@@ -78,21 +79,30 @@ fn parse() -> Arguments {
     Arguments::parse_from(words)
 }
 
-async fn execute(command: Command) -> Outcome {
-    match command {
-        Command::Serve(settings) => serve::serve(settings).await,
-        Command::Run(run) => run.execute().await,
-        Command::Analyze(analyze) => analyze.execute().await,
-        Command::Identify(identify) => identify.execute().await,
-        Command::Search(search) => search.execute().await,
-        Command::Session(session) => session.execute().await,
-        Command::Caller(caller) => caller.execute(),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "lifestream", &mut script);
-            Ok(std::io::stdout().write_all(&script)?)
+/// Boxed and not inlined, or every command would be compiled once for each way that tokio blocks.
+#[inline(never)]
+fn execute(command: Command) -> LocalBoxFuture<'static, Outcome> {
+    Box::pin(async move {
+        match command {
+            Command::Serve(settings) => serve::serve(settings).await,
+            Command::Run(run) => run.execute().await,
+            Command::Analyze(analyze) => analyze.execute().await,
+            Command::Identify(identify) => identify.execute().await,
+            Command::Search(search) => search.execute().await,
+            Command::Session(session) => session.execute().await,
+            Command::Caller(caller) => caller.execute(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(
+                    shell,
+                    &mut Arguments::command(),
+                    "lifestream",
+                    &mut script,
+                );
+                Ok(std::io::stdout().write_all(&script)?)
+            }
         }
-    }
+    })
 }
 
 /// Runs the program with the process's arguments.

@@ -10,6 +10,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::blocking::run_blocking;
 use super::queue::{Queue, QueueKey, ThreadId};
 use super::{Account, Caller, Host, Interrupted, Turn, Work};
 use crate::error::{Error, Result};
@@ -34,7 +35,7 @@ pub struct Cores {
     /// Used only for its pool of blocking threads.
     runtime: Option<Runtime>,
     threads: Handle,
-    helpers: rayon::ThreadPool,
+    helpers: rayon_core::ThreadPool,
     pub(super) network_threads: usize,
     /// Limits the light work that may be queued on the network threads, over all callers.
     pub(super) light_permits: Semaphore,
@@ -59,7 +60,7 @@ impl Cores {
             .thread_stack_size(STACK_BYTES)
             .on_thread_start(lower_priority)
             .build()?;
-        let helpers = rayon::ThreadPoolBuilder::new()
+        let helpers = rayon_core::ThreadPoolBuilder::new()
             .num_threads((count - 1).max(1))
             .thread_name(|_| "worker-helper".into())
             .stack_size(STACK_BYTES)
@@ -204,7 +205,7 @@ impl Worker {
         let (caller, cancelled) = (work.caller.clone(), CancellationToken::new());
         let _cancel_on_drop = cancelled.clone().drop_guard();
         let span = tracing::Span::current();
-        let finished = work.cores().threads.spawn_blocking(move || {
+        let finished = run_blocking(&work.cores().threads, move || {
             place.begin_turn();
             let ends = Instant::now() + caller.cores.turn_length();
             span.in_scope(|| {

@@ -3,6 +3,7 @@
 //!
 //! The engine sees only two parts of this: an [`Account`] for memory, and a [`Host`] for time.
 
+mod blocking;
 mod caller;
 mod cancellation;
 mod cores;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Reason, Result};
+pub use blocking::run_blocking;
 pub use caller::{CallPlace, Caller, CallerId, Callers};
 pub use cancellation::Cancellation;
 pub use cores::Cores;

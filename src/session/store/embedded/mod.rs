@@ -14,12 +14,14 @@ use async_trait::async_trait;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, WriteTransaction};
+use tokio::runtime::Handle;
 
 use super::{
     Acquired, Claim, Created, Lease, PAGE_BYTES, PAGE_ENTRIES, Room, Store, StoredSession, Write,
     microseconds_now, unavailable,
 };
 use crate::error::{Reason, Result};
+use crate::work::run_blocking;
 use database::Database;
 use folder::Folder;
 use tables::{CREATORS, ENTRIES, Outcome, RECEIPT_TIMES, RECEIPTS, SESSIONS};
@@ -103,11 +105,11 @@ impl Embedded {
         job: impl FnOnce(&Locked) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let state = self.0.clone();
-        let blocking = tokio::task::spawn_blocking(move || {
+        let job = move || {
             let locked = state.lock().locked()?;
             job(&locked)
-        });
-        blocking.await.map_err(unavailable)?
+        };
+        run_blocking(&Handle::current(), job).await.map_err(unavailable)?
     }
 
     async fn read<T: Send + 'static>(
@@ -311,6 +313,6 @@ impl Store for Embedded {
             let folder = Err(unavailable("it is closed"));
             *state.lock() = State { folder, salvages: false, locked: None }
         };
-        tokio::task::spawn_blocking(close).await.map_err(unavailable)
+        run_blocking(&Handle::current(), close).await.map_err(unavailable)
     }
 }
