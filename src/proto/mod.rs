@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 
 use prost_reflect::DescriptorPool;
 
-tonic::include_proto!("life.v1");
+include!("life.v1.rs");
 
 /// Every proto that the server speaks, with comments, as encoded `FileDescriptorSet`s. The
 /// errors' details are among them, or grpcurl could not show those.
 pub(crate) const DESCRIPTOR_SETS: [&[u8]; 5] = [
-    tonic::include_file_descriptor_set!("descriptors"),
+    include_bytes!("descriptors.binpb"),
     tonic_health::pb::FILE_DESCRIPTOR_SET,
     tonic_types::pb::FILE_DESCRIPTOR_SET,
     tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET,
