@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
-use fearless_simd::{Simd, SimdBase, SimdInt, u32x8, u64x2, u64x4, u64x8};
+use fearless_simd::{Bytes, Simd, SimdBase, SimdInt, u32x8, u32x16, u64x2, u64x4, u64x8};
 
 /// Cells side by side, one to a bit.
 pub trait Bits:
@@ -72,6 +72,14 @@ impl<S: Simd> Bits for u32x8<S> {
         Some(
             x86::ternary_256::<TABLE>(avx512, self.into(), b.into(), c.into()).simd_into(self.simd),
         )
+    }
+}
+
+impl<S: Simd> Bits for u32x16<S> {
+    #[inline(always)]
+    fn ternary<const TABLE: i32>(self, b: Self, c: Self) -> Option<Self> {
+        let words: u64x8<S> = self.bitcast();
+        Some(words.ternary::<TABLE>(b.bitcast(), c.bitcast())?.bitcast())
     }
 }
 

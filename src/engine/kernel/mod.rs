@@ -25,7 +25,7 @@ pub use bits::{Bits, Lanes, Tally, Vector};
 use counting::Counting;
 use general::General;
 use life::Life;
-pub use square::{Square, step_square};
+pub use square::{Square, SquareRows, step_square};
 
 /// Cells with their neighbours on either side, and the sum of each three. A row is
 /// summed once and serves three rows. Fields that a rule ignores are compiled away.

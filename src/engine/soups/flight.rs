@@ -17,6 +17,8 @@ const MOST_CELLS: u32 = 40;
 /// Cells further than this from a ship's box cannot affect it during a lap.
 const CLEARANCE: i64 = LAP + 2;
 
+const MOST_FORESIGHT: i64 = 64;
+
 pub struct Flight {
     pub entry: Arc<Entry>,
     /// Where its first cell was, and the generation then.
@@ -24,6 +26,10 @@ pub struct Flight {
     lifted_at: i64,
     /// Where it goes from then on, with a lap for its period.
     path: Path,
+    /// Until this generation nothing can touch it, unless another ship lands.
+    pub safe_until: i64,
+    /// How many laps ahead to look next. It doubles while the way is clear.
+    foresight: i64,
 }
 
 impl Flight {
@@ -36,7 +42,14 @@ impl Flight {
         let laps = LAP / ship.period();
         let path =
             Path { envelope, period: LAP, shift: (laps * ship.shift.0, laps * ship.shift.1) };
-        Some(Self { entry: entry.clone(), origin, lifted_at: generation, path })
+        Some(Self {
+            entry: entry.clone(),
+            origin,
+            lifted_at: generation,
+            path,
+            safe_until: generation,
+            foresight: 2,
+        })
     }
 
     pub fn cells_at(&self, generation: i64) -> impl Iterator<Item = Cell> + Clone {
@@ -66,11 +79,25 @@ impl Flight {
         arena.population_in(self.path_from(arena.generation()).envelope.widened(CLEARANCE))
     }
 
-    /// Whether nothing can reach it for this many laps. Life spreads a cell a generation at most.
-    pub fn is_out_of_reach(&self, arena: &Arena, laps: i64) -> bool {
+    /// Moves `safe_until` past the next lap, unless something could touch it by then.
+    pub fn look_ahead(&mut self, arena: &Arena) {
+        let is_clear = self.is_out_of_reach(arena, self.foresight);
+        let laps = if is_clear { self.foresight } else { (self.cells_nearby(arena) == 0).into() };
+        self.safe_until = arena.generation() + laps * LAP;
+        self.foresight = if is_clear {
+            (2 * self.foresight).min(MOST_FORESIGHT)
+        } else {
+            (self.foresight / 2).max(2)
+        };
+    }
+
+    /// Whether nothing can reach it for this many laps. Life spreads a cell a generation at most,
+    /// and not at all if it sleeps.
+    fn is_out_of_reach(&self, arena: &Arena, laps: i64) -> bool {
         let [now, then] =
             [0, laps - 1].map(|laps| self.path_from(arena.generation() + laps * LAP).envelope);
-        !arena.has_life_near(now.union(then).widened(laps * LAP + 2))
+        let spread = if arena.awake().is_empty() { LAP } else { laps * LAP };
+        !arena.has_life_near(now.union(then).widened(spread + 2))
     }
 
     /// Whether it has left all the occupied tiles behind for good.
@@ -117,7 +144,7 @@ impl Job for FindMovers<'_> {
     #[inline(always)]
     fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) {
         let Self(arena, movers) = self;
-        for tile in arena.awake.iter().filter(|&tile| arena.occupied.contains(tile)) {
+        for tile in arena.awake().iter().filter(|&tile| arena.occupied.contains(tile)) {
             let (now, before) = (arena.square(simd, 0, tile), arena.square(simd, 1, tile));
             let shape = outline(now);
             let has_changed = ((now[0] ^ before[0]) | (now[1] ^ before[1]) | (now[2] ^ before[2]))

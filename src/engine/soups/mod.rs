@@ -24,8 +24,8 @@ const MOST_CELLS: u64 = 100_000;
 const MOST_CELL_STEPS: u64 = 400_000_000;
 
 /// In the arena, generations between looks for ships, and for oscillators that never sleep.
-const SHIP_INTERVAL: i64 = 4 * LAP;
-const OSCILLATOR_INTERVAL: i64 = 15 * SHIP_INTERVAL;
+const SHIP_INTERVAL: i64 = 6 * LAP;
+const OSCILLATOR_INTERVAL: i64 = 10 * SHIP_INTERVAL;
 
 /// A catalogue that has grown beyond this is emptied.
 const MOST_CATALOGUE_BYTES: u64 = 8 << 20;
@@ -108,18 +108,17 @@ impl SoupRunner {
     fn run_in_arena(&mut self, host: &dyn Host) -> Result<Option<u64>> {
         let (mut slept_at, mut awake_rows, mut movers) = (0, Vec::new(), Vec::new());
         loop {
-            self.land_ships();
-            let (was_awake, arena) = (!self.arena.awake.is_empty(), &mut self.arena);
+            let safe_until = self.land_ships();
+            let (was_awake, arena) = (!self.arena.awake().is_empty(), &mut self.arena);
             if !was_awake && self.flights.iter().all(|flight| flight.is_away(arena)) {
                 return Ok(Some(slept_at));
             }
             if arena.is_full || arena.generation() as u64 >= MOST_GENERATIONS / 2 {
                 return Ok(None);
             }
-            let to_next_look = (SHIP_INTERVAL - arena.generation() % SHIP_INTERVAL) / LAP;
-            let may_skip =
-                self.flights.iter().all(|flight| flight.is_out_of_reach(arena, to_next_look));
-            self.stepper.run(0, Laps(arena, if may_skip { to_next_look as usize } else { 1 }));
+            let next_look = (arena.generation() / SHIP_INTERVAL + 1) * SHIP_INTERVAL;
+            let laps = (next_look.min(safe_until) - arena.generation()) / LAP;
+            self.stepper.run(0, Laps(arena, laps as usize));
             let generation = arena.generation();
             slept_at = if was_awake { generation as u64 } else { slept_at };
             if generation % SHIP_INTERVAL != 0 || arena.is_full {
@@ -153,12 +152,22 @@ impl SoupRunner {
         Ok(())
     }
 
-    fn land_ships(&mut self) {
-        while let Some(index) =
-            self.flights.iter().position(|flight| flight.cells_nearby(&self.arena) > 0)
-        {
-            self.arena.flip(self.flights.swap_remove(index).cells_at(self.arena.generation()));
+    /// Puts back the ships that could touch something. Returns the generation until which the
+    /// rest cannot.
+    fn land_ships(&mut self) -> i64 {
+        let (now, mut safe_until, mut index) = (self.arena.generation(), i64::MAX, 0);
+        while let Some(flight) = self.flights.get_mut(index) {
+            if flight.safe_until == now {
+                flight.look_ahead(&self.arena);
+            }
+            (safe_until, index) = (safe_until.min(flight.safe_until), index + 1);
+            if safe_until == now {
+                self.arena.flip(self.flights.swap_remove(index - 1).cells_at(now));
+                self.flights.iter_mut().for_each(|flight| flight.safe_until = now);
+                (safe_until, index) = (i64::MAX, 0);
+            }
         }
+        safe_until
     }
 
     fn run_on_plane(&mut self, host: &dyn Host) -> Result<Option<Settled>> {

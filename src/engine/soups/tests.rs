@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::engine::testing::*;
-use crate::engine::{Kernel, Rule, Shape};
+use crate::engine::{Rule, Shape};
 use crate::pattern::parse_rule;
 use crate::work::Alone;
 
@@ -15,7 +15,7 @@ proptest! {
         let (rule, cells): (Rule, _) = (parse_rule(rules[rule]).unwrap(), soup(16, 16, seed));
         let identity = fate::identify(&board(setup(Shape::PLANE, rule), &cells), 8000, &Alone).unwrap();
         prop_assume!(identity.fate.kind != fate::FateKind::Undecided);
-        for kernel in Kernel::available() {
+        for kernel in kernels() {
             let mut runner = SoupRunner::new(Setup { kernel, ..setup(Shape::PLANE, rule) }, &Alone).unwrap();
             // The second run finds the arena as the first left it.
             for _ in 0..2 {

@@ -4,12 +4,15 @@
 //! a [`Square`], which goes through a *lap* of four generations in registers. A tile whose square
 //! is as it was a lap ago sleeps, so ash of period 1, 2 or 4 costs nothing.
 
+mod lap;
+
 use fearless_simd::{Simd, SimdBase, SimdMask, u32x8};
 
 use crate::engine::Rect;
 use crate::engine::geometry::ones;
-use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, Mark, Square, step_square};
+use crate::engine::kernel::Square;
 use crate::engine::objects::Cell;
+pub use lap::Laps;
 
 pub const LAP: i64 = 4;
 pub const TILE: i64 = 24;
@@ -19,8 +22,6 @@ pub const SIDE: usize = 48;
 
 /// A tile's own cells in a row of its square.
 pub const OWN: u32 = 0x0fff_fff0;
-const OWN_WEST: u32 = 0x0f00_0000;
-const OWN_EAST: u32 = 0x0000_00f0;
 
 /// List i of a column of tiles has its rows 4n + i, so a square is one unaligned vector of each.
 /// There is a spare entry at each end.
@@ -48,6 +49,16 @@ impl TileSet {
         self.columns[x] >> y & 1 == 1
     }
 
+    /// Takes out a tile, without a branch that the processor could guess wrong.
+    #[inline(always)]
+    fn pop(&mut self) -> Option<(usize, usize)> {
+        let x = ones(self.used).next()?;
+        let rows = self.columns[x];
+        self.columns[x] = rows & (rows - 1);
+        self.used ^= u64::from(self.columns[x] == 0) << x;
+        Some((x, rows.trailing_zeros() as usize))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.used == 0
     }
@@ -63,7 +74,8 @@ pub struct Arena {
     /// The cells after even and after odd numbers of laps.
     sheets: [Vec<Column>; 2],
     laps: usize,
-    pub awake: TileSet,
+    /// The tiles to step from each sheet. Between laps, the older sheet has none.
+    awake: [TileSet; 2],
     pub occupied: TileSet,
     /// Every tile that has been awake since the arena was cleared.
     touched: TileSet,
@@ -76,17 +88,22 @@ impl Arena {
 
     pub fn new() -> Self {
         let (sheets, none) = ([(); 2].map(|()| vec![[[0; _]; 4]; SIDE]), TileSet::EMPTY);
-        Self { sheets, laps: 0, awake: none, occupied: none, touched: none, is_full: false }
+        Self { sheets, laps: 0, awake: [none; 2], occupied: none, touched: none, is_full: false }
     }
 
     pub fn clear(&mut self) {
-        for (x, y) in self.touched.iter().chain(self.awake.iter()) {
+        for (x, y) in self.touched.iter().chain(self.awake[self.laps % 2].iter()) {
             for list in self.sheets.iter_mut().flat_map(|sheet| &mut sheet[x]) {
                 list[6 * y + 1..][..6].fill(0);
             }
         }
+        [self.awake[self.laps % 2], self.occupied, self.touched] = [TileSet::EMPTY; 3];
         (self.laps, self.is_full) = (0, false);
-        [self.awake, self.occupied, self.touched] = [TileSet::EMPTY; 3];
+    }
+
+    #[inline(always)]
+    pub fn awake(&self) -> &TileSet {
+        &self.awake[self.laps % 2]
     }
 
     pub fn generation(&self) -> i64 {
@@ -125,8 +142,8 @@ impl Arena {
     /// The cells of the tiles that are awake, to compare with a later call's.
     pub fn awake_rows(&self) -> Vec<u32> {
         let sheet = &self.sheets[self.laps % 2];
-        let mut rows = Vec::new();
-        self.awake.iter().for_each(|(x, y)| {
+        let mut rows = Vec::with_capacity(self.awake().iter().count() * TILE as usize);
+        self.awake().iter().for_each(|(x, y)| {
             sheet[x].iter().for_each(|list| rows.extend_from_slice(&list[6 * y + 1..][..6]))
         });
         rows
@@ -154,7 +171,7 @@ impl Arena {
             self.occupied.columns[x] &= !(1 << y);
             self.occupied.add(x, u64::from(is_occupied) << y);
             (x.max(1) - 1..SIDE.min(x + 2))
-                .for_each(|x| self.awake.add(x, (7 << y >> 1) % (1 << SIDE)));
+                .for_each(|x| self.awake[self.laps % 2].add(x, (7 << y >> 1) % (1 << SIDE)));
             self.is_full |= x.min(y) < 2 || x.max(y) > SIDE - 3;
         }
     }
@@ -221,76 +238,4 @@ fn square<S: Simd>(simd: S, sheet: &[Column], (x, y): (usize, usize)) -> Square<
 #[inline(always)]
 pub fn lanes_with_life<S: Simd>(cells: u32x8<S>) -> u64 {
     !cells.simd_eq(0).to_bitmask() >> 1 & 0x3f
-}
-
-/// Of a tile and those above and below it, the ones whose squares have any of these cells.
-#[inline(always)]
-fn reached<S: Simd>(cells: u32x8<S>, y: usize) -> u64 {
-    let lanes = lanes_with_life(cells);
-    (lanes & 1 | u64::from(lanes != 0) << 1 | lanes >> 5 << 2) << (y - 1)
-}
-
-/// This many laps, or fewer if all tiles sleep or the arena is full.
-pub struct Laps<'a>(pub &'a mut Arena, pub usize);
-
-impl Job for Laps<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) {
-        let Self(arena, count) = self;
-        let mut rules = [circuits[0].wire(simd), circuits[1].wire(simd)];
-        for _ in 0..count {
-            arena.lap(simd, &mut rules);
-            if arena.is_full || arena.awake.is_empty() {
-                break;
-            }
-        }
-    }
-}
-
-impl Arena {
-    #[inline(always)]
-    fn lap<S: Simd>(&mut self, simd: S, [even, odd]: &mut [impl Mark<u32x8<S>>; 2]) {
-        let [first, second] = &mut self.sheets;
-        let (sheet, next) =
-            if self.laps.is_multiple_of(2) { (&*first, second) } else { (&*second, first) };
-        // What the last column, this one and the next have been told to wake for the next lap.
-        let (columns, mut woken, mut all_rows) = (std::mem::take(&mut self.awake.used), [0; 2], 0);
-        self.touched.used |= columns;
-        for x in ones(columns << 1 | columns) {
-            let (rows, mut east, mut occupied) = (std::mem::take(&mut self.awake.columns[x]), 0, 0);
-            for y in ones(rows) {
-                let before = square(simd, sheet, (x, y));
-                let mut after = before;
-                for _ in 0..LAP / 2 {
-                    after = step_square(step_square(after, even), odd);
-                }
-                let (mut changes, mut life) = (u32x8::splat(simd, 0), u32x8::splat(simd, 0));
-                for (list, rows) in next[x].iter_mut().enumerate() {
-                    let own = after[list] & OWN;
-                    rows[6 * y + 1..][..6].copy_from_slice(&own.as_slice()[1..7]);
-                    (changes, life) = (changes | (before[list] ^ after[list]), life | own);
-                }
-                woken = [
-                    woken[0] | reached(changes & OWN_WEST, y),
-                    woken[1] | reached(changes & OWN, y),
-                ];
-                east |= reached(changes & OWN_EAST, y);
-                occupied |= u64::from(lanes_with_life(life) != 0) << y;
-            }
-            self.touched.columns[x] |= rows;
-            self.occupied.columns[x] &= !rows;
-            self.occupied.add(x, occupied);
-            self.awake.add(x - 1, woken[0]);
-            all_rows |= woken[0] | woken[1];
-            if columns >> x & 1 == 0 {
-                // The end of a run of columns.
-                self.awake.add(x, std::mem::take(&mut woken[1]));
-            }
-            woken = [woken[1], east];
-        }
-        self.is_full = (all_rows | self.awake.used) & (1 | 1 << (SIDE - 1)) != 0;
-        self.laps += 1;
-    }
 }
