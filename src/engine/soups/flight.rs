@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use fearless_simd::{Simd, SimdBase, SimdInt, SimdMask};
+use fearless_simd::{Simd, SimdBase, SimdInt, SimdMask, u32x8};
 
 use super::arena::{Arena, LAP, TILE};
 use crate::engine::Rect;
@@ -108,31 +108,33 @@ impl Flight {
     }
 }
 
-/// The columns that have life, from the first of them on. None unless all lies clear of the rim.
 #[inline(always)]
-fn outline<S: Simd>(square: Square<S>) -> Option<u32> {
-    let columns = (square[0] | square[1] | square[2] | square[3])
-        .as_slice()
-        .iter()
-        .fold(0, |all, rows| all | rows);
-    let is_inside =
-        columns != 0 && columns & (1 << 31 | 1) == 0 && square[0][0] | square[3][7] == 0;
-    is_inside.then(|| columns << columns.leading_zeros())
+fn touches_rim<S: Simd>(square: Square<S>) -> bool {
+    let (simd, all) = (square[0].simd, u32::MAX);
+    let sides = (square[0] | square[1] | square[2] | square[3]) & (1 << 31 | 1);
+    let top = square[0] & u32x8::from_slice(simd, &[all, 0, 0, 0, 0, 0, 0, 0]);
+    let bottom = square[3] & u32x8::from_slice(simd, &[0, 0, 0, 0, 0, 0, 0, all]);
+    !(sides | top | bottom).simd_eq(0).all_true()
 }
 
-/// A square's cells in row order, if there are few.
+/// What moving leaves the same: the population, and the columns with life from the first on.
 #[inline(always)]
-fn few_cells<S: Simd>(square: Square<S>, (x, y): (usize, usize)) -> Option<Vec<Cell>> {
-    let count = square[0].count_ones()
-        + square[1].count_ones()
-        + square[2].count_ones()
-        + square[3].count_ones();
+fn outline<S: Simd>([a, b, c, d]: Square<S>) -> (u32, u32) {
+    let columns = (a | b | c | d).as_slice().iter().fold(0, |all, rows| all | rows);
+    let count = a.count_ones() + b.count_ones() + c.count_ones() + d.count_ones();
+    (count.reduce_sum(), columns << (columns.leading_zeros() % 32))
+}
+
+/// A square's cells in row order.
+#[inline(always)]
+fn cells_of<S: Simd>(square: Square<S>, (x, y): (usize, usize)) -> Vec<Cell> {
     let (left, top) = (x as i64 * TILE - LAP, y as i64 * TILE - LAP);
-    let row = |y: usize| {
-        ones(square[y % 4][y / 4].reverse_bits().into())
-            .map(move |x| (left + x as i64, top + y as i64))
-    };
-    (count.reduce_sum() <= MOST_CELLS).then(|| (0..32).flat_map(row).collect())
+    let mut cells = Vec::with_capacity(MOST_CELLS as usize);
+    for y in 0..32 {
+        let row = ones(square[y % 4][y / 4].reverse_bits().into());
+        cells.extend(row.map(|x| (left + x as i64, top + y as i64)));
+    }
+    cells
 }
 
 /// Finds small groups of cells that are alone in a square, and were elsewhere in it a lap ago.
@@ -145,18 +147,17 @@ impl Job for FindMovers<'_> {
     fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) {
         let Self(arena, movers) = self;
         for tile in arena.awake().iter().filter(|&tile| arena.occupied.contains(tile)) {
-            let (now, before) = (arena.square(simd, 0, tile), arena.square(simd, 1, tile));
-            let shape = outline(now);
-            let has_changed = ((now[0] ^ before[0]) | (now[1] ^ before[1]) | (now[2] ^ before[2]))
-                .simd_ne(0)
-                .any_true();
-            if has_changed
-                && shape.is_some()
-                && shape == outline(before)
-                && let Some((cells, old)) = few_cells(now, tile).zip(few_cells(before, tile))
-                && relative(&cells).eq(relative(&old))
-            {
-                movers.push(cells);
+            let now = arena.square(simd, 0, tile);
+            if touches_rim(now) {
+                continue;
+            }
+            let (before, shape) = (arena.square(simd, 1, tile), outline(now));
+            let changes = (now[0] ^ before[0]) | (now[1] ^ before[1]) | (now[2] ^ before[2]);
+            if changes.simd_ne(0).any_true() && shape.0 <= MOST_CELLS && shape == outline(before) {
+                let cells = cells_of(now, tile);
+                if relative(&cells).eq(relative(&cells_of(before, tile))) {
+                    movers.push(cells);
+                }
             }
         }
     }

@@ -66,7 +66,8 @@ impl Arena {
         }
         let ([sheet, next], [awake, woken]) = (sheets.map(|sheet| &mut sheet[..SIDE]), sets);
         self.touched.used |= awake.used;
-        let mut all_rows = 0;
+        // In registers, these keep one tile from waiting for the last one's stores.
+        let (mut all_rows, mut all_columns) = (0, 0);
         while let Some(first) = awake.pop() {
             // An odd tile out is stepped twice, to the same end.
             let tiles = [first, if V::SQUARES == 2 { awake.pop().unwrap_or(first) } else { first }];
@@ -91,7 +92,8 @@ impl Arena {
             for (index, &(x, y)) in tiles[..V::SQUARES].iter().enumerate() {
                 for (side, cells) in SEEN_FROM.into_iter().enumerate() {
                     let rows = reached(changes & cells, index) << (y - 1);
-                    woken.add(x - 1 + side, rows);
+                    woken.columns[x - 1 + side] |= rows;
+                    all_columns |= u64::from(rows != 0) << (x - 1 + side);
                     all_rows |= rows;
                 }
                 self.touched.columns[x] |= 1 << y;
@@ -99,7 +101,8 @@ impl Arena {
                 self.occupied.add(x, (reached(life, index) >> 1 & 1) << y);
             }
         }
-        self.is_full = (all_rows | woken.used) & (1 | 1 << (SIDE - 1)) != 0;
+        woken.used = all_columns;
+        self.is_full = (all_rows | all_columns) & (1 | 1 << (SIDE - 1)) != 0;
         self.laps += 1;
     }
 }
