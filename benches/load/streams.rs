@@ -21,8 +21,11 @@ async fn gaps(life: Life, request: SimulateRequest) -> Vec<Duration> {
     let (end, mut stream) = (request.end_generation(), open(&life, request).await);
     let mut arrivals = Vec::new();
     while let Some(message) = stream.message().await.unwrap() {
-        assert_eq!(message.frames[0].generation(), arrivals.len() as u64);
-        arrivals.push(Instant::now());
+        // A heartbeat has no frame.
+        for frame in message.frames {
+            assert_eq!(frame.generation(), arrivals.len() as u64);
+            arrivals.push(Instant::now());
+        }
     }
     assert_eq!(arrivals.len() as u64, end + 1);
     arrivals.windows(2).map(|pair| pair[1] - pair[0]).collect()
@@ -143,15 +146,16 @@ pub async fn hostile() {
         clients.spawn(async move {
             let (mut outcomes, stalls) = (Vec::new(), name == "stalled reader");
             for _ in 0..3 {
-                let request = endless(
-                    board.clone(),
-                    view(if stalls { Encoding::Bitmap } else { Encoding::None }),
-                );
+                // Should the server not cut it off, the frames that pile up here are few.
+                let request = match stalls {
+                    true => until(64, board.clone(), view(Encoding::Bitmap)),
+                    false => endless(board.clone(), view(Encoding::None)),
+                };
                 let started = Instant::now();
                 let status = match life.simulate(request).await {
                     Err(status) => status,
                     Ok(stream) => {
-                        sleep(Duration::from_secs(if stalls { 6 } else { 0 })).await;
+                        sleep(Duration::from_secs(if stalls { 12 } else { 0 })).await;
                         drain(stream.into_inner()).await.1.unwrap_err()
                     }
                 };

@@ -44,6 +44,12 @@ impl Populations {
         Ok(self.0.push(population)?)
     }
 
+    /// Whether the last few populations also came at most `patience` generations earlier.
+    pub fn seem_to_repeat(&self, patience: u64) -> bool {
+        let mut runs = self.0.windows(16).rev();
+        runs.next().is_some_and(|last| runs.take(patience as usize).any(|run| run == last))
+    }
+
     /// The least period with which the later half of the populations grows, if it spans three or
     /// more. The gain may differ from phase to phase, since a ship's population does.
     pub fn steady_growth(&self) -> Option<SteadyGrowth> {
