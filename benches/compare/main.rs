@@ -29,11 +29,14 @@ fn contestant<'a, F: Future<Output = Run> + 'a>(run: impl Fn() -> F + 'a) -> Con
     Box::new(move || Box::pin(run()))
 }
 
+fn round_count() -> usize {
+    std::env::var("BENCH_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap())
+}
+
 /// Runs the contestants in turn, several times over, and gives each one's runs.
 async fn rounds(contestants: &[Contestant<'_>]) -> Vec<Vec<Run>> {
-    let rounds = std::env::var("BENCH_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap());
     let mut runs = vec![Vec::<Run>::new(); contestants.len()];
-    for _ in 0..rounds {
+    for _ in 0..round_count() {
         for (contestant, runs) in contestants.iter().zip(&mut runs) {
             let run = contestant().await;
             runs.push(run);

@@ -8,7 +8,7 @@ use crate::common::process::{BINARY, command_of};
 use crate::common::*;
 use crate::engines::{HENSEL_RULE, as_rle, golly_pattern, jump, populations, time_request};
 use crate::streams::{first_frame_times, plain_client, receive};
-use crate::{Contestant, Run, contestant, median, rounds};
+use crate::{Contestant, Run, contestant, median, round_count, rounds};
 
 fn report(name: &str, seconds: f64, ratio: f64) {
     println!("{name:<28} {:9.2} ms, {ratio:.2} of the release's time", seconds * 1e3);
@@ -78,6 +78,15 @@ pub async fn race_release() {
             clients.each_ref().map(|life| contestant(move || receive(life, request.clone())));
         duel(&format!("bitmap frames {side}"), sides).await;
     }
-    let times = first_frame_times(&clients).await;
-    report("first frame", times[0].as_secs_f64(), times[0].div_duration_f64(times[1]));
+    drop((clients, servers));
+
+    let mut rounds = Vec::new();
+    for _ in 0..round_count() {
+        let servers = binaries.map(|binary| start(binary, "1"));
+        let clients = [plain_client(&servers[0]).await, plain_client(&servers[1]).await];
+        let [ours, theirs] = first_frame_times(&clients).await;
+        rounds.push((ours.as_secs_f64(), ours.div_duration_f64(theirs)));
+    }
+    let (seconds, ratio) = median(rounds, |round| round.1);
+    report("first frame", seconds, ratio);
 }

@@ -136,9 +136,12 @@ fn to_lines(
 pub struct Json;
 
 impl Middleware for Json {
+    fn concerns(&self, request: &Request) -> bool {
+        request.extensions().get() == Some(&Plain::Json)
+    }
+
     async fn handle(&self, request: Request, next: impl Next) -> Response {
-        let is_json = request.extensions().get() == Some(&Plain::Json);
-        let method = Method::at(request.uri().path()).filter(|_| is_json);
+        let method = Method::at(request.uri().path());
         let Some((method, call)) = method.zip(call_of(&request)) else {
             return next.run(request).await;
         };

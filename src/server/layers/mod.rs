@@ -18,12 +18,13 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Either};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
-use tower::{Layer, Service, ServiceBuilder, ServiceExt};
+use tower::{Layer, Service, ServiceBuilder};
 
 use crate::error::Error;
 use crate::grpc::{Call, Calls, Health, Method, Peer};
@@ -59,7 +60,7 @@ pub fn stack(
         .service(router)
 }
 
-/// The service inside a layer.
+/// The service inside a layer. It is always ready, since calls are limited by admission.
 pub trait Next:
     Service<Request, Response = Response, Error = Infallible, Future: Send>
     + Clone
@@ -67,11 +68,8 @@ pub trait Next:
     + Sync
     + 'static
 {
-    fn run(self, request: Request) -> impl Future<Output = Response> + Send {
-        async {
-            let Ok(response) = self.oneshot(request).await;
-            response
-        }
+    fn run(mut self, request: Request) -> impl Future<Output = Response> + Send {
+        self.call(request).map(|Ok(response)| response)
     }
 }
 
@@ -86,6 +84,11 @@ impl<S> Next for S where
 
 /// A tower layer, written as one async function.
 trait Middleware: Send + Sync + 'static {
+    /// Other requests go straight to the next layer, which spares them a boxed future.
+    fn concerns(&self, _request: &Request) -> bool {
+        true
+    }
+
     fn handle(&self, request: Request, next: impl Next) -> impl Future<Output = Response> + Send;
 }
 
@@ -105,15 +108,19 @@ impl<M, S> Clone for Layered<M, S> {
 impl<M: Middleware, S: Next> Service<Request> for Layered<M, S> {
     type Response = Response;
     type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+    type Future = Either<BoxFuture<'static, Result<Response, Infallible>>, S::Future>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let (middleware, next) = (self.0.clone(), S::clone(&self.1));
-        Box::pin(async move { Ok(middleware.handle(request, next).await) })
+        let mut next = S::clone(&self.1);
+        if !self.0.concerns(&request) {
+            return Either::Right(next.call(request));
+        }
+        let middleware = self.0.clone();
+        Either::Left(Box::pin(async move { Ok(middleware.handle(request, next).await) }))
     }
 }
 

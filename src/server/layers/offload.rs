@@ -14,9 +14,12 @@ use crate::work::Turn;
 pub struct Offload;
 
 impl Middleware for Offload {
+    fn concerns(&self, request: &Request) -> bool {
+        call_of(request).is_some_and(|call| call.request_bytes() >= SMALL_REQUEST_BYTES)
+    }
+
     async fn handle(&self, request: Request, next: impl Next) -> Response {
-        let call = call_of(&request).filter(|call| call.request_bytes() >= SMALL_REQUEST_BYTES);
-        let Some(call) = call else { return next.run(request).await };
+        let Some(call) = call_of(&request) else { return next.run(request).await };
         let (mut response, runtime) = (Box::pin(next.run(request)), Handle::current());
         let first_poll = move |_: &Turn| {
             let _tasks_go_here = runtime.enter();

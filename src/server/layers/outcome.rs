@@ -31,6 +31,10 @@ struct Record {
 
 impl Record {
     fn note_status(&mut self, headers: &HeaderMap) {
+        if headers.get("grpc-status").is_some_and(|code| code == "0") {
+            self.code = Code::Ok;
+            return;
+        }
         let Some(status) = Status::from_header_map(headers) else { return };
         self.code = status.code();
         let reason = status.get_details_error_info().map(|info| info.reason).unwrap_or_default();

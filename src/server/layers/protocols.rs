@@ -35,6 +35,11 @@ pub enum Plain {
 pub struct Protocols;
 
 impl Middleware for Protocols {
+    fn concerns(&self, request: &Request) -> bool {
+        request.version() < http::Version::HTTP_2
+            || request.headers().get(CONTENT_TYPE).is_none_or(|name| name != "application/grpc")
+    }
+
     async fn handle(&self, mut request: Request, next: impl Next) -> Response {
         let content_type = request.headers().get(CONTENT_TYPE).cloned();
         let full_type =

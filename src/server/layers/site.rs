@@ -60,16 +60,16 @@ impl Site {
 }
 
 impl Middleware for Site {
-    async fn handle(&self, request: Request, next: impl Next) -> Response {
-        let is_head = request.method() == http::Method::HEAD;
-        if request.method() != http::Method::GET && !is_head {
-            return next.run(request).await;
-        }
+    fn concerns(&self, request: &Request) -> bool {
+        [http::Method::GET, http::Method::HEAD].contains(request.method())
+    }
+
+    async fn handle(&self, request: Request, _: impl Next) -> Response {
         let Ok(place) = peer_of(&request).uncounted_place() else {
             return text(StatusCode::TOO_MANY_REQUESTS, "").map(|_| Body::empty());
         };
         let mut response = self.answer(&request);
-        if is_head {
+        if request.method() == http::Method::HEAD {
             let length = std::mem::take(response.body_mut()).len();
             response.headers_mut().insert(CONTENT_LENGTH, length.into());
         }
