@@ -21,7 +21,7 @@ export function writeLink(setting: Setting, value?: string): void {
 
 export function readRecipe(): Recipe | undefined {
   const recipe: Recipe = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  return (recipe.pattern ?? recipe.soup ?? recipe.topology) ? recipe : undefined;
+  return (recipe.pattern ?? recipe.soup ?? recipe.topology ?? recipe.rule) ? recipe : undefined;
 }
 
 export function writeRecipe(recipe: Recipe = {}): void {
