@@ -21,11 +21,9 @@ async fn gaps(life: Life, request: SimulateRequest) -> Vec<Duration> {
     let (end, mut stream) = (request.end_generation(), open(&life, request).await);
     let mut arrivals = Vec::new();
     while let Some(message) = stream.message().await.unwrap() {
-        // A heartbeat has no frame.
-        for frame in message.frames {
-            assert_eq!(frame.generation(), arrivals.len() as u64);
-            arrivals.push(Instant::now());
-        }
+        let frame = message.frames.first().expect("a heartbeat: the stream was silent for 10 s");
+        assert_eq!(frame.generation(), arrivals.len() as u64);
+        arrivals.push(Instant::now());
     }
     assert_eq!(arrivals.len() as u64, end + 1);
     arrivals.windows(2).map(|pair| pair[1] - pair[0]).collect()
@@ -155,7 +153,7 @@ pub async fn hostile() {
                 let status = match life.simulate(request).await {
                     Err(status) => status,
                     Ok(stream) => {
-                        sleep(Duration::from_secs(if stalls { 12 } else { 0 })).await;
+                        sleep(Duration::from_secs(if stalls { 6 } else { 0 })).await;
                         drain(stream.into_inner()).await.1.unwrap_err()
                     }
                 };
