@@ -100,14 +100,12 @@ impl Dense {
             population
         };
 
-        if shared {
-            self.edge_rows.resize(self.slabs.len() * 2 * strips, 0);
-        }
-        let slabs = self.slabs.iter_mut().enumerate();
         if !shared {
-            self.population = slabs.map(sweep_slab).sum();
+            self.population = self.slabs.iter_mut().enumerate().map(sweep_slab).sum();
             return Ok(host.check()?);
         }
+        self.edge_rows.resize(self.slabs.len() * 2 * strips, 0);
+        let slabs = self.slabs.iter_mut().enumerate();
         let slabs = Mutex::new(slabs.zip(self.edge_rows.chunks_exact_mut(2 * strips)));
         let population = AtomicU64::new(0);
         host.share(&|is_caller| {

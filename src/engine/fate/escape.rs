@@ -11,11 +11,12 @@ use crate::work::Host;
 /// When to try a proof. Proofs are costly, so they come at ever longer intervals.
 pub struct ProofSchedule {
     next_age: u64,
+    tries: u32,
 }
 
 impl ProofSchedule {
     pub fn new() -> Self {
-        Self { next_age: 32 }
+        Self { next_age: 32, tries: 0 }
     }
 
     pub fn is_due(&self, age: u64) -> bool {
@@ -23,7 +24,13 @@ impl ProofSchedule {
     }
 
     pub fn tried_at(&mut self, age: u64) {
-        self.next_age = age + age / 3;
+        (self.next_age, self.tries) = (age + age / 3, self.tries + 1);
+    }
+
+    /// Whether this try should be made even if the population does not repeat yet. Such a proof
+    /// nearly always fails, but the parts' periods may be short when the whole's is long.
+    pub fn allows_unlikely_proof(&self) -> bool {
+        self.tries.is_multiple_of(3)
     }
 
     /// The longest period to look for. Each try costs a fixed share of the stepping so far.

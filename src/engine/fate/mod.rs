@@ -85,8 +85,8 @@ fn run_on(
     mut may_go_on: impl FnMut(&Board) -> bool,
     host: &dyn Host,
 ) -> Result<Ending> {
-    let (mut finder, mut schedule, mut first_seen, mut tries) =
-        (CycleFinder::new(), ProofSchedule::new(), None, 0);
+    let (mut finder, mut schedule, mut first_seen) =
+        (CycleFinder::new(), ProofSchedule::new(), None);
     let mut populations = (board.setup().shape == Shape::PLANE)
         .then(|| Populations::new(&board.setup().account.sibling()));
     for age in 1..=budget {
@@ -116,11 +116,8 @@ fn run_on(
         {
             return Ok(Ending::Gun(gun));
         }
-        // Until the population repeats, a proof nearly always fails. One in three is still tried,
-        // since the parts' periods may be short when the whole's is long.
         let is_likely = populations.as_ref().is_none_or(|all| all.seem_to_repeat(patience));
-        tries += 1;
-        if (is_likely || age == budget || tries % 3 == 0)
+        if (is_likely || age == budget || schedule.allows_unlikely_proof())
             && let Some(escape) = unless_too_large(Escape::prove(board, patience, host))?
         {
             return Ok(Ending::Escaping(escape.into()));

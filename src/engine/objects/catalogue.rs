@@ -64,8 +64,6 @@ pub struct Entry {
 pub struct Catalogue {
     pub laboratory: Laboratory,
     known: HashMap<Vec<Cell>, Arc<Entry>>,
-    /// Shapes that did not come back, and the patience that they were given.
-    failed: HashMap<Vec<Cell>, u64>,
     /// A buffer for looking up shapes without allocating.
     key: Vec<Cell>,
 }
@@ -76,7 +74,6 @@ impl Catalogue {
         Ok(Self {
             laboratory: Laboratory::new(board, host)?,
             known: HashMap::default(),
-            failed: HashMap::default(),
             key: Vec::new(),
         })
     }
@@ -100,13 +97,7 @@ impl Catalogue {
         self.key.clear();
         self.key.extend(relative(cells));
         if !self.known.contains_key(&self.key) {
-            if self.failed.get(&self.key).is_some_and(|&tried| tried >= patience) {
-                return Ok(None);
-            }
-            let Some(cycle) = self.laboratory.cycle(&self.key, patience, host)? else {
-                // A plain list takes far less than a cell's allowance.
-                self.laboratory.charge(1 + cells.len() / 4)?;
-                self.failed.insert(self.key.clone(), patience);
+            let Some(cycle) = self.laboratory.cycle_of_shape(&self.key, patience, host)? else {
                 return Ok(None);
             };
             let whole = self.laboratory.record(&self.key, cycle, host)?;

@@ -36,8 +36,8 @@ pub struct Classified {
 pub struct Laboratory {
     /// An empty plane with the rule and the background that every experiment starts on.
     blank: Board,
-    /// Results by shape and by the longest period tried, since most groups are of a few shapes.
-    known: HashMap<(Vec<Cell>, u64), Option<Cycle>>,
+    /// Each shape's result and the patience that it was given, since most groups are of a few shapes.
+    known: HashMap<Vec<Cell>, (Option<Cycle>, u64)>,
     memory: Reservation,
 }
 
@@ -94,19 +94,23 @@ impl Laboratory {
         Ok(None)
     }
 
-    /// Like [`Self::cycle`], for groups in row order that may have been seen before.
-    fn cycle_of_shape(
+    /// Like [`Self::cycle`], for [`relative`] cells in row order that may have been seen before.
+    pub fn cycle_of_shape(
         &mut self,
-        cells: &[Cell],
+        shape: &[Cell],
         patience: u64,
         host: &dyn Host,
     ) -> Result<Option<Cycle>> {
-        let key = (relative(cells).collect(), patience);
-        if let Some(&cycle) = self.known.get(&key) {
-            return Ok(cycle);
+        match self.known.get(shape) {
+            Some(&(cycle, tried)) if cycle.is_some() || tried >= patience => {
+                return Ok(cycle.filter(|cycle| cycle.period <= patience));
+            }
+            Some(_) => {}
+            // A plain list takes far less than a cell's allowance.
+            None => self.charge(1 + shape.len() / 4)?,
         }
-        let cycle = self.cycle(&key.0, patience, host)?;
-        self.known.insert(key, cycle);
+        let cycle = self.cycle(shape, patience, host)?;
+        self.known.insert(shape.to_vec(), (cycle, patience));
         Ok(cycle)
     }
 
@@ -136,7 +140,7 @@ impl Laboratory {
         let mut classified = Classified { unknown: cells.to_vec(), ..Classified::default() };
         for reach in REACHES {
             for cells in clusters(&std::mem::take(&mut classified.unknown), reach, host)? {
-                match self.cycle_of_shape(&cells, patience, host)? {
+                match self.cycle_of_shape(&Vec::from_iter(relative(&cells)), patience, host)? {
                     None => classified.unknown.extend(cells),
                     Some(cycle) if cycle.shift == (0, 0) => classified.fixed.push(cells),
                     Some(cycle) => {

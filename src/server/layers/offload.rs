@@ -19,7 +19,7 @@ impl Middleware for Offload {
     }
 
     async fn handle(&self, request: Request, next: impl Next) -> Response {
-        let Some(call) = call_of(&request) else { return next.run(request).await };
+        let call = call_of(&request).expect("only calls concern this layer");
         let (mut response, runtime) = (Box::pin(next.run(request)), Handle::current());
         let first_poll = move |_: &Turn| {
             let _tasks_go_here = runtime.enter();

@@ -36,8 +36,14 @@ pub struct Protocols;
 
 impl Middleware for Protocols {
     fn concerns(&self, request: &Request) -> bool {
-        request.version() < http::Version::HTTP_2
-            || request.headers().get(CONTENT_TYPE).is_none_or(|name| name != "application/grpc")
+        let is_grpc = request.headers().get(CONTENT_TYPE).is_some_and(|name| {
+            let starts_with = |prefix: &str| {
+                let start = name.as_bytes().get(..prefix.len());
+                start.is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()))
+            };
+            starts_with("application/grpc") && !starts_with("application/grpc-web")
+        });
+        !is_grpc || request.version() < http::Version::HTTP_2
     }
 
     async fn handle(&self, mut request: Request, next: impl Next) -> Response {
@@ -55,12 +61,6 @@ impl Middleware for Protocols {
                     request.headers_mut().insert(ACCEPT, content_type);
                 }
                 tonic_web::GrpcWebLayer::new().layer(next).run(request).await
-            }
-            (name, _)
-                if name.starts_with("application/grpc")
-                    && request.version() >= http::Version::HTTP_2 =>
-            {
-                next.run(request).await
             }
             _ => {
                 let advice = "send content-type: application/json, or use gRPC or gRPC-Web";
