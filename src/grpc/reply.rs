@@ -79,7 +79,7 @@ pub fn frame(frame: Frame) -> proto::Frame {
         cells,
         delta: frame.delta,
         more: frame.more,
-        bounds: frame.bounds.map(rect),
+        bounds: frame.bounds.map(|bounds| rect(*bounds)),
         checksum: frame.checksum,
         revision: frame.revision,
         checkpoint: frame.checkpoint,

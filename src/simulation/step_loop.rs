@@ -14,9 +14,6 @@ use crate::work::{Halt, OutOfMemory, Owned, Turn, Work};
 /// A light turn goes one step at a time, so that it can stop. Longer skips have faster means.
 const LONGEST_LIGHT_SKIP: u64 = 256;
 
-/// A board of up to 512 by 512 steps in less time than its frame takes to change threads.
-const TINY_BOARD_WORDS: u64 = 4096;
-
 pub struct Simulation<S> {
     pub board: Board,
     pub script: S,
@@ -57,9 +54,6 @@ impl<S: Script> Owned<Simulation<S>> {
     /// thread. A step cannot start over, so only small boards are stepped here.
     pub async fn take_turn(&mut self, work: &Work) -> Result<Pause> {
         let may_be_light = S::MAY_BE_LIGHT && self.board.is_small();
-        if self.board.words() <= TINY_BOARD_WORDS {
-            self.stay_light_if_alone(work);
-        }
         self.resume(work, may_be_light, |simulation, turn| {
             let pause = simulation.step_loop(turn);
             simulation.script.end_turn();

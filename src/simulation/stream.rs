@@ -11,6 +11,9 @@ use crate::error::{Error, Result};
 use crate::view::Camera;
 use crate::work::{Owned, Turn, Work};
 
+/// A board of up to 512 by 512 steps in less time than its cells take to reach another thread.
+const TINY_BOARD_WORDS: u64 = 4096;
+
 /// Which generations to send, and when.
 pub struct Schedule {
     pub start: Option<u64>,
@@ -166,6 +169,11 @@ impl<H: Send + 'static> Simulation<Stream<H>> {
         let mut simulation = Owned::new(self);
         loop {
             let before = simulation.board.generation();
+            if simulation.script.camera.shows_cells()
+                && simulation.board.words() <= TINY_BOARD_WORDS
+            {
+                simulation.stay_light_if_alone(&work);
+            }
             let pause = simulation.take_turn(&work).await?;
             generations.increment(simulation.board.generation() - before);
             let computed = std::mem::take(&mut simulation.busy);

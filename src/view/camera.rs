@@ -54,6 +54,10 @@ impl Camera {
         Self { view, account, shown, flips, spare, text, lists_made: 0, unsent: None }
     }
 
+    pub fn shows_cells(&self) -> bool {
+        self.view.encoding != Encoding::None
+    }
+
     pub fn is_in_mid_frame(&self) -> bool {
         self.unsent.is_some()
     }
@@ -91,7 +95,7 @@ impl Camera {
             ..Frame::default()
         };
         if self.view.bounds {
-            frame.bounds = board.bounds(host)?;
+            frame.bounds = board.bounds(host)?.map(Box::new);
         }
         let rest = match self.view.encoding {
             Encoding::None => Rest::Nothing,

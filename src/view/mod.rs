@@ -108,7 +108,8 @@ pub struct Frame {
     pub cells: Option<Cells>,
     pub delta: bool,
     pub more: bool,
-    pub bounds: Option<Rect>,
+    /// Boxed to keep a frame within 128 bytes, which move without a call to `memcpy`.
+    pub bounds: Option<Box<Rect>>,
     pub checksum: Option<u64>,
     pub checkpoint: bool,
     pub background_alive: bool,
