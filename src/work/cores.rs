@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::runtime::{Handle, Runtime};
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::blocking::run_blocking;
+use super::blocking::run_blocking_after;
 use super::queue::{Queue, QueueKey, ThreadId};
 use super::{Account, Caller, Host, Interrupted, Turn, Work};
 use crate::error::{Error, Result};
@@ -32,9 +32,9 @@ pub struct Cores {
     waiting: AtomicUsize,
     idle: AtomicUsize,
     memory: Account,
-    /// Used only for its pool of blocking threads.
-    runtime: Option<Runtime>,
+    /// Its blocking threads are the workers, and its own thread starts jobs that have waited.
     threads: Handle,
+    _stop_on_drop: oneshot::Sender<()>,
     helpers: rayon_core::ThreadPool,
     pub(super) network_threads: usize,
     /// Limits the light work that may be queued on the network threads, over all callers.
@@ -60,6 +60,13 @@ impl Cores {
             .thread_stack_size(STACK_BYTES)
             .on_thread_start(lower_priority)
             .build()?;
+        let (threads, (stop, stopped)) = (runtime.handle().clone(), oneshot::channel());
+        std::thread::Builder::new().name("dispatcher".into()).stack_size(STACK_BYTES).spawn(
+            || {
+                runtime.block_on(stopped).unwrap_or_default();
+                runtime.shutdown_background();
+            },
+        )?;
         let helpers = rayon_core::ThreadPoolBuilder::new()
             .num_threads((count - 1).max(1))
             .thread_name(|_| "worker-helper".into())
@@ -74,8 +81,8 @@ impl Cores {
             waiting: 0.into(),
             idle: count.into(),
             memory,
-            threads: runtime.handle().clone(),
-            runtime: Some(runtime),
+            threads,
+            _stop_on_drop: stop,
             helpers,
             network_threads,
             light_permits: Semaphore::new(2 * network_threads),
@@ -109,14 +116,6 @@ impl Cores {
     fn turn_length(&self) -> Duration {
         let waiting = self.waiting.load(Relaxed).max(1);
         (ROUND * self.count as u32 / waiting as u32).clamp(SHORTEST_TURN, LONGEST_TURN)
-    }
-}
-
-impl Drop for Cores {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
     }
 }
 
@@ -201,11 +200,10 @@ impl Worker {
         compute: impl FnOnce(&Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (mut place, granted) = Place::join(work);
-        granted.await.map_err(|_| Error::shutting_down())?;
         let (caller, cancelled) = (work.caller.clone(), CancellationToken::new());
         let _cancel_on_drop = cancelled.clone().drop_guard();
         let span = tracing::Span::current();
-        let finished = run_blocking(&work.cores().threads, move || {
+        let finished = run_blocking_after(&work.cores().threads, granted, move || {
             place.begin_turn();
             let ends = Instant::now() + caller.cores.turn_length();
             span.in_scope(|| {

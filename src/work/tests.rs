@@ -1,3 +1,7 @@
+use std::pin::pin;
+use std::sync::mpsc;
+
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 
 use super::testing::{callers, work};
@@ -36,6 +40,19 @@ async fn endless_work_gives_way_and_stops_when_dropped() {
     assert_eq!(first.run(|_| Ok(8)).await.unwrap(), 8);
 }
 
+/// A saturated network thread is slow to poll a task, and its core must not stand idle meanwhile.
+#[tokio::test]
+async fn a_queued_job_starts_without_its_task_being_polled() {
+    let callers = callers(1, 1 << 30);
+    let (first, second) = (work(&callers, 1), work(&callers, 2));
+    let ((release, released), (start, started)) = (mpsc::channel(), mpsc::channel());
+    let mut holding = pin!(first.run(move |_| Ok(released.recv())));
+    let mut queued = pin!(second.run(move |_| Ok(start.send(()))));
+    assert!((&mut holding).now_or_never().is_none() && (&mut queued).now_or_never().is_none());
+    release.send(()).unwrap();
+    started.recv_timeout(Duration::from_secs(30)).expect("the queued job has not started");
+}
+
 #[tokio::test]
 async fn work_that_outlasts_a_light_turn_starts_over_on_a_worker() {
     // It even swallows the interruption, and is still not believed.
@@ -71,7 +88,7 @@ async fn a_job_that_is_dropped_in_the_queue_gives_back_what_it_was_granted() {
         let works = [(); 3].map(|()| work(&callers, 1));
         let mut jobs = works.each_ref().map(|work| Box::pin(work.run(|_| Ok(()))));
         for job in &mut jobs {
-            drop(futures_util::FutureExt::now_or_never(job));
+            drop(job.now_or_never());
         }
     }
     assert_eq!(work(&callers, 1).run(|_| Ok(7)).await.unwrap(), 7);
