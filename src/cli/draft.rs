@@ -40,10 +40,12 @@ impl Draft {
     /// A link stays a link, and a file that exists keeps its permissions.
     pub fn of(path: &Path) -> io::Result<Self> {
         let destination = resolve(path)?;
-        let (mut builder, old) = (tempfile::Builder::new(), fs::metadata(&destination).ok());
+        let old = fs::metadata(&destination).ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
+        #[cfg_attr(not(unix), expect(unused_mut))]
+        let mut builder = tempfile::Builder::new();
         // Temporary files are private, but a new one is to become an ordinary file.
         #[cfg(unix)]
         if old.is_none() {

@@ -1,5 +1,6 @@
 //! One suite for both stores.
 
+#[cfg(unix)]
 #[path = "../../../tests/common/database.rs"]
 mod database;
 
@@ -122,6 +123,7 @@ async fn a_failed_salvage_keeps_only_one_copy_of_the_damaged_file() {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 #[ignore = "needs PostgreSQL"]
 async fn postgres_passes_the_suite() {
     let database = database::Database::start();
@@ -129,6 +131,7 @@ async fn postgres_passes_the_suite() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[cfg(unix)]
 #[ignore = "needs PostgreSQL"]
 async fn replicas_start_together_and_own_a_session_one_at_a_time() {
     let database = database::Database::start();
