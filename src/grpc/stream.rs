@@ -167,6 +167,34 @@ mod tests {
         assert_eq!(frames.next().await.unwrap().unwrap_err().code(), Code::Internal);
     }
 
+    #[tokio::test]
+    async fn a_header_begins_a_message_and_the_end_goes_with_the_last() {
+        let frames = stream(3, async |sender| {
+            for generation in 0..8 {
+                if generation % 4 == 0 {
+                    sender.announce(proto::BoardInfo::default());
+                }
+                let mut frame = Frame::default();
+                frame.generation = generation;
+                sender.push(frame, (generation == 7).then_some(outbox::End::Reached))?;
+            }
+            Ok(())
+        });
+        let outline = frames.map(Result::unwrap).map(|message| {
+            let generations = Vec::from_iter(message.frames.iter().map(proto::Frame::generation));
+            (message.info.is_some(), generations, message.end.is_some())
+        });
+        assert_eq!(
+            outline.collect::<Vec<_>>().await,
+            [
+                (true, vec![0, 1, 2], false),
+                (false, vec![3], false),
+                (true, vec![4, 5, 6], false),
+                (false, vec![7], true),
+            ]
+        );
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_lone_frame_lingers_briefly_and_silence_brings_heartbeats() {
         let start = Instant::now();

@@ -1,6 +1,6 @@
 //! The queue between a producer and its client. It is bounded in bytes: when it is full,
-//! the producer waits, and gives up after the stall timeout. Frames are batched as they
-//! leave, so none waits for a slow successor.
+//! the producer waits, and gives up after the stall timeout. A frame joins the newest message,
+//! which the client may take before it is full, so none waits for a slow successor.
 //!
 //! A stream is only sure of memory for one frame at a time. It works ahead of its client while
 //! memory is plentiful, so streams that nobody reads cannot fill the server.
@@ -40,10 +40,18 @@ pub struct Message<H, F> {
     pub end: Option<End>,
 }
 
-enum Item<H> {
-    Header(Box<H>),
-    Frame(Frame),
-    End(End),
+/// A message in the queue. The reader takes it whole, so that the lock is held only for a moment.
+struct Queued<H> {
+    header: Option<Box<H>>,
+    frames: Vec<Frame>,
+    wire_bytes: u64,
+    memory_bytes: u64,
+}
+
+impl<H> Queued<H> {
+    fn with_capacity(frames: usize) -> Self {
+        Self { header: None, frames: Vec::with_capacity(frames), wire_bytes: 0, memory_bytes: 0 }
+    }
 }
 
 struct Shared<H> {
@@ -53,15 +61,16 @@ struct Shared<H> {
 }
 
 struct State<H> {
-    items: VecDeque<Item<H>>,
+    messages: VecDeque<Queued<H>>,
+    /// It goes with the last message.
+    end: Option<End>,
     bytes: u64,
     frames: usize,
     /// The size of the last frame, as a guess at the next.
     frame_bytes: u64,
     /// What is reserved for the queue and for the bytes in transit.
     paid: u64,
-    /// To be woken once there are this many items.
-    reader: Option<(Waker, usize)>,
+    reader: Option<Waker>,
     outcome: Option<Result<()>>,
 }
 
@@ -88,8 +97,9 @@ pub enum Next<H, F> {
 
 /// A `batch` of 0 means 1.
 pub fn channel<H>(batch: u32, transit: Arc<Transit>) -> (Sender<H>, Closer<H>, Receiver<H>) {
-    let (items, reader, outcome) = (VecDeque::new(), None, None);
-    let state = State { items, bytes: 0, frames: 0, frame_bytes: 0, paid: 0, reader, outcome };
+    let (messages, end, reader, outcome) = (VecDeque::new(), None, None, None);
+    let state =
+        State { messages, end, bytes: 0, frames: 0, frame_bytes: 0, paid: 0, reader, outcome };
     let shared = Arc::new(Shared { state: state.into(), transit, batch: batch.max(1) as usize });
     let closer = Closer { shared: shared.clone(), outcome: Err(Error::panicked()) };
     (Sender(shared.clone()), closer, Receiver(shared))
@@ -97,17 +107,41 @@ pub fn channel<H>(batch: u32, transit: Arc<Transit>) -> (Sender<H>, Closer<H>, R
 
 impl<H> State<H> {
     fn is_below(&self, share: u64, batch: usize) -> bool {
-        let short_of_batches = (self.items.len() as u64) * share < 2 * batch as u64;
+        let short_of_batches = (self.frames as u64) * share < 2 * batch as u64;
         self.bytes * share < QUEUE_BYTES
             || (batch > 1 && short_of_batches && self.bytes * share < BATCH_BYTES)
     }
 
-    fn wake_reader(&mut self, regardless: bool) {
-        let count = self.items.len();
-        if let Some((reader, _)) = self.reader.take_if(|(_, wanted)| regardless || count >= *wanted)
-        {
-            reader.wake();
+    /// Whether the oldest message has all that it should wait for. A header waits for one frame to
+    /// ride with, and no more: the first frame goes at once.
+    fn is_ready(&self, batch: usize) -> bool {
+        let is_filled = |oldest: &Queued<H>| {
+            oldest.frames.len() >= if oldest.header.is_some() { 1 } else { batch }
+        };
+        self.end.is_some()
+            || self.messages.len() > 1
+            || self.messages.front().is_some_and(is_filled)
+    }
+
+    fn add(&mut self, frame: Frame, batch: usize) {
+        let (wire_bytes, newest) = (frame.wire_bytes(), self.messages.back());
+        let fits = |newest: &Queued<H>| {
+            newest.frames.len() < batch && newest.wire_bytes + wire_bytes <= MAX_MESSAGE_BYTES
+        };
+        if !newest.is_some_and(fits) {
+            let expected_frames = newest.map_or(1, |newest| newest.frames.len());
+            self.messages.push_back(Queued::with_capacity(expected_frames));
         }
+        self.frame_bytes = frame.memory_bytes();
+        (self.bytes, self.frames) = (self.bytes + self.frame_bytes, self.frames + 1);
+        let newest = self.messages.back_mut().expect("there is one with room");
+        newest.wire_bytes += wire_bytes;
+        newest.memory_bytes += self.frame_bytes;
+        newest.frames.push(frame);
+    }
+
+    fn wake_reader(&mut self) {
+        self.reader.take().into_iter().for_each(Waker::wake);
     }
 }
 
@@ -159,24 +193,28 @@ impl<H> Sender<H> {
             self.0.transit.prepay().grow_to(alone)?;
             state.paid = alone;
         }
-        (state.bytes, state.frame_bytes) = (state.bytes + frame_bytes, frame_bytes);
-        state.frames += 1;
-        state.items.push_back(Item::Frame(frame));
-        state.items.extend(end.map(Item::End));
+        state.add(frame, self.0.batch);
+        if end.is_some() {
+            state.end = end;
+        }
         let has_room = self.0.has_room(&mut state);
-        state.wake_reader(!has_room || end.is_some());
+        // The first frame starts the reader's wait for the rest of a batch.
+        if state.frames == 1 || state.is_ready(self.0.batch) || !has_room {
+            state.wake_reader();
+        }
         Ok(has_room)
     }
 
     pub fn announce(&self, header: H) {
+        let (header, memory_bytes) = (Some(header.into()), size_of::<H>() as u64);
         let mut state = self.0.state.lock();
-        state.items.push_back(Item::Header(header.into()));
-        state.bytes += size_of::<H>() as u64;
-        state.wake_reader(true);
+        state.messages.push_back(Queued { header, memory_bytes, ..Queued::with_capacity(1) });
+        state.bytes += memory_bytes;
+        state.wake_reader();
     }
 
     pub fn end(&self, end: End) {
-        self.0.state.lock().items.push_back(Item::End(end));
+        self.0.state.lock().end = Some(end);
     }
 
     /// Waits for room. It fails if the client takes nothing for `stall_timeout`.
@@ -200,7 +238,7 @@ impl<H> Drop for Closer<H> {
     fn drop(&mut self) {
         let mut state = self.shared.state.lock();
         state.outcome = Some(self.outcome.clone());
-        state.wake_reader(true);
+        state.wake_reader();
     }
 }
 
@@ -214,52 +252,30 @@ impl<H> Receiver<H> {
         convert: impl Fn(Frame) -> F,
     ) -> Next<H, F> {
         let (mut state, batch) = (self.0.state.lock(), self.0.batch);
-        let is_last = state.outcome.is_some() || matches!(state.items.back(), Some(Item::End(_)));
-        // A header waits for one frame to ride with, and no more: the first frame goes at once.
-        let has_header = matches!(state.items.front(), Some(Item::Header(_)));
-        let wanted = if has_header { 2 } else { batch };
-        if state.items.is_empty() {
+        if state.messages.is_empty() && state.end.is_none() {
             if let Some(outcome) = state.outcome.as_mut() {
                 return Next::Closed(std::mem::replace(outcome, Ok(())));
             }
-            state.reader = Some((waker.clone(), 1));
+            state.reader = Some(waker.clone());
             return Next::Nothing;
         }
         let is_full = || !state.is_below(1, batch) || self.0.transit.is_awaited.load(SeqCst);
-        if state.items.len() < wanted && !is_overdue && !is_last && !is_full() {
-            state.reader = Some((waker.clone(), wanted));
-            return if has_header { Next::Header } else { Next::Few };
+        if !state.is_ready(batch) && !is_overdue && state.outcome.is_none() && !is_full() {
+            state.reader = Some(waker.clone());
+            return if state.frames == 0 { Next::Header } else { Next::Few };
         }
 
-        let frames = Vec::with_capacity(batch.min(state.items.len()));
-        let mut message = Message { header: None, frames, end: None };
-        let mut wire_bytes = 0;
-        while let Some(item) = state.items.pop_front_if(|item| match item {
-            Item::Header(_) => message.header.is_none() && message.frames.is_empty(),
-            Item::Frame(frame) => {
-                message.frames.len() < batch && wire_bytes + frame.wire_bytes() <= MAX_MESSAGE_BYTES
-            }
-            Item::End(_) => true,
-        }) {
-            match item {
-                Item::Header(header) => {
-                    state.bytes -= size_of::<H>() as u64;
-                    message.header = Some(*header);
-                }
-                Item::Frame(frame) => {
-                    state.bytes -= frame.memory_bytes();
-                    state.frames -= 1;
-                    wire_bytes += frame.wire_bytes();
-                    message.frames.push(convert(frame));
-                }
-                Item::End(end) => message.end = Some(end),
-            }
-        }
+        let oldest = state.messages.pop_front().unwrap_or_else(|| Queued::with_capacity(0));
+        let end = if state.messages.is_empty() { state.end.take() } else { None };
+        state.bytes -= oldest.memory_bytes;
+        state.frames -= oldest.frames.len();
         // Waking at half full lets the producer work in turns, not frame by frame. One that is
         // short of memory is woken when these bytes have left the transport.
         if state.is_below(2, batch) && !self.0.transit.is_awaited.load(SeqCst) {
             self.0.transit.progress.notify_one();
         }
-        Next::Message(message)
+        drop(state);
+        let frames = oldest.frames.into_iter().map(convert).collect();
+        Next::Message(Message { header: oldest.header.map(|header| *header), frames, end })
     }
 }
