@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 
 use prost_reflect::DescriptorPool;
 
-include!("life.v1.rs");
+tonic::include_proto!("life.v1");
 
 /// Every proto that the server speaks, with comments, as encoded `FileDescriptorSet`s. The
 /// errors' details are among them, or grpcurl could not show those.
 pub(crate) const DESCRIPTOR_SETS: [&[u8]; 5] = [
-    include_bytes!("descriptors.binpb"),
+    include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.binpb")),
     tonic_health::pb::FILE_DESCRIPTOR_SET,
     tonic_types::pb::FILE_DESCRIPTOR_SET,
     tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET,
