@@ -35,6 +35,7 @@ mod board;
 pub mod cli;
 mod engine;
 mod error;
+mod files;
 mod grpc;
 mod pattern;
 pub mod proto;

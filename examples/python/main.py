@@ -23,6 +23,11 @@ def main() -> None:
     parser.add_argument("--until", type=int, default=1103, help="the last generation")
     arguments = parser.parse_args()
 
+    token = os.environ.get("LIFESTREAM_TOKEN")
+    is_local = arguments.server.rpartition(":")[0] in ("127.0.0.1", "localhost", "[::1]")
+    if token and not is_local and not os.environ.get("LIFESTREAM_ALLOW_PLAINTEXT"):
+        sys.exit("this has no TLS; to send the token anyway, set LIFESTREAM_ALLOW_PLAINTEXT=1")
+
     request = SimulateRequest(
         board=Board(file=arguments.file.read_bytes() if arguments.file else R_PENTOMINO),
         view=View(encoding=ENCODING_BITMAP, checksum=True),
@@ -34,7 +39,7 @@ def main() -> None:
     options = [("grpc.max_reconnect_backoff_ms", 1000)]
     with grpc.insecure_channel(arguments.server, options) as channel:
         try:
-            for frame in simulate(channel, request, os.environ.get("LIFESTREAM_TOKEN")):
+            for frame in simulate(channel, request, token):
                 cells = verified_cells(frame)
                 height, width = cells.shape
                 print(f"generation {frame.generation}: {cells.sum()} alive in {width}x{height}")

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use clap::{Args, ValueEnum};
 use tonic::Status;
 
@@ -115,8 +116,8 @@ impl Input {
     }
 
     /// The bytes of its file, if it came from one.
-    pub fn file(&self) -> &[u8] {
-        if let Some(Cells::File(bytes)) = &self.board.cells { bytes } else { &[] }
+    pub fn file(&self) -> Bytes {
+        if let Some(Cells::File(bytes)) = &self.board.cells { bytes.clone() } else { Bytes::new() }
     }
 
     /// The server's error, with the file's name or the flag in place of the request's field.

@@ -7,9 +7,10 @@ use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
 use super::failure::{in_file, note};
 use super::words::counted;
-use super::{Outcome, draft, print};
+use super::{Outcome, print};
 use crate::access::file::{self, CallersFile, Entry, check_name};
 use crate::access::{Role, digest, new_token};
+use crate::files;
 use crate::work::CallerId;
 
 const EXAMPLES: &str = "\
@@ -103,7 +104,7 @@ fn change(path: &Path, edit: impl FnOnce(&mut dyn TableLike) -> Result<(), Strin
     let callers = document.entry("callers").or_insert(empty.into()).as_table_like_mut();
     edit(callers.ok_or_else(|| failed(&"callers is not a table"))?)
         .map_err(|cause| failed(&cause))?;
-    draft::replace(path, document.to_string().as_bytes()).map_err(|error| failed(&error))
+    files::replace(path, document.to_string().as_bytes()).map_err(|error| failed(&error))
 }
 
 fn add(callers: &mut dyn TableLike, name: &str, role: Role, token: &str) -> Result<(), String> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use futures_util::future::LocalBoxFuture;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
@@ -19,7 +20,7 @@ use crate::error::causes;
 use crate::grpc::with_safe_windows;
 use crate::proto::life_service_client::LifeServiceClient;
 use crate::proto::session_service_client::SessionServiceClient;
-use crate::server::{Security, Server, Settings};
+use crate::server::{Security, Server, Settings, is_loopback, log_only_migrations};
 use crate::session::store::names_a_database;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -45,6 +46,10 @@ pub struct ConnectionFlags {
     /// A file whose first token is used
     #[arg(long, value_name = "FILE", global = true)]
     token_file: Option<PathBuf>,
+
+    /// The network is private, so send the token to another machine without TLS
+    #[arg(long, env = "LIFESTREAM_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new(), global = true)]
+    allow_plaintext: bool,
 
     /// The PEM authority of the server's certificate [default: the system's]
     #[arg(long, env = "LIFESTREAM_CA_CERT", value_name = "FILE", global = true)]
@@ -126,6 +131,7 @@ async fn embed(store: EmbeddedStore, token: &str) -> Outcome<Server> {
         return Err("a store in PostgreSQL is reached through a replica; give --server".into());
     }
     settings.store = folder;
+    log_only_migrations();
     Ok(Server::with_settings(settings, true).await?)
 }
 
@@ -133,6 +139,10 @@ async fn embed(store: EmbeddedStore, token: &str) -> Outcome<Server> {
 type Command<'a> = Box<dyn FnOnce(Vec<Connection>) -> LocalBoxFuture<'a, Outcome> + 'a>;
 
 impl ConnectionFlags {
+    pub fn embeds_a_server(&self) -> bool {
+        self.server.is_empty()
+    }
+
     /// Runs `command` until it ends or a signal comes, and then stops any embedded server.
     pub async fn with(
         &self,
@@ -190,8 +200,17 @@ impl ConnectionFlags {
             None => format!("{}://{address}", if has_certificates { "https" } else { "http" }),
         };
         let bad = |error| format!("--server {address}: {}", causes(&error));
-        let endpoint = Endpoint::from_shared(url.clone()).map_err(bad)?;
-        if !url.starts_with("https:") {
+        let endpoint = Endpoint::from_shared(url).map_err(bad)?;
+        if endpoint.uri().scheme_str() != Some("https") {
+            let has_token = self.token.is_some() || self.token_file.is_some();
+            if has_token && !self.allow_plaintext && !endpoint.uri().host().is_some_and(is_loopback)
+            {
+                return Err(format!(
+                    "--server {address}: the token would cross the network in the clear; use \
+                     https://, or give --allow-plaintext if the network is private"
+                )
+                .into());
+            }
             return Ok(endpoint);
         }
         let mut tls = match &self.ca_cert {

@@ -6,7 +6,6 @@ mod board;
 mod caller;
 mod choice;
 mod connection;
-mod draft;
 mod failure;
 mod feed;
 mod identify;

@@ -1,6 +1,6 @@
 //! Frames and messages on standard output, as text or as JSON.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::Once;
 
 use clap::Args;
@@ -61,6 +61,14 @@ pub fn json(name: &str, message: &impl Message) -> Outcome<String> {
 
 pub fn line(text: &str) -> Outcome {
     Ok(writeln!(io::stdout(), "{}", printable(text))?)
+}
+
+/// Output for programs, which is left exactly as it is unless it goes to a terminal.
+pub fn data(bytes: &[u8]) -> Outcome {
+    match io::stdout().is_terminal() {
+        true => line(String::from_utf8_lossy(bytes).trim_end()),
+        false => Ok(io::stdout().write_all(bytes)?),
+    }
 }
 
 /// Whether the cell in this column and row of a bitmap is alive.

@@ -7,13 +7,13 @@ use clap::Args;
 
 use super::board::{BoardFlags, Input};
 use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
-use super::draft::Draft;
 use super::failure::in_file;
 use super::feed::{Subject, numbers_only};
 use super::output::{Animation, Canvas, Credits, Format, ImageFlags, Output, Snapshot};
 use super::passes::Passes;
 use super::print::{PrintFlags, rate};
 use super::{Failure, Outcome, viewer};
+use crate::files;
 use crate::proto::{Encoding, Frame, Rect, SimulateRequest};
 
 const EXAMPLES: &str = "\
@@ -125,11 +125,9 @@ impl Run {
         }
 
         let passes = Passes { connection, request, info, start };
-        // With a picture, --viewport says what to draw, and does not ask for printed frames.
-        let is_picture =
-            output.as_ref().is_some_and(|output| !matches!(output.format, Format::Text(_)));
-        let prints =
-            !saves || if is_picture { self.print.has_format() } else { self.print.are_given() };
+        // With --output, --viewport says what to save, and does not ask for printed frames.
+        let prints = !saves
+            || if output.is_some() { self.print.has_format() } else { self.print.are_given() };
         let mut last = passes.request.end_generation.filter(|_| !self.until_settled);
         if prints {
             last = unless_pipe_closed(self.print_frames(&passes).await)?.or(last);
@@ -141,7 +139,7 @@ impl Run {
         let contents = match output.format {
             Format::Gif => self.animate(&passes).await?,
             format => {
-                let credits = Credits::of(input.file(), passes.info.format());
+                let credits = Credits::of(&input.file(), passes.info.format());
                 self.last_board(&passes, format, last, &credits).await?
             }
         };
@@ -172,8 +170,8 @@ impl Run {
         let Some(path) = self.populations_file() else {
             return write(&mut std::io::stdout()).await;
         };
-        let mut draft = Draft::of(path).map_err(|error| in_file(path, error))?;
-        let last = write(draft.file()).await?;
+        let mut draft = files::draft(path).map_err(|error| in_file(path, error))?;
+        let last = write(&mut draft).await?;
         draft.commit().map(|()| last).map_err(|error| in_file(path, error))
     }
 

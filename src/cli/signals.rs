@@ -7,8 +7,6 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::draft;
-
 pub const INTERRUPTED: u8 = 130;
 
 /// How long a command has to notice a signal by itself.
@@ -54,7 +52,7 @@ pub async fn unless_stopped<T>(work: impl Future<Output = T>) -> io::Result<Opti
         signals.next().await;
         stop.cancel();
         tokio::time::sleep(GRACE).await;
-        draft::abandon_all_and_exit(INTERRUPTED.into());
+        std::process::exit(INTERRUPTED.into());
     }));
     Ok(stopped.run_until_cancelled(work).await)
 }

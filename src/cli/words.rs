@@ -47,3 +47,18 @@ pub fn describe_end(end: &End) -> Option<String> {
         (end.reason() == EndReason::SessionDeleted).then(|| "The session was deleted.".into());
     end.fate.as_ref().map(describe_fate).or(deleted)
 }
+
+/// The text as one word of a shell's command line, with no control character in it.
+pub fn shell_word(text: &str) -> String {
+    if !text.contains(char::is_control) {
+        return format!("'{}'", text.replace('\'', r"'\''"));
+    }
+    let escape = |character: char| match character {
+        '\'' | '\\' => format!("\\{character}"),
+        _ if character.is_control() => {
+            character.to_string().bytes().map(|byte| format!("\\x{byte:02x}")).collect()
+        }
+        _ => character.into(),
+    };
+    format!("$'{}'", text.chars().map(escape).collect::<String>())
+}

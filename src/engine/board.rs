@@ -5,7 +5,7 @@ use super::hashlife::{Tree, TreeBuilder};
 use super::kernel::Stepper;
 use super::plane::{self, Plane};
 use super::scan::Scanner;
-use super::{Drawing, Kernel, Rect, Rule, Shape, Sink, Word, mix, tube};
+use super::{Drawing, Join, Kernel, Rect, Rule, Shape, Sink, Word, mix, tube};
 use crate::error::{Reason, Result};
 use crate::work::{Account, Halt, Host, Metered, Pulse};
 
@@ -45,17 +45,20 @@ enum Cells {
 
 impl Board {
     pub fn empty(setup: Setup, generation: u64, host: &dyn Host) -> Result<Self> {
-        Self::with_stepper(Stepper::new(&setup.rule, setup.kernel), setup, generation, host)
+        let stepper = match setup.shape.size() {
+            Some(_) => Stepper::for_true_states(&setup.rule, setup.kernel),
+            None => Stepper::new(&setup.rule, setup.kernel),
+        };
+        Self::with_stepper(stepper, setup, generation, host)
     }
 
-    /// An empty board with this one's rule, which is quicker than compiling that again.
-    pub(super) fn sibling(&self, shape: Shape, generation: u64, host: &dyn Host) -> Result<Self> {
-        Self::with_stepper(
-            self.stepper.clone(),
-            Setup { shape, ..self.setup.clone() },
-            generation,
-            host,
-        )
+    /// An empty plane with this board's rule, which it does not compile again unless it must.
+    pub(super) fn empty_plane(&self, generation: u64, host: &dyn Host) -> Result<Self> {
+        let setup = Setup { shape: Shape::PLANE, ..self.setup.clone() };
+        match self.stepper.has_b0 {
+            true => Self::empty(setup, generation, host),
+            false => Self::with_stepper(self.stepper.clone(), setup, generation, host),
+        }
     }
 
     fn with_stepper(
@@ -65,9 +68,7 @@ impl Board {
         host: &dyn Host,
     ) -> Result<Self> {
         let cells = match setup.shape.size() {
-            Some(size) => Cells::Finite(
-                Dense::new(size, setup.shape, stepper.clone(), &setup.account, host)?.into(),
-            ),
+            Some(size) => Cells::Finite(Dense::new(size, &setup, stepper.clone(), host)?.into()),
             None => Cells::Infinite(Plane::new(stepper.clone(), &setup.account).into()),
         };
         Ok(Self { cells, generation: check_generation(generation.into())?, setup, stepper })
@@ -164,9 +165,65 @@ impl Board {
         self.setup.rule.is_background_alive(self.generation)
     }
 
+    /// Whether the cells that it holds are the dead ones, as on the plane when the background lives.
+    pub fn holds_dead_cells(&self) -> bool {
+        self.is_background_alive() && !self.stepper.has_b0
+    }
+
+    /// Whether it holds no cell, and never will.
+    pub(super) fn is_extinct(&self) -> bool {
+        self.population() == 0 && !self.stepper.has_b0
+    }
+
+    /// Whether it holds true states that are not the cells which differ from the background.
+    pub fn hides_background(&self) -> bool {
+        self.is_background_alive() && self.stepper.has_b0
+    }
+
+    /// Converts between true states and the cells that differ from the background, either way. That
+    /// changes only a finite board whose background is alive.
+    pub fn xor_background(&mut self, host: &dyn Host) -> Result<()> {
+        match (self.hides_background(), &mut self.cells) {
+            (true, Cells::Finite(dense)) => dense.invert(host),
+            _ => Ok(()),
+        }
+    }
+
+    /// A copy that holds the cells which differ from the background, as the plane does. None if
+    /// this board holds those already. Dead edges become edges that show the background.
+    pub fn relative_to_background(
+        &self,
+        account: &Account,
+        host: &dyn Host,
+    ) -> Result<Option<Self>> {
+        if !self.stepper.has_b0 {
+            return Ok(None);
+        }
+        let mut copy = self.copy_to(account, host)?;
+        copy.xor_background(host)?;
+        copy.stepper = Stepper::new(&self.setup.rule, self.setup.kernel);
+        if let Cells::Finite(dense) = copy.cells {
+            copy.cells = Cells::Finite(dense.with_stepper(copy.stepper.clone()).into());
+        }
+        Ok(Some(copy))
+    }
+
+    /// Whether the background is alive, if the board's future depends on that.
+    fn background_in_play(&self) -> bool {
+        self.holds_dead_cells()
+            || (self.setup.shape.x.join == Join::Background && self.is_background_alive())
+    }
+
     /// Whether one step, or one copy, is sure to take well under a millisecond.
     pub fn is_small(&self) -> bool {
         self.words() <= SMALL_BOARD_WORDS
+    }
+
+    /// Roughly what a step costs, in units of what Life takes for one word: a few nanoseconds on
+    /// a slow processor.
+    pub fn step_cost(&self) -> u64 {
+        const OVERHEAD: u64 = 128;
+        self.words().saturating_mul(self.stepper.slowness()).saturating_add(OVERHEAD)
     }
 
     /// How many words a scan of the whole board goes through at worst.
@@ -252,7 +309,8 @@ impl Board {
     pub fn clear(&mut self, host: &dyn Host) -> Result<()> {
         // The old cells go first, so that there need not be room for both.
         self.cells = Cells::Infinite(Plane::new(self.stepper.clone(), &self.setup.account).into());
-        *self = self.sibling(self.setup.shape, self.generation, host)?;
+        *self =
+            Self::with_stepper(self.stepper.clone(), self.setup.clone(), self.generation, host)?;
         Ok(())
     }
 
@@ -321,7 +379,7 @@ impl Board {
 
     /// A hash that is equal for boards that [`Self::shift_from`] would match.
     pub(super) fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {
-        let (shape, phase) = (self.setup.shape, self.stepper.phase(self.generation) as u64);
+        let (shape, phase) = (self.setup.shape, u64::from(self.background_in_play()));
         Ok(phase
             ^ match &mut self.cells {
                 Cells::Finite(dense) => dense.fingerprint(host)?,
@@ -341,7 +399,7 @@ impl Board {
     /// background. They must not have moved along an axis that ends.
     pub(super) fn shift_from(&self, earlier: &Self, host: &dyn Host) -> Result<Option<(i64, i64)>> {
         if self.population() != earlier.population()
-            || self.is_background_alive() != earlier.is_background_alive()
+            || self.background_in_play() != earlier.background_in_play()
         {
             return Ok(None);
         }

@@ -27,6 +27,10 @@ pub struct Size {
 }
 
 impl Size {
+    pub fn area(self) -> u64 {
+        u64::from(self.width) * u64::from(self.height)
+    }
+
     pub fn rect(self) -> Rect {
         let (right, bottom) = (i64::from(self.width) - 1, i64::from(self.height) - 1);
         Rect { left: 0, top: 0, right, bottom }

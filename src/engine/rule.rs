@@ -1,8 +1,9 @@
 //! A rule is a table: for each block of nine cells, whether the middle one lives on.
 //! `pattern::rule_string` reads and writes its spellings.
 //!
-//! Under a rule with B0, empty space comes alive. As in Golly, a board then holds the cells that
-//! differ from the *background*, so that to the engines empty space always stays empty.
+//! Under a rule with B0, empty space comes alive. Its state is the *background*. An endless board
+//! then holds the cells that differ from the background, as in Golly, so that they stay finite in
+//! number. A finite board holds the true states.
 
 use super::arrangements::{Arrangements, Neighbourhood, images};
 
@@ -42,8 +43,13 @@ impl Rule {
             .all(|set| set.rings().flat_map(images).all(|ring| set.contains(ring)))
     }
 
+    /// Whether a dead cell with no live neighbours is born.
+    pub fn has_b0(&self) -> bool {
+        self.birth.contains(0)
+    }
+
     pub fn is_background_alive(&self, generation: u64) -> bool {
-        self.birth.contains(0) && (self.survival.contains(u8::MAX) || generation % 2 == 1)
+        self.has_b0() && (self.survival.contains(u8::MAX) || generation % 2 == 1)
     }
 
     /// 2 if the background blinks, and else 1. It divides every period.
@@ -51,9 +57,10 @@ impl Rule {
         1 + u64::from(self.is_background_alive(0) != self.is_background_alive(1))
     }
 
-    /// The table for the step from `generation`, on cells as a board holds them. It has no B0.
+    /// The table for the step from `generation`, on cells that differ from the background. It has
+    /// no B0.
     pub fn step_from(&self, generation: u64) -> Self {
-        if !self.birth.contains(0) {
+        if !self.has_b0() {
             return *self;
         }
         let [before, after] = [0, 1].map(|later| self.is_background_alive(generation % 2 + later));

@@ -1,6 +1,6 @@
 //! The grid that cells live on: how long each axis is, and how its two ends are joined.
 
-use super::{Rect, Size};
+use super::{Rect, Rule, Size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
@@ -21,6 +21,8 @@ pub struct Axis {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Join {
     Dead,
+    /// Empty space, which under a rule with B0 may be alive. See [`Shape::as_in_golly`].
+    Background,
     /// The other end. What leaves by the far end comes back `shift` further along the edge.
     Wrapped {
         shift: i64,
@@ -51,7 +53,7 @@ impl Axis {
         let (laps, inside) = (along.div_euclid(length), along.rem_euclid(length));
         let breadth = other.length.map_or(0, i64::from);
         match self.join {
-            Join::Dead => None,
+            Join::Dead | Join::Background => None,
             Join::Wrapped { shift: 0 } => Some((inside, aside)),
             Join::Wrapped { shift } => {
                 let moved = i128::from(aside) + i128::from(laps) * i128::from(shift);
@@ -81,6 +83,20 @@ impl Shape {
 
     pub fn torus(size: Size) -> Self {
         Self::finite(size, [Join::PLAIN; 2])
+    }
+
+    /// What Golly means by this grid. Beyond the edges of its bounded board lies the background,
+    /// which differs from dead cells only under B0.
+    pub fn as_in_golly(self, rule: &Rule) -> Self {
+        match self.size() {
+            Some(size) if !self.has_golly_form(rule) => Self::finite(size, [Join::Background; 2]),
+            _ => self,
+        }
+    }
+
+    /// False for a finite board with dead edges under B0, which Golly's files cannot describe.
+    pub fn has_golly_form(self, rule: &Rule) -> bool {
+        !(rule.has_b0() && self.size().is_some() && self.x.join == Join::Dead)
     }
 
     /// None unless both axes end.

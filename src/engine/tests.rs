@@ -53,10 +53,12 @@ proptest! {
         let width = if kind == 9 { height } else { width };
         let (start, (name, edges)) = (soup(width, height, seed), grid(kind, width, height, shift));
         let shape = parse_grid(&name).unwrap();
+        let shape = if seed % 3 == 0 { shape.as_in_golly(&rule) } else { shape };
         let mut reference = Reference::with_edges(width, height, edges, &start);
         let mut expected = Vec::new();
         for generation in 0..3 + unseen {
-            follow(&mut reference, &rule, generation);
+            reference.is_outside_alive = shape.x.join == Join::Background && rule.is_background_alive(generation);
+            reference.step_by(|alive, ring| rule.lives_on(alive, ring));
             expected.push(reference.live());
         }
         for kernel in kernels() {
@@ -67,6 +69,10 @@ proptest! {
             }
             board.advance(unseen, &Threads(threads)).unwrap();
             assert_holds(&board, &reference.live());
+            if let Some(relative) = board.relative_to_background(&account(1 << 30), &Alone).unwrap() {
+                let background = board.is_background_alive();
+                assert_holds(&relative, &reference.in_state(!background));
+            }
         }
     }
 

@@ -58,7 +58,7 @@ impl Input {
             self.call.request_memory().shrink_to(0);
         }
         let setup = board.setup();
-        let view = self.view.resolve(reading.kind, setup.shape)?;
+        let view = self.view.resolve(reading.kind, setup.shape, &setup.rule)?;
         let info = reply::info(setup.shape, &setup.rule, view.encoding);
         let format = reply::format(reading.format).into();
         Ok((board, view, BoardInfo { format, warnings: reading.warnings, ..info }))

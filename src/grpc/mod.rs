@@ -19,7 +19,6 @@ pub use forward::{Forwarder, vouched};
 pub use health::Health;
 pub use life::{DEFAULT_ANALYSIS_GENERATIONS, Life};
 pub use method::{Method, Service};
-pub use session_request::MAX_STAMPS;
 pub use sessions::SessionCalls;
 pub use status::code_name;
 pub use windows::with_safe_windows;

@@ -36,7 +36,7 @@ pub fn info(shape: Shape, rule: &Rule, encoding: Encoding) -> proto::BoardInfo {
         } else {
             rule.to_string()
         },
-        grid: spell_grid(shape),
+        grid: if shape.has_golly_form(rule) { spell_grid(shape) } else { String::new() },
         encoding: encoding.into(),
         ..Default::default()
     }
@@ -115,7 +115,9 @@ fn session_error(Fault { reason, message }: Fault) -> proto::SessionError {
     proto::SessionError { reason, message }
 }
 
-pub fn session(status: Status, encoding: Encoding) -> proto::Session {
+/// Without an `encoding`, it names the one that a view would get by default.
+pub fn session(status: Status, encoding: Option<Encoding>) -> proto::Session {
+    let encoding = encoding.unwrap_or(Encoding::for_any_board(status.shape, &status.rule));
     let created = SystemTime::UNIX_EPOCH + Duration::from_micros(status.created_microseconds);
     let sharing = match status.settings.sharing {
         Sharing::Private => proto::Sharing::Private,
@@ -143,12 +145,13 @@ pub fn session(status: Status, encoding: Encoding) -> proto::Session {
         sharing: sharing.into(),
         when_settled: when_settled.into(),
         open_to_members: status.creator.is_none(),
+        soup_density: status.soup_density,
     }
 }
 
 pub fn listing(listing: Listing) -> proto::Session {
     match listing {
-        Listing::Whole(status) => session(*status, Encoding::Rle),
+        Listing::Whole(status) => session(*status, None),
         Listing::Damaged { id, uid, fault } => proto::Session {
             session_id: id,
             uid,

@@ -79,12 +79,20 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
 }
 
 pub fn soup(proto::Soup { width, height, seed, density }: proto::Soup) -> Soup {
-    Soup { size: Size { width, height }, seed, density: density.unwrap_or(0.5) }
+    Soup { size: Size { width, height }, seed, density: density.unwrap_or(Soup::DEFAULT_DENSITY) }
 }
 
 pub fn view(view: Option<proto::View>) -> Result<ViewSpec> {
-    let proto::View { encoding, viewport, zoom, deltas, allow_parts, bounds, checksum } =
-        view.unwrap_or_default();
+    let proto::View {
+        encoding,
+        viewport,
+        zoom,
+        deltas,
+        allow_parts,
+        bounds,
+        checksum,
+        relative_to_background,
+    } = view.unwrap_or_default();
     let encoding = match known("view.encoding", encoding)? {
         proto::Encoding::Unspecified => None,
         proto::Encoding::Grid => Some(Encoding::Grid),
@@ -97,7 +105,17 @@ pub fn view(view: Option<proto::View>) -> Result<ViewSpec> {
     };
     let viewport =
         viewport.map(rect).transpose().map_err(|error| error.in_field("view.viewport"))?;
-    ViewSpec { encoding, viewport, zoom, deltas, allow_parts, bounds, checksum }.check()
+    ViewSpec {
+        encoding,
+        viewport,
+        zoom,
+        deltas,
+        allow_parts,
+        bounds,
+        checksum,
+        relative_to_background,
+    }
+    .check()
 }
 
 /// For a reply that is one message.

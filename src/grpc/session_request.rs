@@ -12,7 +12,7 @@ use crate::session::{
     Backup, EditSpec, NewSession, Position, Sharing, StampSpec, Target, Ticket, Update, WhenSettled,
 };
 
-pub const MAX_STAMPS: usize = 10_000;
+const MAX_STAMPS: usize = 10_000;
 const MAX_REQUEST_ID_BYTES: usize = 128;
 const MAX_UID_BYTES: usize = 128;
 const PAGE_TOKEN_PREFIX: &str = "from.";
@@ -54,6 +54,9 @@ pub fn import(call: &Call, message: proto::ImportSessionRequest) -> Result<(NewS
     if session.uid.len() > MAX_UID_BYTES {
         return Err(Error::invalid("session.uid", "it is not one that an export gave"));
     }
+    if session.soup_density.is_some_and(|density| !(0.0..=1.0).contains(&density)) {
+        return Err(Error::invalid("session.soup_density", "it is not from 0 to 1"));
+    }
     let proto::BoardInfo { topology, width, height, rule, .. } =
         session.info.ok_or_else(|| Error::invalid("session.info", "it is required"))?;
     let is_unnamed = session.creator.is_empty() && !session.open_to_members;
@@ -80,7 +83,16 @@ pub fn import(call: &Call, message: proto::ImportSessionRequest) -> Result<(NewS
     if is_unnamed {
         new.creator = Some("".into());
     }
-    Ok((new, Backup { uid: session.uid, revision, cells: message.cells.into() }))
+    Ok((
+        new,
+        Backup {
+            uid: session.uid,
+            revision,
+            soup_density: session.soup_density,
+            cells: message.cells,
+            replaces: message.replace,
+        },
+    ))
 }
 
 pub fn update(message: &proto::UpdateSessionRequest) -> Result<Update> {
@@ -101,6 +113,11 @@ pub fn update(message: &proto::UpdateSessionRequest) -> Result<Update> {
 }
 
 pub fn edit(message: proto::EditSessionRequest) -> Result<EditSpec> {
+    if message.stamps.len() > MAX_STAMPS {
+        let count = message.stamps.len();
+        let cause = format!("there are {count}, and an edit takes at most {MAX_STAMPS}");
+        return Err(Error::invalid("stamps", cause));
+    }
     let lists = |points: Option<proto::Points>| {
         points.map(|points| (points.x, points.y)).unwrap_or_default()
     };
@@ -113,6 +130,7 @@ pub fn edit(message: proto::EditSessionRequest) -> Result<EditSpec> {
         soup: message.soup.map(soup),
         set: lists(message.set_cells),
         stamps: stamps.collect::<Result<_>>()?,
+        relative_to_background: message.relative_to_background,
         expected_generation: message.expected_generation,
         expected_revision: message.expected_revision,
     })
@@ -134,9 +152,13 @@ fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
         FlipDiagonal => (true, false, false),
         FlipAntidiagonal => (true, true, true),
     };
+    if !message.pattern.is_empty() && !message.file.is_empty() {
+        let field = if index.is_some() { "stamps.file" } else { "stamp.file" };
+        return Err(Error::invalid(field, "give a pattern or a file, not both"));
+    }
     Ok(StampSpec {
         index,
-        pattern: message.pattern,
+        file: if message.file.is_empty() { message.pattern.into() } else { message.file },
         format: format(format_field, message.format)?,
         corner: (message.x, message.y),
         orientation: Orientation { swaps_axes, negates_x, negates_y },

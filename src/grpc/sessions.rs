@@ -19,7 +19,6 @@ use crate::session::{
     Action, News, Refusal, Sessions, Status as SessionStatus, Watcher, failing_over,
 };
 use crate::simulation::outbox::{self, Message};
-use crate::view::Encoding;
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 1000;
@@ -40,13 +39,19 @@ impl Header for News {
     const URGENT: bool = true;
 
     fn response(Message { header, frames, end }: Message<Self, Frame>) -> Self::Response {
-        let session = header.map(|News(status, encoding)| reply::session(status, encoding));
+        let session = header.map(|News(status, encoding)| reply::session(status, Some(encoding)));
         WatchSessionResponse { session, frames, end: end.map(reply::end) }
     }
 }
 
 fn session(status: SessionStatus) -> Option<Session> {
-    Some(reply::session(status, Encoding::Rle))
+    Some(reply::session(status, None))
+}
+
+fn session_with_warnings((status, warnings): (SessionStatus, Vec<String>)) -> Option<Session> {
+    let mut session = reply::session(status, None);
+    session.info.get_or_insert_default().warnings = warnings;
+    Some(session)
 }
 
 impl SessionCalls {
@@ -116,11 +121,9 @@ impl SessionService for SessionCalls {
     ) -> Answer<CreateSessionResponse> {
         let (call, message) = (Call::of(&request), request.into_inner());
         let new = session_request::new_session(&call, message)?;
-        let (status, warnings) =
+        let created =
             call.limit_unary(self.sessions.create(new, &call.requester, &call.work)).await?;
-        let mut session = reply::session(status, Encoding::Rle);
-        session.info.get_or_insert_default().warnings = warnings;
-        Ok(Response::new(CreateSessionResponse { session: Some(session) }))
+        Ok(Response::new(CreateSessionResponse { session: session_with_warnings(created) }))
     }
 
     async fn get_session(&self, request: Request<GetSessionRequest>) -> Answer<GetSessionResponse> {
@@ -134,7 +137,7 @@ impl SessionService for SessionCalls {
             };
             let (status, view, batch) = self.sessions.look(&target, view, &call.work).await?;
             Ok(GetSessionResponse {
-                session: Some(reply::session(status, view.encoding)),
+                session: Some(reply::session(status, Some(view.encoding))),
                 frame: batch.parts.first().cloned().map(reply::frame),
             })
         };
@@ -202,7 +205,8 @@ impl SessionService for SessionCalls {
         let ticket = session_request::ticket(&call, "edit", &message.request_id, &message)?;
         let spec = session_request::edit(message)?;
         let local = self.sessions.edit(target, spec, ticket, (&call.work, call.may_be_light()));
-        let local = local.map_ok(|status| EditSessionResponse { session: session(status) });
+        let local =
+            local.map_ok(|edited| EditSessionResponse { session: session_with_warnings(edited) });
         let forward = async |mut owner: Client, request| owner.edit_session(request).await;
         self.route(request, local, forward).await
     }
@@ -214,8 +218,8 @@ impl SessionService for SessionCalls {
         let (call, message) = (Call::of(&request), request.get_ref());
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
         let forward = async |mut owner: Client, request| owner.delete_session(request).await;
-        let local = self.sessions.perform(&target, Action::Delete);
-        self.route(request, local.map_ok(|()| DeleteSessionResponse {}), forward).await
+        let local = self.sessions.perform(&target, |reply| Action::Remove(None, reply));
+        self.route(request, local.map_ok(|_| DeleteSessionResponse {}), forward).await
     }
 
     async fn export_session(
@@ -232,11 +236,16 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<ImportSessionRequest>,
     ) -> Answer<ImportSessionResponse> {
-        let (call, message) = (Call::of(&request), request.into_inner());
+        let (call, message) = (Call::of(&request), request.get_ref().clone());
         let (new, backup) = session_request::import(&call, message)?;
-        let importing = self.sessions.import(new, backup, &call.requester, &call.work);
-        let (status, already_imported) = call.limit_unary(importing).await?;
-        Ok(Response::new(ImportSessionResponse { session: session(status), already_imported }))
+        let local = self.sessions.import(new, backup, &call.requester, &call.work).map_ok(
+            |(status, already_imported)| ImportSessionResponse {
+                session: session(status),
+                already_imported,
+            },
+        );
+        let forward = async |mut owner: Client, request| owner.import_session(request).await;
+        self.route(request, local, forward).await
     }
 
     async fn watch_session(

@@ -91,7 +91,7 @@ pub fn spell(shape: Shape) -> String {
         (Join::Folded, _) => return format!("S{}", x.length.unwrap_or(0)),
         (Join::Twisted { .. }, Join::Twisted { .. }) => 'C',
         (Join::Twisted { .. }, _) | (_, Join::Twisted { .. }) => 'K',
-        (Join::Dead, Join::Dead) => 'P',
+        (Join::Dead, Join::Dead) | (Join::Background, _) => 'P',
         _ => 'T',
     };
     let side = |axis: Axis, edges: Join| {

@@ -86,6 +86,15 @@ impl From<Kind> for Reading {
     }
 }
 
+/// A pattern to draw on a board that exists already.
+pub struct Stamp {
+    /// Wherever its file puts them.
+    pub cells: Drawing,
+    /// Whether the cells are to differ from the background, instead of being alive.
+    pub is_relative_to_background: bool,
+    pub warnings: Vec<String>,
+}
+
 pub struct Loader<'a> {
     pub kernel: Kernel,
     /// The board's own. Parsing uses a sibling.
@@ -133,7 +142,7 @@ impl BoardSpec {
         if let Some(file) = file.filter(|_| suffix.is_none() && !fields_suffice) {
             suffix = file.grid.clone()?;
         }
-        let shape = self.shape(suffix, extent)?;
+        let shape = self.shape(&rule, suffix, extent)?;
         Ok(Setup { shape, rule, kernel: loader.kernel, account: loader.account.clone() })
     }
 
@@ -160,7 +169,7 @@ impl BoardSpec {
         parse_grid(&spelled).map_err(|error| error.in_field("board.width"))
     }
 
-    fn shape(&self, suffix: Option<Shape>, extent: Option<Extent>) -> Result<Shape> {
+    fn shape(&self, rule: &Rule, suffix: Option<Shape>, extent: Option<Extent>) -> Result<Shape> {
         let suffix_is_finite = suffix.is_some_and(|grid| grid != Shape::PLANE);
         let topology = self.topology.unwrap_or(match suffix {
             _ if suffix_is_finite => Topology::Other,
@@ -170,7 +179,7 @@ impl BoardSpec {
         let shape = match topology {
             Topology::Bounded => Shape::bounded,
             Topology::Torus => Shape::torus,
-            Topology::Other => return self.resized(suffix),
+            Topology::Other => return Ok(self.resized(suffix)?.as_in_golly(rule)),
             Topology::Infinite if self.size.is_none() => return Ok(Shape::PLANE),
             Topology::Infinite => {
                 return Err(Error::invalid(
@@ -206,17 +215,26 @@ impl Loader<'_> {
         self.load_source(spec).map_err(|error| error.in_field(spec.source.field()))
     }
 
-    /// A pattern's live cells, wherever its file puts them.
-    pub fn drawing(&self, text: &str, format: Option<Format>) -> Result<Drawing> {
-        match self.read(text.as_bytes(), format)?.content {
-            Content::Drawing(drawing) => Ok(drawing),
+    /// Reads a pattern that is to be drawn on a board under `rule`.
+    pub fn stamp(&self, file: &[u8], format: Option<Format>, rule: &Rule) -> Result<Stamp> {
+        let Pattern { content, rule: own_rule, format, mut warnings, .. } =
+            self.read(file, format)?;
+        let advice = match own_rule.map(|own| own.rule) {
+            Some(Ok(own)) if own != *rule => Some(format!("the pattern is for the rule {own}")),
+            Some(Err(error)) => Some(format!("the pattern is for another rule ({error})")),
+            _ => None,
+        };
+        warnings.extend(advice.map(|advice| format!("{advice}, but will run under {rule}")));
+        let cells = match content {
+            Content::Drawing(drawing) => drawing,
             Content::Tree(tree) => {
                 let cells = self.plant(*tree, Rule::life(), 0)?;
                 let mut drawing = Drawing::new(&self.account.sibling());
                 cells.scan(Rect::PLANE, 0, self.host, &mut |word| drawing.word(word))?;
-                Ok(drawing)
+                drawing
             }
-        }
+        };
+        Ok(Stamp { cells, is_relative_to_background: format.is_relative_to_background(), warnings })
     }
 
     fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
@@ -237,12 +255,7 @@ impl Loader<'_> {
                 Ok((empty(None)?, Kind::Other.into()))
             }
             Source::Text(text) => self.load_pattern(spec, self.read(text.as_bytes(), spec.format)?),
-            Source::File(bytes) => {
-                let unpacked = gunzip(bytes, self.max_request_bytes, &scratch, host)?;
-                let pattern = self.read(unpacked.as_deref().unwrap_or(bytes), spec.format)?;
-                drop(unpacked);
-                self.load_pattern(spec, pattern)
-            }
+            Source::File(bytes) => self.load_pattern(spec, self.read(bytes, spec.format)?),
             Source::Grid { corner, rows } => {
                 let (drawing, width) = draw_grid(*corner, rows, &scratch, host)?;
                 let setup =
@@ -290,7 +303,9 @@ impl Loader<'_> {
 
     fn read(&self, bytes: &[u8], format: Option<Format>) -> Result<Pattern> {
         let (scratch, account, host) = (&self.account.sibling(), self.account, self.host);
-        Reader { text: "", lines_before: 0, format, scratch, account, host }.read_file(bytes)
+        let unpacked = gunzip(bytes, self.max_request_bytes, scratch, host)?;
+        let reader = Reader { text: "", lines_before: 0, format, scratch, account, host };
+        reader.read_file(unpacked.as_deref().unwrap_or(bytes))
     }
 
     fn load_pattern(&self, spec: &BoardSpec, pattern: Pattern) -> Result<(Board, Reading)> {
@@ -304,7 +319,7 @@ impl Loader<'_> {
         } else {
             Kind::Other
         };
-        let board = match content {
+        let mut board = match content {
             Content::Drawing(mut drawing) => {
                 drawing.shift(dx.into(), dy.into())?;
                 self.painted(spec, setup, generation, &drawing)?
@@ -324,6 +339,9 @@ impl Loader<'_> {
                 board
             }
         };
+        if format.is_relative_to_background() {
+            board.xor_background(self.host)?;
+        }
         Ok((board, Reading { kind, format: Some(format), warnings }))
     }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::rule::{FileRule, spell};
+use super::rule::{FileRule, in_golly_form, spell};
 use super::text::Line;
 use super::{Content, Format, Pattern, Placement, Reader, TextSink, golly_origin};
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
@@ -142,6 +142,8 @@ pub fn write(
     host: &dyn Host,
     out: TextSink,
 ) -> Result<()> {
+    let converted = in_golly_form(board, host)?;
+    let board = converted.as_ref().unwrap_or(board);
     let setup = board.setup();
     let origin = golly_origin(setup.shape);
     let mut tree = board.to_tree(area, (-origin.0, -origin.1), scratch, host)?;

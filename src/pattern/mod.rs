@@ -33,11 +33,11 @@ use crate::error::{Error, Reason, Result};
 use crate::work::{Account, Host};
 pub use grid_string::spell as spell_grid;
 pub use hash_soup::Symmetry;
-pub use load::{BoardSpec, Kind, Loader, Reading, Source, Topology};
+pub use load::{BoardSpec, Kind, Loader, Reading, Source, Stamp, Topology};
 pub use named::{named_pattern, object_name};
 pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;
-pub use rule::{parse_grid, parse_rule, spell};
+pub use rule::{check_golly_form, parse_grid, parse_rule, spell};
 use text::{Line, Lines};
 
 /// The text chunk in which our PNG files say how many pixels wide a cell is.
@@ -58,6 +58,14 @@ pub enum Format {
     Coordinates,
     Pbm,
     Png,
+}
+
+impl Format {
+    /// Whether its cells are those that differ from the background, as in Golly, even on a finite
+    /// board.
+    fn is_relative_to_background(self) -> bool {
+        matches!(self, Self::Rle | Self::Macrocell | Self::Apgcode)
+    }
 }
 
 /// What a file says.

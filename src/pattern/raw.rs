@@ -103,6 +103,8 @@ pub struct Soup {
 }
 
 impl Soup {
+    pub const DEFAULT_DENSITY: f64 = 0.5;
+
     /// `fields` are what the request calls the soup and its density.
     pub fn check(&self, fields: [&'static str; 2]) -> Result<()> {
         if self.size.width == 0 || self.size.height == 0 {
@@ -117,7 +119,7 @@ impl Soup {
     /// Even a thin soup takes time for every cell, so its area is held to the board's limit.
     pub fn check_fits(&self, shape: Shape, account: &Account) -> Result<()> {
         let bits_a_cell = if shape.size().is_some() { 1 } else { 3 };
-        let bytes = u64::from(self.size.width) * u64::from(self.size.height) / 8 * bits_a_cell;
+        let bytes = self.size.area() / 8 * bits_a_cell;
         if bytes > account.limit() { Err(account.exceeded(bytes).into()) } else { Ok(()) }
     }
 
@@ -127,7 +129,7 @@ impl Soup {
     }
 
     fn words(&self, kernel: Kernel, host: &dyn Host, sink: Sink) -> Result<()> {
-        let area = u64::from(self.size.width) * u64::from(self.size.height);
+        let area = self.size.area();
         let mut cells = RandomCells::new(self.seed, self.density, area, kernel);
         for y in 0..self.size.height {
             for x in (0..self.size.width).step_by(64) {

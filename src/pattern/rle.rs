@@ -1,7 +1,7 @@
 //! Run-length encoding, with Golly's extensions for position and generation.
 
 use super::rle_header::Preamble;
-use super::rule::{FileRule, spell};
+use super::rule::{FileRule, in_golly_form, spell};
 use super::text::Line;
 use super::wrapping::is_title;
 use super::{Format, Pattern, Placement, Reader, TextSink, golly_origin};
@@ -214,6 +214,8 @@ impl Pen<'_> {
 
 /// Writes the cells in `area` so that the text alone restores them, here and in Golly.
 pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Result<()> {
+    let converted = in_golly_form(board, host)?;
+    let board = converted.as_ref().unwrap_or(board);
     let mut bounds = board.bounds(host)?;
     if bounds.is_some_and(|bounds| !area.contains(bounds)) {
         bounds = None;

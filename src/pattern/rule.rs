@@ -2,8 +2,9 @@
 
 use super::text::Line;
 use super::{grid_string, rule_string};
-use crate::engine::{Rule, Shape};
+use crate::engine::{Board, Rule, Setup, Shape};
 use crate::error::{Error, Reason, Result, quote};
+use crate::work::Host;
 
 /// Rules that add coloured marks to a two-state rule, and their highest states.
 const MARKED_FAMILIES: [(&str, u32); 2] = [("history", 6), ("super", 25)];
@@ -82,6 +83,26 @@ pub fn parse_rule(text: &str) -> Result<Rule> {
 /// A grid as [`grid_string::spell`] writes it.
 pub fn parse_grid(text: &str) -> Result<Shape> {
     Ok(FileRule::new(&format!("B/S:{text}")).grid?.unwrap_or(Shape::PLANE))
+}
+
+/// The board as Golly's formats hold it, if that is not `board` itself.
+pub(super) fn in_golly_form(board: &Board, host: &dyn Host) -> Result<Option<Board>> {
+    let Setup { shape, rule, account, .. } = board.setup();
+    check_golly_form(*shape, rule)?;
+    board.relative_to_background(&account.sibling(), host)
+}
+
+/// Refuses a board that RLE and macrocell cannot describe.
+pub fn check_golly_form(shape: Shape, rule: &Rule) -> Result<()> {
+    if shape.has_golly_form(rule) {
+        return Ok(());
+    }
+    Err(Reason::Unsupported.because(format!(
+        "under B0, a board with dead edges has no RLE or macrocell form, because there the cells \
+         beyond the edge follow the background; use a bitmap, grid or matrix, or run the board \
+         with Golly's edges, as the rule {} with no topology",
+        spell(rule, shape)
+    )))
 }
 
 /// A rule as files carry it, with the grid as a suffix.

@@ -21,6 +21,8 @@ pub struct CredentialFiles {
     pub forwarder: Arc<Forwarder>,
     acceptor: Mutex<Option<TlsAcceptor>>,
     security: Security,
+    /// Whether a token would cross the network in the clear, without the operator's consent.
+    exposes_tokens: bool,
     resources: Arc<Resources>,
     /// The server's own limits, of which the default quotas are shares.
     limits: Quota,
@@ -33,10 +35,8 @@ impl CredentialFiles {
         limits: Quota,
         shutdown: CancellationToken,
     ) -> Result<Self> {
-        if security.is_open()
-            && !listen.ip().to_canonical().is_loopback()
-            && !security.allow_anonymous
-        {
+        let is_on_network = !listen.ip().to_canonical().is_loopback();
+        if security.is_open() && is_on_network && !security.allow_anonymous {
             let message = format!(
                 "anyone who can reach {listen} could use this server; give --callers, --token-file \
                  or --tls-client-ca, or accept that with --allow-anonymous"
@@ -48,6 +48,9 @@ impl CredentialFiles {
             forwarder: Arc::default(),
             acceptor: Mutex::default(),
             security: security.clone(),
+            exposes_tokens: is_on_network
+                && security.tls_cert.is_none()
+                && !security.allow_plaintext,
             resources,
             limits,
         };
@@ -59,8 +62,15 @@ impl CredentialFiles {
         let Security { callers, token_file, tls_client_ca, own_token, .. } = &self.security;
         let read_callers = |path| CallersFile::parse(&file::read_text(path)?, path);
         let callers = callers.as_deref().map(read_callers).transpose()?;
-        let mut entries = callers.iter().flat_map(|file| file.callers.values());
-        if tls_client_ca.is_none() && entries.any(|entry| !entry.certificate_names.is_empty()) {
+        let entries = || callers.iter().flat_map(|file| file.callers.values());
+        let takes_tokens =
+            token_file.is_some() || entries().any(|entry| !entry.token_sha256.0.is_empty());
+        if takes_tokens && self.exposes_tokens {
+            let message = "beyond loopback, tokens would cross the network in the clear; give \
+                           --tls-cert and --tls-key, or --allow-plaintext if the network is private";
+            return Err(bad_setting("--listen", message));
+        }
+        if tls_client_ca.is_none() && entries().any(|entry| !entry.certificate_names.is_empty()) {
             return Err(bad_setting(file::FLAG, "certificate_names needs --tls-client-ca"));
         }
         let mut tokens = token_file.as_deref().map(read_tokens).transpose()?.unwrap_or_default();

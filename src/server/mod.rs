@@ -41,9 +41,10 @@ use layers::Authentication;
 use limits::MemoryLimits;
 use listener::listen;
 use origins::Origins;
+pub(crate) use origins::is_loopback;
 use proxies::Proxies;
 pub(crate) use settings::{Security, Settings};
-pub(crate) use telemetry::start_logging;
+pub(crate) use telemetry::{log_only_migrations, start_logging};
 
 /// A running server. Dropping it ends its calls and waits for nothing; [`Server::shut_down`] is
 /// orderly. Either way, the connection of a client that does not read lasts as long as the runtime.
@@ -209,10 +210,7 @@ async fn open_store(
     match settings.store.as_deref() {
         _ if !keeps_sessions => Ok(embedded(Err("this server keeps no sessions"))),
         // The user did not name this folder, so trouble with it must not stop `LifeService`.
-        None => {
-            let folder = dirs::data_local_dir().map(|folder| folder.join("lifestream"));
-            Ok(embedded(folder.ok_or("there is no data directory; give --store")))
-        }
+        None => Ok(embedded(Embedded::default_folder())),
         Some(url) if names_a_database(url) => {
             let replica = Replica { address: advertised(settings, bound)?, secret: secret.into() };
             Ok(Arc::new(Postgres::open(url, replica).await?))

@@ -25,7 +25,8 @@ fn normalise(origin: &str) -> String {
     origin.strip_suffix(default_port).unwrap_or(&origin).to_owned()
 }
 
-fn is_loopback(host: &str) -> bool {
+/// `host` is as in a URL.
+pub fn is_loopback(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host.eq_ignore_ascii_case("localhost")
         || address.is_ok_and(|address| address.to_canonical().is_loopback())

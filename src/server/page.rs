@@ -51,10 +51,10 @@ fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     lines.flat_map(|line| line.split(',')).map(str::trim)
 }
 
-fn accepts_gzip(headers: &HeaderMap) -> bool {
+pub fn accepts_encoding(headers: &HeaderMap, encoding: &str) -> bool {
     items(headers, ACCEPT_ENCODING).any(|item| {
         let (name, weight) = item.split_once(';').unwrap_or((item, ""));
-        name.trim().eq_ignore_ascii_case("gzip")
+        name.trim().eq_ignore_ascii_case(encoding)
             && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
     })
 }
@@ -79,7 +79,7 @@ pub fn file(path: &str, headers: &HeaderMap) -> Option<Response<Bytes>> {
         .header(REFERRER_POLICY, "strict-origin");
     let response = if items(headers, IF_NONE_MATCH).any(|tag| tag == file.tag) {
         response.status(StatusCode::NOT_MODIFIED).body(Bytes::new())
-    } else if accepts_gzip(headers) {
+    } else if accepts_encoding(headers, "gzip") {
         response.header(CONTENT_ENCODING, "gzip").body(file.gzipped.clone())
     } else {
         response.body(file.plain.clone())

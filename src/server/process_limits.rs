@@ -60,15 +60,17 @@ pub fn affordable_connections() -> u64 {
 fn cgroup_limit(membership: &str, root: &Path) -> Option<u64> {
     let limit_of = |line: &str| {
         let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let (mount, file) = match controllers {
-            "" => (root.to_owned(), "memory.max"),
+        let (mount, files): (_, &[&str]) = match controllers {
+            // Above `memory.high`, the process is slowed almost to a halt.
+            "" => (root.to_owned(), &["memory.max", "memory.high"]),
             _ if controllers.split(',').any(|name| name == "memory") => {
-                (root.join("memory"), "memory.limit_in_bytes")
+                (root.join("memory"), &["memory.limit_in_bytes"])
             }
             _ => return None,
         };
-        let read = |group: &Path| std::fs::read_to_string(mount.join(group).join(file)).ok();
-        Path::new(group).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
+        let groups = Path::new(group).ancestors().map(|group| mount.join(group));
+        let paths = groups.flat_map(|group| files.iter().map(move |file| group.join(file)));
+        paths.filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok()).min()
     };
     membership.lines().filter_map(limit_of).min()
 }
@@ -84,6 +86,7 @@ mod tests {
             ("a/memory.max", "1000\n"),
             ("a/b/memory.max", "max\n"),
             ("a/b/c/memory.max", "2000\n"),
+            ("a/d/memory.high", "500\n"),
             ("memory/memory.limit_in_bytes", "3000\n"),
         ] {
             let path = root.path().join(file);
@@ -91,6 +94,7 @@ mod tests {
             std::fs::write(path, text).unwrap();
         }
         assert_eq!(cgroup_limit("0::/a/b/c\n", root.path()), Some(1000));
+        assert_eq!(cgroup_limit("0::/a/d\n", root.path()), Some(500));
         // In a container, the named group is mounted as the root.
         assert_eq!(cgroup_limit("5:cpu:/x\n4:memory:/docker/x\n", root.path()), Some(3000));
         assert_eq!(cgroup_limit("0::/\n", root.path()), None);

@@ -172,6 +172,10 @@ pub struct Security {
     #[arg(long, env = "LIFESTREAM_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     pub allow_anonymous: bool,
 
+    /// The network is private, so take tokens beyond loopback without TLS
+    #[arg(long, env = "LIFESTREAM_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]
+    pub allow_plaintext: bool,
+
     /// Browser origins besides the server's own that may call, such as https://example.com, or *
     #[arg(long, env = "LIFESTREAM_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     pub allow_origin: Vec<String>,

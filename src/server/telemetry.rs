@@ -20,6 +20,7 @@ use super::settings::{LogFormat, Settings};
 use crate::error::{Result, bad_setting};
 use crate::grpc::Calls;
 use crate::resources::Resources;
+use crate::session::store::MIGRATION_LOG;
 
 /// The buckets of the latency histogram, in seconds.
 const LATENCIES: [f64; 12] =
@@ -36,6 +37,13 @@ pub fn start_logging(settings: &Settings) {
         LogFormat::Json => log.json().flatten_event(true).boxed(),
     };
     tracing_subscriber::registry().with(log).with(filter).init();
+}
+
+/// For a command that opens a store itself. It reports every other trouble in its own words.
+pub fn log_only_migrations() {
+    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(false);
+    let filter = Targets::new().with_target(MIGRATION_LOG, tracing::Level::WARN);
+    tracing_subscriber::registry().with(log.without_time().with_target(false)).with(filter).init();
 }
 
 /// Binds the address, and returns the task that serves it and keeps the gauges fresh.

@@ -73,7 +73,7 @@ impl SessionTask {
                 self.answer(reply, outcome).await?;
             }
             // These have a queue of their own: see `Inbox`.
-            Action::Delete(_) => {}
+            Action::Remove(..) => {}
         }
         Ok(())
     }
@@ -115,7 +115,9 @@ impl SessionTask {
     }
 
     async fn look(&mut self, view: ViewSpec, account: Account) -> Outcome<(Status, View, Picture)> {
-        let view = view.resolve(Kind::Other, self.head.status.shape).map_err(Refused)?;
+        let view = view
+            .resolve(Kind::Other, self.head.status.shape, &self.head.status.rule)
+            .map_err(Refused)?;
         Ok((self.present(), view, self.picture(view, account).await?))
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::command::{already_exists, not_found};
 use super::history::Head;
 use super::permission::Right;
-use super::{NewSession, Sessions, Status, Target, cells, failing_over};
+use super::{NewSession, Refusal, Sessions, Status, Target, cells, failing_over};
 use crate::access::Requester;
 use crate::error::{Error, Reason, Result};
 use crate::work::Work;
@@ -14,20 +16,33 @@ use crate::work::Work;
 pub struct Backup {
     pub uid: String,
     pub revision: u64,
+    pub soup_density: Option<f64>,
     /// As in a checkpoint.
-    pub cells: Vec<u8>,
+    pub cells: Bytes,
+    /// Whether it takes the place of a session that has its id.
+    pub replaces: bool,
 }
 
 impl Sessions {
-    /// The session as it was last stored, which includes every acknowledged change. It reads the
-    /// store alone, so any replica can do it, and the session is neither loaded nor held up.
+    /// The session with every acknowledged change. It is replayed from the store, so any replica
+    /// can do it, and the session is neither loaded nor held up.
     pub async fn export(&self, target: &Target, work: &Work) -> Result<(Status, Vec<u8>)> {
         let read_head = async || {
             self.held.lock().check_lease()?;
             let row = self.find(&target.id).await?.ok_or_else(|| not_found(&target.id))?;
             let head = Head::open(&row.uid, &row.head);
             target.check(Right::Watch, &row.uid, head.as_ref().ok().map(|head| &head.status))?;
-            head
+            let mut head = head?;
+            // A running session may be many seconds past its head, with nothing but steps between.
+            let shown = self.held.lock().tasks.get(&target.id).and_then(|task| task.status());
+            if let Some(shown) = shown.filter(|shown| {
+                (&shown.uid, shown.position.revision) == (&row.uid, head.status.position.revision)
+                    && (head.status.position.generation..=head.horizon.generation)
+                        .contains(&shown.position.generation)
+            }) {
+                (head.status.position, head.status.population) = (shown.position, shown.population);
+            }
+            Result::<_>::Ok(head)
         };
         let oldest = |head: &Head| (head.status.uid.clone(), head.oldest_entry());
         let mut head = read_head().await?;
@@ -48,24 +63,27 @@ impl Sessions {
     }
 
     /// Also says whether the session was there already, from an earlier import of this backup.
-    /// A taken id is reported last, so a caller who hears of it can safely make room and try again.
     pub async fn import(
         self: &Arc<Self>,
         mut new: NewSession,
         backup: Backup,
         requester: &Requester,
         work: &Work,
-    ) -> Result<(Status, bool)> {
+    ) -> Result<(Status, bool), Refusal> {
         new.check(requester)?;
         self.held.lock().check_lease()?;
         let (empty, _) = self.load(std::mem::take(&mut new.board), work).await?;
         let (mut setup, generation) = (empty.setup().clone(), empty.generation());
         drop(empty);
         setup.account = self.roomy_account(work);
+        // Before format 3, a bounded board had Golly's edges.
+        if !cells::holds_true_states(&backup.cells) {
+            setup.shape = setup.shape.as_in_golly(&setup.rule);
+        }
         let restoring =
             work.run(move |turn| cells::restore(&backup.cells, setup, generation, turn));
         let board = restoring.await.map_err(|error| match error.reason() {
-            Reason::SessionDamaged => {
+            Reason::SessionDamaged | Reason::ParseError => {
                 Error::invalid("cells", "they are not from an export of this board")
             }
             _ => error,
@@ -73,21 +91,29 @@ impl Sessions {
         let board = self.tidy(work, board).await?;
         let account = &board.setup().account;
         if account.reserved_bytes() > account.limit() {
-            return Err(account.exceeded(account.reserved_bytes()).into());
+            return Err(Error::from(account.exceeded(account.reserved_bytes())).into());
         }
 
         let source = Arc::from(format!("{}/{generation}/{}", backup.uid, backup.revision));
-        let mut status =
-            Status { imported_from: Some(source), ..new.first_status(requester, &board)? };
+        let mut status = Status {
+            imported_from: Some(source),
+            soup_density: backup.soup_density,
+            ..new.first_status(requester, &board)?
+        };
         status.position.revision = backup.revision;
         let source = status.imported_from.clone();
-        if let Some(status) = self.add(status, board, None, requester, work).await? {
+        let (status, record) = self.first_record(status, board, None, requester, work).await?;
+        let is_stored = match backup.replaces {
+            true => self.replace(record, requester).await?,
+            false => self.add(record, None, requester).await?,
+        };
+        if is_stored {
             return Ok((status, false));
         }
         let row = self.find(&new.id).await?.ok_or_else(failing_over)?;
         let there = Head::open(&row.uid, &row.head).ok().map(|head| head.status);
         let same =
             there.filter(|there| there.imported_from == source && requester.may_watch(there));
-        same.map(|status| (status, true)).ok_or_else(|| already_exists(&new.id))
+        same.map(|status| (status, true)).ok_or_else(|| already_exists(&new.id).into())
     }
 }

@@ -8,6 +8,14 @@ use crate::pattern::{Bitmap, Soup};
 use crate::unpack::unpack;
 use crate::work::{Account, Host, Metered, Pulse};
 
+/// Stands before a finite board's bitmap. A bitmap without it is from before format 3, and holds
+/// the cells that differ from the background.
+const TRUE_STATES: u8 = b'T';
+
+pub fn holds_true_states(saved: &[u8]) -> bool {
+    saved.first() == Some(&TRUE_STATES)
+}
+
 fn compress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Vec<u8>> {
     host.check_before_writing(bytes.len() as u64)?;
     let _output = account.reserve(bytes.len() as u64)?;
@@ -26,7 +34,10 @@ fn decompress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Metere
 pub fn save(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
     if board.setup().shape.size().is_some() {
         let _bitmap = scratch.reserve(8 * board.words())?;
-        return compress(&board.whole_bitmap().unwrap_or_default(), scratch, host);
+        let mut saved = compress(&board.whole_bitmap().unwrap_or_default(), scratch, host)?;
+        saved.reserve_exact(1);
+        saved.insert(0, TRUE_STATES);
+        return Ok(saved);
     }
     let (mut bytes, mut count) = (Metered::new(scratch), 0);
     board.to_tree(Rect::PLANE, (0, 0), scratch, host)?.list::<Error>(
@@ -53,11 +64,14 @@ pub fn save(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>
 
 pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> Result<Board> {
     let scratch = setup.account.sibling();
-    let bytes = decompress(saved, &scratch, host)?;
+    let bytes = decompress(&saved[holds_true_states(saved).into()..], &scratch, host)?;
     if let Some(size) = setup.shape.size() {
         let bitmap = Bitmap::new((0, 0), size, &bytes).map_err(damaged)?;
         let mut board = Board::empty(setup, generation, host)?;
         board.fill(true, host, |sink| bitmap.words(sink))?;
+        if !holds_true_states(saved) {
+            board.xor_background(host)?;
+        }
         return Ok(board);
     }
     let (mut tree, mut ids, mut pulse) =
@@ -87,7 +101,9 @@ pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> 
         ids.push((id, level))?;
     }
     tree.set_root(ids[ids.len() - 1].0, level, host)?;
-    Board::from_tree(setup, generation, tree, host)
+    let board = Board::from_tree(setup, generation, tree, host)?;
+    Board::check_on_board(board.setup().shape, board.bounds(host)?).map_err(damaged)?;
+    Ok(board)
 }
 
 /// Each word as y, x and bits.
@@ -104,6 +120,9 @@ pub fn save_words(drawings: &[Drawing], scratch: &Account, host: &dyn Host) -> R
 
 impl Edit {
     pub fn apply(&self, board: &mut Board, scratch: &Account, host: &dyn Host) -> Result<()> {
+        if !self.sets_true_states {
+            board.xor_background(host)?;
+        }
         if self.clear_all {
             board.clear(host)?;
         }
@@ -111,7 +130,11 @@ impl Edit {
         if let Some(soup) = self.soup {
             Soup::from(soup).lay_on(board, host)?;
         }
-        paint_words(&self.set, true, board, scratch, host)
+        paint_words(&self.set, true, board, scratch, host)?;
+        if !self.sets_true_states {
+            board.xor_background(host)?;
+        }
+        paint_words(&self.contrast, !board.hides_background(), board, scratch, host)
     }
 }
 

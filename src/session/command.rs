@@ -11,7 +11,7 @@ use super::history::Head;
 use super::permission::Right;
 use super::picture::Picture;
 use super::record::{Position, Sharing, WhenSettled};
-use super::store::Replica;
+use super::store::{Created, NewRecord, Replica};
 use super::{Settings, Status, Ticket};
 use crate::access::{Requester, Role, audit};
 use crate::error::{Error, Reason, Result};
@@ -49,7 +49,8 @@ pub enum Action {
         ticket: Option<Ticket>,
         reply: Reply<Status>,
     },
-    Delete(Reply<()>),
+    /// Deletes the session. A successor takes its id in the same write, or else nothing changes.
+    Remove(Option<Arc<NewRecord>>, Reply<Created>),
 }
 
 /// A change of settings. Fields that are None stay as they are.
@@ -153,7 +154,7 @@ macro_rules! with_reply {
             Action::Track($reply) => $body,
             Action::Look(_, _, $reply) => $body,
             Action::Subscribe(_, $reply) => $body,
-            Action::Delete($reply) => $body,
+            Action::Remove(_, $reply) => $body,
         }
     };
 }
@@ -173,10 +174,8 @@ impl Command {
             Action::Describe(_) | Action::Track(_) | Action::Look(..) | Action::Subscribe(..) => {
                 Right::Watch
             }
-            Action::Edit { change, .. } if change.edit.is_drawing() => Right::Draw,
-            Action::Edit { .. } | Action::Update(..) | Action::Step { .. } | Action::Delete(_) => {
-                Right::Control
-            }
+            Action::Edit { change, .. } => change.right,
+            Action::Update(..) | Action::Step { .. } | Action::Remove(..) => Right::Control,
         };
         self.target.check(right, uid, status)
     }
@@ -199,6 +198,10 @@ impl Target {
             return Err(Reason::SessionNotFound.because(message).in_field("expected_uid"));
         }
         Ok(())
+    }
+
+    pub(super) fn of(id: &str, requester: &Requester) -> Self {
+        Self { requester: Some(requester.clone()), ..Self::own(id.into()) }
     }
 
     /// For the server's own chores.

@@ -2,12 +2,18 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
+use super::permission::Right;
 use super::record::Edit;
 use super::{Action, Refusal, Sessions, Status, Target, Ticket, cells};
-use crate::engine::{Board, Drawing, Orientation, Rect, Shape, Size};
+use crate::engine::{Board, Drawing, Orientation, Rect, Size};
 use crate::error::{Error, Result};
-use crate::pattern::{Format, Loader, Soup, draw_points};
+use crate::pattern::{Format, Loader, Soup, Stamp, draw_points};
 use crate::work::{Account, Reservation, Turn, Work};
+
+/// An edit may have thousands of stamps, and its reply must stay small.
+const MAX_WARNINGS: usize = 10;
 
 /// An edit as it was requested. Cells are lists of x and of y.
 pub struct EditSpec {
@@ -16,6 +22,7 @@ pub struct EditSpec {
     pub soup: Option<Soup>,
     pub set: (Vec<i64>, Vec<i64>),
     pub stamps: Vec<StampSpec>,
+    pub relative_to_background: bool,
     pub expected_generation: Option<u64>,
     pub expected_revision: Option<u64>,
 }
@@ -23,7 +30,7 @@ pub struct EditSpec {
 pub struct StampSpec {
     /// Its place in the request's `stamps`, or None for `stamp`.
     pub index: Option<usize>,
-    pub pattern: String,
+    pub file: Bytes,
     pub format: Option<Format>,
     pub corner: (i64, i64),
     pub orientation: Orientation,
@@ -33,10 +40,13 @@ pub struct StampSpec {
 /// An edit whose cells have been read, and what it expects to find.
 pub struct Change {
     pub edit: Edit,
+    pub right: Right,
     /// How far the cells of each part reach.
     reach: Vec<(Part, Rect)>,
     pub expected_generation: Option<u64>,
     pub expected_revision: Option<u64>,
+    /// What looks wrong in its stamps.
+    warnings: Vec<String>,
     _memory: Reservation,
 }
 
@@ -45,6 +55,13 @@ pub struct Change {
 struct Part(&'static str, Option<usize>);
 
 impl Part {
+    fn warn(self, warning: &str) -> String {
+        match self {
+            Self(field, None) => format!("{field}: {warning}"),
+            Self(field, Some(index)) => format!("{field}: {warning} (in {field}[{index}])"),
+        }
+    }
+
     fn blame(self, error: Error) -> Error {
         match self {
             Self(field, None) => error.in_field(field),
@@ -54,15 +71,11 @@ impl Part {
 }
 
 impl Edit {
-    /// Whether it only sets, clears or stamps cells.
-    pub fn is_drawing(&self) -> bool {
-        !self.clear_all && self.soup.is_none()
-    }
-
     /// Replaces the whole of a finite board with a new soup.
-    pub fn reseed(size: Size) -> Self {
-        let soup = Soup { size, seed: uuid::Uuid::new_v4().as_u64_pair().1, density: 0.5 };
-        Self { clear_all: true, soup: Some(soup.into()), ..Self::default() }
+    pub fn reseed(size: Size, density: Option<f64>) -> Self {
+        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
+        let soup = Soup { size, seed, density: density.unwrap_or(Soup::DEFAULT_DENSITY) };
+        Self { clear_all: true, soup: Some(soup.into()), sets_true_states: true, ..Self::default() }
     }
 }
 
@@ -78,24 +91,25 @@ impl Change {
 }
 
 impl Sessions {
+    /// Also returns any warnings about the stamps.
     pub async fn edit(
         self: &Arc<Self>,
         mut target: Target,
         spec: EditSpec,
         ticket: Option<Ticket>,
         (work, may_be_light): (&Work, bool),
-    ) -> Result<Status, Refusal> {
-        let mut shape = Shape::PLANE;
+    ) -> Result<(Status, Vec<String>), Refusal> {
+        let session = self.authorise(&target, spec.right()).await?;
         if spec.stamps.iter().any(|stamp| stamp.wraps) {
-            let status = self.perform(&target, Action::Describe).await?;
-            (shape, target.expected_uid) = (status.shape, Some(status.uid));
+            target.expected_uid = Some(session.uid.clone());
         }
         let (resources, account) = (self.resources.clone(), self.session_account(work));
         let scratch = resources.board_account(work);
-        let read = move |turn: &Turn| spec.read(shape, &resources.loader(&account, turn), &scratch);
+        let read =
+            move |turn: &Turn| spec.read(&session, &resources.loader(&account, turn), &scratch);
         let change = Arc::new(work.attempt(may_be_light, read).await?);
         let edit = |reply| Action::Edit { change: change.clone(), ticket: ticket.clone(), reply };
-        self.perform(&target, edit).await
+        Ok((self.perform(&target, edit).await?, change.warnings.clone()))
     }
 }
 
@@ -109,56 +123,67 @@ fn check_word_count(words: u64, session: &Account) -> Result<()> {
 }
 
 impl StampSpec {
-    fn draw(&self, shape: Shape, loader: &Loader, scratch: &Account) -> Result<Drawing> {
-        let mut drawing = loader.drawing(&self.pattern, self.format)?;
-        check_word_count(drawing.word_count(), loader.account)?;
+    /// Reads it, and moves its cells to their place on the session's board.
+    fn read(&self, session: &Status, loader: &Loader, scratch: &Account) -> Result<Stamp> {
+        let (shape, host) = (session.shape, loader.host);
+        let mut stamp = loader.stamp(&self.file, self.format, &session.rule)?;
+        let cells = &mut stamp.cells;
+        check_word_count(cells.word_count(), loader.account)?;
         if self.orientation != Orientation::default() {
-            drawing = drawing.mapped(scratch, loader.host, |cell| self.orientation.apply(cell))?;
+            *cells = cells.mapped(scratch, host, |cell| self.orientation.apply(cell))?;
         }
-        drawing.move_to(self.corner)?;
-        if self.wraps && Board::check_on_board(shape, drawing.bounds()).is_err() {
-            drawing =
-                drawing.mapped(scratch, loader.host, |cell| shape.wrap(cell).unwrap_or(cell))?;
+        cells.move_to(self.corner)?;
+        if self.wraps && Board::check_on_board(shape, cells.bounds()).is_err() {
+            *cells = cells.mapped(scratch, host, |cell| shape.wrap(cell).unwrap_or(cell))?;
         }
-        Ok(drawing)
+        Ok(stamp)
     }
 }
 
 impl EditSpec {
+    fn right(&self) -> Right {
+        if self.clear_all || self.soup.is_some() { Right::Control } else { Right::Draw }
+    }
+
     /// The loader's account has a session's limit.
-    fn read(&self, shape: Shape, loader: &Loader, scratch: &Account) -> Result<Change> {
-        if let Some(soup) = self.soup {
+    fn read(&self, session: &Status, loader: &Loader, scratch: &Account) -> Result<Change> {
+        let Self { clear_all, soup, expected_generation, expected_revision, .. } = *self;
+        if let Some(soup) = soup {
             soup.check(["soup", "soup.density"])?;
         }
-        let points = [("clear_cells", &self.clear), ("set_cells", &self.set)].into_iter();
-        let points = points
-            .map(|(field, (x, y))| (Part(field, None), draw_points(x, y, scratch, loader.host)));
-        let stamps = self.stamps.iter().map(|stamp| {
-            let field = if stamp.index.is_some() { "stamps" } else { "stamp" };
-            (Part(field, stamp.index), stamp.draw(shape, loader, scratch))
-        });
-        let mut reach =
-            Vec::from_iter(self.soup.map(|soup| (Part("soup", None), soup.size.rect())));
-        let (mut drawings, mut stamped_words) = (Vec::new(), 0);
-        for (part, drawing) in points.chain(stamps) {
+        let mut reach = Vec::from_iter(soup.map(|soup| (Part("soup", None), soup.size.rect())));
+        let mut points = |field, (x, y): &(Vec<i64>, Vec<i64>)| {
+            let cells = draw_points(x, y, scratch, loader.host)
+                .and_then(|cells| {
+                    check_word_count(cells.word_count(), loader.account).map(|()| cells)
+                })
+                .map_err(|error| error.in_field(field))?;
+            reach.extend(cells.bounds().map(|bounds| (Part(field, None), bounds)));
+            Result::<_>::Ok(vec![cells])
+        };
+        let (clear, mut set) =
+            (points("clear_cells", &self.clear)?, points("set_cells", &self.set)?);
+
+        let (mut contrast, mut warnings, mut words) = (Vec::new(), Vec::new(), 0);
+        for spec in &self.stamps {
             loader.host.check()?;
-            let drawing = drawing.map_err(|error| part.blame(error))?;
-            check_word_count(stamped_words + drawing.word_count(), loader.account)
-                .map_err(|error| part.blame(error))?;
-            stamped_words += part.1.map_or(0, |_| drawing.word_count());
-            reach.extend(drawing.bounds().map(|bounds| (part, bounds)));
-            drawings.push(drawing);
+            let part = Part(if spec.index.is_some() { "stamps" } else { "stamp" }, spec.index);
+            let stamp = spec.read(session, loader, scratch).map_err(|error| part.blame(error))?;
+            words += stamp.cells.word_count();
+            check_word_count(words, loader.account).map_err(|error| part.blame(error))?;
+            reach.extend(stamp.cells.bounds().map(|bounds| (part, bounds)));
+            warnings.extend(stamp.warnings.iter().map(|warning| part.warn(warning)));
+            warnings.truncate(MAX_WARNINGS);
+            if stamp.is_relative_to_background { &mut contrast } else { &mut set }
+                .push(stamp.cells);
         }
-        let (clear, set) = drawings.split_at(1);
-        let clear = cells::save_words(clear, scratch, loader.host)?;
-        let set = cells::save_words(set, scratch, loader.host)?;
-        let Self { clear_all, soup, expected_generation, expected_revision, .. } = *self;
-        Ok(Change {
-            _memory: scratch.reserve((clear.len() + set.len()) as u64)?,
-            edit: Edit { clear_all, clear, soup: soup.map(Into::into), set },
-            reach,
-            expected_generation,
-            expected_revision,
-        })
+
+        let save = |drawings: Vec<Drawing>| cells::save_words(&drawings, scratch, loader.host);
+        let (clear, set, contrast) = (save(clear)?, save(set)?, save(contrast)?);
+        let _memory = scratch.reserve((clear.len() + set.len() + contrast.len()) as u64)?;
+        let (soup, sets_true_states) = (soup.map(Into::into), !self.relative_to_background);
+        let edit = Edit { clear_all, clear, soup, set, contrast, sets_true_states };
+        let right = self.right();
+        Ok(Change { edit, right, reach, expected_generation, expected_revision, warnings, _memory })
     }
 }

@@ -79,6 +79,7 @@ fn some_edit(seed: u64) -> Edit {
         clear_all: seed.is_multiple_of(5),
         clear: words(!seed),
         set: words(seed + 1),
+        ..Edit::default()
     }
 }
 

@@ -13,7 +13,7 @@ use super::Status;
 use super::picture::FrameBatch;
 use crate::engine::Board;
 use crate::view::{Camera, View};
-use crate::work::{Account, Host, Interrupted};
+use crate::work::{Account, Host, Interrupted, TimeBudget};
 
 /// A feed remembers about this much for watchers that lag. Beyond it they replay.
 const FEED_BYTES: u64 = 4 << 20;
@@ -23,7 +23,6 @@ const MAX_FEED_EVENTS: u64 = 64;
 /// of the clock's time.
 const TIME_PER_FRAME: Duration = Duration::from_millis(5);
 const CLOCK_SHARE: u32 = 4;
-const MOST_CREDIT: Duration = TIME_PER_FRAME.saturating_mul(2);
 
 #[derive(Clone)]
 pub enum FeedEvent {
@@ -46,19 +45,12 @@ struct Feed {
 pub struct Feeds {
     /// The cheapest for each watcher come first, and so are the last to be closed.
     feeds: Vec<Feed>,
-    /// The time that feeds may still take, as of `credited_at`.
-    credit: Duration,
-    credited_at: Instant,
+    budget: TimeBudget,
 }
 
 impl Feeds {
     pub fn new() -> Self {
-        Self { feeds: Vec::new(), credit: MOST_CREDIT, credited_at: Instant::now() }
-    }
-
-    fn earn_credit(&mut self) {
-        let earned = std::mem::replace(&mut self.credited_at, Instant::now()).elapsed();
-        self.credit = (self.credit + earned / CLOCK_SHARE).min(MOST_CREDIT);
+        Self { feeds: Vec::new(), budget: TimeBudget::new(CLOCK_SHARE, 2 * TIME_PER_FRAME) }
     }
 
     pub fn subscribe(&mut self, view: View) -> Option<broadcast::Receiver<FeedEvent>> {
@@ -66,9 +58,8 @@ impl Feeds {
         self.feeds.iter().find(|feed| feed.view == view).map(|feed| feed.watchers.subscribe())
     }
 
-    pub fn can_afford_another(&mut self) -> bool {
-        self.earn_credit();
-        self.credit > TIME_PER_FRAME
+    pub fn can_afford_another(&self) -> bool {
+        self.budget.available() > TIME_PER_FRAME
     }
 
     /// Starts a feed, and gives the present frame in full. None if that took too long.
@@ -84,7 +75,7 @@ impl Feeds {
         let stopwatch = Stopwatch::start(host);
         let outcome = frame.add(&mut camera, board, revision, &stopwatch);
         let cost = stopwatch.read();
-        self.credit = self.credit.saturating_sub(cost);
+        self.budget.spend(cost.min(self.budget.available()));
         outcome.ok()?;
         let capacity = 1 << (FEED_BYTES / frame.bytes()).clamp(2, MAX_FEED_EVENTS).ilog2();
         let (watchers, receiver) = broadcast::channel(capacity as usize);
@@ -107,13 +98,14 @@ impl Feeds {
             (spent, largest) = (spent + feed.cost, largest.max(batch.bytes()));
             is_drawn
         });
-        self.earn_credit();
-        self.credit = self.credit.checked_sub(spent).unwrap_or_else(|| {
+        if spent <= self.budget.available() {
+            self.budget.spend(spent);
+        } else {
             self.sort();
             self.feeds.pop();
             // Enough that the cheap feeds which are left do not follow it at once.
-            TIME_PER_FRAME / 5
-        });
+            self.budget.reset_to(TIME_PER_FRAME / 5);
+        }
         largest
     }
 

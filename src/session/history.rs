@@ -15,7 +15,7 @@ const SEGMENT_MILLISECONDS: u64 = 60 * 1000;
 const SEGMENT_ENTRIES: u64 = 4096;
 const SEGMENT_WORK: Duration = Duration::from_secs(2);
 
-/// The head is written twice a second, so its list must stay short.
+/// The head may be written twice a second, so its list must stay short.
 const MAX_SEGMENTS: usize = 512;
 
 /// Roughly what a store adds to each entry.

@@ -1,9 +1,36 @@
 //! How far a session may run, and show what it runs, before it must write again.
 
+use std::time::Duration;
+
 use crate::engine::{Board, MAX_GENERATION};
 
 /// A few seconds of stepping, however the cells lie.
 const CELL_STEPS: u64 = 500_000_000;
+
+/// In units of [`Board::step_cost`]: under a second of stepping, even on a small computer.
+const CHEAP_RECOVERY_COST: u64 = 100_000_000;
+
+/// How often a running session writes, and how far ahead by its clock each write lets it run.
+#[derive(Clone, Copy)]
+pub struct Cadence {
+    pub interval: Duration,
+    pub lead: Duration,
+}
+
+impl Cadence {
+    pub const USUAL: Self =
+        Self { interval: Duration::from_millis(500), lead: Duration::from_secs(1) };
+
+    /// Each write to a folder takes tens of kilobytes, which at the usual rate wears out a memory
+    /// card. The interval is a multiple of the usual one, so that their writes coincide.
+    pub const SPARING: Self =
+        Self { interval: Duration::from_secs(14), lead: Duration::from_secs(15) };
+
+    /// Whether so many steps are quick enough to compute again after a crash.
+    pub fn is_cheap(board: &Board, steps: u64) -> bool {
+        board.step_cost().saturating_mul(steps) <= CHEAP_RECOVERY_COST
+    }
+}
 
 /// Both of its limits depend on the boards alone, so every server finds the same last generation.
 #[derive(Clone, Copy, Default)]

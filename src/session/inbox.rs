@@ -27,7 +27,7 @@ pub fn channel() -> (InboxSender, Inbox) {
 
 impl InboxSender {
     pub fn queue_for(&self, action: &Action) -> &mpsc::Sender<Command> {
-        if matches!(action, Action::Delete(_)) { &self.deletions } else { &self.commands }
+        if matches!(action, Action::Remove(..)) { &self.deletions } else { &self.commands }
     }
 }
 

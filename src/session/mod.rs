@@ -58,9 +58,6 @@ pub use status::{Listing, Settings, Status};
 use store::{Store, StoredSession};
 pub use watcher::{News, Watcher};
 
-/// All sessions renew their horizons at the same moments, so that one write serves them.
-const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
-
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub max_sessions: u32,
@@ -142,9 +139,10 @@ impl Sessions {
         work.account.part(self.limits.max_session_bytes, "--max-session-bytes")
     }
 
-    fn next_renewal(&self) -> Instant {
-        let into_interval = self.started.elapsed().as_nanos() % RENEWAL_INTERVAL.as_nanos();
-        Instant::now() + (RENEWAL_INTERVAL - Duration::from_nanos(into_interval as u64))
+    /// All sessions renew their horizons at the same moments, so that one write serves them.
+    fn next_renewal(&self, interval: Duration) -> Instant {
+        let into_interval = self.started.elapsed().as_nanos() % interval.as_nanos();
+        Instant::now() + (interval - Duration::from_nanos(into_interval as u64))
     }
 
     /// The sessions that the requester may watch, in order of id, starting at `first_id`.

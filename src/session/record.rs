@@ -33,7 +33,8 @@ pub struct StatusRecord {
     pub id: String,
     #[prost(string, tag = 2)]
     pub uid: String,
-    /// Only format 1 has these three, in place of `grid`. The sides are 0 on the plane.
+    /// These three count if `grid` is empty: in format 1, and for dead edges under B0. The sides
+    /// are 0 on the plane.
     #[prost(uint32, tag = 3)]
     pub width: u32,
     #[prost(uint32, tag = 4)]
@@ -63,11 +64,17 @@ pub struct StatusRecord {
     pub sharing: i32,
     #[prost(enumeration = "WhenSettled", tag = 16)]
     pub when_settled: i32,
-    /// Golly's suffix, such as `T64,32`, which can name any grid. It is empty for the plane.
+    /// Golly's suffix, such as `T64,32`, with Golly's meaning. It is empty for the plane.
     #[prost(string, tag = 17)]
     pub grid: String,
     #[prost(string, optional, tag = 18)]
     pub imported_from: Option<String>,
+    /// Before format 3, `population` counted the cells of a finite board that differ from the
+    /// background.
+    #[prost(bool, tag = 19)]
+    pub counts_true_states: bool,
+    #[prost(double, optional, tag = 20)]
+    pub soup_density: Option<f64>,
 }
 
 /// What callers other than the creator and admins may do.
@@ -170,6 +177,12 @@ pub struct Edit {
     pub soup: Option<SoupRecord>,
     #[prost(bytes, tag = 3)]
     pub set: Vec<u8>,
+    /// Cells that are made to differ from the background, as those of an RLE stamp are.
+    #[prost(bytes, tag = 6)]
+    pub contrast: Vec<u8>,
+    /// Without this, as before format 3, the whole edit is relative to the background.
+    #[prost(bool, tag = 5)]
+    pub sets_true_states: bool,
 }
 
 /// A soup is stored as its recipe, which `board.proto` fixes for good.

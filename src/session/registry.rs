@@ -15,7 +15,8 @@ use tracing::Instrument;
 use super::command::{Action, Answer, Command, Refusal, Reply, Target, failing_over, not_found};
 use super::history::Head;
 use super::inbox::{self, Inbox, InboxSender};
-use super::store::{Acquired, Claim};
+use super::permission::Right;
+use super::store::{Acquired, Claim, Created, NewRecord};
 use super::task::SessionTask;
 use super::{Sessions, Status};
 use crate::access::Role;
@@ -50,19 +51,21 @@ impl Handle {
         action: impl FnOnce(Reply<T>) -> Action,
     ) -> Answer<T> {
         let (reply, answer) = Reply::channel();
-        let action = action(reply);
+        let command = Command { target: target.clone(), action: action(reply) };
+        // The task checks again. A caller without the right must not even queue, or keep it awake.
+        if let Some(status) = self.status().filter(|_| !self.inbox.commands.is_closed())
+            && let Err(error) = command.check(&status.uid, Some(&status))
+        {
+            return Some(Err(error.into()));
+        }
         let new_places = || Semaphore::new(COMMANDS_PER_CALLER);
         let limited = target.requester.as_ref().filter(|requester| {
-            requester.role != Role::Admin && !matches!(action, Action::Delete(_))
+            requester.role != Role::Admin && !matches!(command.action, Action::Remove(..))
         });
         let places = limited
             .map(|requester| self.places.lock().get_or_make(&requester.caller.id, new_places));
         let _place = OptionFuture::from(places.map(Semaphore::acquire_owned)).await;
-        self.inbox
-            .queue_for(&action)
-            .send(Command { target: target.clone(), action })
-            .await
-            .ok()?;
+        self.inbox.queue_for(&command.action).send(command).await.ok()?;
         self.answer(answer).await
     }
 
@@ -93,6 +96,21 @@ impl Sessions {
         action: impl Fn(Reply<T>) -> Action,
     ) -> Result<T, Refusal> {
         self.reach(&target.clone().into(), action).await.map(|(_, reply)| reply)
+    }
+
+    /// Checks a right before any work is done for the caller, and gives the session's status.
+    pub(super) async fn authorise(
+        self: &Arc<Self>,
+        target: &Target,
+        right: Right,
+    ) -> Result<Status, Refusal> {
+        let loaded = self.held.lock().tasks.get(&target.id).and_then(Handle::status);
+        let status = match loaded {
+            Some(status) => status,
+            None => self.perform(target, Action::Describe).await?,
+        };
+        target.check(right, &status.uid, Some(&status))?;
+        Ok(status)
     }
 
     /// Like [`Self::perform`], and also gives the task that answered.
@@ -215,15 +233,33 @@ impl Sessions {
             command.check(&claim.uid, live.as_ref().or(stored.as_ref()))
         };
         let mut life = pin!(async {
+            // Loading is at the creator's expense, so only a caller with the right may cause it.
+            let mut permitted =
+                std::iter::from_fn(|| inbox.commands.try_recv().ok()).filter_map(|command| {
+                    match check(&command) {
+                        Ok(()) => return Some(command),
+                        Err(error) => command.decline(Some(error.into())),
+                    }
+                    None
+                });
+            let first = permitted.next();
+            if first.is_none() && stored.as_ref().is_none_or(|status| status.settings.paused) {
+                return Ok(());
+            }
             let recovery = async { SessionTask::load(self.clone(), claim.clone(), head?).await };
             let loaded = self.shutdown.run_until_cancelled(recovery).await;
-            let mut task = loaded.ok_or_else(Error::shutting_down)?.inspect_err(|error| {
-                while let Ok(command) = inbox.commands.try_recv() {
-                    let refusal = check(&command).err().unwrap_or_else(|| error.clone());
-                    command.decline(Some(refusal.into()));
+            let mut task = match loaded.ok_or_else(Error::shutting_down)? {
+                Ok(task) => task,
+                Err(error) => {
+                    let waiting = first.into_iter().chain(permitted);
+                    waiting.for_each(|command| command.decline(Some(error.clone().into())));
+                    return Err(error);
                 }
-            })?;
+            };
             status.get_or_init(|| task.status.clone());
+            if let Some(command) = first {
+                task.handle_command(command).await?;
+            }
             task.serve(&mut inbox.commands).await
         });
         loop {
@@ -235,21 +271,36 @@ impl Sessions {
             };
             match (check(&command), command) {
                 (_, command) if command.is_abandoned() => {}
-                (Ok(()), Command { action: Action::Delete(reply), target }) => {
-                    let outcome = self.delete(&claim, &target).await;
+                (Ok(()), Command { action: Action::Remove(successor, reply), target }) => {
+                    let outcome = self.remove(&claim, successor, &target).await;
                     reply.send(outcome.clone());
-                    return outcome.map(|()| Exit::Deleted);
+                    if outcome? == Created::Done {
+                        return Ok(Exit::Deleted);
+                    }
                 }
                 (refusal, command) => command.decline(refusal.err().map(Refusal::from)),
             }
         }
     }
 
-    async fn delete(&self, claim: &Claim, target: &Target) -> Result<()> {
-        if !self.store.delete(claim).await? {
-            return Err(failing_over());
+    /// Unless the result is `Done`, the successor had no room and nothing has changed.
+    async fn remove(
+        &self,
+        claim: &Claim,
+        successor: Option<Arc<NewRecord>>,
+        target: &Target,
+    ) -> Result<Created> {
+        let outcome = match successor {
+            Some(new) => self.store.create(NewRecord::clone(&new), Some(claim.clone())).await?,
+            None if self.store.delete(claim).await? => Created::Done,
+            None => Created::Exists,
+        };
+        match outcome {
+            Created::Done => target.audit("deleted"),
+            // Somebody else has claimed the session since.
+            Created::Exists => return Err(failing_over()),
+            Created::Full | Created::CreatorFull => {}
         }
-        target.audit("deleted");
-        Ok(())
+        Ok(outcome)
     }
 }

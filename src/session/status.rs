@@ -24,6 +24,8 @@ pub struct Status {
     pub fault: Option<Fault>,
     /// The uid and position of the backup that it was made from.
     pub imported_from: Option<Arc<str>>,
+    /// That of the soup that it began with, if it did.
+    pub soup_density: Option<f64>,
 }
 
 /// What `UpdateSession` can change.
@@ -83,10 +85,14 @@ impl Status {
 impl From<&Status> for StatusRecord {
     fn from(status: &Status) -> Self {
         let Settings { paused, generations_per_second, sharing, when_settled } = status.settings;
+        let dead_edges = status.shape.size().filter(|_| !status.shape.has_golly_form(&status.rule));
         Self {
             id: status.id.clone(),
             uid: status.uid.clone(),
-            grid: spell_grid(status.shape),
+            grid: if dead_edges.is_some() { String::new() } else { spell_grid(status.shape) },
+            width: dead_edges.map_or(0, |size| size.width),
+            height: dead_edges.map_or(0, |size| size.height),
+            wraps: false,
             rule: status.rule.to_string(),
             creator: status.creator.as_deref().map(str::to_owned),
             paused,
@@ -99,7 +105,8 @@ impl From<&Status> for StatusRecord {
             created_microseconds: status.created_microseconds,
             fault: status.fault.clone(),
             imported_from: status.imported_from.as_deref().map(str::to_owned),
-            ..Self::default()
+            counts_true_states: true,
+            soup_density: status.soup_density,
         }
     }
 }
@@ -109,17 +116,26 @@ impl TryFrom<StatusRecord> for Status {
 
     fn try_from(record: StatusRecord) -> Result<Self> {
         let size = Size { width: record.width, height: record.height };
+        let rule = parse_rule(&record.rule).map_err(damaged)?;
         let shape = match record.wraps {
-            _ if !record.grid.is_empty() => parse_grid(&record.grid).map_err(damaged)?,
+            _ if !record.grid.is_empty() => {
+                parse_grid(&record.grid).map_err(damaged)?.as_in_golly(&rule)
+            }
             _ if size.width == 0 || size.height == 0 => Shape::PLANE,
             true => Shape::torus(size),
             false => Shape::bounded(size),
+        };
+        let counts_the_dead =
+            !record.counts_true_states && rule.is_background_alive(record.position.generation);
+        let population = match shape.size() {
+            Some(size) if counts_the_dead => size.area().saturating_sub(record.population),
+            _ => record.population,
         };
         Ok(Self {
             id: record.id,
             uid: record.uid,
             shape,
-            rule: parse_rule(&record.rule).map_err(damaged)?,
+            rule,
             creator: record.creator.map(Arc::from),
             settings: Settings {
                 paused: record.paused,
@@ -128,11 +144,12 @@ impl TryFrom<StatusRecord> for Status {
                 when_settled: record.when_settled.try_into().map_err(damaged)?,
             },
             position: record.position,
-            population: record.population,
+            population,
             oldest_generation: record.oldest_generation,
             created_microseconds: record.created_microseconds,
             fault: record.fault,
             imported_from: record.imported_from.map(Arc::from),
+            soup_density: record.soup_density,
         })
     }
 }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::command::{Command, failing_over};
 use super::history::Head;
-use super::horizon::Horizon;
+use super::horizon::{Cadence, Horizon};
 use super::live::Live;
 use super::record::{Edit, Event, Fault, WhenSettled};
 use super::settling::Settling;
@@ -59,7 +59,7 @@ impl SessionTask {
         let board = sessions.recover(&work, &head).await?;
         (head.status.position.generation, head.status.population) =
             (board.generation(), board.population());
-        let renewal = (board.generation(), sessions.next_renewal());
+        let renewal = (board.generation(), sessions.next_renewal(Cadence::USUAL.interval));
         let status = watch::Sender::new(head.status.clone());
         let revision = head.status.position.revision;
         let mut simulation = Owned::new(Simulation::live(board, revision, status.clone()));
@@ -109,8 +109,6 @@ impl SessionTask {
                 },
                 () = shutdown.cancelled() => {
                     if !paused {
-                        // With the horizon pulled back, the next owner skips nothing.
-                        self.lead = 0;
                         self.save(self.present(), None, None).await?;
                     }
                     return Err(Error::shutting_down());
@@ -144,11 +142,12 @@ impl SessionTask {
             is_due && !self.simulation.script.horizon.allows_step(&self.simulation.board);
         if is_time {
             self.lead = (generation - self.renewal.0).saturating_mul(3).max(FIRST_LEAD);
-            self.renewal = (generation, self.sessions.next_renewal());
+            self.renewal = (generation, self.sessions.next_renewal(Cadence::USUAL.interval));
         } else if is_blocked && generation >= self.head.horizon.generation {
             self.lead = self.lead.saturating_mul(3);
         }
-        if is_blocked || (is_time && generation != self.head.status.position.generation) {
+        let has_run = generation != self.head.status.position.generation;
+        if is_blocked || (is_time && has_run) {
             self.save(self.present(), None, None).await?;
         }
         if !is_due {
@@ -187,7 +186,7 @@ impl SessionTask {
         };
         // A reseed uses up a tick, so that soups which die at once cannot make a busy loop.
         self.simulation.script.pacer.tick();
-        match self.apply(Edit::reseed(size)).await {
+        match self.apply(Edit::reseed(size, self.head.status.soup_density)).await {
             Ok(event) => self.save(self.present(), Some(event), None).await.map(drop),
             Err(error) => self.recover_from(error).await,
         }
@@ -232,6 +231,22 @@ impl SessionTask {
         Ok(())
     }
 
+    /// How many generations the next horizon allows. It also sets the time of the renewal after.
+    fn plan_horizon(&mut self) -> u64 {
+        let Simulation { board, script } = &*self.simulation;
+        let many = script.pacer.events_within(Cadence::SPARING.lead);
+        // With replicas, others list the session from its head, and take over from its horizon.
+        let (cadence, steps) =
+            match !self.sessions.store.is_shared() && Cadence::is_cheap(board, many) {
+                true => (Cadence::SPARING, many),
+                false => {
+                    (Cadence::USUAL, script.pacer.events_within(Cadence::USUAL.lead).min(self.lead))
+                }
+            };
+        self.renewal.1 = self.sessions.next_renewal(cadence.interval);
+        steps
+    }
+
     /// Makes `status` and the board durable, with the event that led to them from what was last
     /// shown, and only then shows them.
     pub(super) async fn save(
@@ -243,13 +258,9 @@ impl SessionTask {
         let (before, position) = (self.present(), self.simulation.position());
         let max_bytes = self.sessions.limits.max_history_bytes;
         (status.position, status.population) = (position, self.simulation.board.population());
-        // Below one step a second, the horizon allows a step only once it is due. Otherwise each
-        // crash would advance the session by a generation.
-        let steps_a_second = status.settings.generations_per_second as u64;
-        let lead = match status.settings.paused {
-            true => 0,
-            false => self.lead.min(steps_a_second.max(self.next_step_time().is_none().into())),
-        };
+        // Before a clean stop the horizon is pulled back, so that the next owner skips nothing.
+        let is_stopping = status.settings.paused || self.sessions.shutdown.is_cancelled();
+        let lead = if is_stopping { 0 } else { self.plan_horizon() };
 
         let head = &mut self.head;
         let ran = std::mem::replace(&mut self.clock, Instant::now()).elapsed();

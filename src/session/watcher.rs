@@ -83,7 +83,7 @@ impl Watcher {
             sessions.reach(&target, Action::Track).await?;
         let is_outsider =
             target.requester.as_ref().is_some_and(|requester| !requester.controls(&head.status));
-        let view = spec.resolve(Kind::Other, head.status.shape)?;
+        let view = spec.resolve(Kind::Other, head.status.shape, &head.status.rule)?;
         if let Some(start) = start {
             head.segment_for(start).map_err(|error| error.in_field("start_generation"))?;
         }

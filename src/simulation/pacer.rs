@@ -43,6 +43,14 @@ impl Pacer {
         Some(due + Duration::from_nanos((beat - past_beat) % beat))
     }
 
+    /// How many events fall due within `time` from now.
+    pub fn events_within(&self, time: Duration) -> u64 {
+        let wait =
+            self.due.map_or(Duration::ZERO, |due| due.saturating_duration_since(Instant::now()));
+        time.checked_sub(wait)
+            .map_or(0, |left| (left.div_duration_f64(self.interval) as u64).saturating_add(1))
+    }
+
     /// Makes the next event due after `delay`.
     pub fn postpone(&mut self, delay: Duration) {
         self.due = Some(Instant::now() + delay);

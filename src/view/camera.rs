@@ -29,6 +29,8 @@ pub struct Camera {
     lists_made: u64,
     /// The frame in progress without its cells, and what is left of them.
     unsent: Option<(Frame, Rest)>,
+    /// The board of the frame in progress, if the view needs it converted.
+    relative: Option<Box<Board>>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +53,17 @@ impl Camera {
     pub fn new(view: View, account: Account) -> Self {
         let words = || Metered::new(&account);
         let (shown, flips, spare, text) = (words(), words(), words(), Metered::new(&account));
-        Self { view, account, shown, flips, spare, text, lists_made: 0, unsent: None }
+        Self {
+            view,
+            account,
+            shown,
+            flips,
+            spare,
+            text,
+            lists_made: 0,
+            unsent: None,
+            relative: None,
+        }
     }
 
     pub fn shows_cells(&self) -> bool {
@@ -66,13 +78,18 @@ impl Camera {
     /// must not change until a part comes without `more`. After an error it may be called again.
     pub fn next_part(&mut self, board: &Board, host: &dyn Host) -> Result<Frame> {
         let lists_made = self.lists_made;
-        let part = self.make_part(board, host);
+        let mut relative = self.relative.take();
+        if relative.is_none() && self.view.relative_to_background && board.hides_background() {
+            relative = board.relative_to_background(&self.account.sibling(), host)?.map(Box::new);
+        }
+        let part = self.make_part(relative.as_deref().unwrap_or(board), host);
+        self.relative = relative.filter(|_| self.is_in_mid_frame());
         if part.is_err() && self.lists_made != lists_made {
             // The frame was not sent, so the next delta must not start from its cells.
             std::mem::swap(&mut self.shown, &mut self.spare);
             self.lists_made = lists_made;
         }
-        part
+        part.map(|part| Frame { population: board.population(), ..part })
     }
 
     fn make_part(&mut self, board: &Board, host: &dyn Host) -> Result<Frame> {
@@ -87,11 +104,11 @@ impl Camera {
     }
 
     fn begin(&mut self, board: &Board, host: &dyn Host) -> Result<(Frame, Rest)> {
-        let (generation, population) = (board.generation(), board.population());
+        let is_golly_format = matches!(self.view.encoding, Encoding::Rle | Encoding::Macrocell);
         let mut frame = Frame {
-            generation,
-            population,
-            background_alive: board.is_background_alive(),
+            generation: board.generation(),
+            background_alive: board.holds_dead_cells()
+                || (is_golly_format && board.is_background_alive()),
             ..Frame::default()
         };
         if self.view.bounds {

@@ -8,9 +8,9 @@ mod tests;
 
 use bytes::Bytes;
 
-use crate::engine::{Rect, Shape};
+use crate::engine::{Rect, Rule, Shape};
 use crate::error::{Error, Result};
-use crate::pattern::Kind;
+use crate::pattern::{Kind, check_golly_form};
 pub use camera::Camera;
 
 /// The most that a message's frames may take. Clients refuse 4 MiB by default, and the
@@ -34,6 +34,13 @@ pub enum Encoding {
     None,
 }
 
+impl Encoding {
+    /// The default where the input suggests none: RLE, if that can describe the board.
+    pub fn for_any_board(shape: Shape, rule: &Rule) -> Self {
+        if shape.has_golly_form(rule) { Self::Rle } else { Self::Bitmap }
+    }
+}
+
 /// A view as requested. The default encoding depends on the board.
 pub type ViewSpec = View<Option<Encoding>>;
 
@@ -47,6 +54,7 @@ pub struct View<E = Encoding> {
     pub allow_parts: bool,
     pub bounds: bool,
     pub checksum: bool,
+    pub relative_to_background: bool,
 }
 
 impl View {
@@ -60,6 +68,7 @@ impl View {
             allow_parts: true,
             bounds: false,
             checksum: false,
+            relative_to_background: false,
         }
     }
 }
@@ -80,7 +89,7 @@ impl ViewSpec {
         }
     }
 
-    pub fn resolve(self, input: Kind, shape: Shape) -> Result<View> {
+    pub fn resolve(self, input: Kind, shape: Shape, rule: &Rule) -> Result<View> {
         let encoding = self.encoding.unwrap_or(match input {
             _ if self.deltas => Encoding::Points,
             _ if self.zoom > 0 => Encoding::Bitmap,
@@ -88,14 +97,35 @@ impl ViewSpec {
             Kind::Bitmap => Encoding::Bitmap,
             Kind::Points => Encoding::Points,
             Kind::Matrix => Encoding::Matrix,
-            Kind::Other => Encoding::Rle,
+            Kind::Other => Encoding::for_any_board(shape, rule),
         });
+        if let Encoding::Rle | Encoding::Macrocell = encoding {
+            check_golly_form(shape, rule).map_err(|error| error.in_field("view.encoding"))?;
+        }
         if encoding == Encoding::Matrix && shape.size().is_none() && self.viewport.is_none() {
             let message = "a MATRIX has no position, so on an endless grid it needs a viewport";
             return Err(Error::invalid("view.viewport", message));
         }
-        let Self { viewport, zoom, deltas, allow_parts, bounds, checksum, .. } = self;
-        Ok(View { encoding, viewport, zoom, deltas, allow_parts, bounds, checksum })
+        let Self {
+            viewport,
+            zoom,
+            deltas,
+            allow_parts,
+            bounds,
+            checksum,
+            relative_to_background,
+            ..
+        } = self;
+        Ok(View {
+            encoding,
+            viewport,
+            zoom,
+            deltas,
+            allow_parts,
+            bounds,
+            checksum,
+            relative_to_background,
+        })
     }
 }
 

@@ -9,8 +9,11 @@ use crate::error::Reason;
 use crate::work::Alone;
 
 fn camera(board: &Board, encoding: Encoding, view: ViewSpec) -> Camera {
-    let view =
-        ViewSpec { encoding: Some(encoding), ..view }.resolve(Kind::Other, board.setup().shape);
+    let view = ViewSpec { encoding: Some(encoding), ..view }.resolve(
+        Kind::Other,
+        board.setup().shape,
+        &board.setup().rule,
+    );
     Camera::new(view.unwrap(), account(1 << 30))
 }
 

@@ -17,6 +17,7 @@ mod quota;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod time_budget;
 mod transit;
 mod turn;
 mod weak_map;
@@ -35,6 +36,7 @@ pub use memory::{Account, Lifetime, OutOfMemory, Reservation};
 pub use metered::Metered;
 pub use owned::Owned;
 pub use quota::{Quota, Quotas};
+pub use time_budget::TimeBudget;
 pub use transit::Transit;
 pub use turn::Turn;
 pub use weak_map::WeakMap;

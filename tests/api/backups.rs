@@ -4,8 +4,11 @@ use lifestream::proto::*;
 use tonic::{Code, Status};
 
 use crate::cli::run;
+use crate::common::callers::{Callers, caller};
+use crate::common::database::Database;
 use crate::common::*;
 use crate::sessions::{cells, delete, edit, list, state, step};
+use crate::watching::watch;
 
 pub async fn export(sessions: &Sessions, id: &str) -> Result<ExportSessionResponse, Status> {
     let request = ExportSessionRequest { session_id: id.into(), ..Default::default() };
@@ -122,6 +125,7 @@ async fn cells_that_no_export_gave_are_refused() {
         let request = ImportSessionRequest {
             session: Some(session.clone()),
             cells: zstd::bulk::compress(&bytes, 1).unwrap().into(),
+            replace: false,
         };
         assert_refused(
             server.sessions().import_session(request).await,
@@ -143,4 +147,124 @@ async fn a_backup_of_the_first_version_is_imported() {
     assert_eq!(cells(&server.sessions(), "torus").await, [(1, 2), (69, 8)]);
     let torus = state(&server.sessions(), "torus").await;
     assert_eq!((&*torus.creator, torus.sharing(), torus.revision()), ("maker", Sharing::Draw, 1));
+}
+
+#[tokio::test]
+async fn an_empty_or_incomplete_export_leaves_the_earlier_file_alone() {
+    let callers =
+        Callers::new(&format!("[anonymous]\nrole = 'guest'\n{}", caller("boss", "admin", "")));
+    let (server, empty) = (callers.server(&[]), Process::start(&[]));
+    create(&server.sessions_as("boss"), "a", torus(9), None).await;
+    let (folder, path) = export_all(&server);
+    let (good, mistyped) = (std::fs::read(&path).unwrap(), folder.path().join("mistyped"));
+    assert_private(path.as_ref());
+    edit(&server.sessions_as("boss"), setting("a", &[(1, 1)])).await.unwrap();
+
+    for verb in [format!("export --all -o {path}"), "list".into(), "show a".into()] {
+        let said = run(&format!("session --store {} {verb}", mistyped.display()), "").unwrap_err();
+        assert!(said.contains("there is no store") && !mistyped.exists(), "{said}");
+    }
+    assert!(
+        session_command(&empty, &format!("export --all -o {path}"))
+            .unwrap_err()
+            .contains("no sessions")
+    );
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+    for words in ["--all", "absent a --token token-boss"] {
+        let said = session_command(&server, &format!("export {words} -o {path}")).unwrap_err();
+        assert!(said.contains(&format!("1 session went to {path}.partial")), "{said}");
+    }
+    assert_eq!(std::fs::read(&path).unwrap(), good);
+    session_command(&empty, &format!("import {path}.partial")).unwrap();
+    assert_eq!(state(&empty.sessions(), "a").await.revision(), 1);
+}
+
+#[tokio::test]
+async fn a_replacement_that_is_refused_leaves_the_session_and_its_watchers() {
+    let callers =
+        Callers::new(&(caller("boss", "admin", "") + &caller("m", "member", "max_sessions = 1")));
+    let server = callers.server(&[]);
+    let mut member = server.sessions_as("m");
+    let open =
+        CreateSessionRequest { open_to_members: true, ..new_session("open", torus(9), None) };
+    let kept = server.sessions_as("boss").create_session(open).await.unwrap().into_inner().session;
+    create(&member, "own", torus(4), None).await;
+    let ExportSessionResponse { session, cells } = export(&member, "own").await.unwrap();
+    let as_id = |id: &str| ImportSessionRequest {
+        session: session.clone().map(|session| Session { session_id: id.into(), ..session }),
+        cells: cells.clone(),
+        replace: true,
+    };
+    assert_refused(
+        member.import_session(as_id("open")).await,
+        Code::ResourceExhausted,
+        "QUOTA_EXCEEDED",
+        "max_sessions",
+    );
+    assert_eq!(Some(state(&member, "open").await), kept);
+
+    let watcher = watch(&member, watching("own", checksums(), None)).await;
+    member.import_session(as_id("own")).await.unwrap();
+    let end = drain(watcher).await.0.pop().unwrap().end.unwrap();
+    assert_eq!(end.reason(), EndReason::SessionDeleted);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_replacement_through_another_replica_happens_whole_or_not_at_all() {
+    let database = Database::start();
+    let [owner, other] = [0, 1].map(|_| Process::start(&["--store", &database.url()]));
+    let old = create(&owner.sessions(), "a", torus(9), None).await;
+    let (_folder, path) = export_all(&other);
+    let edited = edit(&owner.sessions(), setting("a", &[(1, 1)])).await.unwrap();
+    let ExportSessionResponse { session, cells } = export(&other.sessions(), "a").await.unwrap();
+
+    database
+        .execute("ALTER TABLE lifestream_entries ADD CONSTRAINT full_disk CHECK (false) NOT VALID");
+    assert!(
+        other
+            .sessions()
+            .import_session(ImportSessionRequest { session, cells, replace: true })
+            .await
+            .is_err()
+    );
+    assert_eq!(state(&owner.sessions(), "a").await, edited);
+    database.execute("ALTER TABLE lifestream_entries DROP CONSTRAINT full_disk");
+    session_command(&other, &format!("import {path} --replace")).unwrap();
+    let new = state(&owner.sessions(), "a").await;
+    assert!(new.uid != old.uid && new.revision() == 0);
+}
+
+#[tokio::test]
+async fn cells_off_a_tube_are_not_imported() {
+    let server = Process::start(&[]);
+    create(&server.sessions(), "plane", soup(20, Topology::Infinite), None).await;
+    let tube = Board { rule: "B3/S23:T0,8".into(), ..pattern(GLIDER) };
+    let session = Session {
+        session_id: "new".into(),
+        ..create(&server.sessions(), "tube", tube, None).await
+    };
+    let cells = export(&server.sessions(), "plane").await.unwrap().cells;
+    let request = ImportSessionRequest { session: Some(session), cells, replace: false };
+    assert_refused(
+        server.sessions().import_session(request).await,
+        Code::InvalidArgument,
+        "INVALID_FIELD",
+        "not from an export",
+    );
+}
+
+#[tokio::test]
+async fn an_import_is_charged_for_what_its_lists_become() {
+    let server = Process::start(&["--max-memory-bytes", "32MiB"]);
+    let mut session = create(&server.sessions(), "a", torus(9), None).await;
+    let cells = export(&server.sessions(), "a").await.unwrap().cells;
+    session.info.as_mut().unwrap().warnings = vec![String::new(); 2_000_000];
+    let request = ImportSessionRequest { session: Some(session), cells, replace: true };
+    assert_refused(
+        server.sessions().import_session(request).await,
+        Code::ResourceExhausted,
+        "LIMIT_EXCEEDED",
+        "--max-memory-bytes",
+    );
 }

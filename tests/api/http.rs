@@ -322,3 +322,62 @@ async fn a_stream_resumes_from_its_checkpoints_to_the_same_frames() {
         assert_eq!(advance(&server.life(), restored, checksums(), 0).await.unwrap(), after);
     }
 }
+
+#[test]
+fn only_a_post_runs_a_call() {
+    let server = Process::start(&[]);
+    for (method, path, allowed) in
+        [("PUT", ADVANCE, "POST"), ("DELETE", ADVANCE, "POST"), ("PATCH", "healthz", "GET, HEAD")]
+    {
+        let (head, _) = exchange(
+            &server,
+            &format!("{method} /{path} HTTP/1.0\r\n{JSON}"),
+            br#"{"board": {"pattern": "o!"}}"#,
+        );
+        assert!(
+            head.contains(" 405 ")
+                && head.to_lowercase().contains(&format!("allow: {allowed}").to_lowercase()),
+            "{head}"
+        );
+    }
+}
+
+#[test]
+fn large_json_replies_are_compressed_for_a_client_that_accepts_it() {
+    let server = Process::start(&[]);
+    let board = r#""board": {"pattern": "glider", "width": 200, "height": 200}, "view": {"encoding": "ENCODING_GRID"}"#;
+    for (path, request) in [
+        (ADVANCE, format!("{{{board}}}")),
+        (SIMULATE, format!(r#"{{{board}, "endGeneration": 9}}"#)),
+    ] {
+        let plain = post(
+            &server,
+            path,
+            &format!("{JSON}content-encoding: GZIP\r\n"),
+            &gzip(request.as_bytes()),
+        )
+        .1;
+        let (head, packed) = post(
+            &server,
+            path,
+            &format!("{JSON}accept-encoding: br, GZIP\r\n"),
+            request.as_bytes(),
+        );
+        let mut unpacked = Vec::new();
+        flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut unpacked).unwrap();
+        assert!(
+            head.contains("content-encoding: gzip")
+                && unpacked == plain
+                && packed.len() < plain.len()
+        );
+    }
+    let small = br#"{"board": {"pattern": "glider"}, "endGeneration": 3}"#;
+    let packed = post(&server, SIMULATE, &format!("{JSON}accept-encoding: gzip\r\n"), small).1;
+    assert_eq!(
+        BufReader::new(flate2::read::GzDecoder::new(&packed[..]))
+            .lines()
+            .map(Result::unwrap)
+            .count(),
+        4
+    );
+}

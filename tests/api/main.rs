@@ -7,6 +7,7 @@
 mod common;
 
 mod analysis;
+mod b0;
 mod backups;
 mod callers;
 mod census;
@@ -27,6 +28,7 @@ mod postgres_tls;
 mod recovery;
 mod refusals;
 mod replicas;
+mod searches;
 mod security;
 mod sessions;
 mod silence;

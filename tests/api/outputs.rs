@@ -149,3 +149,20 @@ fn a_session_is_saved_as_it_stands() {
         .unwrap();
     assert_eq!(folder.read("a.rle"), folder.read("b.rle"));
 }
+
+#[test]
+fn a_viewport_crops_every_kind_of_file() {
+    let folder = Folder::new();
+    for name in ["crop.rle", "crop.mc", "crop.cells", "crop.lif", "crop.json", "crop.csv"] {
+        let path = folder.path(name);
+        assert_eq!(
+            run(&format!("run gosper-gun -n 0 --viewport 0,0,5,9 -o {path}"), "").unwrap(),
+            ""
+        );
+        assert_eq!(
+            run(&format!("run {path} -n 0 --encoding none"), "").unwrap(),
+            "generation 0, population 4\n",
+            "{name}"
+        );
+    }
+}

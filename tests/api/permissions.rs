@@ -118,7 +118,10 @@ async fn perform(row: &str, transport: &Transport, id: &str) -> Result<(), Statu
                 ..Default::default()
             });
             let cells = zstd::bulk::compress(&[], 1).unwrap().into();
-            sessions.import_session(ImportSessionRequest { session, cells }).await.map(drop)
+            sessions
+                .import_session(ImportSessionRequest { replace: false, session, cells })
+                .await
+                .map(drop)
         }
         _ => panic!("there is no request for {row}"),
     }
@@ -233,4 +236,30 @@ async fn a_client_cannot_pass_for_a_replica() {
     for guess in ["", "1"] {
         assert_refused(info(Some(guess)).await, Code::Unavailable, "FAILING_OVER", "");
     }
+}
+
+#[tokio::test]
+async fn a_new_session_is_private_and_an_outsider_causes_no_work_on_it() {
+    let callers =
+        Callers::new(&format!("[anonymous]\nrole = 'guest'\n{}", caller("m", "member", "")));
+    let mut server = callers.server(&[]);
+    let request = CreateSessionRequest { sharing: 0, ..new_session("a", torus(4000), None) };
+    let made = server.sessions_as("m").create_session(request).await.unwrap().into_inner().session;
+    assert_eq!(made.unwrap().sharing(), Sharing::Private);
+    server.restart(rustix::process::Signal::TERM);
+
+    let outsider = server.sessions();
+    let stamp = Some(Stamp { pattern: "3o?".into(), ..Default::default() });
+    let malformed = EditSessionRequest { stamp, ..setting("a", &[]) };
+    for outcome in [
+        look(&outsider, "a", None).await.map(drop),
+        crate::backups::export(&outsider, "a").await.map(drop),
+        crate::sessions::edit(&outsider, malformed).await.map(drop),
+    ] {
+        assert_refused(outcome, Code::NotFound, "SESSION_NOT_FOUND", "no session");
+    }
+    // Loading the session would keep its task for a minute.
+    let gone = async || (server.metric("lifestream_sessions_held") == 0.0).then_some(());
+    tokio::time::timeout(PATIENCE / 2, eventually("the task's end", gone)).await.unwrap();
+    assert_eq!(server.metric("lifestream_caller_memory_bytes{caller=\"m\"}"), 0.0);
 }

@@ -101,3 +101,45 @@ async fn history_holds_when_a_primary_freezes_or_crashes_and_its_standby_takes_o
     }
     clients.check().await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn an_edit_survives_a_crash_of_a_database_that_does_not_wait_for_its_disk() {
+    let database = Database::start();
+    database.execute("ALTER SYSTEM SET synchronous_commit = off");
+    database.execute("ALTER SYSTEM SET wal_writer_delay = '10s'");
+    database.restart();
+    let server = Process::start(&["--store", &database.url()]);
+    create(&server.sessions(), "a", torus(8), None).await;
+    let edited = edit(&server.sessions(), setting("a", &[(1, 1)])).await.unwrap();
+    drop(server);
+    database.restart();
+    assert_eq!(list(&Process::start(&["--store", &database.url()]).sessions()).await, [edited]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL, and the right to mount a file system"]
+async fn a_host_whose_first_address_is_frozen_is_reached_at_its_second() {
+    use tokio::net::{TcpListener, TcpStream};
+    let (database, port) = (Database::start(), free_port());
+    let _frozen = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
+    let (working, target) = (TcpListener::bind(("127.0.0.2", port)).await.unwrap(), database.port);
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = working.accept().await {
+            let mut server = TcpStream::connect(("127.0.0.1", target)).await.unwrap();
+            tokio::spawn(
+                async move { tokio::io::copy_bidirectional(&mut client, &mut server).await },
+            );
+        }
+    });
+    let hosts = database.path("hosts");
+    std::fs::write(&hosts, "127.0.0.1 both.test\n127.0.0.2 both.test\n").unwrap();
+    let mut command = process::command_of("unshare");
+    let script = format!("mount --bind {hosts} /etc/hosts && exec \"$@\"");
+    command.args(["--map-root-user", "--mount", "sh", "-c", &script, "sh", process::BINARY]);
+    let server =
+        Process::try_on(&format!("postgres://life:{PASSWORD}@both.test:{port}/postgres"), command)
+            .unwrap();
+    create(&server.sessions(), "a", torus(8), None).await;
+}

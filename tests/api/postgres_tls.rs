@@ -6,21 +6,26 @@ use crate::common::database::{Database, PASSWORD};
 use crate::common::process::{command, command_of};
 use crate::common::*;
 
-/// The steps of the chapter on creating certificates in PostgreSQL's manual, and some bad ones.
+/// Good certificates, and bad ones.
 const CERTIFICATES: &str = r#"
-request() { openssl req -new -nodes -text -out $1.csr -keyout $1.key -subj "/CN=$2"; chmod 600 $1.key; }
+request() { name=$1 subject=$2; shift 2; openssl req -new -nodes -text -out $name.csr -keyout $name.key -subj "/CN=$subject" "$@"; chmod 600 $name.key; }
 sign() { name=$1 issuer=$2; shift 2; openssl x509 -req -in $name.csr -text -CA $issuer.crt -CAkey $issuer.key -CAcreateserial -out $name.crt "$@"; }
+alone() { request $1 $2; openssl x509 -req -in $1.csr -days $3 -extfile $4 -signkey $1.key -out $1.crt; }
 printf 'basicConstraints=critical,CA:true\n' >authority
-printf 'subjectAltName=DNS:localhost\n' >named
-openssl req -new -x509 -days 9 -nodes -text -out alone.crt -keyout alone.key -subj /CN=localhost
-for name in root other; do request $name root; openssl x509 -req -in $name.csr -days 9 -extfile authority -signkey $name.key -out $name.crt; done
+printf 'subjectAltName=DNS:localhost\nbasicConstraints=CA:false\n' >named
+alone alone localhost 9 named; alone root root 9 authority; alone other root 9 authority
+alone lapsed lapsed -1 authority; alone leaf leaf 9 named
 request middle middle; sign middle root -days 9 -extfile authority
 request life life; sign life root -days 9
-request plain localhost; sign plain root -days 9
-request named elsewhere; sign named root -days 9 -extfile named
-request expired localhost; sign expired root -days -1
-request chained localhost; sign chained middle -days 9; cat middle.crt >>chained.crt
-request forged localhost; sign forged life -days 9; cat life.crt >>forged.crt
+request nameless localhost; sign nameless root -days 9
+request plain localhost; sign plain root -days 9 -extfile named
+request expired localhost; sign expired root -days -1 -extfile named
+request orphan localhost; sign orphan lapsed -days 9 -extfile named
+request upstart localhost; sign upstart leaf -days 9 -extfile named
+request chained localhost; sign chained middle -days 9 -extfile named; cat middle.crt >>chained.crt
+request forged localhost; sign forged life -days 9 -extfile named; cat life.crt >>forged.crt
+request p521 localhost -newkey ec -pkeyopt ec_paramgen_curve:P-521; sign p521 root -days 9 -extfile named
+request pss localhost -newkey rsa-pss; sign pss root -days 9 -extfile named
 "#;
 
 struct Trial {
@@ -50,7 +55,13 @@ impl Trial {
     /// In `settings`, `@/` is the database's folder, and words in capitals are variables.
     /// The outcome is "tls", "clear" or "refused".
     #[track_caller]
-    fn check(&self, settings: &str, expected: &str) {
+    fn check(&self, settings: &str, expected: &str) -> String {
+        self.check_each(settings, expected, expected)
+    }
+
+    /// Returns what the server said, if it refused.
+    #[track_caller]
+    fn check_each(&self, settings: &str, for_psql: &str, expected: &str) -> String {
         let usual = format!(
             "user=life dbname=postgres host=localhost port={} PGPASSWORD={PASSWORD}",
             self.database.port
@@ -63,6 +74,7 @@ impl Trial {
         let set_up = |mut program: Command| {
             program
                 .env("HOME", self.home.path())
+                .env_remove("USER")
                 .envs(variables.iter().flat_map(|word| word.split_once('=')));
             program
         };
@@ -78,17 +90,23 @@ impl Trial {
                 "refused".into()
             }
         };
-        assert_eq!(kind_of("pid = pg_backend_pid()"), expected, "psql with {settings}");
+        assert_eq!(kind_of("pid = pg_backend_pid()"), for_psql, "psql with {settings}");
 
         let (mut server, name) = (set_up(command()), uuid::Uuid::new_v4());
         server.env("PGAPPNAME", name.to_string());
         match Process::try_on(&store, server) {
             Err(said) => {
-                assert!(expected == "refused" && !said.contains(PASSWORD), "{settings}: {said}")
+                assert!(expected == "refused" && !said.contains(PASSWORD), "{settings}: {said}");
+                said
             }
             Ok(_) if expected == "refused" => panic!("it connected with {settings}"),
             Ok(_running) => {
-                assert_eq!(kind_of(&format!("application_name = '{name}'")), expected, "{settings}")
+                assert_eq!(
+                    kind_of(&format!("application_name = '{name}'")),
+                    expected,
+                    "{settings}"
+                );
+                String::new()
             }
         }
     }
@@ -96,13 +114,14 @@ impl Trial {
 
 #[test]
 #[ignore = "needs PostgreSQL and OpenSSL"]
-fn certificates_are_checked_as_libpq_checks_them() {
+fn certificates_are_checked_at_least_as_strictly_as_by_libpq() {
     let trial = Trial::new();
     for (certificate, root, is_good) in [
         ("alone", "alone", true),
         ("plain", "root", true),
         ("chained", "root", true),
-        ("named", "root", true),
+        ("orphan", "lapsed", false),
+        ("upstart", "leaf", false),
         ("expired", "root", false),
         ("forged", "root", false),
     ] {
@@ -119,6 +138,11 @@ fn certificates_are_checked_as_libpq_checks_them() {
             &format!("sslmode=verify-full sslrootcert=@/{root}.crt host=127.0.0.1"),
             "refused",
         );
+    }
+    // What the TLS library cannot check is refused with advice, and never sent in the clear.
+    for certificate in ["nameless", "p521", "pss"] {
+        trial.serve(certificate);
+        assert!(trial.check_each("", "tls", "refused").contains("openssl req"), "{certificate}");
     }
     trial.serve("plain");
     trial.database.execute("ALTER SYSTEM SET ssl_max_protocol_version = 'TLSv1.2'");
@@ -143,11 +167,26 @@ fn hosts_modes_and_passwords_mean_what_they_do_to_libpq() {
     trial.check("PGSSLMODE=require", "refused");
     trial.check("PGPASSWORD=wrong", "refused");
     trial.check("target_session_attrs=primary", "clear");
+    for (settings, keyword) in [
+        (
+            format!("postgres://life@127.0.0.1:{port}/postgres?sslmode= PGSSLMODE=verify-full"),
+            "sslmode",
+        ),
+        ("sslnegotiation=direct".into(), "sslnegotiation"),
+        ("ssl_min_protocol_version=TLSv9".into(), "ssl_min_protocol_version"),
+        ("gssencmode=maybe".into(), "gssencmode"),
+    ] {
+        assert!(trial.check(&settings, "refused").contains(&format!("bad {keyword}")));
+    }
     trial.check(&format!("postgres://life@127.0.0.1/postgres?port={port}"), "clear");
     trial
         .database
         .shell(&format!("echo 'localhost:{port}:*:life:{PASSWORD}' >pass; chmod 600 pass"));
     trial.check("PGPASSWORD= PGPASSFILE=@/pass", "clear");
+    let me = whoami::username().unwrap();
+    trial.database.execute(&format!("CREATE ROLE \"{me}\" SUPERUSER LOGIN PASSWORD 'mine'"));
+    trial.database.shell(&format!("echo '*:*:*:{me}:mine' >>pass"));
+    trial.check("user='' PGPASSWORD= PGPASSFILE=@/pass", "clear");
 
     trial.serve("plain");
     trial.check("host=@/ sslmode=require", "clear");
@@ -168,4 +207,7 @@ fn hosts_modes_and_passwords_mean_what_they_do_to_libpq() {
     std::fs::copy(trial.database.path("life.key"), &key).unwrap();
     trial.check("", "refused");
     trial.check(&format!("sslmode=allow sslcert=@/life.crt sslkey={}", key.display()), "tls");
+    std::fs::set_permissions(&key, std::os::unix::fs::PermissionsExt::from_mode(0o644)).unwrap();
+    let exposed = format!("sslmode=require sslcert=@/life.crt sslkey={}", key.display());
+    assert!(trial.check(&exposed, "refused").contains("chmod"));
 }

@@ -262,3 +262,28 @@ async fn reflection_has_the_comments_and_the_error_types() -> Result<(), Status>
     );
     Ok(())
 }
+
+#[test]
+fn tokens_do_not_leave_the_machine_in_the_clear_unasked() {
+    let folder = tempfile::tempdir().unwrap();
+    let (tokens, store) =
+        (folder.path().join("tokens").display().to_string(), folder.path().join("store"));
+    std::fs::write(&tokens, TOKEN).unwrap();
+    let callers =
+        crate::common::callers::Callers::new(&crate::common::callers::caller("a", "guest", ""));
+    for guard in [["--token-file", &tokens], ["--callers", &callers.path()]] {
+        // The address is kept for examples, so the server fails to listen once it gets that far.
+        let flags =
+            [&guard[..], &["--listen", "192.0.2.1:0", "--store", store.to_str().unwrap()]].concat();
+        assert!(refusal(&flags).contains("--allow-plaintext"));
+        assert!(refusal(&[&flags[..], &["--allow-plaintext"]].concat()).contains("cannot listen"));
+    }
+    // This name is not known to be loopback, though it leads there.
+    let server = Process::start(&["--token-file", &tokens]);
+    let words = format!(
+        "analyze glider --server {} --token {TOKEN}",
+        server.address.replace("127.0.0.1", "127.1")
+    );
+    assert!(crate::cli::run(&words, "").unwrap_err().contains("--allow-plaintext"));
+    crate::cli::run(&format!("{words} --allow-plaintext"), "").unwrap();
+}

@@ -268,3 +268,52 @@ async fn a_tree_that_tiles_would_not_fit_is_reloaded_as_a_tree() {
     }
     assert_eq!(state(&server.sessions(), "gun").await.population(), 36 + 5 * 300_060 / 30);
 }
+
+#[tokio::test]
+async fn a_reseed_has_the_density_of_the_first_soup_even_after_an_import() {
+    let server = Process::start(&[]);
+    let mut sessions = server.sessions();
+    let cells =
+        Some(board::Cells::Soup(Soup { width: 64, height: 32, seed: 1, density: Some(0.15) }));
+    let dying = new_session("a", Board { cells, rule: "B/S".into(), ..Board::default() }, None);
+    let (when_settled, generations_per_second) = (WhenSettled::Reseed.into(), Some(100.0));
+    sessions
+        .create_session(CreateSessionRequest { when_settled, generations_per_second, ..dying })
+        .await
+        .unwrap();
+    let ExportSessionResponse { session, cells } =
+        crate::backups::export(&sessions, "a").await.unwrap();
+    sessions.import_session(ImportSessionRequest { session, cells, replace: true }).await.unwrap();
+    pause(&sessions, "a", false).await.unwrap();
+    let mut stream = crate::watching::watch(&sessions, watching("a", checksums(), Some(0))).await;
+    let reseeded = &crate::watching::take(&mut stream, 3).await[2];
+    assert!(
+        reseeded.revision() == 1 && (200..420).contains(&reseeded.population()),
+        "{reseeded:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_stamp_is_any_file_and_one_for_another_rule_gets_a_warning() {
+    let (server, folder) = (Process::start(&[]), tempfile::tempdir().unwrap());
+    let plane =
+        Board { rule: "B36/S23".into(), topology: Topology::Infinite.into(), ..Board::default() };
+    create(&server.sessions(), "a", plane, None).await;
+    let stamp = |name: &str, contents: &[u8]| {
+        std::fs::write(folder.path().join(name), contents).unwrap();
+        let words = ["session", "edit", "a", "--stamp", name, "--server", &server.address];
+        let output = process::command().args(words).current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(stamp("plain.cells", b"OO\nOO\n"), "");
+    assert_eq!(
+        stamp("life.rle", b"x = 1, y = 1, rule = B3/S23\no!"),
+        "warning: life.rle: the pattern is for the rule B3/S23, but will run under B36/S23\n"
+    );
+    // As RLE, this chequerboard would not fit in a message.
+    let nodes = (4..=12).map(|level| format!("{level}{}\n", format!(" {}", level - 3).repeat(4)));
+    let large = format!("[M2]\n{}\n{}", "*.*.*.*$.*.*.*.*$".repeat(4), nodes.collect::<String>());
+    assert_eq!(stamp("large.mc.gz", &gzip(large.as_bytes())), "");
+    assert!(state(&server.sessions(), "a").await.population() >= 1 << 23);
+}

@@ -176,6 +176,17 @@ async fn on_a_full_disk_sessions_can_be_deleted_to_make_room() {
     let refused = sessions.create_session(new_session("more", torus(4000), None)).await;
     assert_refused(refused, Code::Unavailable, "STORE_UNAVAILABLE", "is full; delete sessions");
 
+    let ExportSessionResponse { session, cells } =
+        crate::backups::export(&sessions, "kept").await.unwrap();
+    let replacing = ImportSessionRequest { session: session.clone(), cells, replace: true };
+    assert_refused(
+        sessions.import_session(replacing).await,
+        Code::Unavailable,
+        "STORE_UNAVAILABLE",
+        "is full",
+    );
+    assert_eq!(Some(state(&sessions, "kept").await), session);
+
     for id in ["a", "b", "c"] {
         delete(&sessions, id).await.unwrap();
     }
@@ -186,4 +197,29 @@ async fn on_a_full_disk_sessions_can_be_deleted_to_make_room() {
         (state(&sessions, "running").await.generation() > generation).then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_new_store_is_its_owners_alone() {
+    let server = Process::start(&[]);
+    create(&server.sessions(), "a", torus(8), None).await;
+    assert_private(server.flag("--store").as_ref());
+}
+
+/// It counts writes against generations, and not against the clock.
+#[tokio::test]
+async fn a_small_running_session_seldom_writes_and_is_exported_as_it_stands() {
+    let mut server = Process::start(&[]);
+    let sessions = server.sessions();
+    let commits = || std::fs::read(Path::new(server.flag("--store")).join("COMMITS")).unwrap()[0];
+    create(&sessions, "a", torus(32), Some(30.0)).await;
+    let mut stream = watch(&sessions, watching("a", checksums(), None)).await;
+    take(&mut stream, 5).await;
+    let before = commits();
+    let shown = take(&mut stream, 90).await.pop().unwrap().generation();
+    assert!(commits() - before <= 2, "{} commits", commits() - before);
+    let exported = crate::backups::export(&sessions, "a").await.unwrap().session.unwrap();
+    assert!(exported.generation() >= shown);
+    server.restart(Signal::KILL);
+    assert!(state(&server.sessions(), "a").await.generation() >= exported.generation());
 }

@@ -1,5 +1,6 @@
 //! Stores of earlier and later formats. Never change a fixture; a new format adds one.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
@@ -8,6 +9,7 @@ use std::time::Instant;
 use lifestream::proto::*;
 use tonic::Code;
 
+use crate::cli::run;
 use crate::common::callers::{Callers, caller};
 use crate::common::database::Database;
 use crate::common::process::{command, refusal};
@@ -15,7 +17,7 @@ use crate::common::*;
 use crate::sessions::{cells, delete, edit, list, step};
 use crate::watching::{take, watch};
 
-fn folder_of_format(version: u8) -> tempfile::TempDir {
+fn folder_of_format(version: impl Display) -> tempfile::TempDir {
     let (fixture, folder) =
         (format!("tests/fixtures/store-{version}"), tempfile::tempdir().unwrap());
     std::fs::copy(Path::new(&fixture).join("FORMAT"), folder.path().join("FORMAT")).unwrap();
@@ -54,7 +56,7 @@ async fn a_folder_of_format_1_opens_whole_wherever_its_migration_is_killed() {
         std::thread::sleep(kill_after);
         first.kill().and_then(|()| first.wait()).unwrap();
         assert_holds_format_1(Process::start(&flags).sessions()).await;
-        assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"2\n");
+        assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"3\n");
     }
 }
 
@@ -93,13 +95,13 @@ async fn assert_holds_format_1(old: Sessions) {
 #[test]
 fn a_store_from_a_newer_version_is_refused_and_left_untouched() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("FORMAT"), "3\n").unwrap();
+    std::fs::write(folder.path().join("FORMAT"), "4\n").unwrap();
     assert!(
         refusal(&["--listen", "127.0.0.1:0", "--store", folder.path().to_str().unwrap()])
             .contains("upgrade the server")
     );
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
-    assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"3\n");
+    assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"4\n");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -125,7 +127,7 @@ async fn a_database_of_format_1_opens_whole_after_an_interrupted_migration() {
     assert_eq!(database.execute("SELECT version FROM lifestream_store"), "1");
 
     assert_holds_format_1(Process::start(&["--store", &database.url()]).sessions()).await;
-    assert_eq!(database.execute("SELECT version FROM lifestream_store"), "2");
+    assert_eq!(database.execute("SELECT version FROM lifestream_store"), "3");
     // This is how a replica of the first release renews its lease.
     assert!(client.batch_execute("UPDATE lifestream_replicas SET expires = now()").await.is_err());
 }
@@ -171,4 +173,79 @@ async fn a_database_of_format_2_opens_whole() {
     let database = Database::start();
     database.execute(&std::fs::read_to_string("tests/fixtures/store-2/postgres.sql").unwrap());
     assert_holds_format_2(Process::start(&["--store", &database.url()])).await;
+}
+
+/// Each session's frames, as the release that wrote the fixture gave them in RLE. The last is five
+/// generations after the stored ones.
+fn history_of(fixture: &str) -> Vec<(String, Vec<String>)> {
+    let lines =
+        std::fs::read_to_string(format!("tests/fixtures/store-{fixture}/history.jsonl")).unwrap();
+    let session = |line| {
+        let mut value: serde_json::Value = serde_json::from_str(line).unwrap();
+        serde_json::from_value(serde_json::json!([value["id"].take(), value["frames"].take()]))
+            .unwrap()
+    };
+    lines.lines().map(session).collect()
+}
+
+/// Sessions under B0, with each kind of edit on both backgrounds. A backup has only the last frames.
+async fn assert_evolves_as_it_did(server: Process, has_history: bool) {
+    let sessions = server.sessions();
+    let listed = list(&sessions).await;
+    for ((id, expected), listed) in history_of("2-b0").into_iter().zip(&listed) {
+        assert_eq!(
+            (listed.population(), listed.sharing()),
+            (cells(&sessions, &id).await.len() as u64, Sharing::Watch)
+        );
+        step(&sessions, &id, 5, "").await.unwrap();
+        let expected = &expected[if has_history { 0 } else { expected.len() - 2 }..];
+        let request = watching(&id, view(Encoding::Rle), listed.oldest_generation);
+        let frames = take(&mut watch(&sessions, request).await, expected.len()).await;
+        assert_eq!(frames.iter().map(text).collect::<Vec<_>>(), expected, "{id}");
+    }
+    assert_eq!((listed.len(), listed[1].info.as_ref().unwrap().topology()), (4, Topology::Other));
+}
+
+#[tokio::test]
+async fn b0_sessions_of_format_2_evolve_as_they_did_from_a_folder_and_a_backup() {
+    let folder = folder_of_format("2-b0");
+    assert_evolves_as_it_did(Process::start(&["--store", folder.path().to_str().unwrap()]), true)
+        .await;
+    let server = Process::start(&[]);
+    run(
+        &format!("session --server {} import tests/fixtures/store-2-b0/backup", server.address),
+        "",
+    )
+    .unwrap();
+    assert_evolves_as_it_did(server, false).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn b0_sessions_of_format_2_evolve_as_they_did_from_a_database() {
+    let database = Database::start();
+    database.execute(include_str!("../fixtures/store-2-b0/postgres.sql"));
+    let server = Process::start(&["--store", &database.url()]);
+    assert!(server.log().contains("from format 2 to 3"));
+    assert_evolves_as_it_did(server, true).await;
+    // A replica of format 2 needs this column to keep its lease, and to take a session.
+    let columns = "SELECT count(*) FROM information_schema.columns WHERE column_name = 'lease_end'";
+    assert_eq!(database.execute(columns), "0");
+}
+
+#[test]
+fn a_command_tells_of_a_migration_and_keeps_the_old_file_privately() {
+    let folder = folder_of_format(2);
+    let old = std::fs::read(folder.path().join("sessions.redb")).unwrap();
+    let list = || {
+        command().args(["session", "list", "--store"]).arg(folder.path()).output().unwrap().stderr
+    };
+    let said = String::from_utf8(list()).unwrap();
+    assert!(
+        said.contains("from format 2 to 3") && said.contains("sessions.format-2.redb"),
+        "{said}"
+    );
+    assert_eq!(list(), b"");
+    assert!(std::fs::read(folder.path().join("sessions.format-2.redb")).unwrap() == old);
+    assert_private(folder.path());
 }

@@ -163,3 +163,53 @@ async fn a_reseed_is_an_edit_that_watchers_see_and_needs_a_finite_board() {
     );
     assert_ne!(seen[2].checksum, seen[4].checksum);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "needs nginx and curl"]
+async fn behind_the_documented_proxy_a_visitor_cannot_forge_an_address() {
+    let callers = callers::Callers::new("[anonymous]\nrole = 'guest'");
+    let server = callers.server(&["--trusted-proxy", "127.0.0.1"]);
+    let (folder, issued) = (
+        tempfile::tempdir().unwrap(),
+        rcgen::generate_simple_self_signed(["localhost".into()]).unwrap(),
+    );
+    let [certificate, key] =
+        ["cert", "key"].map(|name| folder.path().join(name).display().to_string());
+    std::fs::write(&certificate, issued.cert.pem()).unwrap();
+    std::fs::write(&key, issued.signing_key.serialize_pem()).unwrap();
+    let proxy = nginx::Nginx::for_a_wall(&server.address, &certificate, &key);
+    let visit = |method: &str, request: &str| {
+        let flags = [
+            "-sSk",
+            "--noproxy",
+            "*",
+            "--interface",
+            "127.0.0.7",
+            "-H",
+            "x-forwarded-for: 203.0.113.9",
+        ];
+        let url = format!("https://{}/life.v1.{method}", proxy.address);
+        let output =
+            std::process::Command::new("curl").args(flags).args(["--json", request, &url]).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    assert_eq!(
+        visit("LifeService/Simulate", r#"{"board": {"pattern": "glider"}, "endGeneration": 3}"#)
+            .lines()
+            .count(),
+        4
+    );
+    assert!(
+        visit(
+            "SessionService/CreateSession",
+            r#"{"sessionId": "a", "board": {"pattern": "glider"}}"#
+        )
+        .contains("NOT_ALLOWED")
+    );
+    let denial = eventually("the audit line", async || {
+        server.log().lines().find(|line| line.contains("denied")).map(str::to_owned)
+    })
+    .await;
+    assert!(denial.contains("address=127.0.0.7"), "{denial}");
+}

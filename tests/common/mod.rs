@@ -98,6 +98,17 @@ pub fn golly_path(name: &str) -> PathBuf {
     Path::new("/usr/share/golly/Patterns").join(name)
 }
 
+/// Checks that only the owner may use a file, or a folder and all that is in it.
+#[track_caller]
+pub fn assert_private(path: &Path) {
+    let mode = std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap());
+    assert_eq!(mode & 0o077, 0, "{} has the mode {mode:o}", path.display());
+    std::fs::read_dir(path)
+        .into_iter()
+        .flatten()
+        .for_each(|entry| assert_private(&entry.unwrap().path()));
+}
+
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
@@ -218,6 +229,7 @@ pub fn new_session(id: &str, board: Board, speed: Option<f64>) -> CreateSessionR
         board,
         paused: speed.is_none(),
         generations_per_second: speed,
+        sharing: Sharing::Watch.into(),
         ..Default::default()
     }
 }

@@ -16,21 +16,39 @@ pub struct Nginx {
     _folder: tempfile::TempDir,
 }
 
+fn configuration_in(page: &str) -> &str {
+    page.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap()
+}
+
 impl Nginx {
     pub fn start(backends: &[&str]) -> Self {
         Self::with_read_timeout(backends, DOCUMENTED_TIMEOUT)
     }
 
     pub fn with_read_timeout(backends: &[&str], timeout: &str) -> Self {
-        let (folder, address) =
-            (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port()));
-        let documented = DOCS.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap();
+        let (address, documented) = (format!("127.0.0.1:{}", free_port()), configuration_in(DOCS));
         assert!(documented.contains(DOCUMENTED_TIMEOUT));
         let mut site =
             documented.replace("127.0.0.1:50050", &address).replace(DOCUMENTED_TIMEOUT, timeout);
         for (index, backend) in backends.iter().cycle().take(3).enumerate() {
             site = site.replace(&format!("127.0.0.1:5005{}", index + 1), backend);
         }
+        Self::serve(&site, address)
+    }
+
+    /// With the public wall's configuration, and the given certificate and key.
+    pub fn for_a_wall(backend: &str, certificate: &str, key: &str) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        let site = configuration_in(include_str!("../../docs/public-wall.md"))
+            .replace("listen 443", &format!("listen {address}"))
+            .replace("127.0.0.1:50051", backend)
+            .replace("/etc/lifestream/cert.pem", certificate)
+            .replace("/etc/lifestream/key.pem", key);
+        Self::serve(&site, address)
+    }
+
+    fn serve(site: &str, address: String) -> Self {
+        let folder = tempfile::tempdir().unwrap();
         let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path .;"));
         let paths = paths.concat();

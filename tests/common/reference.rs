@@ -18,6 +18,8 @@ pub struct Reference {
     width: i64,
     height: i64,
     edges: Edges,
+    /// The state of the cells beyond an edge that is not joined.
+    pub is_outside_alive: bool,
     cells: Vec<u8>,
 }
 
@@ -31,7 +33,13 @@ impl Reference {
 
     pub fn with_edges(width: u32, height: u32, edges: Edges, live: &[(i64, i64)]) -> Self {
         let cells = vec![DEAD; width as usize * height as usize];
-        let mut board = Self { width: width.into(), height: height.into(), edges, cells };
+        let mut board = Self {
+            width: width.into(),
+            height: height.into(),
+            edges,
+            is_outside_alive: false,
+            cells,
+        };
         live.iter().for_each(|&cell| board.set(cell, true));
         board
     }
@@ -43,7 +51,7 @@ impl Reference {
     fn was_alive(&self, x: i64, y: i64) -> bool {
         let is_inside = (0..self.width).contains(&x) && (0..self.height).contains(&y);
         let cell = if is_inside { Some((x, y)) } else { (self.edges)(x, y) };
-        cell.is_some_and(|(x, y)| {
+        cell.map_or(self.is_outside_alive, |(x, y)| {
             matches!(self.cells[(y * self.width + x) as usize], ALIVE | TO_DIE)
         })
     }
@@ -89,7 +97,11 @@ impl Reference {
 
     /// By y, then x.
     pub fn live(&self) -> Vec<(i64, i64)> {
+        self.in_state(true)
+    }
+
+    pub fn in_state(&self, alive: bool) -> Vec<(i64, i64)> {
         let all = (0..self.height).flat_map(|y| (0..self.width).map(move |x| (x, y)));
-        all.filter(|&(x, y)| self.was_alive(x, y)).collect()
+        all.filter(|&(x, y)| self.was_alive(x, y) == alive).collect()
     }
 }

@@ -220,3 +220,13 @@ void test("the link to an empty board whose rule names a grid opens it again", a
   await page.reload();
   await expectText(page, "board-kind", /40/);
 });
+
+void test("a finite board under B0 is shown and drawn on against its background", async () => {
+  // Life with its two states swapped, so that the block is a hole in a living torus.
+  const page = await openPaused("x = 2, y = 2, rule = B0123478/S01234678:T21,20\n2o$2o!", 416);
+  const { left, right, top } = await painted(page);
+  assert.ok(right - left < 150, "only the block is painted");
+  await page.getByLabel("Draw", { exact: true }).check();
+  await page.mouse.click(left - 100, top - 100);
+  await expectText(page, "population", "415");
+});

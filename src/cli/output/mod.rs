@@ -7,9 +7,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::Outcome;
-use super::draft::{self, Draft};
 use super::failure::{in_file, note};
 use super::print::{cells_text, rows};
+use crate::files;
 use crate::proto::{BoardInfo, Encoding, Frame, Rect, Topology, View};
 pub use credits::Credits;
 pub use image::{Animation, Canvas, ImageFlags};
@@ -57,7 +57,7 @@ impl Output {
                 return Err(in_file(path, advice));
             }
         };
-        Draft::of(path).map_err(|error| in_file(path, error))?;
+        files::draft(path).map_err(|error| in_file(path, error))?;
         Ok(Self { path: path.into(), format, gzip: name.ends_with(".gz") })
     }
 
@@ -66,23 +66,23 @@ impl Output {
             let mut encoder =
                 flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
             let packed = encoder.write_all(contents).and_then(|()| encoder.finish());
-            packed.and_then(|packed| draft::replace(&self.path, &packed))
+            packed.and_then(|packed| files::replace(&self.path, &packed))
         } else {
-            draft::replace(&self.path, contents)
+            files::replace(&self.path, contents)
         };
         saved.map_err(|error| in_file(&self.path, error))
     }
 }
 
 impl TextFormat {
-    fn view(self) -> View {
+    fn view(self, viewport: Option<Rect>) -> View {
         let encoding = match self {
             Self::Rle => Encoding::Rle,
             Self::Macrocell => Encoding::Macrocell,
             Self::Life106 => Encoding::Points,
             Self::Plaintext | Self::Json | Self::Csv => Encoding::Bitmap,
         };
-        View { encoding: encoding.into(), allow_parts: true, ..View::default() }
+        View { encoding: encoding.into(), viewport, allow_parts: true, ..View::default() }
     }
 
     /// `parts` are one frame in [`Self::view`].
@@ -125,7 +125,7 @@ fn matrix(parts: Vec<Frame>) -> Vec<String> {
 
 /// How one board is saved: what to ask the server for, and how to make a file of its answer.
 pub enum Snapshot {
-    Text(TextFormat),
+    Text(TextFormat, Option<Rect>),
     Picture(Canvas),
 }
 
@@ -142,7 +142,7 @@ impl Snapshot {
         flags: &ImageFlags,
     ) -> Outcome<Self> {
         match format {
-            Format::Text(format) => Ok(Self::Text(format)),
+            Format::Text(format) => Ok(Self::Text(format, viewport)),
             Format::Png => {
                 Canvas::new(info, viewport, life, Self::MAX_SIDE_CELLS, flags).map(Self::Picture)
             }
@@ -152,7 +152,7 @@ impl Snapshot {
 
     pub fn view(&self) -> View {
         match self {
-            Self::Text(format) => format.view(),
+            Self::Text(format, viewport) => format.view(*viewport),
             Self::Picture(canvas) => canvas.view(),
         }
     }
@@ -164,7 +164,7 @@ impl Snapshot {
         credits: &Credits,
     ) -> Outcome<Vec<u8>> {
         match self {
-            Self::Text(format) => Ok(format.text(info, parts, credits).into()),
+            Self::Text(format, _) => Ok(format.text(info, parts, credits).into()),
             Self::Picture(canvas) => canvas.png(&parts, credits),
         }
     }

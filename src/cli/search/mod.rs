@@ -1,12 +1,14 @@
 //! `lifestream search`: ranges of soups are shared among the servers, and a failed server's
 //! range goes to another.
 
+mod file;
 mod tally;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -18,10 +20,12 @@ use tonic::Status;
 use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::failure::{describe, in_file, note};
 use super::feed::is_transient;
-
-use super::{Outcome, draft, print};
+use super::words::{counted, shell_word};
+use super::{Failure, Outcome, print};
+use crate::files;
+use crate::pattern::parse_rule;
 use crate::proto::SearchSoupsRequest;
-use tally::Tally;
+use tally::{Subject, Tally};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +38,8 @@ Examples:
 const RANGES_EACH: u64 = 4;
 const LONGEST_RANGE: u64 = 200_000;
 
+const SAVE_INTERVAL: Duration = Duration::from_secs(10);
+
 /// A server that is silent for three heartbeats is taken for dead.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_DELAY: Duration = Duration::from_millis(500);
@@ -45,7 +51,7 @@ const OUTAGE_TIMEOUT: Duration = Duration::from_secs(300);
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Search {
-    /// Soup i has this for its seed, followed by i [default: a random one]
+    /// Soup i has this for its seed, followed by i [default: the CSV file's, else a random one]
     #[arg(long, value_name = "TEXT")]
     seed_prefix: Option<String>,
 
@@ -65,7 +71,7 @@ pub struct Search {
     #[arg(long, default_value = "B3/S23")]
     rule: String,
 
-    /// Write the census as CSV; - is standard output, in place of the table
+    /// Keep the census in this CSV file, and continue the one that is there. - is standard output
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
 
@@ -95,39 +101,130 @@ impl Progress {
     }
 }
 
+/// The census in a file. None if there is no file, or it is empty.
+fn load(path: &Path) -> Outcome<Option<Tally>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(in_file(path, error)),
+        Ok(bytes) if bytes.is_empty() => Ok(None),
+        Ok(bytes) => file::read(&bytes).map(Some).ok_or_else(|| {
+            in_file(
+                path,
+                "it is not a census that can be continued; remove it, or name another file",
+            )
+        }),
+    }
+}
+
+/// The flags that name a search from its soup `first_index` on.
+fn flags(Subject { seed_prefix, rule, symmetry, .. }: &Subject, first_index: u64) -> String {
+    let [prefix, rule, symmetry] = [seed_prefix, rule, symmetry].map(|text| shell_word(text));
+    format!(
+        "--seed-prefix={prefix} --rule {rule} --symmetry {symmetry} --first-index {first_index}"
+    )
+}
+
+fn another_search(path: &Path, stored: &Subject) -> Failure {
+    let flags = flags(stored, stored.first_index);
+    in_file(
+        path,
+        format!("it holds another search, with {flags}; give those, or name another file"),
+    )
+}
+
+fn save(path: &Path, tally: &Tally) -> Outcome {
+    // Another command may have taken the file since this one began.
+    match load(path)? {
+        Some(stored) if stored.subject != tally.subject => {
+            Err(another_search(path, &stored.subject))
+        }
+        Some(stored) if stored.next_index >= tally.next_index => Ok(()),
+        _ => {
+            let contents = file::write(tally).map_err(|error| in_file(path, error))?;
+            files::replace(path, &contents).map_err(|error| in_file(path, error))
+        }
+    }
+}
+
+/// Saves as soon as a soup is counted, and then at intervals. It returns only if that fails.
+async fn keep_saving(path: Option<&Path>, progress: &RefCell<Progress>) -> Outcome {
+    let Some(path) = path else { return std::future::pending().await };
+    while progress.borrow().tally.soups() == 0 {
+        sleep(RETRY_DELAY / 10).await;
+    }
+    loop {
+        save(path, &progress.borrow().tally)?;
+        sleep(SAVE_INTERVAL).await;
+    }
+}
+
 impl Search {
+    fn file(&self) -> Option<&Path> {
+        self.csv.as_deref().filter(|path| path.as_os_str() != "-")
+    }
+
+    /// What the file has counted of this search already, or else an empty tally.
+    fn starting_point(&self, end: u64) -> Outcome<Tally> {
+        let stored = self.file().map(load).transpose()?.flatten();
+        let random_prefix =
+            || format!("k_{:012x}_", uuid::Uuid::new_v4().as_u64_pair().1 << 16 >> 16);
+        let stored_prefix = stored.as_ref().map(|tally| tally.subject.seed_prefix.clone());
+        let subject = Subject {
+            seed_prefix: self.seed_prefix.clone().or(stored_prefix).unwrap_or_else(random_prefix),
+            // The server says what is wrong with a rule that cannot be read.
+            rule: parse_rule(&self.rule)
+                .ok()
+                .filter(|_| !self.rule.contains(':'))
+                .map_or(self.rule.clone(), |rule| rule.to_string()),
+            symmetry: self.symmetry.clone(),
+            first_index: self.first_index,
+        };
+        match self.file().zip(stored) {
+            None => Ok(Tally::new(subject)),
+            Some((path, tally)) if tally.subject != subject => {
+                Err(another_search(path, &tally.subject))
+            }
+            Some((path, tally)) if tally.next_index > end => Err(in_file(
+                path,
+                format!("it has {} soups already, which is over --count", tally.soups()),
+            )),
+            Some((path, tally)) => {
+                note(&format!(
+                    "Continuing {}, which has {}.",
+                    path.display(),
+                    counted(tally.soups(), "soup")
+                ));
+                Ok(tally)
+            }
+        }
+    }
+
     pub async fn execute(self) -> Outcome {
         let end = self.count.map_or(Some(u64::MAX), |count| self.first_index.checked_add(count));
         let end = end.ok_or("--first-index and --count add up to more than 2^64")?;
-        let file = self.csv.as_deref().filter(|path| path.as_os_str() != "-");
-        // A file that cannot be written is better found out now than after hours.
-        file.map(|path| draft::Draft::of(path).map_err(|error| in_file(path, error)))
+        // A file that cannot be written is better found out now than after the first soups.
+        self.file()
+            .map(|path| files::draft(path).map_err(|error| in_file(path, error)))
             .transpose()?;
-        let prefix = self.seed_prefix.clone().unwrap_or_else(|| {
-            format!("k_{:012x}_", uuid::Uuid::new_v4().as_u64_pair().1 << 16 >> 16)
-        });
-        let bar = super::passes::progress(self.count, "soups");
-        let progress = RefCell::new(Progress {
-            free: [(self.first_index, end)].into(),
-            tally: Tally::new(prefix.clone(), self.first_index),
-            last_answer: None,
-            bar,
-        });
-        let request = SearchSoupsRequest {
-            seed_prefix: prefix.clone(),
-            symmetry: self.symmetry.clone(),
-            rule: self.rule.clone(),
-            ..Default::default()
-        };
+        let tally = self.starting_point(end)?;
+        let (start, Subject { seed_prefix, rule, symmetry, .. }) =
+            (tally.next_index, tally.subject.clone());
+        let request = SearchSoupsRequest { seed_prefix, rule, symmetry, ..Default::default() };
+        let bar = super::passes::progress(self.count, "soups").with_position(tally.soups());
+        let progress =
+            RefCell::new(Progress { free: [(start, end)].into(), tally, last_answer: None, bar });
 
         let share = async |servers: Vec<Connection>| {
             let range_length = match servers.len() as u64 {
                 1 => u64::MAX,
-                count => (end - self.first_index).div_ceil(RANGES_EACH * count).min(LONGEST_RANGE),
+                count => (end - start).div_ceil(RANGES_EACH * count).min(LONGEST_RANGE),
             };
             let search =
                 |server| Box::pin(keep_busy(server, &request, range_length, end, &progress));
-            select_all(servers.iter().map(search)).await.0
+            tokio::select! {
+                (outcome, ..) = select_all(servers.iter().map(search)) => outcome,
+                failure = keep_saving(self.file(), &progress) => failure,
+            }
         };
         let outcome = self.connection.with_all(EmbeddedStore::None, share).await;
 
@@ -136,31 +233,30 @@ impl Search {
         if outcome.is_err() && tally.soups() == 0 {
             return outcome;
         }
-        if let Some(path) = file {
-            draft::replace(path, tally.csv().as_bytes()).map_err(|error| in_file(path, error))?;
-        }
-        let printed = print::line(&if self.csv.is_some() && file.is_none() {
-            tally.csv().trim_end().into()
+        // The counts are printed even if they cannot be saved.
+        let saved = self.file().map_or(Ok(()), |path| save(path, &tally));
+        let printed = self.report(&tally, end);
+        saved.and(outcome).and(printed)
+    }
+
+    fn report(&self, tally: &Tally, end: u64) -> Outcome {
+        let printed = if self.csv.is_some() && self.file().is_none() {
+            print::data(&file::write(tally).map_err(|error| error.to_string())?)
         } else {
-            tally.table()
-        });
+            print::line(&tally.table())
+        };
         note(&tally.summary());
-        if tally.counted.end < end {
-            let quoted = |text: &str| format!("'{}'", text.replace('\'', "'\\''"));
-            let [prefix, rule, symmetry] =
-                [&prefix, &self.rule, &self.symmetry].map(|text| quoted(text));
-            let count = self
-                .count
-                .map(|_| format!(" --count {}", end - tally.counted.end))
-                .unwrap_or_default();
+        if tally.next_index < end && self.file().is_some() {
+            note("The same command again continues the file.");
+        } else if tally.next_index < end {
+            let count = self.count.map(|_| format!(" --count {}", end - tally.next_index));
             note(&format!(
-                "This counts the rest, in a census of its own:\n\
-                 lifestream search --seed-prefix={prefix} --rule {rule} \
-                 --symmetry {symmetry} --first-index {}{count}",
-                tally.counted.end
+                "This counts the rest, in a census of its own:\nlifestream search {}{}",
+                flags(&tally.subject, tally.next_index),
+                count.unwrap_or_default()
             ));
         }
-        outcome.and(printed)
+        printed
     }
 }
 
@@ -173,7 +269,7 @@ async fn keep_busy(
     progress: &RefCell<Progress>,
 ) -> Outcome {
     let (started, mut is_down) = (Instant::now(), false);
-    while progress.borrow().tally.counted.end < end {
+    while progress.borrow().tally.next_index < end {
         let range = progress.borrow_mut().take(range_length);
         let Some(mut range) = range else {
             sleep(RETRY_DELAY / 10).await;

@@ -3,47 +3,50 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
+use crate::cli::words::shell_word;
 use crate::proto::{ObjectCount, SearchSoupsResponse};
 
 /// Only the first few are worth listing.
 const MAX_LISTED_UNSETTLED: usize = 10;
 
+/// What tells one search from another. How far it runs does not.
+#[derive(Clone, PartialEq)]
+pub struct Subject {
+    pub seed_prefix: String,
+    pub rule: String,
+    pub symmetry: String,
+    pub first_index: u64,
+}
+
 #[derive(Default)]
-struct Kind {
-    name: String,
-    count: u64,
-    first_soup: Option<u64>,
+pub struct Kind {
+    pub name: String,
+    pub count: u64,
+    pub first_soup: Option<u64>,
 }
 
 pub struct Tally {
-    prefix: String,
-    pub counted: Range<u64>,
+    pub subject: Subject,
+    /// The first soup that is not counted yet.
+    pub next_index: u64,
     /// Pieces that came before their turn, by the index of their first soup.
     pending: BTreeMap<u64, SearchSoupsResponse>,
-    kinds: BTreeMap<String, Kind>,
+    /// By apgcode.
+    pub kinds: BTreeMap<String, Kind>,
     /// The longest lifespan, and that soup's index.
-    longest: Option<(u64, u64)>,
-    unsettled: Vec<u64>,
-    unsettled_count: u64,
+    pub longest: Option<(u64, u64)>,
+    pub unsettled: Vec<u64>,
 }
 
 impl Tally {
-    pub fn new(prefix: String, first: u64) -> Self {
-        Self {
-            prefix,
-            counted: first..first,
-            pending: BTreeMap::new(),
-            kinds: BTreeMap::new(),
-            longest: None,
-            unsettled: Vec::new(),
-            unsettled_count: 0,
-        }
+    pub fn new(subject: Subject) -> Self {
+        let (pending, kinds, longest, unsettled) = Default::default();
+        Self { next_index: subject.first_index, subject, pending, kinds, longest, unsettled }
     }
 
     pub fn soups(&self) -> u64 {
-        self.counted.end - self.counted.start
+        self.next_index - self.subject.first_index
     }
 
     /// Takes the message for the soups from `first` on.
@@ -51,8 +54,8 @@ impl Tally {
         if piece.next_index > first {
             self.pending.insert(first, piece);
         }
-        while let Some(piece) = self.pending.remove(&self.counted.end) {
-            self.counted.end = piece.next_index;
+        while let Some(piece) = self.pending.remove(&self.next_index) {
+            self.next_index = piece.next_index;
             for ObjectCount { apgcode, name, count } in piece.objects {
                 let kind = self.kinds.entry(apgcode).or_insert(Kind { name, ..Kind::default() });
                 kind.count += count;
@@ -65,31 +68,34 @@ impl Tally {
                 if soup.lifespan > self.longest.map(|(lifespan, _)| lifespan) {
                     self.longest = soup.lifespan.map(|lifespan| (lifespan, soup.index));
                 }
-                self.unsettled_count += u64::from(soup.unsettled);
-                if soup.unsettled && self.unsettled.len() < MAX_LISTED_UNSETTLED {
-                    self.unsettled.push(soup.index);
-                }
+                self.unsettled.extend(soup.unsettled.then_some(soup.index));
             }
         }
     }
 
-    fn seed(&self, index: u64) -> String {
-        format!("{}{index}", self.prefix)
+    pub fn seed(&self, index: u64) -> String {
+        format!("{}{index}", self.subject.seed_prefix)
     }
 
-    /// The count, name, first seed and apgcode of each object, commonest first.
-    fn rows(&self) -> Vec<[String; 4]> {
+    /// A seed on one line, as `--hash-soup` would take it from a shell if it must be quoted.
+    fn shown_seed(&self, index: u64) -> String {
+        let seed = self.seed(index);
+        if seed.contains(char::is_control) { shell_word(&seed) } else { seed }
+    }
+
+    pub fn commonest_first(&self) -> Vec<(&String, &Kind)> {
         let mut kinds: Vec<_> = self.kinds.iter().collect();
         kinds.sort_by_key(|(_, kind)| Reverse(kind.count));
+        kinds
+    }
+
+    /// The count, name, first seed and apgcode of each object.
+    fn rows(&self) -> Vec<[String; 4]> {
         let row = |(code, kind): (&String, &Kind)| {
-            [
-                kind.count.to_string(),
-                kind.name.clone(),
-                kind.first_soup.map(|index| self.seed(index)).unwrap_or_default(),
-                code.clone(),
-            ]
+            let seed = kind.first_soup.map(|index| self.shown_seed(index)).unwrap_or_default();
+            [kind.count.to_string(), kind.name.clone(), seed, code.clone()]
         };
-        kinds.into_iter().map(row).collect()
+        self.commonest_first().into_iter().map(row).collect()
     }
 
     pub fn table(&self) -> String {
@@ -104,26 +110,18 @@ impl Tally {
         rows.iter().map(line).collect::<Vec<_>>().join("\n")
     }
 
-    pub fn csv(&self) -> String {
-        // The seed is the user's own text, so it is always quoted.
-        let line = |[count, name, seed, code]: [String; 4]| {
-            format!("{code},{name},{count},\"{}\"\n", seed.replace('"', "\"\""))
-        };
-        "apgcode,name,count,first_seed\n".to_owned()
-            + &self.rows().into_iter().map(line).collect::<String>()
-    }
-
     pub fn summary(&self) -> String {
         let mut lines =
             vec![format!("Soups: {}. Kinds of object: {}.", self.soups(), self.kinds.len())];
         lines.extend(self.longest.map(|(lifespan, index)| {
-            format!("The longest lived was {}, to generation {lifespan}.", self.seed(index))
+            format!("The longest lived was {}, to generation {lifespan}.", self.shown_seed(index))
         }));
-        if self.unsettled_count > 0 {
-            let seeds: Vec<String> = self.unsettled.iter().map(|&index| self.seed(index)).collect();
+        if !self.unsettled.is_empty() {
+            let listed = self.unsettled.iter().take(MAX_LISTED_UNSETTLED);
+            let seeds: Vec<String> = listed.map(|&index| self.shown_seed(index)).collect();
             lines.push(format!(
                 "Unsettled, and so not counted: {}, starting with {}.",
-                self.unsettled_count,
+                self.unsettled.len(),
                 seeds.join(", ")
             ));
         }

@@ -8,7 +8,9 @@ use sha2::{Digest, Sha256};
 use crate::proto::ExportSessionResponse;
 
 const SIGNATURE: &str = "lifestream sessions ";
-const VERSION: &str = "1\n";
+const VERSION: &str = "2\n";
+/// It differs only in the cells, which say for themselves what form they have.
+const FIRST_VERSION: &str = "1\n";
 
 /// A record's checksum covers the one before it, so none can be lost or moved unnoticed.
 fn checksum(previous: [u8; 32], body: &[u8]) -> [u8; 32] {
@@ -55,7 +57,9 @@ impl<R: BufRead> Reader<R> {
         let mut line = Vec::new();
         file.by_ref().take(64).read_until(b'\n', &mut line)?;
         match line.strip_prefix(SIGNATURE.as_bytes()) {
-            Some(version) if version == VERSION.as_bytes() => Ok(Self { file, checksum: [0; 32] }),
+            Some(version) if [VERSION, FIRST_VERSION].map(str::as_bytes).contains(&version) => {
+                Ok(Self { file, checksum: [0; 32] })
+            }
             Some(_) => Err(invalid("it is damaged, or from a newer version of lifestream")),
             None => Err(invalid("it is not a file from `lifestream session export`")),
         }

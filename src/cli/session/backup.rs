@@ -1,7 +1,7 @@
 //! `lifestream session export` and `import`.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::Args;
@@ -12,12 +12,13 @@ use tonic_types::StatusExt;
 use super::archive::{Reader, Writer};
 use super::{list, retrying};
 use crate::cli::connection::Connection;
-use crate::cli::draft::Draft;
 use crate::cli::failure::{describe, in_file, note};
 use crate::cli::passes::progress;
 use crate::cli::words::counted;
 use crate::cli::{Outcome, print};
+use crate::files;
 use crate::proto::*;
+use crate::work::CallerId;
 
 /// Enough to hide the network's delay. Each holds a whole session in memory.
 const CALLS_AT_ONCE: usize = 4;
@@ -30,7 +31,7 @@ pub struct Export {
     /// Every session that you may watch
     #[arg(long)]
     all: bool,
-    /// The file to write. It is replaced only when the export has ended
+    /// The file to write. An export that is not complete goes to FILE.partial instead
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
 }
@@ -41,7 +42,7 @@ pub struct Import {
     file: PathBuf,
     /// Only these sessions [default: all]
     ids: Vec<String>,
-    /// Delete a session that has the name of an imported one, history and all
+    /// Replace a session that has the name of an imported one, history and all
     #[arg(long)]
     replace: bool,
 }
@@ -54,10 +55,40 @@ fn concerns_one_session(status: &Status) -> bool {
 
 impl Export {
     pub async fn execute(self, connection: &Connection) -> Outcome {
+        let whole =
+            files::follow_links(&self.output).map_err(|error| in_file(&self.output, error))?;
+        // It takes the file's own name only once it is known to be complete.
+        let partial = whole.with_added_extension("partial");
         let failed = |error: io::Error| in_file(&self.output, error);
-        let mut draft = Draft::of(&self.output).map_err(failed)?;
-        let mut writer = Writer::new(BufWriter::new(draft.file())).map_err(failed)?;
-        let mut ids = self.ids;
+        let mut draft = files::private_draft(&partial).map_err(failed)?;
+        let mut writer = Writer::new(BufWriter::new(&mut draft)).map_err(failed)?;
+        let ids = self.ids(connection).await?;
+        let (written, mut fault) =
+            self.write_each(ids, connection, &mut writer).await.map_err(failed)?;
+        writer.finish().map_err(failed)?;
+        if fault.is_none() && self.all && whole.exists() && is_anonymous(connection).await? {
+            fault = Some("without a token, --all leaves out the private sessions".into());
+        }
+
+        let (count, output) = (counted(written, "session"), self.output.display());
+        if written == 0 {
+            let fault = fault
+                .unwrap_or("there are no sessions to export; is --server or --store right?".into());
+            return Err(format!("{fault}. Nothing was written to {output}").into());
+        }
+        draft.commit().map_err(failed)?;
+        if let Some(fault) = fault {
+            let partial = partial.display();
+            return Err(
+                format!("{fault}. {output} is as it was, and {count} went to {partial}").into()
+            );
+        }
+        std::fs::rename(partial, whole).map_err(failed)?;
+        print::line(&format!("Exported {count} to {output}"))
+    }
+
+    async fn ids(&self, connection: &Connection) -> Outcome<Vec<String>> {
+        let mut ids = self.ids.clone();
         if self.all {
             let keep_id = |session: Session| {
                 ids.push(session.session_id);
@@ -65,6 +96,16 @@ impl Export {
             };
             list(connection, keep_id).await?;
         }
+        Ok(ids)
+    }
+
+    /// Returns how many sessions it wrote, and why that is not all of them.
+    async fn write_each(
+        &self,
+        ids: Vec<String>,
+        connection: &Connection,
+        writer: &mut Writer<impl Write>,
+    ) -> io::Result<(u64, Option<String>)> {
         let bar = progress(Some(ids.len() as u64), "sessions");
         let fetch = async |session_id: String| {
             let request = ExportSessionRequest { session_id, ..Default::default() };
@@ -80,31 +121,28 @@ impl Export {
             bar.inc(1);
             match outcome {
                 Ok(export) => {
-                    writer.add(&export).map_err(failed)?;
+                    writer.add(&export)?;
                     written += 1;
                 }
                 // It has been deleted since it was listed.
                 Err(status) if self.all && status.code() == Code::NotFound => {}
-                Err(status) if self.all && concerns_one_session(&status) => {
+                Err(status) if concerns_one_session(&status) => {
                     bar.suspend(|| note(&format!("{id}: {}", describe(&status))));
                     missed += 1;
                 }
-                Err(status) => return Err(format!("{id}: {}", describe(&status)).into()),
+                Err(status) => return Ok((written, Some(format!("{id}: {}", describe(&status))))),
             }
         }
-        drop(bar);
-        writer.finish().map_err(failed)?;
-        draft.commit().map_err(failed)?;
-        print::line(&format!(
-            "Exported {} to {}",
-            counted(written, "session"),
-            self.output.display()
-        ))?;
-        match missed {
-            0 => Ok(()),
-            _ => Err(format!("{} could not be exported", counted(missed, "session")).into()),
-        }
+        Ok((
+            written,
+            (missed > 0).then(|| format!("{} could not be exported", counted(missed, "session"))),
+        ))
     }
+}
+
+async fn is_anonymous(connection: &Connection) -> Outcome<bool> {
+    let ask = async || connection.life().get_server_info(GetServerInfoRequest {}).await;
+    Ok(retrying(connection, ask).await?.caller == CallerId::ANONYMOUS)
 }
 
 impl Import {
@@ -116,7 +154,7 @@ impl Import {
         let requests =
             std::iter::from_fn(move || reader.read().map_err(failed).transpose()).map(|export| {
                 let ExportSessionResponse { session, cells } = export?;
-                Ok(ImportSessionRequest { session, cells })
+                Ok(ImportSessionRequest { session, cells, replace: self.replace })
             });
         Ok(requests.filter(|request| match request {
             Ok(request) if !self.ids.is_empty() => self.ids.contains(&id_of(request)),
@@ -132,7 +170,8 @@ impl Import {
         }
         let bar = progress(Some(ids.len() as u64), "sessions");
         let send = async |request: ImportSessionRequest| {
-            Ok((self.send(connection, &request).await, id_of(&request)))
+            let import = async || connection.sessions().import_session(request.clone()).await;
+            Ok((retrying(connection, import).await, id_of(&request)))
         };
         let mut outcomes = stream::iter(self.read()?).map_ok(send).try_buffered(CALLS_AT_ONCE);
         let (mut imported, mut present, mut missed) = (0, 0, 0);
@@ -143,7 +182,7 @@ impl Import {
                 Ok(_) => imported += 1,
                 Err(status) if concerns_one_session(&status) => {
                     let remedy = if status.code() == Code::AlreadyExists {
-                        "; --replace would delete it"
+                        "; --replace would overwrite it"
                     } else {
                         ""
                     };
@@ -168,25 +207,6 @@ impl Import {
             0 => Ok(()),
             _ => Err(format!("{} could not be imported", counted(missed, "session")).into()),
         }
-    }
-
-    async fn send(
-        &self,
-        connection: &Connection,
-        request: &ImportSessionRequest,
-    ) -> Result<ImportSessionResponse, Status> {
-        let import = async || connection.sessions().import_session(request.clone()).await;
-        let outcome = retrying(connection, import).await;
-        let is_taken = outcome.as_ref().map_or_else(
-            |status| status.code() == Code::AlreadyExists,
-            |reply| reply.already_imported,
-        );
-        if !(is_taken && self.replace) {
-            return outcome;
-        }
-        let deletion = DeleteSessionRequest { session_id: id_of(request), ..Default::default() };
-        connection.sessions().delete_session(deletion).await?;
-        retrying(connection, import).await
     }
 }
 

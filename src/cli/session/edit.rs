@@ -10,8 +10,8 @@ use crate::cli::Outcome;
 use crate::cli::board::{Input, size};
 use crate::cli::choice::choice;
 use crate::cli::connection::Connection;
-use crate::cli::print::cells_text;
-use crate::proto::{EditSessionRequest, Encoding, Orientation, Points, Soup, Stamp, Topology};
+use crate::cli::failure::{describe, note};
+use crate::proto::{EditSessionRequest, Orientation, Points, Soup, Stamp};
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
@@ -79,16 +79,13 @@ impl Edit {
     }
 
     pub async fn execute(self, connection: &Connection, files: Vec<Input>) -> Outcome {
-        let mut patterns = Vec::new();
-        for mut input in files {
-            patterns.push(text_of(&mut input, connection).await?);
-        }
-        let count = patterns.len().max(self.at.len()).max(self.turn.len());
+        let contents: Vec<_> = files.iter().map(Input::file).collect();
+        let count = files.len().max(self.at.len()).max(self.turn.len());
         let stamp = |index| {
             let (x, y) = nth(&self.at, index);
             let orientation = nth(&self.turn, index).into();
             Stamp {
-                pattern: nth(&patterns, index),
+                file: nth(&contents, index),
                 x,
                 y,
                 orientation,
@@ -116,7 +113,14 @@ impl Edit {
             ..Default::default()
         };
         let edit = async || connection.sessions().edit_session(request.clone()).await;
-        report(retrying(connection, edit).await?.session, self.session.json)
+        let refused = |status| naming_the_file(&describe(&status), &files);
+        let session = retrying(connection, edit).await.map_err(refused)?.session;
+        for warning in
+            session.iter().flat_map(|session| &session.info).flat_map(|info| &info.warnings)
+        {
+            note(&format!("warning: {}", naming_the_file(warning, &files)));
+        }
+        report(session, self.session.json)
     }
 }
 
@@ -125,9 +129,17 @@ fn nth<T: Clone + Default>(values: &[T], index: usize) -> T {
     values.get(index).or(values.first()).cloned().unwrap_or_default()
 }
 
-/// A stamp is text, and a file may be anything, so the server converts it first.
-async fn text_of(input: &mut Input, connection: &Connection) -> Outcome<String> {
-    input.board.set_topology(Topology::Infinite);
-    let (_, frame) = input.first_frame(connection, Encoding::Rle).await?;
-    Ok(cells_text(vec![frame], (0, 0)))
+/// The server's words about a stamp, with its file's name in place of the request's field.
+fn naming_the_file(message: &str, files: &[Input]) -> String {
+    let found = || match message.split_once(": ")? {
+        ("stamp", cause) => Some((0, cause)),
+        ("stamps", rest) => {
+            let (cause, index) = rest.strip_suffix("])")?.rsplit_once(" (in stamps[")?;
+            Some((1 + index.parse::<usize>().ok()?, cause))
+        }
+        _ => None,
+    };
+    let named =
+        found().and_then(|(index, cause)| Some((files.get(index).or(files.first())?, cause)));
+    named.map_or(message.into(), |(file, cause)| format!("{}: {cause}", file.name))
 }

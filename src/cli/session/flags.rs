@@ -28,7 +28,7 @@ pub struct Settings {
     /// Generations a second, at most. A new session has 10
     #[arg(long, value_parser = rate)]
     pub speed: Option<f64>,
-    /// What other callers may do. A new session has watch
+    /// What other callers may do. A new session has private
     #[arg(long, value_parser = choice::<Sharing>("Sharing"))]
     pub sharing: Option<Sharing>,
     /// What to do once the board has died out or repeats. A new session has continue

@@ -6,6 +6,7 @@ mod edit;
 mod flags;
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -20,6 +21,7 @@ use super::output::{Credits, Output, Snapshot};
 use super::print::{self, cells_text};
 use super::{Outcome, viewer, words};
 use crate::proto::*;
+use crate::session::store::{Embedded, names_a_database};
 use flags::{Named, Settings, Show, Verb, Watch};
 
 const EXAMPLES: &str = "\
@@ -89,7 +91,7 @@ fn summary(session: &Session) -> String {
     if !session.creator.is_empty() {
         state += &format!(", by {}", session.creator);
     }
-    if session.sharing() > Sharing::Unspecified && session.sharing() != Sharing::Watch {
+    if session.sharing() > Sharing::Private {
         state += &format!(", sharing {}", word("Sharing", session.sharing));
     }
     if session.when_settled() > WhenSettled::Continue {
@@ -111,12 +113,35 @@ fn report(session: Option<Session>, json: bool) -> Outcome {
 }
 
 impl SessionCommand {
+    /// The folder that the command would open, if that has no store and the command makes none.
+    fn missing_store(&self) -> Option<PathBuf> {
+        let makes_sessions = matches!(self.verb, Verb::Create { .. } | Verb::Import(_));
+        if makes_sessions || !self.connection.embeds_a_server() {
+            return None;
+        }
+        let folder = match &self.store {
+            Some(store) if names_a_database(store) => return None,
+            Some(store) => store.into(),
+            None => Embedded::default_folder().ok()?,
+        };
+        (!Embedded::exists_in(&folder)).then_some(folder)
+    }
+
     pub async fn execute(self) -> Outcome {
         let inputs = match &self.verb {
             Verb::Create { board, .. } => vec![board.read()?],
             Verb::Edit(edit) => edit.read_stamps()?,
             _ => Vec::new(),
         };
+        if let Some(folder) = self.missing_store() {
+            let missing = format!(
+                "there is no store in {}; give --server, or another --store",
+                folder.display()
+            );
+            // Before the first session is made, the default store is simply empty.
+            let is_empty_list = self.store.is_none() && matches!(self.verb, Verb::List { .. });
+            return if is_empty_list { Ok(()) } else { Err(missing.into()) };
+        }
         self.connection
             .with(EmbeddedStore::Folder(self.store), async |connection| {
                 self.verb.execute(&connection, inputs).await

@@ -61,6 +61,7 @@ impl Lens {
             viewport,
             zoom: self.zoom(),
             bounds: true,
+            relative_to_background: true,
             ..View::default()
         }
     }

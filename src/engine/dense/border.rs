@@ -16,7 +16,12 @@ pub enum Sides {
 
 /// What lies beyond the near and the far end of an axis. `own` gives the edge at each of its
 /// ends, and `other` those of the other axis.
-fn beyond(join: Join, own: impl Fn() -> [Line; 2], other: impl Fn() -> [Line; 2]) -> [Line; 2] {
+fn beyond(
+    join: Join,
+    is_outside_alive: bool,
+    own: impl Fn() -> [Line; 2],
+    other: impl Fn() -> [Line; 2],
+) -> [Line; 2] {
     if join == Join::Folded {
         return other();
     }
@@ -24,7 +29,9 @@ fn beyond(join: Join, own: impl Fn() -> [Line; 2], other: impl Fn() -> [Line; 2]
     match join {
         Join::Wrapped { shift } => [far.rotated(-shift), near.rotated(shift)],
         Join::Twisted { shift } => [far, near].map(|edge| edge.reversed().rotated(shift)),
-        Join::Dead | Join::Folded => [near, far].map(|edge| Line::dead(edge.length)),
+        Join::Dead | Join::Background | Join::Folded => {
+            [near, far].map(|edge| Line::filled(edge.length, is_outside_alive))
+        }
     }
 }
 
@@ -34,6 +41,11 @@ impl Dense {
         [self.shape.x.join, self.shape.y.join]
             .iter()
             .all(|join| matches!(*join, Join::Dead | Join::PLAIN))
+    }
+
+    /// The state, at `generation`, of the cells beyond an edge that is not joined.
+    fn is_outside_alive(&self, generation: u64) -> bool {
+        self.outside[generation as usize % 2]
     }
 
     fn top_and_bottom(&self) -> [Line; 2] {
@@ -54,7 +66,7 @@ impl Dense {
     }
 
     /// Writes the woven rows that lie above and below the board.
-    pub(super) fn fill_ends(&self, above: &mut [u64], below: &mut [u64]) {
+    pub(super) fn fill_ends(&self, generation: u64, above: &mut [u64], below: &mut [u64]) {
         match self.shape.y.join {
             Join::Dead => [above, below].into_iter().for_each(|row| row.fill(0)),
             Join::PLAIN => {
@@ -63,7 +75,12 @@ impl Dense {
                 self.slabs[0].read_row(0, 0, below);
             }
             join => {
-                let lines = beyond(join, || self.top_and_bottom(), || self.left_and_right());
+                let lines = beyond(
+                    join,
+                    self.is_outside_alive(generation),
+                    || self.top_and_bottom(),
+                    || self.left_and_right(),
+                );
                 for (row, line) in [above, below].into_iter().zip(lines) {
                     row.copy_from_slice(&line.words);
                     weave_row(row, 0, self.strips());
@@ -72,18 +89,22 @@ impl Dense {
         }
     }
 
-    pub(super) fn sides(&self) -> Sides {
+    pub(super) fn sides(&self, generation: u64) -> Sides {
+        let is_outside_alive = self.is_outside_alive(generation);
         let [west, east] = match self.shape.x.join {
             Join::Dead => return Sides::Dead,
             Join::PLAIN => return Sides::Wrapped,
-            join => beyond(join, || self.left_and_right(), || self.top_and_bottom()),
+            join => {
+                beyond(join, is_outside_alive, || self.left_and_right(), || self.top_and_bottom())
+            }
         };
         let is_alive = |(x, y): (i64, i64)| {
             let (slab, y) = self.locate(y as usize);
             slab.is_alive(x as usize, y)
         };
         let corners = |x: i64| {
-            [-1, self.size.height.into()].map(|y| self.shape.wrap((x, y)).is_some_and(is_alive))
+            [-1, self.size.height.into()]
+                .map(|y| self.shape.wrap((x, y)).map_or(is_outside_alive, is_alive))
         };
         Sides::Given([west.between(corners(-1)), east.between(corners(self.size.width.into()))])
     }

@@ -12,6 +12,10 @@ impl Line {
         Self { words: vec![0; length.div_ceil(64)], length }
     }
 
+    pub fn filled(length: usize, alive: bool) -> Self {
+        Self::from_fn(length, |_| if alive { u64::MAX } else { 0 })
+    }
+
     /// `cells` gives the 64 cells from a position on.
     fn from_fn(length: usize, cells: impl Fn(i64) -> u64) -> Self {
         let word = |first: usize| {

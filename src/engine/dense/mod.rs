@@ -15,7 +15,7 @@ use foldhash::fast::FixedState;
 
 use super::kernel::Stepper;
 use super::scan::Scanner;
-use super::{Rect, Shape, Size, Word};
+use super::{Join, Rect, Setup, Shape, Size, Word};
 use crate::error::Result;
 use crate::work::{Account, Halt, Host, Interrupted, Reservation};
 use slab::Slab;
@@ -28,6 +28,8 @@ const BAND_ROWS: usize = if cfg!(test) { 8 } else { 128 };
 pub struct Dense {
     size: Size,
     shape: Shape,
+    /// Whether the cells beyond the edges are alive, in even and in odd generations.
+    outside: [bool; 2],
     stepper: Stepper,
     slabs: Vec<Slab>,
     /// Rows in every slab but the last.
@@ -68,13 +70,10 @@ impl Dense {
         height.div_ceil(height.div_ceil(band_rows * lanes)).next_multiple_of(4 * lanes)
     }
 
-    pub fn new(
-        size: Size,
-        shape: Shape,
-        stepper: Stepper,
-        account: &Account,
-        host: &dyn Host,
-    ) -> Result<Self> {
+    pub fn new(size: Size, setup: &Setup, stepper: Stepper, host: &dyn Host) -> Result<Self> {
+        let Setup { shape, rule, ref account, .. } = *setup;
+        let is_outside_alive =
+            |generation| shape.x.join == Join::Background && rule.is_background_alive(generation);
         let (width, height) = (size.width as usize, size.height as usize);
         let lanes = stepper.kernel.lanes();
         let reservation = account.reserve(Self::bytes(size, lanes))?;
@@ -88,6 +87,7 @@ impl Dense {
         Ok(Self {
             size,
             shape,
+            outside: [0, 1].map(is_outside_alive),
             stepper,
             slabs,
             slab_rows,
@@ -149,6 +149,22 @@ impl Dense {
         self.slabs.iter_mut().try_for_each(|slab| {
             Ok(host.check().map(|()| slab.set_woven(true, self.stepper.kernel))?)
         })
+    }
+
+    /// Flips every cell.
+    pub fn invert(&mut self, host: &dyn Host) -> Result<()> {
+        for slab in &mut self.slabs {
+            host.check()?;
+            slab.words_mut().0.iter_mut().for_each(|word| *word = !*word);
+            slab.clear_outside(usize::MAX);
+        }
+        self.population = self.size.area() - self.population;
+        self.finish_painting(host)
+    }
+
+    /// The same cells, to be stepped by `stepper`, with nothing alive beyond the edges.
+    pub fn with_stepper(self, stepper: Stepper) -> Self {
+        Self { stepper, outside: [false; 2], cycle: None, ..self }
     }
 
     pub fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>> {

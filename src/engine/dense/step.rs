@@ -5,7 +5,9 @@ use fearless_simd::Simd;
 
 use super::border::Sides;
 use super::slab::Slab;
-use super::weave::{east_of_last, groups_from, place_of_column, west_of_first};
+use super::weave::{
+    LARGEST_GROUP, east_of_last, group_of, groups_from, place_of_column, west_of_first,
+};
 use crate::engine::kernel::{
     Block, Circuit, Circuits, Job, Lanes, Mark, Row, Stepper, Tally, commit,
 };
@@ -28,29 +30,35 @@ impl Slab {
     ) -> u64 {
         stepper.kernel.run_without_rule(Surround(self, around));
         let counted = stepper.run(generation, Step::<COUNT>(self));
-        counted.saturating_sub(self.clear_outside())
+        counted.saturating_sub(self.clear_outside(if stepper.has_b0 { usize::MAX } else { 2 }))
     }
 
-    /// Kills what has been born in the unused rows and columns, and counts it. That can only be
-    /// in the border, and in the line beyond it.
-    fn clear_outside(&mut self) -> u64 {
+    /// Kills and counts what lives in the first `reach` unused rows and columns. Without B0, a step
+    /// leaves life only in two of them: the border, and the line beyond it.
+    pub(super) fn clear_outside(&mut self, reach: usize) -> u64 {
         let Self { width, height, depth, strips, stride, .. } = *self;
         let (lanes, mut count) = (self.lanes, 0);
-        for y in height..(height + 2).min(depth * lanes) {
+        for y in height..height.saturating_add(reach).min(depth * lanes) {
             let place = self.place(y);
             self.words_mut().0[place..]
                 .iter_mut()
                 .step_by(stride)
                 .for_each(|word| count += u64::from(std::mem::take(word).count_ones()));
         }
-        for (strip, bit) in
-            (width..(width + 2).min(64 * strips)).map(|x| place_of_column(x, strips))
-        {
+        let mut columns = (width..width.saturating_add(reach).min(64 * strips))
+            .map(|x| place_of_column(x, strips))
+            .peekable();
+        if columns.peek().is_none() {
+            return count;
+        }
+        let first = group_of(strips - 1, strips).start;
+        let mut masks = [0_u64; LARGEST_GROUP];
+        columns.for_each(|(strip, bit)| masks[strip - first] |= 1 << bit);
+        for (strip, mask) in (first..).zip(masks).filter(|&(_, mask)| mask != 0) {
             let body =
                 &mut self.words_mut().0[strip * stride + lanes..(strip + 1) * stride - lanes];
-            let (born, kept) = (body.iter().map(|word| word >> bit & 1).sum::<u64>(), !(1 << bit));
-            body.iter_mut().for_each(|word| *word &= kept);
-            count += born;
+            count += body.iter().map(|word| u64::from((word & mask).count_ones())).sum::<u64>();
+            body.iter_mut().for_each(|word| *word &= !mask);
         }
         count
     }

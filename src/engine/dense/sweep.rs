@@ -84,7 +84,7 @@ impl Dense {
     fn sweep(&mut self, start: u64, depth: usize, count: bool, host: &dyn Host) -> Result<()> {
         self.foresee_seams(start, depth, host)?;
         let (strips, shared) = (self.strips(), self.words() >= SHARED_SWEEP_WORDS);
-        let (seams, stepper, sides) = (&self.seams, &self.stepper, &self.sides());
+        let (seams, stepper, sides) = (&self.seams, &self.stepper, &self.sides(start));
         let sweep_slab = |(index, slab): (usize, &mut Slab)| {
             let mut population = 0;
             for step in 0..depth {
@@ -132,7 +132,7 @@ impl Dense {
         if depth == 1 {
             let (above, rest) = seams.split_at_mut(strips);
             let (inner, below) = rest.split_at_mut(2 * self.slabs.len() * strips);
-            self.fill_ends(above, below);
+            self.fill_ends(start, above, below);
             if self.edge_rows.is_empty() {
                 let between = inner[strips..].chunks_exact_mut(2 * strips);
                 for (pair, seam) in self.slabs.windows(2).zip(between) {
@@ -169,7 +169,7 @@ impl Dense {
             near.write_row(offset, &row);
         }
         row.fill(0);
-        let around = Surroundings { above: &row, below: &row, sides: &self.sides() };
+        let around = Surroundings { above: &row, below: &row, sides: &self.sides(start) };
         for (step, pair) in (0..).zip(seam.chunks_exact_mut(2 * strips)) {
             if step > 0 {
                 near.step::<false>(&self.stepper, start + step - 1, around);

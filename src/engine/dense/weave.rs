@@ -11,7 +11,7 @@ use fearless_simd::Simd;
 
 use crate::engine::kernel::Lanes;
 
-const LARGEST_GROUP: usize = 16;
+pub const LARGEST_GROUP: usize = 16;
 
 /// The group that has word `index` of a row of `words`. The large groups come first.
 #[inline(always)]

@@ -6,7 +6,7 @@ use super::growth::observe;
 use super::trace::Trace;
 use super::{Ending, Fate, FateKind, Growth, run_on, study};
 use crate::engine::objects::{self, Catalogue, Cell, Census, Code, bounds_of, groups};
-use crate::engine::{Board, Drawing, Rect, Shape};
+use crate::engine::{Board, Drawing, Rect, Setup, Shape};
 use crate::error::Result;
 use crate::work::Host;
 
@@ -36,13 +36,39 @@ pub struct CycleSummary {
 }
 
 pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity> {
-    let (fate, ending, mut board) = study(first, budget, host)?;
-    let has_codes = first.setup().rule.is_isotropic();
+    let (fate, mut ending, mut board) = study(first, budget, host)?;
+    let Setup { shape, rule, ref account, .. } = *first.setup();
+    let why_no_codes = if !rule.is_isotropic() {
+        Some(
+            "apgcodes mean nothing under this rule: they stand for every turn and mirror \
+              image of an object, and the rule tells those apart",
+        )
+    } else if !shape.has_golly_form(&rule) {
+        Some(
+            "apgcodes name what differs from the background, and under B0 dead edges \
+              do not follow the background",
+        )
+    } else {
+        None
+    };
+    let has_codes = why_no_codes.is_none();
     let mut identity =
         Identity { fate, objects: Census::default(), cycle: None, growth: None, note: None };
     if let FateKind::Repeating { period, shift } = fate.kind {
-        identity.cycle =
-            Some(describe_cycle(&mut board, objects::Cycle { period, shift }, has_codes, host)?);
+        let relative = board.relative_to_background(account, host)?.filter(|_| has_codes);
+        let names_it = has_codes && relative.is_none();
+        let mut summary =
+            describe_cycle(&mut board, objects::Cycle { period, shift }, names_it, host)?;
+        // Objects are what differs from the background, and repeat only together with it.
+        if let Some(relative) = relative {
+            let period = if period % 2 == 1 { period * rule.background_period() } else { period };
+            (board, ending) = (relative, Ending::Repeating(period));
+            if !board.is_extinct() {
+                let cycle = objects::Cycle { period, shift };
+                summary.apgcode = describe_cycle(&mut board, cycle, true, host)?.apgcode;
+            }
+        }
+        identity.cycle = Some(summary);
     }
     match ending {
         Ending::Gun(growth) => identity.growth = Some(growth),
@@ -62,10 +88,8 @@ pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity>
         }
         _ => {}
     }
-    if !has_codes {
+    if let Some(note) = why_no_codes {
         identity.growth.iter_mut().for_each(|growth| growth.emits = Census::default());
-        let note = "apgcodes mean nothing under this rule: they stand for every turn and mirror \
-                    image of an object, and the rule tells those apart";
         identity.note = Some(note.into());
     }
     Ok(identity)

@@ -90,7 +90,7 @@ fn run_on(
     let mut populations = (board.setup().shape == Shape::PLANE)
         .then(|| Populations::new(&board.setup().account.sibling()));
     for age in 1..=budget {
-        if board.population() == 0 || !may_go_on(board) {
+        if board.is_extinct() || !may_go_on(board) {
             break;
         }
         board.step(host)?;
@@ -123,7 +123,7 @@ fn run_on(
             return Ok(Ending::Escaping(escape.into()));
         }
     }
-    Ok(if board.population() == 0 { Ending::Extinct } else { Ending::Open(first_seen) })
+    Ok(if board.is_extinct() { Ending::Extinct } else { Ending::Open(first_seen) })
 }
 
 /// Studies a copy of `first` for at most `budget` generations.

@@ -57,7 +57,7 @@ impl RepeatFinder {
     /// Takes the first board, and then each next generation. After an interruption, the same
     /// one may be given again.
     pub fn observe(&mut self, board: &mut Board, host: &dyn Host) -> Result<Option<Fate>> {
-        if board.population() == 0 {
+        if board.is_extinct() {
             return Ok(Some(Fate::of(board, FateKind::Extinct)));
         }
         let fingerprint = board.fingerprint(host)? & self.fingerprint_mask;

@@ -233,6 +233,8 @@ pub struct Stepper {
     pub kernel: Kernel,
     logic: Logic,
     background_period: u64,
+    /// Whether it brings empty space to life.
+    pub has_b0: bool,
 }
 
 /// Where there are two circuits, they are for the steps from even and from odd generations.
@@ -245,8 +247,18 @@ enum Logic {
 }
 
 impl Stepper {
+    /// For cells that differ from the background.
     pub fn new(rule: &Rule, kernel: Kernel) -> Self {
-        let [even, odd] = [0, 1].map(|generation| rule.step_from(generation));
+        let tables = [0, 1].map(|generation| rule.step_from(generation));
+        Self::from_tables(tables, rule.background_period(), kernel)
+    }
+
+    /// For the true states of cells, which differ from that only under B0.
+    pub fn for_true_states(rule: &Rule, kernel: Kernel) -> Self {
+        Self::from_tables([*rule; 2], 1, kernel)
+    }
+
+    fn from_tables([even, odd]: [Rule; 2], background_period: u64, kernel: Kernel) -> Self {
         let life = Rule::life();
         let high_life = Rule { birth: life.birth | life.neighbourhood.with_count(6), ..life };
         let logic = if [even, odd] == [life; 2] {
@@ -260,7 +272,7 @@ impl Stepper {
             let second = if odd == even { first.clone() } else { General::new(&odd) };
             Logic::General([first, second].into())
         };
-        Self { kernel, logic, background_period: rule.background_period() }
+        Self { kernel, logic, background_period, has_b0: even.has_b0() }
     }
 
     /// Runs a job on cells that are at `generation`.

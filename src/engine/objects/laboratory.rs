@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::separation::separate;
 use super::{Cell, Object, clusters, relative};
 use crate::engine::cycle::CycleFinder;
-use crate::engine::{Board, Drawing, Shape};
+use crate::engine::{Board, Drawing};
 use crate::error::Result;
 use crate::work::{Host, Reservation};
 
@@ -44,7 +44,7 @@ pub struct Laboratory {
 impl Laboratory {
     /// For cells of `board` as it is now, or a whole number of background periods later.
     pub fn new(board: &Board, host: &dyn Host) -> Result<Self> {
-        let blank = board.sibling(Shape::PLANE, board.generation() % 2, host)?;
+        let blank = board.empty_plane(board.generation() % 2, host)?;
         Ok(Self {
             blank,
             known: HashMap::default(),
@@ -72,7 +72,7 @@ impl Laboratory {
     }
 
     pub fn board_at(&self, cells: &[Cell], generation: u64, host: &dyn Host) -> Result<Board> {
-        let mut board = self.blank.sibling(Shape::PLANE, generation, host)?;
+        let mut board = self.blank.empty_plane(generation, host)?;
         board.paint(&Drawing::of_cells(cells, &self.blank.setup().account)?, true, host)?;
         Ok(board)
     }

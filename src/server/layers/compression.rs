@@ -2,7 +2,7 @@
 //! none, and small messages go two hundred times slower compressed.
 
 use std::io::{self, Read, Write};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
 use http::{HeaderMap, HeaderValue};
@@ -10,21 +10,23 @@ use http_body_util::{BodyExt, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
 
+use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, has_body};
-use crate::work::{Turn, Work};
+use crate::work::{TimeBudget, Turn, Work};
 
 /// A flag for compression, and a length.
 pub const PREFIX_BYTES: usize = 5;
 
-const SMALLEST_BYTES: usize = 4 << 10;
+pub const SMALLEST_BYTES: usize = 4 << 10;
 
 /// Compressing cannot be interrupted, so only this much is done in a light turn.
-const LIGHT_BYTES: usize = 16 << 10;
+pub const LIGHT_BYTES: usize = 16 << 10;
 
-/// The share of a stream's time that compressing may take. On a slow link that is time
-/// spent waiting anyway, so all is compressed; on a fast one little is, and little is lost.
-const TIME_SHARE: f64 = 0.1;
-const MOST_CREDIT_SECONDS: f64 = 0.01;
+/// Compressing may take a tenth of a stream's time. On a slow link that is time spent waiting
+/// anyway, so all is compressed; on a fast one little is, and little is lost.
+pub fn time_for_compressing() -> TimeBudget {
+    TimeBudget::new(10, Duration::from_millis(10))
+}
 
 #[derive(Clone, Copy)]
 pub enum Algorithm {
@@ -34,7 +36,9 @@ pub enum Algorithm {
 
 impl Algorithm {
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Zstd, Self::Gzip].into_iter().find(|algorithm| algorithm.name() == name.trim())
+        [Self::Zstd, Self::Gzip]
+            .into_iter()
+            .find(|algorithm| algorithm.name().eq_ignore_ascii_case(name.trim()))
     }
 
     /// The best that the client accepts.
@@ -47,7 +51,7 @@ impl Algorithm {
         known.max_by_key(|algorithm| matches!(algorithm, Self::Zstd))
     }
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Gzip => "gzip",
             Self::Zstd => "zstd",
@@ -61,7 +65,13 @@ impl Algorithm {
         })
     }
 
-    fn compress(self, message: &[u8]) -> io::Result<Vec<u8>> {
+    /// None unless it saves an eighth of a message that is not small.
+    pub fn compress(self, message: &[u8]) -> Option<Vec<u8>> {
+        let packed = (message.len() >= SMALLEST_BYTES).then(|| self.encode(message).ok())?;
+        packed.filter(|packed| packed.len() < message.len() / 8 * 7)
+    }
+
+    fn encode(self, message: &[u8]) -> io::Result<Vec<u8>> {
         match self {
             Self::Zstd => zstd::bulk::compress(message, 1),
             Self::Gzip => {
@@ -85,15 +95,13 @@ pub fn messages(mut chunk: &[u8]) -> impl Iterator<Item = &[u8]> {
 fn compress_chunk(algorithm: Algorithm, chunk: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();
     for message in messages(chunk) {
-        let packed =
-            (message.len() >= SMALLEST_BYTES).then(|| algorithm.compress(&message[PREFIX_BYTES..]));
-        match packed {
-            Some(Ok(packed)) if packed.len() < message.len() / 8 * 7 => {
+        match algorithm.compress(&message[PREFIX_BYTES..]) {
+            Some(packed) => {
                 out.put_u8(1);
                 out.put_u32(packed.len() as u32);
                 out.extend(packed);
             }
-            _ => out.extend(message),
+            None => out.extend(message),
         }
     }
     out
@@ -103,8 +111,7 @@ struct Compressor {
     body: Body,
     algorithm: Algorithm,
     work: Work,
-    credit_seconds: f64,
-    credited_at: Instant,
+    budget: TimeBudget,
 }
 
 impl Compressor {
@@ -112,15 +119,11 @@ impl Compressor {
         if !messages(chunk).any(|message| message.len() >= SMALLEST_BYTES) {
             return Ok(());
         }
-        let earned =
-            std::mem::replace(&mut self.credited_at, Instant::now()).elapsed().as_secs_f64()
-                * TIME_SHARE;
-        self.credit_seconds = (self.credit_seconds + earned).min(MOST_CREDIT_SECONDS);
-        if self.credit_seconds > 0.0 {
-            let (algorithm, plain) = (self.algorithm, chunk.clone());
+        if !self.budget.available().is_zero() {
+            let (algorithm, plain, started) = (self.algorithm, chunk.clone(), Instant::now());
             let compress = move |_: &Turn| Ok(compress_chunk(algorithm, &plain));
             *chunk = self.work.attempt(chunk.len() <= LIGHT_BYTES, compress).await?.into();
-            self.credit_seconds -= self.credited_at.elapsed().as_secs_f64();
+            self.budget.spend(started.elapsed());
         }
         Ok(())
     }
@@ -137,8 +140,14 @@ impl Middleware for Compression {
     async fn handle(&self, request: Request, next: impl Next) -> Response {
         let Some(call) = call_of(&request) else { return next.run(request).await };
         let algorithm = Algorithm::accepted(request.headers());
+        let is_plain = request.extensions().get::<Plain>().is_some();
         let mut response = next.run(request).await;
         list_algorithms(response.headers_mut());
+        if is_plain {
+            // `protocols` compresses a plain reply, once it has its final form.
+            response.extensions_mut().insert(call);
+            return response;
+        }
         match algorithm.filter(|_| has_body(&response)) {
             Some(algorithm) => compress(response, algorithm, call.work.clone()),
             None => response,
@@ -149,8 +158,7 @@ impl Middleware for Compression {
 fn compress(mut response: Response, algorithm: Algorithm, work: Work) -> Response {
     response.headers_mut().insert("grpc-encoding", HeaderValue::from_static(algorithm.name()));
     response.map(|body| {
-        let (credit_seconds, credited_at) = (MOST_CREDIT_SECONDS, Instant::now());
-        let compressor = Compressor { body, algorithm, work, credit_seconds, credited_at };
+        let compressor = Compressor { body, algorithm, work, budget: time_for_compressing() };
         let frames = futures_util::stream::try_unfold(compressor, async |mut compressor| {
             let Some(mut frame) = compressor.body.frame().await.transpose()? else {
                 return Ok(None);

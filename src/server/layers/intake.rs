@@ -5,50 +5,21 @@ use bytes::{BufMut, Bytes};
 use bytesize::ByteSize;
 use http::HeaderValue;
 use http_body_util::{BodyExt, Full};
-use prost::Message;
 use tonic::body::Body;
 
 use super::compression::{Algorithm, PREFIX_BYTES};
+use super::footprint::Form;
 use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, json, refuse};
 use crate::error::{Error, Reason, Result};
-use crate::grpc::{Call, MAX_STAMPS, Method, Service};
+use crate::grpc::{Call, Method, Service};
 use crate::unpack::unpack;
 use crate::work::Turn;
 
-/// How many times its size a request may take while it is decoded. An empty row of a
-/// grid is two bytes that become 24, and a point's byte becomes eight.
-const LIST_FACTOR: u64 = 14;
-/// An edit's points are copied, so that the request is still there to be forwarded.
-const EDIT_FACTOR: u64 = 18;
-const BYTES_FACTOR: u64 = 2;
-
 const HEALTH_REQUEST_BYTES: u64 = 4 << 10;
 
-/// Below this size, decoding is brief and the worst factor is simply assumed.
+/// Below this size, decoding is brief.
 pub const SMALL_REQUEST_BYTES: usize = 64 << 10;
-
-/// Enough of `LifeService`'s requests to see whether the board is made of lists.
-#[derive(Message)]
-struct Outline {
-    #[prost(message, tag = 1)]
-    board: Option<BoardOutline>,
-}
-
-#[derive(Message)]
-struct BoardOutline {
-    #[prost(message, tag = 3)]
-    grid: Option<()>,
-    #[prost(message, tag = 5)]
-    points: Option<()>,
-}
-
-/// Enough of an edit to count its stamps. An empty one is two bytes that become over a hundred.
-#[derive(Message)]
-struct EditOutline {
-    #[prost(message, repeated, tag = 11)]
-    stamps: Vec<()>,
-}
 
 fn malformed(message: &str) -> Error {
     Reason::ParseError.because(message)
@@ -194,36 +165,14 @@ async fn receive(
 
     let bytes = Bytes::from(bytes);
     let message = bytes.slice(PREFIX_BYTES..);
-    let factor = match method.service {
-        Service::Sessions if method.name() == "EditSession" => {
-            let is_small = message.len() < SMALL_REQUEST_BYTES;
-            call.work.subtask().attempt(is_small, move |_| check_stamp_count(&message)).await?;
-            EDIT_FACTOR
-        }
-        Service::Sessions if method.name() == "ImportSession" => BYTES_FACTOR,
-        Service::Life if message.len() >= SMALL_REQUEST_BYTES => {
-            call.work.subtask().run(move |_| Ok(board_factor(&message))).await?
-        }
-        _ => LIST_FACTOR,
-    };
-    call.request_memory().resize(bytes.len() as u64 * factor)?;
+    // A session's request is kept beside what is made of it, in case it must be forwarded.
+    let form =
+        if method.service == Service::Sessions { Form::STRUCTS_AND_CLONE } else { Form::STRUCTS };
+    let is_small = message.len() < SMALL_REQUEST_BYTES;
+    let measure = move |_: &Turn| Ok(form.bytes(&method.descriptor.input(), &message));
+    let decoded_bytes = call.work.subtask().attempt(is_small, measure).await?;
+    call.request_memory().resize(bytes.len() as u64 + decoded_bytes)?;
     call.set_request_bytes(bytes.len());
     *request.body_mut() = Body::new(Full::new(bytes));
     Ok(())
-}
-
-fn board_factor(message: &[u8]) -> u64 {
-    let is_plain =
-        |outline: Outline| outline.board.is_none_or(|board| board.grid.or(board.points).is_none());
-    if Outline::decode(message).is_ok_and(is_plain) { BYTES_FACTOR } else { LIST_FACTOR }
-}
-
-fn check_stamp_count(message: &[u8]) -> Result<()> {
-    match EditOutline::decode(message).map_or(0, |outline| outline.stamps.len()) {
-        ..=MAX_STAMPS => Ok(()),
-        count => Err(Error::invalid(
-            "stamps",
-            format!("there are {count}, and an edit takes at most {MAX_STAMPS}"),
-        )),
-    }
 }

@@ -4,20 +4,15 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 
 use bytes::{BufMut, Bytes};
 use prost::Message;
-use prost::encoding::{WireType, decode_key, decode_varint, skip_field};
-use prost_reflect::{DynamicMessage, Kind, MessageDescriptor};
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::compression::{PREFIX_BYTES, messages};
+use super::footprint::Form;
 use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, has_body, map_chunks};
 use crate::error::{Error, Reason, Result};
 use crate::grpc::Method;
 use crate::work::{Account, Host, Interrupted, Turn};
-
-/// About what a `DynamicMessage` takes for one number or string in a list that is growing, and for
-/// one message.
-const VALUE_BYTES: u64 = 128;
-const MESSAGE_BYTES: u64 = 1024;
 
 /// Decoding protobuf cannot be interrupted, so only this much is converted in a light turn.
 pub const LIGHT_BYTES: usize = 2 << 10;
@@ -64,8 +59,8 @@ fn parsed_bytes(json: &[u8]) -> u64 {
         match byte {
             b'"' => is_quoted = !is_quoted,
             b'\\' => _ = rest.next(),
-            b',' if !is_quoted => bytes += VALUE_BYTES,
-            b'{' if !is_quoted => bytes += MESSAGE_BYTES,
+            b',' if !is_quoted => bytes += Form::JSON.number,
+            b'{' if !is_quoted => bytes += Form::JSON.message,
             _ => {}
         }
     }
@@ -91,26 +86,6 @@ pub fn to_protobuf(
     Ok(framed)
 }
 
-/// The memory that a message of ours takes as a `DynamicMessage` and as text.
-fn expanded_bytes(descriptor: &MessageDescriptor, mut wire: &[u8]) -> Option<u64> {
-    let mut bytes = MESSAGE_BYTES;
-    while !wire.is_empty() {
-        let (number, wire_type) = decode_key(&mut wire).ok()?;
-        if wire_type != WireType::LengthDelimited {
-            skip_field(wire_type, number, &mut wire, Default::default()).ok()?;
-            continue;
-        }
-        let length = decode_varint(&mut wire).ok()?;
-        let contents = wire.split_off(..length as usize)?;
-        bytes += match descriptor.get_field(number)?.kind() {
-            Kind::Message(inner) => expanded_bytes(&inner, contents)?,
-            Kind::String | Kind::Bytes => VALUE_BYTES + 4 * length,
-            _ => VALUE_BYTES * contents.iter().filter(|&&byte| byte < 0x80).count() as u64,
-        };
-    }
-    Some(bytes)
-}
-
 /// Each message of a chunk of a reply, on a line of its own.
 fn to_lines(
     chunk: &[u8],
@@ -120,8 +95,7 @@ fn to_lines(
 ) -> Result<Bytes> {
     let mut text = Vec::new();
     for wire in messages(chunk).map(|message| &message[PREFIX_BYTES..]) {
-        let _memory =
-            account.reserve(expanded_bytes(descriptor, wire).ok_or_else(Error::panicked)?)?;
+        let _memory = account.reserve(Form::JSON.bytes(descriptor, wire))?;
         let message =
             DynamicMessage::decode(descriptor.clone(), wire).map_err(|_| Error::panicked())?;
         let mut writer = BufWriter::new(Checked(&mut text, host));

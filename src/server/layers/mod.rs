@@ -4,10 +4,12 @@ mod admission;
 mod authentication;
 mod backlog;
 mod compression;
+mod footprint;
 mod intake;
 mod json;
 mod offload;
 mod outcome;
+mod plain_compression;
 mod protocols;
 mod site;
 mod span;
@@ -168,10 +170,9 @@ fn trailers_for(error: Error) -> Result<Frame<Bytes>, Status> {
     Status::from(error).add_header(&mut trailers).map(|()| Frame::trailers(trailers))
 }
 
-/// Answers with `error`. Unless the client is gRPC's, which states no length, it first reads the
-/// rest of the request, within reason. Otherwise the upload is reset, and browsers and curl never
-/// show the refusal.
-async fn refuse(request: Request, error: Error) -> Response {
+/// Reads the rest of a request that will be refused, within reason. Otherwise the upload is reset,
+/// and browsers and curl never show the refusal. gRPC's clients, which state no length, need no such help.
+async fn discard_body(request: Request) {
     if request.version() < http::Version::HTTP_2
         || request.headers().contains_key(http::header::CONTENT_LENGTH)
     {
@@ -179,6 +180,10 @@ async fn refuse(request: Request, error: Error) -> Response {
         let drain = async { while let Some(Ok(_)) = body.frame().await {} };
         drop(tokio::time::timeout(DISCARD_TIME, drain).await);
     }
+}
+
+async fn refuse(request: Request, error: Error) -> Response {
+    discard_body(request).await;
     let mut response = Status::from(error).into_http();
     compression::list_algorithms(response.headers_mut());
     response

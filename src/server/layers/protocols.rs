@@ -4,9 +4,11 @@
 //! layer handles their headers and errors. `intake` and `json` convert the messages, because
 //! that takes memory and time, which only an admitted call has.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body::Frame;
@@ -18,11 +20,12 @@ use tonic::body::Body;
 use tonic::{Code, Status};
 use tower::Layer;
 
-use super::compression::PREFIX_BYTES;
-use super::{Middleware, Next, Request, Response, refuse};
+use super::compression::{Algorithm, PREFIX_BYTES};
+use super::{Middleware, Next, Request, Response, plain_compression, refuse};
 use crate::error::{Error, Reason};
-use crate::grpc::{Method, code_name};
+use crate::grpc::{Call, Method, code_name};
 use crate::proto::DESCRIPTORS;
+use crate::work::Work;
 
 /// Marks a request whose body is one message with no prefix.
 #[derive(Clone, Copy, PartialEq)]
@@ -92,7 +95,10 @@ async fn call_plainly(plain: Plain, mut request: Request, next: impl Next) -> Re
     }
     request.extensions_mut().insert(plain);
 
-    let (head, mut body) = next.run(request).await.into_parts();
+    let accepted = plain_compression::accepted(request.headers(), is_stream);
+    let (mut head, mut body) = next.run(request).await.into_parts();
+    let compression =
+        accepted.zip(head.extensions.remove::<Arc<Call>>().map(|call| call.work.clone()));
     // The HTTP status waits for the first message, since a failure may come in its place.
     let first = match error_in(&head.headers) {
         Some(status) => Err(status),
@@ -103,16 +109,21 @@ async fn call_plainly(plain: Plain, mut request: Request, next: impl Next) -> Re
             with_status(StatusCode::NOT_FOUND, failure(&status))
         }
         (Err(status), _) => failure(&status),
-        (Ok(first), _) if is_stream => lines(first, body),
+        (Ok(first), _) if is_stream => lines(first, body, compression.map(|(_, work)| work)),
         (Ok(reply), plain) => {
             // Reading the status lets the call be counted as one that ended well.
             drop(body.frame().await);
-            match plain {
-                Plain::Json => respond("application/json", Body::new(Full::new(reply))),
-                Plain::Protobuf => {
-                    respond("application/proto", Body::new(Full::new(reply.slice(PREFIX_BYTES..))))
-                }
+            let (content_type, reply) = match plain {
+                Plain::Json => ("application/json", reply),
+                Plain::Protobuf => ("application/proto", reply.slice(PREFIX_BYTES..)),
+            };
+            if let Some((algorithm, work)) = compression
+                && let Some(packed) =
+                    plain_compression::whole(reply.clone(), algorithm, &work).await
+            {
+                return encoded(algorithm, respond(content_type, Body::new(Full::new(packed))));
             }
+            respond(content_type, Body::new(Full::new(reply)))
         }
     }
 }
@@ -120,7 +131,10 @@ async fn call_plainly(plain: Plain, mut request: Request, next: impl Next) -> Re
 fn translate_headers(headers: &mut HeaderMap) -> Result<(), Error> {
     headers.remove("grpc-accept-encoding");
     headers.remove("grpc-encoding");
-    if let Some(encoding) = headers.remove(CONTENT_ENCODING).filter(|name| name != "identity") {
+    if let Some(encoding) = headers
+        .remove(CONTENT_ENCODING)
+        .filter(|name| !name.as_bytes().eq_ignore_ascii_case(b"identity"))
+    {
         headers.insert("grpc-encoding", encoding);
     }
     let Some(timeout) = headers.get("connect-timeout-ms") else { return Ok(()) };
@@ -162,12 +176,29 @@ fn with_status(status: StatusCode, mut response: Response) -> Response {
     response
 }
 
-fn lines(first: Bytes, rest: Body) -> Response {
+fn encoded(algorithm: Algorithm, mut response: Response) -> Response {
+    response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static(algorithm.name()));
+    response
+}
+
+/// With `compressing`, the lines are gzip, at that call's expense.
+fn lines(first: Bytes, rest: Body, compressing: Option<Work>) -> Response {
+    const LINES: &str = "application/x-ndjson";
     let last_line = |status| Bytes::from(format!("{}\n", json!({"error": error_object(&status)})));
     let rest =
         BodyStream::new(rest).map(move |frame| frame.and_then(contents).unwrap_or_else(last_line));
-    let frames = stream::iter([first]).chain(rest).map(|line| Ok::<_, Status>(Frame::data(line)));
-    let mut response = respond("application/x-ndjson", Body::new(StreamBody::new(frames)));
+    let lines = stream::iter([first]).chain(rest);
+    let mut response = match compressing {
+        Some(work) => {
+            let frames =
+                plain_compression::lines(lines, work).map_ok(Frame::data).map_err(Status::from);
+            encoded(Algorithm::Gzip, respond(LINES, Body::new(StreamBody::new(frames))))
+        }
+        None => {
+            let frames = lines.map(|line| Ok::<_, Status>(Frame::data(line)));
+            respond(LINES, Body::new(StreamBody::new(frames)))
+        }
+    };
     // Otherwise nginx would hold the lines back.
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
     response

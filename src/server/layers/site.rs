@@ -1,14 +1,14 @@
-//! Answers GET and HEAD, which are never calls: the web page, and probes for load balancers.
+//! Answers what is not a POST, and so is never a call: the web page, and probes for load balancers.
 
 use bytes::Bytes;
-use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use http_body_util::Full;
 use tokio::sync::OwnedSemaphorePermit;
 use tonic::body::Body;
 use tonic_health::pb::health_check_response::ServingStatus;
 
-use super::{Middleware, Next, Request, Response, peer_of};
+use super::{Middleware, Next, Request, Response, discard_body, peer_of};
 use crate::grpc::{Health, Method};
 use crate::proto::session_service_server;
 use crate::server::page;
@@ -43,16 +43,21 @@ impl Site {
             ServingStatus::Serving => text(StatusCode::OK, "ok\n"),
             _ => text(StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
         };
+        let not_allowed = |allowed, advice| {
+            let mut response = text(StatusCode::METHOD_NOT_ALLOWED, advice);
+            response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
+            response
+        };
         match request.uri().path() {
+            path if Method::at(path).is_some() => {
+                not_allowed("POST", "POST the request here, with content-type: application/json\n")
+            }
+            _ if ![http::Method::GET, http::Method::HEAD].contains(request.method()) => {
+                not_allowed("GET, HEAD", "method not allowed\n")
+            }
             "/healthz" => text(StatusCode::OK, "ok\n"),
             "/readyz" => readiness(""),
             "/readyz/sessions" => readiness(session_service_server::SERVICE_NAME),
-            path if Method::at(path).is_some() => {
-                let advice = "POST the request here, with content-type: application/json\n";
-                let mut response = text(StatusCode::METHOD_NOT_ALLOWED, advice);
-                response.headers_mut().insert("allow", HeaderValue::from_static("POST"));
-                response
-            }
             path => page::file(path, request.headers())
                 .unwrap_or_else(|| text(StatusCode::NOT_FOUND, "not found\n")),
         }
@@ -61,7 +66,8 @@ impl Site {
 
 impl Middleware for Site {
     fn concerns(&self, request: &Request) -> bool {
-        [http::Method::GET, http::Method::HEAD].contains(request.method())
+        // The next layer answers OPTIONS, for browsers.
+        ![http::Method::POST, http::Method::OPTIONS].contains(request.method())
     }
 
     async fn handle(&self, request: Request, _: impl Next) -> Response {
@@ -73,6 +79,7 @@ impl Middleware for Site {
             let length = std::mem::take(response.body_mut()).len();
             response.headers_mut().insert(CONTENT_LENGTH, length.into());
         }
+        discard_body(request).await;
         response
             .map(|bytes| Body::new(Full::new(Bytes::from_owner(Reply { bytes, _place: place }))))
     }

@@ -17,7 +17,10 @@ pub use embedded::Embedded;
 pub use postgres::{Postgres, names_a_database};
 
 /// The version of the tables' layout, and of the records in them.
-pub const FORMAT_VERSION: u8 = 2;
+pub const FORMAT_VERSION: u8 = 3;
+
+/// The target of the log's lines about migrations, which even a command shows.
+pub const MIGRATION_LOG: &str = "lifestream::migration";
 
 /// [`Store::entries`] stops after the entry that reaches either of these.
 const PAGE_ENTRIES: usize = 512;
@@ -52,7 +55,7 @@ pub struct StoredSession {
     pub head: Vec<u8>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Created {
     Done,
     Exists,
@@ -67,6 +70,13 @@ pub struct Room {
     /// The creator whom the new session counts against.
     pub creator: String,
     pub for_creator: u64,
+}
+
+/// A session that is not stored yet.
+#[derive(Clone)]
+pub struct NewRecord {
+    pub first: Write,
+    pub room: Room,
 }
 
 /// How other replicas reach a server.
@@ -99,8 +109,12 @@ pub enum Lease {
 /// After an error, a write may or may not have happened.
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Adds a session without an owner.
-    async fn create(&self, first: Write, room: Room) -> Result<Created>;
+    /// Whether other servers may use it at the same time.
+    fn is_shared(&self) -> bool;
+
+    /// Adds a session without an owner. The session that it `replaces` is deleted in the same
+    /// transaction, or else stays whole. If that claim is void, the result is `Exists`.
+    async fn create(&self, new: NewRecord, replaces: Option<Claim>) -> Result<Created>;
 
     /// Takes a session that no other live replica has. Every earlier claim is then void.
     async fn acquire(&self, id: &str) -> Result<Acquired>;

@@ -26,6 +26,10 @@ fn room(in_all: u64) -> Room {
     Room { in_all, creator: "a".into(), for_creator: u64::MAX }
 }
 
+fn new(first: Write, room: Room) -> NewRecord {
+    NewRecord { first, room }
+}
+
 fn replica(name: impl Display) -> Replica {
     Replica { address: format!("replica:{name}"), secret: format!("secret {name}") }
 }
@@ -44,14 +48,17 @@ async fn numbers(store: &dyn Store, uid: &str, first: u64) -> Vec<u64> {
 async fn suite(store: &dyn Store) {
     let odd_id = "it's\0'; --";
     let with_receipt = Write { receipt: Some((odd_id.into(), b"made".into())), ..first("b", "1") };
-    assert_eq!(store.create(with_receipt, room(2)).await.unwrap(), Created::Done);
-    assert_eq!(store.create(first("b", "2"), room(2)).await.unwrap(), Created::Exists);
+    assert_eq!(store.create(new(with_receipt, room(2)), None).await.unwrap(), Created::Done);
+    assert_eq!(store.create(new(first("b", "2"), room(2)), None).await.unwrap(), Created::Exists);
     assert_eq!(
-        store.create(Write { running: false, ..first("a-1", "3") }, room(2)).await.unwrap(),
+        store
+            .create(new(Write { running: false, ..first("a-1", "3") }, room(2)), None)
+            .await
+            .unwrap(),
         Created::Done
     );
-    assert_eq!(store.create(first("b", "4"), room(2)).await.unwrap(), Created::Exists);
-    assert_eq!(store.create(first("c", "5"), room(2)).await.unwrap(), Created::Full);
+    assert_eq!(store.create(new(first("b", "4"), room(2)), None).await.unwrap(), Created::Exists);
+    assert_eq!(store.create(new(first("c", "5"), room(2)), None).await.unwrap(), Created::Full);
     let ids = async |from, count| {
         store.list(from, count).await.unwrap().into_iter().map(|row| row.id).collect::<Vec<_>>()
     };
@@ -93,14 +100,34 @@ async fn suite(store: &dyn Store) {
     assert_eq!(head, "third");
     assert!(store.delete(&last).await.unwrap());
     assert!(numbers(store, "1", 0).await.is_empty());
-    assert_eq!(store.create(first("b", "6"), room(2)).await.unwrap(), Created::Done);
+    assert_eq!(store.create(new(first("b", "6"), room(2)), None).await.unwrap(), Created::Done);
     assert_eq!(store.write(vec![write(&last, "ghost", [])]).await.unwrap(), [false]);
 
     let by = |creator: &str, for_creator| Room { in_all: 9, creator: creator.into(), for_creator };
-    assert_eq!(store.create(first("c", "7"), by("a", 2)).await.unwrap(), Created::CreatorFull);
-    assert_eq!(store.create(first("c", "7"), by("other", 1)).await.unwrap(), Created::Done);
+    assert_eq!(
+        store.create(new(first("c", "7"), by("a", 2)), None).await.unwrap(),
+        Created::CreatorFull
+    );
+    assert_eq!(
+        store.create(new(first("c", "7"), by("other", 1)), None).await.unwrap(),
+        Created::Done
+    );
     assert!(store.delete(&own(store, "b").await.0).await.unwrap());
-    assert_eq!(store.create(first("d", "8"), by("a", 2)).await.unwrap(), Created::Done);
+    assert_eq!(store.create(new(first("d", "8"), by("a", 2)), None).await.unwrap(), Created::Done);
+
+    // A replacement happens whole or not at all, and needs no room of its own.
+    let ((stale, _), (old, _)) = (own(store, "d").await, own(store, "d").await);
+    let replace = async |room, old: &Claim| {
+        store.create(new(first("d", "9"), room), Some(old.clone())).await.unwrap()
+    };
+    assert_eq!(replace(room(3), &stale).await, Created::Exists);
+    assert_eq!(replace(by("other", 1), &old).await, Created::CreatorFull);
+    assert_eq!(store.write(vec![write(&old, "kept", [1])]).await.unwrap(), [true]);
+    assert_eq!(replace(Room { in_all: 3, ..by("a", 2) }, &old).await, Created::Done);
+    assert_eq!(store.write(vec![write(&old, "ghost", [])]).await.unwrap(), [false]);
+    assert_eq!([numbers(store, "8", 0).await, numbers(store, "9", 0).await], [vec![], vec![0]]);
+    assert_eq!(store.create(new(first("e", "10"), room(4)), None).await.unwrap(), Created::Done);
+    assert_eq!(store.create(new(first("f", "11"), room(4)), None).await.unwrap(), Created::Full);
 }
 
 #[tokio::test]
@@ -139,10 +166,9 @@ async fn replicas_start_together_and_own_a_session_one_at_a_time() {
     let opening = (0..4).map(|index| Postgres::open(&url, replica(index)));
     let replicas = futures_util::future::try_join_all(opening).await.unwrap();
 
-    let creating = replicas
-        .iter()
-        .zip(["a", "b", "c", "d"])
-        .map(|(store, id)| store.create(first(id, id), Room { for_creator: 1, ..room(9) }));
+    let creating = replicas.iter().zip(["a", "b", "c", "d"]).map(|(store, id)| {
+        store.create(new(first(id, id), Room { for_creator: 1, ..room(9) }), None)
+    });
     let created = futures_util::future::try_join_all(creating).await.unwrap();
     assert_eq!(created.iter().filter(|&outcome| *outcome == Created::Done).count(), 1);
     let id = &replicas[0].running(false).await.unwrap()[0];
@@ -150,14 +176,14 @@ async fn replicas_start_together_and_own_a_session_one_at_a_time() {
     let (deposed, _) = own(&replicas[0], id).await;
     assert_eq!(replicas[1].acquire(id).await.unwrap(), Acquired::Elsewhere(replica(0)));
     database
-        .execute("UPDATE lifestream_replicas SET lease_end = now() WHERE address = 'replica:0'");
+        .execute("UPDATE lifestream_replicas SET lease_until = now() WHERE address = 'replica:0'");
     own(&replicas[1], id).await;
     assert_eq!(replicas[0].write(vec![write(&deposed, "late", [])]).await.unwrap(), [false]);
     assert_eq!(replicas[0].renew_lease().await.unwrap(), Lease::Lost);
     replicas[1].close().await.unwrap();
     assert_eq!(own(&replicas[0], id).await.1, "first");
 
-    database.execute("UPDATE lifestream_store SET version = 3");
+    database.execute("UPDATE lifestream_store SET version = 4");
     let refusal = Postgres::open(&url, replica(9)).await.err().unwrap();
-    assert!(refusal.to_string().contains("format version 3"), "{refusal}");
+    assert!(refusal.to_string().contains("format version 4"), "{refusal}");
 }

@@ -2,7 +2,7 @@ import type { Camera } from "../board/camera";
 import { element, setText } from "../dom";
 import { Topology } from "../generated/life/v1/board_pb";
 import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
-import { ruleWithoutGrid } from "../server/info";
+import { hasAllEdges, ruleWithoutGrid } from "../server/info";
 import { Plot } from "./plot";
 
 const compact = new Intl.NumberFormat(undefined, { notation: "compact" });
@@ -19,6 +19,9 @@ function describe(info: BoardInfo): string {
 export class Readout {
   private readonly plot = new Plot(element("plot", HTMLCanvasElement));
 
+  /** Only then does the population count the cells that differ from the background. */
+  private isEndless = true;
+
   constructor(camera: Camera) {
     camera.addEventListener("change", () => {
       const { scale } = camera;
@@ -32,11 +35,12 @@ export class Readout {
   reset(info?: BoardInfo): void {
     for (const id of ["generation", "population"]) setText(id, "–");
     setText("board-kind", info ? describe(info) : "");
+    this.isEndless = !hasAllEdges(info);
     this.plot.clear();
   }
 
   show({ generation = 0n, population = 0n, backgroundAlive }: Frame): void {
-    setText("population-name", backgroundAlive ? "Dead cells" : "Population");
+    setText("population-name", backgroundAlive && this.isEndless ? "Dead cells" : "Population");
     setText("generation", generation.toLocaleString());
     setText("population", population.toLocaleString());
     this.plot.add(generation, population);

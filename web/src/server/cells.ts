@@ -25,6 +25,13 @@ function bitmapOf({ width, height }: BoardInfo, parts: Frame[], marks: Mark[]) {
     const [index, bit] = [y * rowBytes + (x >> 3), 0x80 >> (x & 7)];
     bits[index] = isAlive ? (bits[index] ?? 0) | bit : (bits[index] ?? 0) & ~bit;
   }
+  // The frame and the marks are relative to the background, and a request has the true states.
+  if (parts[0]?.backgroundAlive) {
+    const lastByte = 0xff << (rowBytes * 8 - width);
+    bits.forEach(
+      (byte, index) => (bits[index] = ~byte & ((index + 1) % rowBytes ? 0xff : lastByte)),
+    );
+  }
   return { width, height, bits };
 }
 

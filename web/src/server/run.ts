@@ -95,7 +95,8 @@ export abstract class Run {
       const [parts, done] = [[] as Frame[], new AbortController()];
       try {
         const signal = AbortSignal.any([this.signal, done.signal]);
-        for await (const { frames } of this.present({ encoding, allowParts: true }, signal)) {
+        const view = { encoding, allowParts: true, relativeToBackground: true };
+        for await (const { frames } of this.present(view, signal)) {
           parts.push(...frames);
           if (parts.at(-1)?.more === false) break;
         }
@@ -115,7 +116,8 @@ export abstract class Run {
   }
 
   look(view: ViewInit): void {
-    this.view = view;
+    // Under B0 the true states would strobe.
+    this.view = { ...view, relativeToBackground: true };
     // If each move of a drag started a new stream, a slow one would never show anything.
     if (this.onFirstFrame) this.isViewStale = true;
     else void this.restartStream();

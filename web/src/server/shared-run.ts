@@ -93,7 +93,12 @@ export class SharedRun extends Run {
 
   edit(edit: Edit): Promise<void> {
     // Every attempt bears the same id, so the edit lands once even if a reply is lost.
-    const request = { ...this.target, ...edit, requestId: newRequestId() };
+    const request = {
+      ...this.target,
+      ...edit,
+      relativeToBackground: true,
+      requestId: newRequestId(),
+    };
     return this.enqueue((sessions) => sessions.editSession(request));
   }
 

@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use redb::{
-    CompactionMode, ReadTransaction, ReadableDatabase, ReadableTable, ReadableTableMetadata,
-    WriteTransaction,
+    CompactionMode, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable,
+    ReadableTableMetadata, WriteTransaction,
 };
 
 use super::folder::{Folder, locked, unavailable_at};
 use super::tables::{self, COMMITS, Outcome};
 use crate::error::{Error, Reason, Result};
+use crate::files::open_private;
 use crate::session::store::{FORMAT_VERSION, unavailable};
 
 const CACHE_BYTES: usize = 16 << 20;
@@ -98,8 +99,18 @@ impl Database {
             return Err(self.folder.damaged("it is empty or missing"));
         }
         let opening = || {
+            if (1..FORMAT_VERSION).contains(&version) {
+                // A server of format 1 locks only the database, and may be writing to it.
+                if let Err(error @ DatabaseError::DatabaseAlreadyOpen) =
+                    redb::Builder::new().open_read_only(self.folder.database())
+                {
+                    return Err(error.into());
+                }
+                self.folder.keep_old_format(version)?;
+            }
             let mut builder = redb::Builder::new();
             builder.set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true);
+            open_private(&self.folder.database())?;
             let database = builder.create(self.folder.database())?;
             let known_commits = self.folder.commits()?;
             self.commit(&database, |transaction| {

@@ -6,10 +6,11 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Reason, Result, quote};
-use crate::session::store::{FORMAT_VERSION, unavailable, unknown_format};
+use crate::files;
+use crate::session::store::{FORMAT_VERSION, MIGRATION_LOG, unavailable, unknown_format};
 
 pub const DATABASE: &str = "sessions.redb";
-const VERSION: &str = "FORMAT";
+pub const VERSION: &str = "FORMAT";
 const COMMITS: &str = "COMMITS";
 const SPARE_ROOM: &str = "SPARE";
 
@@ -49,15 +50,33 @@ fn read_version(folder: &Path) -> Result<u8> {
     }
 }
 
+/// Makes the store's files their owner's alone, and the folder too unless it holds other things.
+fn shut_others_out(folder: &Path) -> io::Result<()> {
+    let mut holds_other_things = false;
+    for entry in fs::read_dir(folder)? {
+        let name = entry?.file_name();
+        let text = name.to_string_lossy();
+        if [VERSION, COMMITS, SPARE_ROOM].contains(&&*text)
+            || (text.starts_with("sessions.") && text.ends_with(".redb"))
+        {
+            files::make_private(&folder.join(name))?;
+        } else {
+            holds_other_things = true;
+        }
+    }
+    if holds_other_things { Ok(()) } else { files::make_private(folder) }
+}
+
 impl Folder {
     pub fn lock(path: &Path) -> Result<Self> {
         // The version has a file of its own, because merely opening a database writes to it.
         read_version(path)?;
         let failed = |error: io::Error| unavailable_at(path, error);
         fs::create_dir_all(path).map_err(failed)?;
-        let mut options = File::options();
-        let commits =
-            options.read(true).write(true).create(true).open(path.join(COMMITS)).map_err(failed)?;
+        if let Err(error) = shut_others_out(path) {
+            tracing::warn!(%error, "other users may be able to read the store");
+        }
+        let commits = files::open_private(&path.join(COMMITS)).map_err(failed)?;
         match commits.try_lock() {
             Ok(()) => Ok(Self { path: path.into(), commits }),
             Err(TryLockError::WouldBlock) => Err(locked(path)),
@@ -83,11 +102,29 @@ impl Folder {
 
     /// A crash leaves either the old version or the new.
     pub fn write_version(&self) -> io::Result<()> {
-        let draft = self.path.join("FORMAT.new");
-        let mut file = File::create(&draft)?;
-        file.write_all(format!("{FORMAT_VERSION}\n").as_bytes())?;
-        file.sync_all()?;
-        fs::rename(draft, self.path.join(VERSION))
+        let mut file = files::private_draft(&self.path.join(VERSION))?;
+        writeln!(file, "{FORMAT_VERSION}")?;
+        file.commit()
+    }
+
+    /// Copies the database to a file beside it.
+    pub fn copy_database(&self, name: &str) -> io::Result<PathBuf> {
+        let (mut database, path) = (File::open(self.database())?, self.path.join(name));
+        let mut copy = files::private_draft(&path)?;
+        io::copy(&mut database, copy.as_file_mut())?;
+        copy.commit().map(|()| path)
+    }
+
+    /// Keeps the database of an older format, since a migration cannot be undone.
+    pub fn keep_old_format(&self, version: u8) -> io::Result<()> {
+        let kept = self.copy_database(&format!("sessions.format-{version}.redb"))?;
+        tracing::warn!(
+            target: MIGRATION_LOG,
+            ?kept,
+            "migrating the store from format {version} to {FORMAT_VERSION}, which older releases \
+             cannot open; its old file is kept until you remove it"
+        );
+        Ok(())
     }
 
     /// Makes the files' names as durable as what is in them.
@@ -123,7 +160,7 @@ impl Folder {
         if self.has_spare_room() {
             return Ok(());
         }
-        let mut file = File::create(self.path.join(SPARE_ROOM))?;
+        let mut file = files::open_private(&self.path.join(SPARE_ROOM))?;
         file.write_all(&vec![0; SPARE_BYTES as usize]).inspect_err(|_| self.give_up_spare_room())
     }
 

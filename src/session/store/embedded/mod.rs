@@ -5,7 +5,7 @@ mod folder;
 mod salvage;
 mod tables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -17,8 +17,8 @@ use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, WriteTransacti
 use tokio::runtime::Handle;
 
 use super::{
-    Acquired, Claim, Created, Lease, PAGE_BYTES, PAGE_ENTRIES, Room, Store, StoredSession, Write,
-    microseconds_now, unavailable,
+    Acquired, Claim, Created, Lease, NewRecord, PAGE_BYTES, PAGE_ENTRIES, Room, Store,
+    StoredSession, Write, microseconds_now, unavailable,
 };
 use crate::error::{Reason, Result};
 use crate::work::run_blocking;
@@ -92,7 +92,50 @@ fn apply(transaction: &WriteTransaction, write: &Write) -> Outcome<()> {
     Ok(())
 }
 
+fn remove(transaction: &WriteTransaction, claim: &Claim) -> Outcome<()> {
+    let (uid, after_uid) = (claim.uid.as_str(), &*format!("{}\0", claim.uid));
+    transaction.open_table(SESSIONS)?.remove(claim.id.as_str())?;
+    transaction.open_table(CREATORS)?.remove(claim.id.as_str())?;
+    transaction.open_table(ENTRIES)?.retain_in((uid, 0)..(after_uid, 0), |_, _| false)?;
+    transaction.open_table(RECEIPTS)?.retain_in((uid, "")..(after_uid, ""), |_, _| false)?;
+    Ok(())
+}
+
+/// `Done` if a session may be stored under `id`. One that it `replaces` does not count.
+fn check_room(
+    transaction: &WriteTransaction,
+    id: &str,
+    room: &Room,
+    replaces: bool,
+) -> Outcome<Created> {
+    let sessions = transaction.open_table(SESSIONS)?;
+    if !replaces && sessions.get(id)?.is_some() {
+        return Ok(Created::Exists);
+    }
+    if !replaces && sessions.len()? >= room.in_all {
+        return Ok(Created::Full);
+    }
+    let (creators, mut own) = (transaction.open_table(CREATORS)?, 0);
+    if creators.len()? >= room.for_creator {
+        for row in creators.iter()? {
+            let (other, creator) = row?;
+            own += u64::from(creator.value() == room.creator && other.value() != id);
+        }
+    }
+    Ok(if own >= room.for_creator { Created::CreatorFull } else { Created::Done })
+}
+
 impl Embedded {
+    /// Where sessions are kept if no store is named.
+    pub fn default_folder() -> Result<PathBuf, &'static str> {
+        let folder = dirs::data_local_dir().map(|folder| folder.join("lifestream"));
+        folder.ok_or("there is no data directory; give --store")
+    }
+
+    pub fn exists_in(folder: &Path) -> bool {
+        [folder::VERSION, folder::DATABASE].iter().any(|name| folder.join(name).exists())
+    }
+
     /// It opens the folder when it is first used, and tries again on each use until it can.
     /// A salvage is tried only once.
     pub fn new(folder: Result<PathBuf, &'static str>, salvages: bool) -> Self {
@@ -122,30 +165,37 @@ impl Embedded {
 
 #[async_trait]
 impl Store for Embedded {
-    async fn create(&self, first: Write, room: Room) -> Result<Created> {
-        let create = move |transaction: &WriteTransaction| {
-            let sessions = transaction.open_table(SESSIONS)?;
-            if sessions.get(first.claim.id.as_str())?.is_some() {
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    async fn create(
+        &self,
+        NewRecord { first, room }: NewRecord,
+        replaces: Option<Claim>,
+    ) -> Result<Created> {
+        self.with(move |Locked { database, epochs }| {
+            let mut epochs = epochs.lock();
+            if replaces.as_ref().is_some_and(|old| epochs.get(&old.uid) != Some(&old.epoch)) {
                 return Ok(Created::Exists);
             }
-            if sessions.len()? >= room.in_all {
-                return Ok(Created::Full);
-            }
-            let mut creators = transaction.open_table(CREATORS)?;
-            if creators.len()? >= room.for_creator {
-                let mut rows = creators.iter()?;
-                let own = rows.try_fold(0, |own, row| {
-                    row.map(|(_, name)| own + u64::from(name.value() == room.creator))
-                })?;
-                if own >= room.for_creator {
-                    return Ok(Created::CreatorFull);
+            let outcome = database.add(|transaction| {
+                let id = first.claim.id.as_str();
+                let verdict = check_room(transaction, id, &room, replaces.is_some())?;
+                if verdict == Created::Done {
+                    replaces.iter().try_for_each(|old| remove(transaction, old))?;
+                    transaction.open_table(CREATORS)?.insert(id, room.creator.as_str())?;
+                    apply(transaction, &first)?;
                 }
+                Ok(verdict)
+            });
+            // Even a failed write may have happened, so then too the old claim ends.
+            if let (Some(old), Ok(Created::Done) | Err(_)) = (&replaces, &outcome) {
+                epochs.remove(&old.uid);
             }
-            creators.insert(first.claim.id.as_str(), room.creator.as_str())?;
-            drop(sessions);
-            apply(transaction, &first).map(|()| Created::Done)
-        };
-        self.with(|locked| locked.database.add(create)).await
+            outcome
+        })
+        .await
     }
 
     async fn acquire(&self, id: &str) -> Result<Acquired> {
@@ -181,26 +231,15 @@ impl Store for Embedded {
     }
 
     async fn delete(&self, claim: &Claim) -> Result<bool> {
-        let Claim { id, uid, epoch } = claim.clone();
+        let claim = claim.clone();
         self.with(move |Locked { database, epochs }| {
             let mut epochs = epochs.lock();
-            if epochs.get(&uid) != Some(&epoch) {
+            if epochs.get(&claim.uid) != Some(&claim.epoch) {
                 return Ok(false);
             }
             // Even a failed deletion may have happened, so the claim ends in any case.
-            epochs.remove(&uid);
-            let (uid, after_uid) = (uid.as_str(), &*format!("{uid}\0"));
-            database.remove(|transaction| {
-                transaction.open_table(SESSIONS)?.remove(id.as_str())?;
-                transaction.open_table(CREATORS)?.remove(id.as_str())?;
-                transaction
-                    .open_table(ENTRIES)?
-                    .retain_in((uid, 0)..(after_uid, 0), |_, _| false)?;
-                transaction
-                    .open_table(RECEIPTS)?
-                    .retain_in((uid, "")..(after_uid, ""), |_, _| false)?;
-                Ok(true)
-            })
+            epochs.remove(&claim.uid);
+            database.remove(|transaction| remove(transaction, &claim)).map(|()| true)
         })
         .await
     }

@@ -7,23 +7,22 @@ use redb::{Key, ReadableDatabase, ReadableTable, TableDefinition, Value, WriteTr
 use super::database::without_panic;
 use super::folder::Folder;
 use super::tables::{self, CREATORS, ENTRIES, Outcome, RECEIPT_TIMES, RECEIPTS, SESSIONS};
+use crate::files::open_private;
 use crate::session::store::microseconds_now;
 
 /// Replaces the database with its readable rows, and keeps the damaged file beside it.
 pub fn salvage(folder: &Folder) -> Outcome<()> {
     let scratch = tempfile::tempdir_in(folder.path())?;
     let (old_path, new_path) = (scratch.path().join("old"), scratch.path().join("new"));
-    let kept = folder.path().join(format!("sessions.damaged-{}.redb", microseconds_now()));
     if folder.database_bytes() > 0 {
         // Opening a file writes to it, so the one that is kept is not the one that is read.
-        fs::copy(folder.database(), &old_path)?;
-        fs::copy(folder.database(), &kept)?;
-        fs::File::options().append(true).open(&kept)?.sync_all()?;
+        let kept =
+            folder.copy_database(&format!("sessions.damaged-{}.redb", microseconds_now()))?;
+        fs::copy(kept, &old_path)?;
     }
-    let (old, new) = (
-        without_panic(|| Ok(redb::Database::create(old_path)?))?,
-        redb::Database::create(&new_path)?,
-    );
+    let old = without_panic(|| Ok(redb::Database::create(old_path)?))?;
+    open_private(&new_path)?;
+    let new = redb::Database::create(&new_path)?;
     let transaction = new.begin_write()?;
     tables::create(&transaction)?;
     let sessions = copy(SESSIONS, &old, &transaction)?;

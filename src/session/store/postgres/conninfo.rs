@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
@@ -48,6 +48,18 @@ const REFUSED: [(&str, &str); 6] = [
     ("sslcertmode", "PGSSLCERTMODE"),
     ("require_auth", "PGREQUIREAUTH"),
     ("requirepeer", "PGREQUIREPEER"),
+];
+
+/// The values that these keywords may have. An empty one is refused too, since it would cancel a
+/// variable such as `PGSSLMODE=verify-full`.
+const CHOICES: [(&str, &[&str]); 6] = [
+    ("sslmode", &["disable", "allow", "prefer", "require", "verify-ca", "verify-full"]),
+    ("sslnegotiation", &["postgres", "direct"]),
+    ("ssl_min_protocol_version", &["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"]),
+    ("gssencmode", &["disable", "prefer"]),
+    ("channel_binding", &["disable", "prefer", "require"]),
+    // Whichever is given, sessions need the host that takes writes.
+    ("target_session_attrs", &["any", "read-write", "primary", "prefer-standby"]),
 ];
 
 pub fn bad(what: &str, cause: impl Display) -> Error {
@@ -146,11 +158,21 @@ impl ConnInfo {
         }
         for (keyword, name) in KEYWORDS.into_iter().chain(REFUSED) {
             if let Some(value) = Some(name).filter(|name| !name.is_empty()).and_then(&variable) {
-                values.entry(keyword.into()).or_insert(value);
+                let given = values.entry(keyword.into()).or_insert(value.clone());
+                // Nor does an empty file name cancel the authorities that a variable names.
+                if given.is_empty() && keyword == "sslrootcert" {
+                    *given = value;
+                }
             }
         }
         if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
             values.entry("sslmode".into()).or_insert("require".into());
+        }
+        for (keyword, choices) in CHOICES {
+            let Some(value) = values.get_mut(keyword) else { continue };
+            let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(value));
+            let unknown = || bad(keyword, format!("use one of {}", choices.join(", ")));
+            *value = (*choice.ok_or_else(unknown)?).to_owned();
         }
         let info = Self(values);
         match REFUSED.into_iter().find(|(keyword, _)| info.get(keyword).is_some()) {
@@ -176,8 +198,7 @@ impl ConnInfo {
     pub fn password(&self, wanted: [&str; 4]) -> Option<String> {
         self.get("password").map(String::from).or_else(|| {
             let path = self.file("passfile", ".pgpass")?;
-            #[cfg(unix)]
-            if std::os::unix::fs::MetadataExt::mode(&path.metadata().ok()?) & 0o077 != 0 {
+            if !is_private(&path) {
                 tracing::warn!(
                     ?path,
                     "ignoring a password file that others can read; chmod it to 600"
@@ -187,6 +208,17 @@ impl ConnInfo {
             std::fs::read_to_string(path).ok()?.lines().find_map(|line| password_in(line, wanted))
         })
     }
+}
+
+/// As in libpq, a file of root's may also be read by its group.
+pub fn is_private(path: &Path) -> bool {
+    #[cfg(unix)]
+    if let Ok(file) = path.metadata() {
+        use std::os::unix::fs::MetadataExt;
+        return file.mode() & if file.uid() == 0 { 0o037 } else { 0o077 } == 0;
+    }
+    let _ = path;
+    true
 }
 
 /// A line of the password file has five fields, with colons between them.

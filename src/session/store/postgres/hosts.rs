@@ -1,17 +1,19 @@
 //! Finding the host that takes writes, among those that the settings list.
 
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use tokio::time::{sleep, timeout};
 use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::conninfo::{ConnInfo, bad};
-use super::tls::Tls;
+use super::tls::{CERTIFICATE_ADVICE, Tls};
 use crate::error::{Result, causes};
 use crate::session::store::unavailable;
 
@@ -45,6 +47,9 @@ pub struct Connection {
 
 struct Host {
     name: String,
+    /// None for a Unix socket, and if its address is given.
+    name_to_resolve: Option<String>,
+    favourite_address: AtomicUsize,
     config: Config,
     modes: &'static [SslMode],
 }
@@ -58,7 +63,18 @@ pub struct Hosts {
 }
 
 pub fn describe(error: &tokio_postgres::Error) -> String {
-    error.as_db_error().map_or_else(|| causes(error), |refusal| refusal.message().to_owned())
+    let cause =
+        std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
+    match error.as_db_error() {
+        Some(refusal) => refusal.message().to_owned(),
+        None if cause
+            .and_then(io::Error::get_ref)
+            .is_some_and(|cause| cause.is::<rustls::Error>()) =>
+        {
+            format!("{}; {CERTIFICATE_ADVICE}", causes(error))
+        }
+        None => causes(error),
+    }
 }
 
 /// What is the same for every host.
@@ -71,15 +87,6 @@ fn common_config(info: &ConnInfo) -> Result<Config> {
     let mut config: Config = pairs.parse().map_err(|error| bad("settings", causes(&error)))?;
     if config.get_application_name().is_none() {
         config.application_name("lifestream");
-    }
-    if !matches!(
-        info.get("target_session_attrs"),
-        None | Some("any" | "read-write" | "primary" | "prefer-standby")
-    ) {
-        return Err(bad(
-            "target_session_attrs",
-            "sessions need a host that takes writes; use primary or read-write",
-        ));
     }
     config.target_session_attrs(TargetSessionAttrs::ReadWrite);
     Ok(config)
@@ -108,9 +115,8 @@ impl Host {
             config
                 .hostaddr(address.parse().map_err(|_| bad("hostaddr", "it is not an IP address"))?);
         }
-        let user = info
-            .get("user")
-            .map_or_else(|| std::env::var("USER").unwrap_or_default(), String::from);
+        let user =
+            info.get("user").map_or_else(|| whoami::username().unwrap_or_default(), String::from);
         let passfile_host = if host == default { "localhost" } else { host };
         if let Some(password) =
             info.password([passfile_host, port, info.get("dbname").unwrap_or(&user), &user])
@@ -121,27 +127,75 @@ impl Host {
         let is_socket = host.starts_with('/') && address.is_empty();
         Ok(Self {
             name: format!("{host}:{port}"),
+            name_to_resolve: (!is_socket && address.is_empty()).then(|| host.into()),
+            favourite_address: 0.into(),
             config,
             modes: if is_socket { &[SslMode::Disable] } else { tls.modes },
         })
     }
 
+    /// Tries each of the name's addresses, since one of them may be frozen or a standby.
     async fn connect(&self, tls: &Tls) -> Result<Connection, String> {
+        let Some(name) = &self.name_to_resolve else {
+            return self.connect_by(self.config.clone(), tls).await;
+        };
+        let found =
+            tokio::net::lookup_host((name.as_str(), 0)).await.map_err(|error| error.to_string())?;
+        let addresses: Vec<_> = found.map(|address| address.ip()).collect();
+        let attempt = |index: usize| {
+            let mut config = self.config.clone();
+            config.hostaddr(addresses[index]);
+            self.connect_by(config, tls)
+        };
+        first_to_connect(addresses.len(), &self.favourite_address, attempt).await
+    }
+
+    async fn connect_by(&self, mut config: Config, tls: &Tls) -> Result<Connection, String> {
         let mut failures = Vec::new();
         for &mode in self.modes {
-            match self.config.clone().ssl_mode(mode).connect(tls.connector.clone()).await {
+            let error = match config.ssl_mode(mode).connect(tls.connector.clone()).await {
                 Ok((client, driver)) => {
-                    return Ok(Connection {
-                        client,
-                        _driver: AbortOnDropHandle::new(tokio::spawn(driver)),
-                    });
+                    let _driver = AbortOnDropHandle::new(tokio::spawn(driver));
+                    return Ok(Connection { client, _driver });
                 }
-                Err(error) => failures.push(describe(&error)),
+                Err(error) => error,
+            };
+            failures.push(describe(&error));
+            if error.code() != Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) {
+                break;
             }
         }
         failures.dedup();
         Err(failures.join(", and then "))
     }
+}
+
+/// Starts `count` attempts in turn, from the `favourite`, and makes the winner the favourite.
+async fn first_to_connect<F: Future<Output = Result<Connection, String>>>(
+    count: usize,
+    favourite: &AtomicUsize,
+    attempt: impl Fn(usize) -> F,
+) -> Result<Connection, String> {
+    let first = favourite.load(Relaxed).min(count);
+    let (mut waiting, mut attempts) = ((first..count).chain(0..first), FuturesUnordered::new());
+    let mut failures = Vec::new();
+    while failures.len() < count {
+        attempts.extend(
+            waiting.next().map(|index| attempt(index).map(move |outcome| (index, outcome))),
+        );
+        tokio::select! {
+            Some((index, outcome)) = attempts.next() => match outcome {
+                Ok(connection) => {
+                    favourite.store(index, Relaxed);
+                    return Ok(connection);
+                }
+                Err(cause) => failures.push(cause),
+            },
+            () = sleep(HEAD_START) => {}
+        }
+    }
+    failures.dedup();
+    Err(failures.join("; "))
 }
 
 impl Hosts {
@@ -175,26 +229,12 @@ impl Hosts {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        let (first, count) = (self.favourite.load(Relaxed), self.hosts.len());
         let attempt = async |index: usize| {
-            let outcome = timeout(self.connect_timeout, self.hosts[index].connect(&self.tls)).await;
-            (index, outcome.unwrap_or_else(|_| Err("it did not answer in time".into())))
+            let host = &self.hosts[index];
+            let outcome = timeout(self.connect_timeout, host.connect(&self.tls)).await;
+            let outcome = outcome.unwrap_or_else(|_| Err("it did not answer in time".into()));
+            outcome.map_err(|cause| format!("{}: {cause}", host.name))
         };
-        let (mut waiting, mut attempts) = ((first..count).chain(0..first), FuturesUnordered::new());
-        let mut failures = Vec::new();
-        while failures.len() < count {
-            attempts.extend(waiting.next().map(&attempt));
-            tokio::select! {
-                Some((index, outcome)) = attempts.next() => match outcome {
-                    Ok(connection) => {
-                        self.favourite.store(index, Relaxed);
-                        return Ok(connection);
-                    }
-                    Err(cause) => failures.push(format!("{}: {cause}", self.hosts[index].name)),
-                },
-                () = sleep(HEAD_START) => {}
-            }
-        }
-        Err(unavailable(failures.join("; ")))
+        first_to_connect(self.hosts.len(), &self.favourite, &attempt).await.map_err(unavailable)
     }
 }

@@ -3,7 +3,6 @@
 
 mod conninfo;
 mod hosts;
-mod plain_certificate;
 mod pool;
 mod tls;
 mod verifier;
@@ -17,8 +16,8 @@ use tokio_postgres::Row;
 use uuid::Uuid;
 
 use super::{
-    Acquired, Claim, Created, FORMAT_VERSION, Lease, PAGE_BYTES, PAGE_ENTRIES, Replica, Room,
-    Store, StoredSession, Write, unknown_format,
+    Acquired, Claim, Created, FORMAT_VERSION, Lease, MIGRATION_LOG, NewRecord, PAGE_BYTES,
+    PAGE_ENTRIES, Replica, Store, StoredSession, Write, unknown_format,
 };
 use crate::error::Result;
 use conninfo::ConnInfo;
@@ -28,7 +27,7 @@ use pool::{Parameter, Pool, Typed, parameters};
 
 /// Migration n takes the schema from version n to n + 1.
 const MIGRATIONS: [&str; FORMAT_VERSION as usize] =
-    [include_str!("schema_1.sql"), include_str!("schema_2.sql")];
+    [include_str!("schema_1.sql"), include_str!("schema_2.sql"), include_str!("schema_3.sql")];
 
 /// Measured on the database's clock. We count on less of it, since ours may run slow.
 const LEASE: Duration = Duration::from_secs(5);
@@ -66,7 +65,15 @@ async fn migrate(hosts: &Hosts) -> Result<()> {
     for migration in MIGRATIONS.iter().skip(version as usize) {
         client.batch_execute(migration).await?;
     }
-    Ok(client.batch_execute("COMMIT").await?)
+    client.batch_execute("COMMIT").await?;
+    if (1..FORMAT_VERSION.into()).contains(&version) {
+        tracing::warn!(
+            target: MIGRATION_LOG,
+            "migrated the store from format {version} to {FORMAT_VERSION}, which older releases \
+             cannot open"
+        );
+    }
+    Ok(())
 }
 
 impl Postgres {
@@ -107,17 +114,25 @@ impl Postgres {
 
     /// Frees the sessions of replicas whose leases have run out.
     async fn remove_dead_replicas(&self) -> Result<()> {
-        self.query("DELETE FROM lifestream_replicas WHERE lease_end < now()", Vec::new()).await?;
+        self.query("DELETE FROM lifestream_replicas WHERE lease_until < now()", Vec::new()).await?;
         Ok(())
     }
 }
 
 #[async_trait]
 impl Store for Postgres {
-    async fn create(&self, first: Write, room: Room) -> Result<Created> {
+    fn is_shared(&self) -> bool {
+        true
+    }
+
+    async fn create(
+        &self,
+        NewRecord { first, room }: NewRecord,
+        replaces: Option<Claim>,
+    ) -> Result<Created> {
         let sql = "
             WITH placed AS (
-                SELECT lifestream_take_place($2, $10, $1, $11) AS outcome
+                SELECT lifestream_make_room($2, $10, $1, $11, $12, $13) AS outcome
             ), made AS (
                 INSERT INTO lifestream_sessions SELECT $2, $3, NULL, 0, $4, $5, $10
                 FROM placed WHERE outcome = 'done' RETURNING uid
@@ -146,7 +161,9 @@ impl Store for Postgres {
             request_id,
             receipt,
             room.creator,
-            for_creator
+            for_creator,
+            replaces.as_ref().map(|old| old.uid.clone()),
+            replaces.map_or(0, |old| old.epoch as i64),
         ];
         Ok(match self.query(sql, parameters).await?.first().map(|row| row.get(0)) {
             Some("done") => Created::Done,
@@ -157,7 +174,7 @@ impl Store for Postgres {
     }
 
     async fn acquire(&self, id: &str) -> Result<Acquired> {
-        let look = "SELECT r.address, r.lease_end > now(), r.secret FROM lifestream_sessions s
+        let look = "SELECT r.address, r.lease_until > now(), r.secret FROM lifestream_sessions s
                     LEFT JOIN lifestream_replicas r ON r.id = s.owner AND r.id <> $2
                     WHERE s.id = $1";
         let take = "UPDATE lifestream_sessions SET owner = $2, epoch = epoch + 1
@@ -303,7 +320,7 @@ impl Store for Postgres {
     }
 
     async fn renew_lease(&self) -> Result<Lease> {
-        let sql = "UPDATE lifestream_replicas SET lease_end = now() + make_interval(secs => $2)
+        let sql = "UPDATE lifestream_replicas SET lease_until = now() + make_interval(secs => $2)
                    WHERE id = $1 RETURNING 1";
         let renewed =
             self.lease_pool.query(sql, parameters![self.replica(), LEASE.as_secs_f64()]).await;

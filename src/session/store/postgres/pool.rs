@@ -55,10 +55,11 @@ impl From<tokio_postgres::Error> for Error {
 }
 
 /// Starts a transaction that cannot hold its locks for long, even if this replica freezes in it.
+/// Its commit is durable whatever the database's default.
 pub fn begin(limit: Duration) -> String {
     format!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; \
-         SET LOCAL idle_in_transaction_session_timeout = '3s'",
+         SET LOCAL synchronous_commit = on; SET LOCAL idle_in_transaction_session_timeout = '3s'",
         limit.as_millis()
     )
 }

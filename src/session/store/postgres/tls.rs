@@ -11,14 +11,23 @@ use rustls::{ALL_VERSIONS, ClientConfig, SupportedProtocolVersion};
 use tokio_postgres::config::SslMode::{self, Disable, Prefer, Require};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::conninfo::{ConnInfo, bad};
+use super::conninfo::{ConnInfo, bad, is_private};
 use super::verifier::{Trust, Verifier};
 use crate::error::Result;
 
 static ONLY_TLS13: &[&SupportedProtocolVersion] = &[&TLS13];
 
+/// Follows the cause of a failed handshake.
+pub const CERTIFICATE_ADVICE: &str = "the database needs a certificate that is in date, has an RSA, \
+    P-256, P-384 or Ed25519 key, has its host in subjectAltName, is not itself an authority, and \
+    comes from a valid authority in sslrootcert if that is given. This issues a self-signed one, \
+    which can be its own sslrootcert: openssl req -x509 -newkey rsa:2048 -nodes -days 365 \
+    -keyout server.key -out server.crt -subj /CN=HOST -addext subjectAltName=DNS:HOST \
+    -addext basicConstraints=CA:FALSE";
+
 pub struct Tls {
-    /// The ways to connect over TCP, in the order in which they are tried.
+    /// The ways to connect over TCP, in order. The next is tried only if the database's own rules
+    /// turned the last away, and never after a failed handshake.
     pub modes: &'static [SslMode],
     pub checks_name: bool,
     pub connector: MakeRustlsConnect,
@@ -75,20 +84,12 @@ impl Tls {
             "disable" => &[Disable],
             "allow" => &[Disable, Require],
             "prefer" => &[Prefer, Disable],
-            "require" | "verify-ca" | "verify-full" => &[Require],
-            _ => {
-                return Err(bad(
-                    "sslmode",
-                    "use disable, allow, prefer, require, verify-ca or verify-full",
-                ));
-            }
+            _ => &[Require],
         };
-        if info.get("gssencmode") == Some("require") {
-            return Err(bad("gssencmode", "GSSAPI is not supported; use sslmode=verify-full"));
+        if info.get("sslnegotiation") == Some("direct") && modes != [Require] {
+            return Err(bad("sslnegotiation", "direct needs sslmode=require, or a stricter one"));
         }
-        let only_tls13 = info
-            .get("ssl_min_protocol_version")
-            .is_some_and(|name| name.eq_ignore_ascii_case("TLSv1.3"));
+        let only_tls13 = info.get("ssl_min_protocol_version") == Some("TLSv1.3");
 
         #[allow(
             deprecated,
@@ -111,6 +112,10 @@ impl Tls {
                 let path = info
                     .file("sslkey", ".postgresql/postgresql.key")
                     .ok_or_else(|| bad("sslcert", "give sslkey too"))?;
+                if !is_private(&path) {
+                    let cause = format!("others can read {}; chmod it to 600", path.display());
+                    return Err(bad("sslkey", cause));
+                }
                 let key =
                     PrivateKeyDer::from_pem_file(path).map_err(|error| bad("sslkey", error))?;
                 let key = provider

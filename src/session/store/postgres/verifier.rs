@@ -1,13 +1,14 @@
-//! Checks as much of the database's certificate as `sslmode` asks for.
+//! Has rustls check as much of the database's certificate as `sslmode` asks for.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-
-use super::plain_certificate::PlainCertificate;
+use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
+use x509_cert::ext::pkix::BasicConstraints;
 
 #[derive(Debug)]
 pub struct Trust {
@@ -22,6 +23,22 @@ pub struct Verifier {
     pub algorithms: WebPkiSupportedAlgorithms,
 }
 
+/// rustls takes only the name and the key from a root. So it is not given a root that has expired,
+/// or that says that it is no authority.
+fn may_issue(root: &CertificateDer, now: UnixTime) -> bool {
+    let Ok(Certificate { tbs_certificate: root, .. }) = Certificate::from_der(root) else {
+        return false;
+    };
+    let [from, until] = [root.validity.not_before, root.validity.not_after]
+        .map(|time| time.to_unix_duration().as_secs());
+    let is_authority = match root.get::<BasicConstraints>() {
+        Ok(Some((_, constraints))) => constraints.ca,
+        // Version 1 has no extensions, and its roots are authorities by convention.
+        _ => root.extensions.is_none(),
+    };
+    is_authority && (from..=until).contains(&now.as_secs())
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -31,29 +48,23 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(Trust { roots, checks_name }) = &self.trust else {
-            return Ok(ServerCertVerified::assertion());
-        };
-        let plain = PlainCertificate::parse(certificate)?;
-        let has_names = plain.has_alternative_names();
-        if has_names && !roots.contains(certificate) {
-            let mut store = RootCertStore::empty();
-            store.add_parsable_certificates(roots.iter().cloned());
-            let parsed = ParsedCertificate::try_from(certificate)?;
+        if let Some(Trust { roots, checks_name }) = &self.trust {
+            // A self-signed certificate may be its own root.
+            let usable = roots.iter().filter(|&root| root == certificate || may_issue(root, now));
+            let (mut store, parsed) =
+                (RootCertStore::empty(), ParsedCertificate::try_from(certificate)?);
+            store.add_parsable_certificates(usable.cloned());
+            let algorithms = self.algorithms.all;
             verify_server_cert_signed_by_trust_anchor(
                 &parsed,
                 &store,
                 intermediates,
                 now,
-                self.algorithms.all,
+                algorithms,
             )?;
-        } else {
-            plain.verify_chain(intermediates, roots, now, self.algorithms.all)?;
-        }
-        match (checks_name, has_names) {
-            (false, _) => {}
-            (true, true) => verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?,
-            (true, false) => plain.verify_common_name(&name.to_str())?,
+            if *checks_name {
+                verify_server_name(&parsed, name)?;
+            }
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -64,14 +75,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let of_scheme =
-            self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
-        let algorithms = of_scheme.flat_map(|(_, algorithms)| algorithms.iter().copied());
-        let plain = PlainCertificate::parse(certificate)?;
-        match plain.has_signed(message, signed.signature(), algorithms) {
-            true => Ok(HandshakeSignatureValid::assertion()),
-            false => Err(CertificateError::BadSignature.into()),
-        }
+        verify_tls12_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -80,8 +84,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let plain = PlainCertificate::parse(certificate)?;
-        verify_tls13_signature_with_raw_key(message, &plain.key, signed, &self.algorithms)
+        verify_tls13_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
