@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::engine::{self, Kernel, Rect};
 use crate::error::Error;
 use crate::pattern::{BoardSpec, Loader, Source, rle};
-use crate::work::{Account, Alone, Metered};
+use crate::work::{Account, MeteredVec, Uninterrupted};
 
 /// A Game of Life board that steps on the calling thread.
 ///
@@ -38,7 +38,7 @@ impl Board {
             kernel: Kernel::fastest(),
             account,
             max_request_bytes: max_bytes,
-            host: &Alone,
+            host: &Uninterrupted,
         };
         let source = Source::File(Bytes::copy_from_slice(file.as_ref()));
         loader.load(&BoardSpec { source, ..BoardSpec::default() }).map(|(board, _)| Self(board))
@@ -46,13 +46,13 @@ impl Board {
 
     /// One generation on, by one mark and one commit.
     pub fn step(mut self) -> Result<Self, Error> {
-        self.0.step(&Alone)?;
+        self.0.step(&Uninterrupted)?;
         Ok(self)
     }
 
     /// Any number of generations on, by the fastest exact means.
     pub fn advance(mut self, generations: u64) -> Result<Self, Error> {
-        self.0.advance(generations, &Alone).map(|()| self)
+        self.0.advance(generations, &Uninterrupted).map(|()| self)
     }
 
     /// This board's generation number.
@@ -67,13 +67,15 @@ impl Board {
 
     /// The live cells as (x, y), sorted by y and then x.
     pub fn cells(&self) -> Result<Vec<(i64, i64)>, Error> {
-        Ok(self.0.live_cells(&Alone)?.to_vec())
+        Ok(self.0.live_cells(&Uninterrupted)?.to_vec())
     }
 
     /// Extended RLE, from which [`Board::parse`] and Golly restore the board.
     pub fn to_rle(&self) -> Result<String, Error> {
-        let mut text = Metered::new(&self.0.setup().account.sibling());
-        rle::write(&self.0, Rect::PLANE, &Alone, &mut |piece| Ok(text.extend_from_slice(piece)?))?;
+        let mut text = MeteredVec::new(&self.0.setup().account.sibling());
+        rle::write(&self.0, Rect::PLANE, &Uninterrupted, &mut |piece| {
+            Ok(text.extend_from_slice(piece)?)
+        })?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 }

@@ -22,7 +22,8 @@ pub(crate) struct Details {
     pub is_temporary: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum Reason {
     ParseError,
     Unsupported,
@@ -68,36 +69,7 @@ impl Reason {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::ParseError => "PARSE_ERROR",
-            Self::Unsupported => "UNSUPPORTED",
-            Self::Unimplemented => "UNIMPLEMENTED",
-            Self::OffBoard => "OFF_BOARD",
-            Self::InvalidField => "INVALID_FIELD",
-            Self::LimitExceeded => "LIMIT_EXCEEDED",
-            Self::FrameTooLarge => "FRAME_TOO_LARGE",
-            Self::ServerBusy => "SERVER_BUSY",
-            Self::ShuttingDown => "SHUTTING_DOWN",
-            Self::StoreUnavailable => "STORE_UNAVAILABLE",
-            Self::FailingOver => "FAILING_OVER",
-            Self::Deadline => "DEADLINE",
-            Self::UnaryTimeout => "UNARY_TIMEOUT",
-            Self::ReaderStalled => "READER_STALLED",
-            Self::Panic => "PANIC",
-            Self::Cancelled => "CANCELLED",
-            Self::Overflow => "OVERFLOW",
-            Self::HistoryPruned => "HISTORY_PRUNED",
-            Self::SessionNotFound => "SESSION_NOT_FOUND",
-            Self::SessionExists => "SESSION_EXISTS",
-            Self::SessionChanged => "SESSION_CHANGED",
-            Self::SessionRunning => "SESSION_RUNNING",
-            Self::SessionDamaged => "SESSION_DAMAGED",
-            Self::BadToken => "BAD_TOKEN",
-            Self::OriginNotAllowed => "ORIGIN_NOT_ALLOWED",
-            Self::NotAllowed => "NOT_ALLOWED",
-            Self::QuotaExceeded => "QUOTA_EXCEEDED",
-            Self::BadSetting => "BAD_SETTING",
-        }
+        self.into()
     }
 }
 

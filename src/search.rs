@@ -18,7 +18,7 @@ use crate::engine::{Rule, Setup, Shape};
 use crate::error::{Error, Result};
 use crate::pattern::Symmetry;
 use crate::resources::Resources;
-use crate::work::{Host, Reservation, Turn, Work};
+use crate::work::{Host, Reservation, Turn, UNKNOWN_COST, Work};
 
 /// A range is sized to take about this long, so that handing it over costs little.
 const RANGE_TIME: Duration = Duration::from_millis(100);
@@ -90,7 +90,7 @@ impl Shared {
         // There is a worker for each place, unless one has been lost in a panic.
         let mut worker = self.idle.lock().pop().ok_or_else(Error::panicked)?;
         let (work, shared) = (worker.work.clone(), self.clone());
-        work.run(move |turn| {
+        work.run(UNKNOWN_COST, move |turn| {
             let batch = shared.run_on(&mut worker, indices, turn);
             worker.runner.take_if(|_| batch.is_err());
             shared.idle.lock().push(worker);
@@ -193,8 +193,11 @@ pub async fn search<F: Future<Output = Result<()>>>(
         places: Semaphore::new(cores),
         record: Mutex::default(),
     });
-    let mut reporter =
-        Reporter { record: None, seen: HashSet::default(), memory: work.account.nothing() };
+    let mut reporter = Reporter {
+        record: None,
+        seen: HashSet::default(),
+        memory: work.account.empty_reservation(),
+    };
     let after = |next_index| Report { next_index, ..Report::default() };
     let (mut running, mut length) = (FuturesOrdered::new(), 1);
     let (mut report, mut reported_at) = (after(left.start), Instant::now());

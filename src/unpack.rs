@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::error::{Reason, Result};
-use crate::work::{Account, Host, Metered};
+use crate::work::{Account, Host, MeteredVec};
 
 /// The decoder's whole output, or None if that is over `limit` bytes.
 pub fn unpack(
@@ -11,8 +11,8 @@ pub fn unpack(
     limit: u64,
     account: &Account,
     host: &dyn Host,
-) -> Result<Option<Metered<u8>>> {
-    let (mut unpacked, mut chunk) = (Metered::new(account), vec![0; 1 << 16]);
+) -> Result<Option<MeteredVec<u8>>> {
+    let (mut unpacked, mut chunk) = (MeteredVec::new(account), vec![0; 1 << 16]);
     while unpacked.len() as u64 <= limit {
         host.check()?;
         let damaged = |cause| {

@@ -16,7 +16,7 @@ const DENIAL_LINES_PER_ADDRESS: u32 = 5;
 
 /// What is known of a call, for the line that is written if it is denied.
 #[derive(Default)]
-pub struct Trail {
+pub struct AuditContext {
     pub address: OnceLock<IpAddr>,
     pub caller: OnceLock<CallerId>,
     pub session: OnceLock<String>,

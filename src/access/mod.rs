@@ -17,8 +17,18 @@ pub use directory::{Directory, read_tokens};
 
 /// Each role includes the rights of those before it.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Deserialize,
+    clap::ValueEnum,
+    strum::IntoStaticStr,
 )]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// Gets, lists and watches the sessions that are shared
@@ -33,7 +43,7 @@ pub enum Role {
 
 impl Role {
     pub fn name(self) -> &'static str {
-        ["viewer", "guest", "member", "admin"][self as usize]
+        self.into()
     }
 
     /// `deed` ends the sentence "it may not ...".

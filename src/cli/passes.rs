@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Outcome;
 use super::connection::Connection;
-use super::feed::{Feed, Subject};
+use super::frame_stream::{FrameStream, Subject};
 use super::print::follow;
 use crate::proto::{BoardInfo, Frame, SimulateRequest, View};
 
@@ -44,7 +44,7 @@ impl Passes<'_> {
         request: SimulateRequest,
         show: impl FnMut(Vec<Frame>) -> Outcome<bool>,
     ) -> Outcome {
-        follow(Feed::new(self.connection, Subject::Simulation(request)), show).await
+        follow(FrameStream::new(self.connection, Subject::Simulation(request)), show).await
     }
 
     /// Passes on every frame in `view`, as fast as they come, and returns the last one's generation.

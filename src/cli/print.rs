@@ -10,7 +10,7 @@ use prost_reflect::DynamicMessage;
 use super::Outcome;
 use super::choice::choice;
 use super::failure::{note, printable};
-use super::feed::{Event, Feed};
+use super::frame_stream::{Event, FrameStream};
 use super::words::describe_end;
 use crate::proto::{self, Encoding, Frame, Rect, View, frame::Cells};
 
@@ -171,7 +171,10 @@ impl PrintFlags {
 }
 
 /// Passes each frame of a feed to `show`, until the feed ends or `show` returns false.
-pub async fn follow(mut feed: Feed, mut show: impl FnMut(Vec<Frame>) -> Outcome<bool>) -> Outcome {
+pub async fn follow(
+    mut feed: FrameStream,
+    mut show: impl FnMut(Vec<Frame>) -> Outcome<bool>,
+) -> Outcome {
     loop {
         match feed.next().await? {
             Event::Frame(parts) => {

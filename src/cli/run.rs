@@ -8,7 +8,7 @@ use clap::Args;
 use super::board::{BoardFlags, Input};
 use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::failure::in_file;
-use super::feed::{Subject, numbers_only};
+use super::frame_stream::{Subject, numbers_only};
 use super::output::{Animation, Canvas, Credits, Format, ImageFlags, Output, Snapshot};
 use super::passes::Passes;
 use super::print::{PrintFlags, rate};

@@ -1,18 +1,24 @@
 //! A board of any shape, with its rule and its generation.
 
+use std::any::Any;
+use std::num::Saturating;
+
+use super::cells::Cells;
+use super::cycle::CycleFinder;
 use super::dense::Dense;
 use super::hashlife::{Tree, TreeBuilder};
 use super::kernel::Stepper;
-use super::plane::{self, Plane};
+use super::plane::Plane;
 use super::scan::Scanner;
-use super::{Drawing, Join, Kernel, Rect, Rule, Shape, Sink, Word, mix, tube};
+use super::tube::Tube;
+use super::{Drawing, Join, Kernel, Rect, Rule, Shape, Sink, Word};
 use crate::error::{Reason, Result};
-use crate::work::{Account, Halt, Host, Metered, Pulse};
+use crate::work::{Account, Cost, Halt, Host, MeteredVec, PeriodicCheck};
 
 pub const MAX_GENERATION: u64 = i64::MAX as u64;
 
-/// 256 KiB of cells, which is 1,448 by 1,448.
-const SMALL_BOARD_WORDS: u64 = 1 << 15;
+/// Generations between looks for a cycle, to keep the looking cheap.
+const LAP: u64 = 64;
 
 pub fn check_generation(generation: u128) -> Result<u64> {
     if generation > MAX_GENERATION.into() {
@@ -32,15 +38,17 @@ pub struct Setup {
 
 /// After an [`Error`](crate::Error) from a method that changes it, a board must be thrown away.
 pub struct Board {
-    cells: Cells,
+    cells: Box<dyn Cells>,
     generation: u64,
     setup: Setup,
     stepper: Stepper,
 }
 
-enum Cells {
-    Finite(Box<Dense>),
-    Infinite(Box<Plane>),
+fn endless(plane: Plane, Setup { shape, account, .. }: &Setup) -> Box<dyn Cells> {
+    match shape.is_tube() {
+        true => Box::new(Tube { plane, shape: *shape, account: account.clone() }),
+        false => Box::new(plane),
+    }
 }
 
 impl Board {
@@ -68,8 +76,8 @@ impl Board {
         host: &dyn Host,
     ) -> Result<Self> {
         let cells = match setup.shape.size() {
-            Some(size) => Cells::Finite(Dense::new(size, &setup, stepper.clone(), host)?.into()),
-            None => Cells::Infinite(Plane::new(stepper.clone(), &setup.account).into()),
+            Some(size) => Box::new(Dense::new(size, &setup, stepper.clone(), host)?),
+            None => endless(Plane::new(stepper.clone(), &setup.account), &setup),
         };
         Ok(Self { cells, generation: check_generation(generation.into())?, setup, stepper })
     }
@@ -78,7 +86,7 @@ impl Board {
     pub fn from_tree(setup: Setup, generation: u64, tree: Tree, host: &dyn Host) -> Result<Self> {
         let board = Self::empty(setup, generation, host)?;
         let plane = Plane::from_tree(tree, board.stepper.clone(), &board.setup.account, host)?;
-        Ok(Self { cells: Cells::Infinite(plane.into()), ..board })
+        Ok(Self { cells: endless(plane, &board.setup), ..board })
     }
 
     pub fn try_clone(&self, host: &dyn Host) -> Result<Self> {
@@ -87,12 +95,8 @@ impl Board {
 
     /// The same board, charged to `account`.
     pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self> {
-        let cells = match &self.cells {
-            Cells::Finite(dense) => Cells::Finite(dense.copy_to(account, host)?.into()),
-            Cells::Infinite(plane) => Cells::Infinite(plane.copy_to(account)?.into()),
-        };
         Ok(Self {
-            cells,
+            cells: self.cells.copy_to(account, host)?,
             setup: Setup { account: account.clone(), ..self.setup },
             stepper: self.stepper.clone(),
             ..*self
@@ -112,47 +116,56 @@ impl Board {
     }
 
     pub fn population(&self) -> u64 {
-        match &self.cells {
-            Cells::Finite(dense) => dense.population(),
-            Cells::Infinite(plane) => plane.population(),
-        }
+        self.cells.population()
     }
 
     /// One generation: one mark and one commit, in place.
     pub fn step(&mut self, host: &dyn Host) -> Result<(), Halt> {
         let next = self.generation_after(1)?;
-        match &mut self.cells {
-            Cells::Finite(dense) => dense.step(self.generation, host)?,
-            Cells::Infinite(plane) if self.setup.shape.is_tube() => {
-                tube::step(plane, &self.setup, self.generation, host)?
-            }
-            Cells::Infinite(plane) => plane.step(self.generation, host)?,
-        }
+        self.cells.step(self.generation, host)?;
         self.generation = next;
         Ok(())
     }
 
     /// Generations that nobody will see, by the fastest exact means.
     pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
-        let (start, end) = (self.generation, self.generation_after(generations)?);
-        match &mut self.cells {
-            Cells::Finite(dense) => dense.advance(start, generations, host)?,
-            Cells::Infinite(_) if self.setup.shape.is_tube() => {
-                tube::advance(self, generations, host)?
-            }
-            Cells::Infinite(plane) => plane.advance(start, generations, host)?,
+        let end = self.generation_after(generations)?;
+        if !self.cells.jump(self.generation, generations, host)? {
+            self.step_skipping_cycles(end, host)?;
         }
         self.generation = end;
         Ok(())
     }
 
+    /// Steps to generation `end`, but skips whole cycles once one is proved, even a moving one.
+    fn step_skipping_cycles(&mut self, end: u64, host: &dyn Host) -> Result<()> {
+        let mut finder = Some(CycleFinder::new());
+        for age in 1.. {
+            if self.generation == end {
+                break;
+            }
+            self.step(host)?;
+            let Some(looking) = finder.as_mut().filter(|_| age % LAP == 0) else { continue };
+            match looking.observe_board(age / LAP, self, &self.setup.account, host) {
+                Ok(None) => continue,
+                Ok(Some(laps)) => {
+                    let anchor = looking.anchor().expect("a cycle ends at the anchor");
+                    let (dx, dy) = self.shift_from(anchor, host)?.unwrap_or_default();
+                    let cycles = (end - self.generation) / (laps * LAP);
+                    let far = |shift: i64| i128::from(shift) * i128::from(cycles);
+                    self.carry((far(dx), far(dy)), cycles * laps * LAP, host)?;
+                }
+                // Without room for a copy, every generation is stepped.
+                Err(error) if error.is_too_large() => {}
+                Err(error) => return Err(error),
+            }
+            finder = None;
+        }
+        Ok(())
+    }
+
     /// Moves every cell, for `generations` that are known to do just that.
-    pub(super) fn carry(
-        &mut self,
-        (dx, dy): (i128, i128),
-        generations: u64,
-        host: &dyn Host,
-    ) -> Result<()> {
+    fn carry(&mut self, (dx, dy): (i128, i128), generations: u64, host: &dyn Host) -> Result<()> {
         let mut cells = Drawing::new(&self.setup.account.sibling());
         self.scan(Rect::PLANE, 0, host, &mut |word| cells.word(word))?;
         cells.shift(dx, dy)?;
@@ -183,10 +196,17 @@ impl Board {
     /// Converts between true states and the cells that differ from the background, either way. That
     /// changes only a finite board whose background is alive.
     pub fn xor_background(&mut self, host: &dyn Host) -> Result<()> {
-        match (self.hides_background(), &mut self.cells) {
-            (true, Cells::Finite(dense)) => dense.invert(host),
-            _ => Ok(()),
-        }
+        let must_invert = self.hides_background();
+        self.dense_mut().filter(|_| must_invert).map_or(Ok(()), |dense| dense.invert(host))
+    }
+
+    /// For the few operations that only make sense on a finite array of bits.
+    fn dense(&self) -> Option<&Dense> {
+        (&*self.cells as &dyn Any).downcast_ref()
+    }
+
+    fn dense_mut(&mut self) -> Option<&mut Dense> {
+        (&mut *self.cells as &mut dyn Any).downcast_mut()
     }
 
     /// A copy that holds the cells which differ from the background, as the plane does. None if
@@ -201,9 +221,10 @@ impl Board {
         }
         let mut copy = self.copy_to(account, host)?;
         copy.xor_background(host)?;
-        copy.stepper = Stepper::new(&self.setup.rule, self.setup.kernel);
-        if let Cells::Finite(dense) = copy.cells {
-            copy.cells = Cells::Finite(dense.with_stepper(copy.stepper.clone()).into());
+        let stepper = Stepper::new(&self.setup.rule, self.setup.kernel);
+        copy.stepper = stepper.clone();
+        if let Some(dense) = copy.dense_mut() {
+            dense.set_stepper(stepper);
         }
         Ok(Some(copy))
     }
@@ -214,27 +235,15 @@ impl Board {
             || (self.setup.shape.x.join == Join::Background && self.is_background_alive())
     }
 
-    /// Whether one step, or one copy, is sure to take well under a millisecond.
-    pub fn is_small(&self) -> bool {
-        self.words() <= SMALL_BOARD_WORDS
-    }
-
-    /// Roughly what a step costs, in units of what Life takes for one word: a few nanoseconds on
-    /// a slow processor.
-    pub fn step_cost(&self) -> u64 {
-        const OVERHEAD: u64 = 128;
-        self.words().saturating_mul(self.stepper.slowness()).saturating_add(OVERHEAD)
+    /// The most that one step costs.
+    pub fn step_cost(&self) -> Cost {
+        const OVERHEAD: Cost = Saturating(128);
+        Saturating(self.words()) * Saturating(self.stepper.slowness()) + OVERHEAD
     }
 
     /// How many words a scan of the whole board goes through at worst.
     pub fn words(&self) -> u64 {
-        match &self.cells {
-            Cells::Finite(dense) => dense.words(),
-            Cells::Infinite(plane) => match plane.cells() {
-                plane::Cells::Tiles(tiled) => 64 * tiled.tiles.tile_count(),
-                plane::Cells::Tree(_) => u64::MAX,
-            },
-        }
+        self.cells.words()
     }
 
     /// Refuses cells that a board of `shape` does not have.
@@ -259,10 +268,7 @@ impl Board {
     /// Makes the drawing's cells alive or dead.
     pub fn paint(&mut self, drawing: &Drawing, alive: bool, host: &dyn Host) -> Result<()> {
         Self::check_on_board(self.setup.shape, drawing.bounds())?;
-        match &mut self.cells {
-            Cells::Finite(_) => self.fill(alive, host, |sink| drawing.words().try_for_each(sink)),
-            Cells::Infinite(plane) => plane.paint(drawing, alive, host),
-        }
+        self.cells.paint(drawing, alive, host)
     }
 
     /// Like [`Self::paint`], for words that `source` makes as it goes.
@@ -272,53 +278,35 @@ impl Board {
         host: &dyn Host,
         source: impl FnOnce(Sink) -> Result<()>,
     ) -> Result<()> {
-        let (shape, mut pulse) = (self.setup.shape, Pulse::new(host));
-        match &mut self.cells {
-            Cells::Finite(dense) => {
-                let whole = shape.rect();
-                source(&mut |word| {
-                    pulse.beat()?;
-                    if !whole.contains(word.bounds()) {
-                        return Self::check_on_board(shape, Some(word.bounds()));
-                    }
-                    word.aligned().for_each(|word| dense.paint(word, alive));
-                    Ok(())
-                })?;
-                dense.finish_painting(host)
-            }
-            Cells::Infinite(plane) => {
-                let mut drawing = Drawing::new(&self.setup.account.sibling());
-                source(&mut |word| {
-                    pulse.beat()?;
-                    drawing.word(word)
-                })?;
-                Self::check_on_board(shape, drawing.bounds())?;
-                plane.paint(&drawing, alive, host)
-            }
-        }
+        let (shape, grid, mut checks) =
+            (self.setup.shape, self.setup.shape.rect(), PeriodicCheck::new(host));
+        let checked_source = |sink: Sink| {
+            source(&mut |word| {
+                checks.tick()?;
+                if !grid.contains(word.bounds()) {
+                    Self::check_on_board(shape, Some(word.bounds()))?;
+                }
+                sink(word)
+            })
+        };
+        self.cells.fill(Box::new(checked_source), alive, host)
     }
 
     /// Readies a board that was built by jumps to be stepped within `max_bytes`.
-    pub fn tidy(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
-        match &mut self.cells {
-            Cells::Finite(_) => Ok(()),
-            Cells::Infinite(plane) => plane.tidy(max_bytes, host),
-        }
+    pub fn compact(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
+        self.cells.compact(max_bytes, host)
     }
 
     pub fn clear(&mut self, host: &dyn Host) -> Result<()> {
         // The old cells go first, so that there need not be room for both.
-        self.cells = Cells::Infinite(Plane::new(self.stepper.clone(), &self.setup.account).into());
+        self.cells = Box::new(Plane::new(self.stepper.clone(), &self.setup.account));
         *self =
             Self::with_stepper(self.stepper.clone(), self.setup.clone(), self.generation, host)?;
         Ok(())
     }
 
     pub fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>> {
-        match &self.cells {
-            Cells::Finite(dense) => dense.bounds(host),
-            Cells::Infinite(plane) => plane.bounds(),
-        }
+        self.cells.bounds(host)
     }
 
     /// Reports the live cells in `area`, whose unit is a square of side 2^`zoom`.
@@ -327,16 +315,13 @@ impl Board {
             area.zoomed_in(zoom).and_then(|cells| cells.intersection(self.setup.shape.rect()));
         let Some(cells) = cells else { return Ok(()) };
         let mut scanner = Scanner::new(area, zoom, host, sink);
-        match &self.cells {
-            Cells::Finite(dense) => dense.scan(cells, &mut scanner)?,
-            Cells::Infinite(plane) => plane.scan(cells, &mut scanner)?,
-        }
+        self.cells.scan(cells, &mut scanner)?;
         scanner.flush()
     }
 
     /// Every live cell, in row order.
-    pub fn live_cells(&self, host: &dyn Host) -> Result<Metered<(i64, i64)>> {
-        let mut cells = Metered::new(&self.setup.account.sibling());
+    pub fn live_cells(&self, host: &dyn Host) -> Result<MeteredVec<(i64, i64)>> {
+        let mut cells = MeteredVec::new(&self.setup.account.sibling());
         cells.make_room(self.population() as usize)?;
         let mut add = |word: Word| Ok(word.columns().try_for_each(|x| cells.push((x, word.y)))?);
         self.scan(Rect::PLANE, 0, host, &mut add)?;
@@ -345,9 +330,7 @@ impl Board {
 
     /// A finite board as rows padded to whole bytes, faster than a scan.
     pub fn whole_bitmap(&self) -> Option<Vec<u8>> {
-        let (Cells::Finite(dense), Some(size)) = (&self.cells, self.setup.shape.size()) else {
-            return None;
-        };
+        let (dense, size) = self.dense().zip(self.setup.shape.size())?;
         let mut bitmap = vec![0; size.width.div_ceil(8) as usize * size.height as usize];
         dense.write_bitmap(&mut bitmap);
         Some(bitmap)
@@ -362,8 +345,7 @@ impl Board {
         account: &Account,
         host: &dyn Host,
     ) -> Result<Tree> {
-        if let Cells::Infinite(plane) = &self.cells
-            && let plane::Cells::Tree(tree) = plane.cells()
+        if let Some(tree) = self.cells.as_tree()
             && (dx, dy) == (0, 0)
             && tree.bounds()?.is_none_or(|bounds| area.contains(bounds))
         {
@@ -379,20 +361,7 @@ impl Board {
 
     /// A hash that is equal for boards that [`Self::shift_from`] would match.
     pub(super) fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {
-        let (shape, phase) = (self.setup.shape, u64::from(self.background_in_play()));
-        Ok(phase
-            ^ match &mut self.cells {
-                Cells::Finite(dense) => dense.fingerprint(host)?,
-                Cells::Infinite(plane) => {
-                    let tiles = &plane.hold_as_tiles(host)?.tiles;
-                    // Across a tube, the place matters.
-                    let bounds = shape.is_tube().then(|| tiles.bounds()).flatten();
-                    let place = bounds.map_or(0, |cells| {
-                        if shape.x.length.is_some() { cells.left } else { cells.top }
-                    });
-                    tiles.fingerprint(host)? ^ mix(place as u64)
-                }
-            })
+        Ok(self.cells.fingerprint(host)? ^ u64::from(self.background_in_play()))
     }
 
     /// How far these cells have moved from `earlier`'s, if they are the same cells on the same
@@ -403,7 +372,7 @@ impl Board {
         {
             return Ok(None);
         }
-        if let (Cells::Finite(now), Cells::Finite(before)) = (&self.cells, &earlier.cells) {
+        if let Some((now, before)) = self.dense().zip(earlier.dense()) {
             return Ok(now.same_cells(before, host)?.then_some((0, 0)));
         }
         let (Some(now), Some(before)) = (self.bounds(host)?, earlier.bounds(host)?) else {
@@ -420,5 +389,20 @@ impl Board {
         let (now, before) = (self.live_cells(host)?, earlier.live_cells(host)?);
         let moved = before.iter().map(|&(x, y)| (x.wrapping_add(dx), y.wrapping_add(dy)));
         Ok(moved.eq(now.iter().copied()).then_some((dx, dy)))
+    }
+}
+
+impl CycleFinder<Board> {
+    /// Gives the least period, once `board` is the anchor again, wherever it has moved to. The
+    /// anchor is a copy on `account`.
+    pub(super) fn observe_board(
+        &mut self,
+        age: u64,
+        board: &Board,
+        account: &Account,
+        host: &dyn Host,
+    ) -> Result<Option<u64>> {
+        let matches = |anchor: &Board| Ok(board.shift_from(anchor, host)?.is_some());
+        self.observe(age, matches, || board.copy_to(account, host))
     }
 }

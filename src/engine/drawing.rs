@@ -4,14 +4,14 @@ use foldhash::HashSet;
 
 use super::{Rect, Word, coordinate};
 use crate::error::Result;
-use crate::work::{Account, Host, Metered, Pulse};
+use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
 
 /// Its size follows the text that it came from, not the cells: a run of a billion
 /// is one entry. So it can be measured, and refused, before it is expanded.
 pub struct Drawing {
-    strokes: Metered<Word>,
+    strokes: MeteredVec<Word>,
     /// Runs of whole words: the first, and how many.
-    bars: Metered<(Word, u64)>,
+    bars: MeteredVec<(Word, u64)>,
     bounds: Option<Rect>,
     /// Added to every stroke and bar. It may wrap; the sums do not.
     offset: (i64, i64),
@@ -19,7 +19,7 @@ pub struct Drawing {
 
 impl Drawing {
     pub fn new(account: &Account) -> Self {
-        let (strokes, bars) = (Metered::new(account), Metered::new(account));
+        let (strokes, bars) = (MeteredVec::new(account), MeteredVec::new(account));
         Self { strokes, bars, bounds: None, offset: (0, 0) }
     }
 
@@ -91,11 +91,11 @@ impl Drawing {
         host: &dyn Host,
         image: impl Fn((i64, i64)) -> (i64, i64),
     ) -> Result<Self> {
-        let (mut mapped, mut pulse) = (Self::new(account), Pulse::new(host));
+        let (mut mapped, mut checks) = (Self::new(account), PeriodicCheck::new(host));
         for (x, y) in
             self.words().flat_map(|word| word.columns().map(move |x| (x, word.y))).map(image)
         {
-            pulse.beat()?;
+            checks.tick()?;
             mapped.cell(x, y)?;
         }
         Ok(mapped)
@@ -136,10 +136,10 @@ impl Drawing {
         }
         let longest_bar = self.bars.iter().map(|&(_, words)| words).max().unwrap_or(0);
         let mut needed = longest_bar.max(self.word_count() / 128);
-        let (mut seen, mut pulse) = (HashSet::default(), Pulse::new(host));
+        let (mut seen, mut checks) = (HashSet::default(), PeriodicCheck::new(host));
         let mut words = self.words();
         while let Some(word) = words.next().filter(|_| needed <= most) {
-            pulse.beat()?;
+            checks.tick()?;
             seen.insert((word.x, word.y >> 6));
             needed = needed.max(seen.len() as u64);
         }

@@ -1,11 +1,12 @@
 //! Cells and how they evolve. Nothing here knows of tasks, protobuf or I/O.
 //!
-//! A [`Board`] holds its cells in one of three ways: [`dense`] if it is finite, and
-//! on the plane [`sparse`] tiles or a [`hashlife`] tree, between which [`plane`]
-//! chooses. All three step with the one [`kernel`], and all are read as [`Word`]s.
+//! A [`Board`] holds its [`cells`] as [`dense`] bits if it is finite, and else as a [`plane`] or a
+//! [`tube`]. Those two use [`sparse`] tiles or a [`hashlife`] tree, whichever is winning the
+//! [`race`]. All step with the one [`kernel`], and all are read as [`Word`]s.
 
 pub mod arrangements;
 mod board;
+mod cells;
 mod cycle;
 mod dense;
 mod drawing;
@@ -15,6 +16,7 @@ pub mod hashlife;
 mod kernel;
 pub mod objects;
 mod plane;
+mod race;
 mod random;
 mod rule;
 mod scan;

@@ -2,7 +2,7 @@
 
 use super::{Rect, Word};
 use crate::error::{Error, Result};
-use crate::work::{Host, Interrupted, OutOfMemory, Pulse};
+use crate::work::{Host, Interrupted, OutOfMemory, PeriodicCheck};
 
 /// Takes words in row order. Each `x` is a multiple of 64 and comes once a row.
 pub type Sink<'a, E = Error> = &'a mut dyn FnMut(Word) -> Result<(), E>;
@@ -19,19 +19,25 @@ pub struct Scanner<'a, E = Error> {
     pub zoom: u32,
     pending: Word,
     sink: Sink<'a, E>,
-    pub pulse: Pulse<'a>,
+    pub checks: PeriodicCheck<'a>,
 }
 
 impl<'a, E: ScanError> Scanner<'a, E> {
     pub fn new(area: Rect, zoom: u32, host: &'a dyn Host, sink: Sink<'a, E>) -> Self {
-        Self { area, zoom, pending: Word { y: 0, x: 0, bits: 0 }, sink, pulse: Pulse::new(host) }
+        Self {
+            area,
+            zoom,
+            pending: Word { y: 0, x: 0, bits: 0 },
+            sink,
+            checks: PeriodicCheck::new(host),
+        }
     }
 
     /// Takes unzoomed cells from `x` on, which must not cross a multiple of 64, for
     /// the zoomed row `y`. Fragments come in row order.
     #[inline]
     pub fn push(&mut self, x: i64, y: i64, bits: u64) -> Result<(), E> {
-        self.pulse.beat()?;
+        self.checks.tick()?;
         if bits == 0 {
             return Ok(());
         }

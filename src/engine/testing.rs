@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 
 use super::arrangements::images;
 use super::{Board, Drawing, Kernel, Neighbourhood, Rule, Setup, Shape, mix};
-use crate::work::{Account, Alone, Host, Interrupted};
+use crate::work::{Account, Host, Interrupted, Uninterrupted};
 pub use reference::Reference;
 
 pub type Cells = Vec<(i64, i64)>;
@@ -35,20 +35,20 @@ pub fn drawing(cells: &[(i64, i64)]) -> Drawing {
 }
 
 pub fn board(setup: Setup, cells: &[(i64, i64)]) -> Board {
-    let mut board = Board::empty(setup, 0, &Alone).unwrap();
-    board.paint(&drawing(cells), true, &Alone).unwrap();
+    let mut board = Board::empty(setup, 0, &Uninterrupted).unwrap();
+    board.paint(&drawing(cells), true, &Uninterrupted).unwrap();
     board
 }
 
 /// The same cells, held as a tree.
 pub fn as_tree(board: &Board) -> Board {
     let setup = board.setup().clone();
-    let tree = board.to_tree(super::Rect::PLANE, (0, 0), &setup.account, &Alone).unwrap();
-    Board::from_tree(setup, board.generation(), tree, &Alone).unwrap()
+    let tree = board.to_tree(super::Rect::PLANE, (0, 0), &setup.account, &Uninterrupted).unwrap();
+    Board::from_tree(setup, board.generation(), tree, &Uninterrupted).unwrap()
 }
 
 pub fn live(board: &Board) -> Cells {
-    board.live_cells(&Alone).unwrap().to_vec()
+    board.live_cells(&Uninterrupted).unwrap().to_vec()
 }
 
 /// In row order, with about two cells in five alive.

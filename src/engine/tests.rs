@@ -7,7 +7,7 @@ use super::testing::*;
 use super::*;
 use crate::error::{Error, Reason};
 use crate::pattern::parse_grid;
-use crate::work::{Account, Alone};
+use crate::work::{Account, Uninterrupted};
 
 const GLIDER: [(i64, i64); 5] = [(1, 0), (2, 1), (0, 2), (1, 2), (2, 2)];
 
@@ -37,7 +37,7 @@ fn assert_holds(board: &Board, cells: &[(i64, i64)]) {
     let kernel = board.setup().kernel.name();
     assert_eq!(live(board), cells, "generation {} on {kernel}", board.generation());
     assert_eq!(board.population(), cells.len() as u64);
-    assert_eq!(board.bounds(&Alone).unwrap(), bounds_of(cells));
+    assert_eq!(board.bounds(&Uninterrupted).unwrap(), bounds_of(cells));
 }
 
 proptest! {
@@ -69,7 +69,7 @@ proptest! {
             }
             board.advance(unseen, &Threads(threads)).unwrap();
             assert_holds(&board, &reference.live());
-            if let Some(relative) = board.relative_to_background(&account(1 << 30), &Alone).unwrap() {
+            if let Some(relative) = board.relative_to_background(&account(1 << 30), &Uninterrupted).unwrap() {
                 let background = board.is_background_alive();
                 assert_holds(&relative, &reference.in_state(!background));
             }
@@ -83,11 +83,11 @@ proptest! {
         let make = || board(setup(finite(width, height, wraps), Rule::life()), &soup(width, height, seed));
         let (mut stepped, mut skipped) = (make(), make());
         for _ in 0..2 {
-            (0..count).for_each(|_| stepped.step(&Alone).unwrap());
-            skipped.advance(count, &Alone).unwrap();
+            (0..count).for_each(|_| stepped.step(&Uninterrupted).unwrap());
+            skipped.advance(count, &Uninterrupted).unwrap();
             assert_holds(&skipped, &live(&stepped));
             for board in [&mut stepped, &mut skipped] {
-                board.paint(&drawing(&soup(width, height, !seed)), true, &Alone).unwrap();
+                board.paint(&drawing(&soup(width, height, !seed)), true, &Uninterrupted).unwrap();
             }
         }
     }
@@ -100,12 +100,12 @@ fn a_cleared_cell_can_cause_a_birth_where_there_is_no_tile() {
     let rule = Rule { birth: e | n, survival: Arrangements::default(), ..Rule::life() };
     let start = [(-2, -2), (2, -2), (-1, -1), (1, -1), (-1, 1), (-2, 2)];
     let mut tiles = board(setup(Shape::PLANE, rule), &start);
-    tiles.step(&Alone).unwrap();
-    tiles.step(&Alone).unwrap();
-    tiles.paint(&drawing(&[(-1, -1)]), false, &Alone).unwrap();
+    tiles.step(&Uninterrupted).unwrap();
+    tiles.step(&Uninterrupted).unwrap();
+    tiles.paint(&drawing(&[(-1, -1)]), false, &Uninterrupted).unwrap();
     let mut reference = Reference::new(20, 20, false, &shifted(&live(&tiles), (10, 10)));
     reference.step_by(|alive, ring| rule.lives_on(alive, ring));
-    tiles.step(&Alone).unwrap();
+    tiles.step(&Uninterrupted).unwrap();
     assert!(live(&tiles).contains(&(0, 0)));
     assert_holds(&tiles, &shifted(&reference.live(), (-10, -10)));
 }
@@ -125,11 +125,11 @@ proptest! {
             if generation == edit_at {
                 edit.iter().for_each(|&cell| reference.set(cell, seed % 2 == 0));
                 let edit = drawing(&shifted(&edit, (x, y)));
-                boards.iter_mut().for_each(|board| board.paint(&edit, seed % 2 == 0, &Alone).unwrap());
+                boards.iter_mut().for_each(|board| board.paint(&edit, seed % 2 == 0, &Uninterrupted).unwrap());
             }
             follow(&mut reference, &rule, generation);
             for board in &mut boards {
-                board.step(&Alone).unwrap();
+                board.step(&Uninterrupted).unwrap();
                 assert_holds(board, &shifted(&reference.live(), (x, y)));
             }
         }
@@ -149,7 +149,7 @@ proptest! {
         for generation in 0..40 {
             follow(&mut reference, &rule, generation);
             for board in &mut boards {
-                board.step(&Alone).unwrap();
+                board.step(&Uninterrupted).unwrap();
                 assert_holds(board, &shifted(&reference.live(), turn((-50, 0))));
             }
         }
@@ -161,10 +161,10 @@ proptest! {
     ) {
         let shape = parse_grid(["T0,0", "T0,12", "P12,0", "K12*,12"][grid]).unwrap();
         let mut stepped = board(setup(shape, rule), &soup(12, 12, seed));
-        stepped.advance(first, &Alone).unwrap();
-        let mut jumped = if from_tree && grid < 3 { as_tree(&stepped) } else { stepped.try_clone(&Alone).unwrap() };
-        (0..count).for_each(|_| stepped.step(&Alone).unwrap());
-        jumped.advance(count, &Alone).unwrap();
+        stepped.advance(first, &Uninterrupted).unwrap();
+        let mut jumped = if from_tree && grid < 3 { as_tree(&stepped) } else { stepped.try_clone(&Uninterrupted).unwrap() };
+        (0..count).for_each(|_| stepped.step(&Uninterrupted).unwrap());
+        jumped.advance(count, &Uninterrupted).unwrap();
         assert_holds(&jumped, &live(&stepped));
     }
 
@@ -176,29 +176,29 @@ proptest! {
         let mut tiles = plane(&shifted(&start, (x, y)));
         for round in 0..12 {
             for _ in 0..101 {
-                dense.step(&Alone).unwrap();
-                tiles.step(&Alone).unwrap();
+                dense.step(&Uninterrupted).unwrap();
+                tiles.step(&Uninterrupted).unwrap();
                 prop_assert_eq!(tiles.population(), dense.population());
             }
             assert_holds(&tiles, &shifted(&live(&dense), (x, y)));
             let edit = shifted(&soup(4, 4, seed ^ round), (700 + 9 * round as i64, 760));
-            dense.paint(&drawing(&edit), round % 2 == 0, &Alone).unwrap();
-            tiles.paint(&drawing(&shifted(&edit, (x, y))), round % 2 == 0, &Alone).unwrap();
+            dense.paint(&drawing(&edit), round % 2 == 0, &Uninterrupted).unwrap();
+            tiles.paint(&drawing(&shifted(&edit, (x, y))), round % 2 == 0, &Uninterrupted).unwrap();
         }
     }
 
     #[test]
     fn a_hashlife_jump_equals_stepping(rule in any_rule(), seed: u64, x in -70..70_i64, count in 0..130_u64) {
         let mut stepped = board(setup(Shape::PLANE, rule), &shifted(&soup(20, 20, seed), (x, -x)));
-        let start = stepped.try_clone(&Alone).unwrap();
-        (0..count).for_each(|_| stepped.step(&Alone).unwrap());
+        let start = stepped.try_clone(&Uninterrupted).unwrap();
+        (0..count).for_each(|_| stepped.step(&Uninterrupted).unwrap());
         for kernel in Kernel::available() {
             let setup = Setup { kernel, ..start.setup().clone() };
-            let mut tree = start.to_tree(Rect::PLANE, (0, 0), &setup.account, &Alone).unwrap();
+            let mut tree = start.to_tree(Rect::PLANE, (0, 0), &setup.account, &Uninterrupted).unwrap();
             for power in (0..8).rev().filter(|power| count >> power & 1 == 1) {
-                prop_assert!(tree.jump(0, power, None, &Stepper::new(&rule, kernel), &Alone).unwrap());
+                prop_assert!(tree.jump(0, power, u64::MAX, &Stepper::new(&rule, kernel), &Uninterrupted).unwrap());
             }
-            assert_holds(&Board::from_tree(setup, count, tree, &Alone).unwrap(), &live(&stepped));
+            assert_holds(&Board::from_tree(setup, count, tree, &Uninterrupted).unwrap(), &live(&stepped));
         }
     }
 
@@ -208,10 +208,10 @@ proptest! {
     ) {
         let start = soup(24, 24, seed);
         let mut stepped = plane(&start);
-        (0..count).for_each(|_| stepped.step(&Alone).unwrap());
+        (0..count).for_each(|_| stepped.step(&Uninterrupted).unwrap());
         let tight = board(Setup { account: account(limit), ..setup(Shape::PLANE, Rule::life()) }, &start);
         let mut jumped = if from_tree { as_tree(&tight) } else { tight };
-        jumped.advance(count, &Alone).unwrap();
+        jumped.advance(count, &Uninterrupted).unwrap();
         assert_holds(&jumped, &live(&stepped));
     }
 
@@ -232,7 +232,7 @@ proptest! {
                 seen.extend(word.columns().map(|x| (word.y, x)));
                 Ok(())
             };
-            board.scan(area, zoom, &Alone, &mut see).unwrap();
+            board.scan(area, zoom, &Uninterrupted, &mut see).unwrap();
             prop_assert_eq!(&seen, &expected);
         }
     }
@@ -243,8 +243,8 @@ proptest! {
         let mut tree = as_tree(&tiles);
         for (place, alive) in [((x, y), true), ((x / 9, y / 9), false), ((x << 50, y << 50), true)] {
             let edit = drawing(&shifted(&soup(70, 5, !seed), place));
-            tiles.paint(&edit, alive, &Alone).unwrap();
-            tree.paint(&edit, alive, &Alone).unwrap();
+            tiles.paint(&edit, alive, &Uninterrupted).unwrap();
+            tree.paint(&edit, alive, &Uninterrupted).unwrap();
             assert_holds(&tree, &live(&tiles));
         }
     }
@@ -256,15 +256,16 @@ fn collection_in_mid_jump_keeps_the_answer() {
         let mut stepped = plane(&soup(128, 128, seed));
         let stepper = Stepper::new(&Rule::life(), Kernel::fastest());
         let jumped = |limit| {
-            let mut tree = stepped.to_tree(Rect::PLANE, (0, 0), &account(limit), &Alone).unwrap();
-            tree.jump(0, 11, None, &stepper, &Alone).unwrap();
+            let mut tree =
+                stepped.to_tree(Rect::PLANE, (0, 0), &account(limit), &Uninterrupted).unwrap();
+            tree.jump(0, 11, u64::MAX, &stepper, &Uninterrupted).unwrap();
             tree
         };
         let roomy = jumped(1 << 30);
         let tight = jumped(roomy.node_count() * 16);
         assert!(tight.node_count() < roomy.node_count() / 2, "the limit forced no collection");
-        (0..2048).for_each(|_| stepped.step(&Alone).unwrap());
-        let tight = Board::from_tree(stepped.setup().clone(), 0, tight, &Alone).unwrap();
+        (0..2048).for_each(|_| stepped.step(&Uninterrupted).unwrap());
+        let tight = Board::from_tree(stepped.setup().clone(), 0, tight, &Uninterrupted).unwrap();
         assert_holds(&tight, &live(&stepped));
     }
 }
@@ -274,9 +275,9 @@ fn a_glider_flies_in_constant_memory() {
     let budget = Account::server(1 << 30);
     let setup = Setup { account: budget.clone(), ..setup(Shape::PLANE, Rule::life()) };
     let mut glider = board(setup, &GLIDER);
-    (0..1000).for_each(|_| glider.step(&Alone).unwrap());
+    (0..1000).for_each(|_| glider.step(&Uninterrupted).unwrap());
     let early = budget.reserved_bytes();
-    (1000..400_000).for_each(|_| glider.step(&Alone).unwrap());
+    (1000..400_000).for_each(|_| glider.step(&Uninterrupted).unwrap());
     assert_eq!(budget.reserved_bytes(), early);
     assert_holds(&glider, &shifted(&GLIDER, (100_000, 100_000)));
 }
@@ -285,23 +286,23 @@ fn a_glider_flies_in_constant_memory() {
 fn leaving_the_plane_is_an_error_and_touching_its_rim_is_not() {
     let near_rim = shifted(&GLIDER, (MAX_COORDINATE - 12, 0));
     let mut stepped = plane(&near_rim);
-    (0..40).for_each(|_| stepped.step(&Alone).unwrap());
-    assert_eq!(stepped.bounds(&Alone).unwrap().unwrap().right, MAX_COORDINATE);
-    let error = (0..4).find_map(|_| stepped.step(&Alone).err()).unwrap();
+    (0..40).for_each(|_| stepped.step(&Uninterrupted).unwrap());
+    assert_eq!(stepped.bounds(&Uninterrupted).unwrap().unwrap().right, MAX_COORDINATE);
+    let error = (0..4).find_map(|_| stepped.step(&Uninterrupted).err()).unwrap();
     assert_eq!(Error::from(error).reason(), Reason::Overflow);
 
     let mut jumped = as_tree(&plane(&near_rim));
-    jumped.advance(40, &Alone).unwrap();
+    jumped.advance(40, &Uninterrupted).unwrap();
     assert_holds(&jumped, &shifted(&near_rim, (10, 10)));
-    assert_eq!(jumped.advance(1 << 40, &Alone).unwrap_err().reason(), Reason::Overflow);
+    assert_eq!(jumped.advance(1 << 40, &Uninterrupted).unwrap_err().reason(), Reason::Overflow);
 }
 
 #[test]
 fn a_settled_finite_board_reaches_any_generation() {
     let mut glider = board(setup(finite(64, 64, true), Rule::life()), &GLIDER);
-    glider.advance(MAX_GENERATION - 255 + 8, &Alone).unwrap();
+    glider.advance(MAX_GENERATION - 255 + 8, &Uninterrupted).unwrap();
     assert_holds(&glider, &shifted(&GLIDER, (2, 2)));
-    assert_eq!(glider.advance(256, &Alone).unwrap_err().reason(), Reason::Overflow);
+    assert_eq!(glider.advance(256, &Uninterrupted).unwrap_err().reason(), Reason::Overflow);
 }
 
 #[test]
@@ -309,6 +310,6 @@ fn a_glider_in_a_tube_reaches_any_generation_in_little_memory() {
     let tube = parse_grid("T0,20").unwrap();
     let mut glider =
         board(Setup { account: account(100_000), ..setup(tube, Rule::life()) }, &GLIDER);
-    glider.advance(4_000_000_000_008, &Alone).unwrap();
+    glider.advance(4_000_000_000_008, &Uninterrupted).unwrap();
     assert_holds(&glider, &shifted(&GLIDER, (1_000_000_000_002, 2)));
 }

@@ -1,28 +1,27 @@
-//! One admitted call: its work context, its place among `--max-streams`, and the memory of its
+//! One admitted call: its work context, its slot among `--max-streams`, and the memory of its
 //! request and its reply.
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use http::HeaderMap;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use tonic::{Request, Status};
+
 use super::{Method, Service};
-use crate::access::audit::Trail;
+use crate::access::audit::AuditContext;
 use crate::access::{Grant, Requester};
 use crate::error::{Error, Reason, Result};
-use crate::work::{CallPlace, Caller, Lifetime, Reservation, Transit, Work};
+use crate::work::{Caller, Lifetime, QuotaSlot, Reservation, SendBuffer, Work, cost_of};
 
 /// About what tonic and HTTP/2 hold for an idle call.
 const CALL_BYTES: u64 = 16 << 10;
 
-/// Telling a file's format cannot be interrupted, so larger requests get no light turn.
-const LIGHT_REQUEST_BYTES: usize = 16 << 10;
-
-/// A health check takes no place among the calls, so it must not be able to stay or to grow.
+/// A health check takes no slot among the calls, so it must not be able to stay or to grow.
 const HEALTH_CHECK_TIME: Duration = Duration::from_secs(5);
 const HEALTH_CHECK_BYTES: u64 = 256 << 10;
 
@@ -33,9 +32,9 @@ const MAX_UNCOUNTED_REQUESTS: usize = 256;
 const DEADLINE_LEAD: Duration = Duration::from_millis(2);
 
 pub struct Calls {
-    places: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     /// Counted apart, because grpcurl keeps a reflection stream open beside each of its calls.
-    reflection_places: Arc<Semaphore>,
+    reflection_slots: Arc<Semaphore>,
     max_streams: u32,
     unary_timeout: Duration,
 }
@@ -45,7 +44,7 @@ pub struct Peer {
     pub address: IpAddr,
     /// The names in its verified certificate, in lower case, if it has one.
     pub certificate: Option<Arc<[String]>>,
-    uncounted_places: Arc<Semaphore>,
+    slots_outside_quotas: Arc<Semaphore>,
 }
 
 impl Peer {
@@ -53,14 +52,14 @@ impl Peer {
         Self {
             address,
             certificate,
-            uncounted_places: Semaphore::new(MAX_UNCOUNTED_REQUESTS).into(),
+            slots_outside_quotas: Semaphore::new(MAX_UNCOUNTED_REQUESTS).into(),
         }
     }
 
-    /// A place for a request that no quota counts.
-    pub fn uncounted_place(&self) -> Result<OwnedSemaphorePermit> {
-        let place = self.uncounted_places.clone().try_acquire_owned();
-        place.map_err(|_| Reason::ServerBusy.because("this connection has too many replies unread"))
+    /// A slot for a request that no quota counts.
+    pub fn slot_outside_quotas(&self) -> Result<OwnedSemaphorePermit> {
+        let slot = self.slots_outside_quotas.clone().try_acquire_owned();
+        slot.map_err(|_| Reason::ServerBusy.because("this connection has too many replies unread"))
     }
 }
 
@@ -70,32 +69,35 @@ pub struct Arrival {
     pub peer: Arc<Peer>,
     pub grant: Arc<Grant>,
     pub caller: Arc<Caller>,
-    pub trail: Arc<Trail>,
+    pub audit_context: Arc<AuditContext>,
 }
 
-/// What a call holds of the server's places, of its caller's quota, and of memory for itself.
-type Place = (OwnedSemaphorePermit, Option<(CallPlace, Reservation)>);
+/// What a call holds of the server's slots, of its caller's quota, and of memory for itself.
+type CallSlots = (OwnedSemaphorePermit, Option<(QuotaSlot, Reservation)>);
+
+/// A request's message, as `intake` leaves it for [`Call::open`].
+#[derive(Clone)]
+pub struct Undecoded(pub Bytes);
 
 pub struct Call {
     pub arrival: Arrival,
     pub requester: Requester,
     pub work: Work,
-    pub transit: Arc<Transit>,
-    _place: Place,
+    pub send_buffer: Arc<SendBuffer>,
+    _slot: CallSlots,
     request_memory: Mutex<Reservation>,
-    request_bytes: AtomicUsize,
     unary_timeout: Duration,
 }
 
 impl Calls {
     pub fn new(max_streams: u32, unary_timeout: Duration) -> Self {
-        let [places, reflection_places] =
+        let [slots, reflection_slots] =
             [(); 2].map(|()| Arc::new(Semaphore::new(max_streams as usize)));
-        Self { places, reflection_places, max_streams, unary_timeout }
+        Self { slots, reflection_slots, max_streams, unary_timeout }
     }
 
     pub fn open_count(&self) -> usize {
-        self.max_streams as usize - self.places.available_permits()
+        self.max_streams as usize - self.slots.available_permits()
     }
 
     pub fn admit(
@@ -106,17 +108,19 @@ impl Calls {
     ) -> Result<Arc<Call>> {
         let Arrival { grant, caller, peer, .. } = &arrival;
         if method.is_health_check() {
-            let (work, place) =
-                (Work::outside_budget(caller.clone(), HEALTH_CHECK_BYTES), peer.uncounted_place()?);
-            return Ok(Call::new(arrival, method, work, (place, None), HEALTH_CHECK_TIME));
+            let (work, slot) = (
+                Work::outside_budget(caller.clone(), HEALTH_CHECK_BYTES),
+                peer.slot_outside_quotas()?,
+            );
+            return Ok(Call::new(arrival, method, work, (slot, None), HEALTH_CHECK_TIME));
         }
         grant.revocation.check()?;
         let is_reflection = method.service == Service::Reflection;
         let is_stream = method.streams_replies && !is_reflection;
         let lifetime = if is_stream { Lifetime::Long } else { Lifetime::Short };
-        let quota_place = caller.open_call(lifetime)?;
-        let places = if is_reflection { &self.reflection_places } else { &self.places };
-        let permit = places.clone().try_acquire_owned().map_err(|_| {
+        let quota_slot = caller.open_call(lifetime)?;
+        let slots = if is_reflection { &self.reflection_slots } else { &self.slots };
+        let permit = slots.clone().try_acquire_owned().map_err(|_| {
             let busy = Reason::ServerBusy
                 .because("the server has all the calls it allows; try again soon");
             busy.with_limit(self.max_streams.into(), "--max-streams")
@@ -126,8 +130,8 @@ impl Calls {
         let deadline =
             timeout.map(|timeout| Instant::now() + timeout.saturating_sub(DEADLINE_LEAD));
         let work = Work::new(caller.clone(), lifetime, deadline, grant.revocation.clone());
-        let place = (permit, Some((quota_place, work.account.reserve(CALL_BYTES)?)));
-        Ok(Call::new(arrival, method, work, place, self.unary_timeout))
+        let slot = (permit, Some((quota_slot, work.account.reserve(CALL_BYTES)?)));
+        Ok(Call::new(arrival, method, work, slot, self.unary_timeout))
     }
 }
 
@@ -151,7 +155,7 @@ impl Call {
         arrival: Arrival,
         method: &'static Method,
         work: Work,
-        place: Place,
+        slot: CallSlots,
         unary_timeout: Duration,
     ) -> Arc<Self> {
         let Arrival { grant, caller, .. } = &arrival;
@@ -159,35 +163,33 @@ impl Call {
         Arc::new(Self {
             requester: Requester { caller, role: grant.role(), address, method: method.name() },
             arrival,
-            _place: place,
-            transit: Transit::new(&work.account).into(),
-            request_memory: work.account.nothing().into(),
-            request_bytes: 0.into(),
+            _slot: slot,
+            send_buffer: SendBuffer::new(&work.account).into(),
+            request_memory: work.account.empty_reservation().into(),
             unary_timeout,
             work,
         })
     }
 
-    pub fn of<T>(request: &tonic::Request<T>) -> Arc<Self> {
+    pub fn of<T>(request: &Request<T>) -> Arc<Self> {
         request.extensions().get::<Arc<Self>>().expect("every handled call was admitted").clone()
+    }
+
+    /// Decodes the request's message. Each handler of our own services starts with this.
+    pub async fn open<T: prost::Message + Default + 'static>(
+        mut request: Request<T>,
+    ) -> Result<(Arc<Self>, Request<T>), Status> {
+        let call = Self::of(&request);
+        let Undecoded(bytes) = request.extensions_mut().remove().expect("intake has read it");
+        let (work, cost) = (call.work.subtask(), cost_of(bytes.len(), 4));
+        let decoded = call.limit_upload(work.run(cost, |_| Ok(T::decode(bytes)))).await?;
+        *request.get_mut() = decoded.map_err(|error| Status::internal(error.to_string()))?;
+        Ok((call, request))
     }
 
     /// Covers the request from its arrival until it has become a board.
     pub fn request_memory(&self) -> MutexGuard<'_, Reservation> {
         self.request_memory.lock()
-    }
-
-    pub fn set_request_bytes(&self, bytes: usize) {
-        self.request_bytes.store(bytes, Relaxed);
-    }
-
-    pub fn request_bytes(&self) -> usize {
-        self.request_bytes.load(Relaxed)
-    }
-
-    /// Whether reading the request's cells may be tried in a light turn.
-    pub fn may_be_light(&self) -> bool {
-        self.request_bytes() <= LIGHT_REQUEST_BYTES
     }
 
     pub fn time_left(&self) -> Option<Duration> {

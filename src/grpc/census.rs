@@ -1,29 +1,15 @@
-//! The messages of `Identify` and `SearchSoups`, and the stream of the latter.
+//! The messages of `Identify` and `SearchSoups`.
 
-use std::pin::Pin;
-use std::sync::Arc;
-
-use tokio::sync::mpsc;
-use tokio::time::timeout;
-use tokio_stream::Stream;
-use tokio_util::task::AbortOnDropHandle;
-use tonic::Status;
-use tracing::Instrument;
-
-use super::stream::HEARTBEAT;
-use super::{Call, reply};
+use super::reply;
 use crate::engine::Rule;
 use crate::engine::fate::{FateKind, Identity};
 use crate::engine::objects::Census;
 use crate::error::{Error, Reason, Result};
 use crate::pattern::{Symmetry, object_name, parse_rule};
 use crate::proto::{self, SearchSoupsResponse};
-use crate::resources::Resources;
-use crate::search::{Plan, Report, search};
+use crate::search::{Plan, Report};
 
 const MAX_PREFIX_BYTES: usize = 256;
-
-pub type Reports = Pin<Box<dyn Stream<Item = Result<SearchSoupsResponse, Status>> + Send>>;
 
 fn objects(census: &Census) -> Vec<proto::ObjectCount> {
     let counts = census.commonest_first().into_iter();
@@ -116,7 +102,7 @@ pub fn plan(request: proto::SearchSoupsRequest) -> Result<Plan> {
     })
 }
 
-fn response(report: Report) -> SearchSoupsResponse {
+pub fn response(report: Report) -> SearchSoupsResponse {
     let soups = report.soups.into_iter().map(|soup| proto::SoupResult {
         index: soup.index,
         objects: soup.objects.as_ref().map(objects).unwrap_or_default(),
@@ -128,33 +114,4 @@ fn response(report: Report) -> SearchSoupsResponse {
         objects: objects(&report.objects),
         soups: soups.collect(),
     }
-}
-
-/// The search is a task of its own, because a stream whose client does not read is not polled,
-/// and must still meet its deadline.
-pub fn spawn_search(plan: Plan, resources: Arc<Resources>, call: Arc<Call>) -> Reports {
-    let (sender, receiver) = mpsc::channel(1);
-    let (work, first) = (call.work.clone(), plan.indices.start);
-    let producer = async move {
-        let stall_timeout = resources.stall_timeout;
-        let send = async |report: Report| {
-            let sent = sender.send_timeout(response(report), stall_timeout).await;
-            sent.map_err(|_| Error::reader_stalled(stall_timeout))
-        };
-        work.limit(search(plan, resources, &work, send)).await
-    };
-    let task = AbortOnDropHandle::new(tokio::spawn(producer.in_current_span()));
-    Box::pin(futures_util::stream::unfold(Some((receiver, task, first, call)), async |state| {
-        let (mut receiver, task, next_index, call) = state?;
-        let message = match timeout(HEARTBEAT, receiver.recv()).await {
-            Ok(Some(message)) => message,
-            Err(_) => SearchSoupsResponse { next_index, ..Default::default() },
-            Ok(None) => {
-                let outcome = task.await.unwrap_or_else(|_| Err(Error::panicked()));
-                return outcome.err().map(|error| (Err(error.into()), None));
-            }
-        };
-        let next_index = message.next_index;
-        Some((Ok(message), Some((receiver, task, next_index, call))))
-    }))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use prost::Message as _;
 use tonic::{Request, Response, Status};
 
-use super::stream::{Frames, Header};
+use super::stream::{Header, ResponseStream};
 use super::{Call, census, reply, request};
 use crate::engine::{Board, fate};
 use crate::error::{Reason, Result};
@@ -14,10 +14,11 @@ use crate::pattern::BoardSpec;
 use crate::proto::life_service_server::LifeService;
 use crate::proto::{self, BoardInfo};
 use crate::resources::Resources;
+use crate::search::search;
 use crate::simulation::outbox::{self, Message};
 use crate::simulation::{Checkpoints, Schedule, Stream};
 use crate::view::{MAX_MESSAGE_BYTES, View, ViewSpec};
-use crate::work::{Host, Turn};
+use crate::work::{Host, Turn, UNKNOWN_COST};
 
 pub const DEFAULT_ANALYSIS_GENERATIONS: u64 = 100_000;
 
@@ -37,8 +38,17 @@ impl Header for BoardInfo {
     }
 }
 
-/// An `Advance` of more generations than this goes straight to a worker thread.
-const MAX_LIGHT_GENERATIONS: u64 = 1024;
+impl Header for proto::SearchSoupsResponse {
+    type Response = Self;
+
+    fn response(message: Message<Self, proto::Frame>) -> Self {
+        message.header.unwrap_or_default()
+    }
+
+    fn heartbeat_after(last: &Self) -> Self {
+        Self { next_index: last.next_index, ..Self::default() }
+    }
+}
 
 /// A request's board and view, before they are read.
 struct Input {
@@ -49,14 +59,11 @@ struct Input {
 }
 
 impl Input {
-    fn load(&mut self, turn: &Turn) -> Result<(Board, View, BoardInfo)> {
+    fn load(self, turn: &Turn) -> Result<(Board, View, BoardInfo)> {
         let account = self.resources.board_account(&self.call.work);
         let (board, reading) = self.resources.loader(&account, turn).load(&self.board)?;
-        // A try on the network thread may be repeated on a worker, and so keeps the request.
-        if !turn.is_light() {
-            self.board = BoardSpec::default();
-            self.call.request_memory().shrink_to(0);
-        }
+        drop(self.board);
+        self.call.request_memory().shrink_to(0);
         let setup = board.setup();
         let view = self.view.resolve(reading.kind, setup.shape, &setup.rule)?;
         let info = reply::info(setup.shape, &setup.rule, view.encoding);
@@ -80,24 +87,25 @@ impl Life {
     ) -> Result<(BoardInfo, T)> {
         let budget =
             if max_generations == 0 { DEFAULT_ANALYSIS_GENERATIONS } else { max_generations };
-        let mut input = self.input(call, request::board(board)?, ViewSpec::default());
+        let input = self.input(call, request::board(board)?, ViewSpec::default());
         let compute = move |turn: &Turn| {
             let (board, _, info) = input.load(turn)?;
             Ok((info, study(&board, budget, turn)?))
         };
-        call.limit_unary(call.work.attempt(call.may_be_light(), compute)).await
+        call.limit_unary(call.work.run(UNKNOWN_COST, compute)).await
     }
 }
 
 #[tonic::async_trait]
 impl LifeService for Life {
-    type SimulateStream = Frames<BoardInfo>;
+    type SimulateStream = ResponseStream<BoardInfo>;
 
     async fn simulate(
         &self,
         request: Request<proto::SimulateRequest>,
     ) -> Result<Response<Self::SimulateStream>, Status> {
-        let (call, request) = (Call::of(&request), request.into_inner());
+        let (call, request) = Call::open(request).await?;
+        let request = request.into_inner();
         let (board, view) = (request::board(request.board)?, request::view(request.view)?);
         let schedule = Schedule {
             start: request.start_generation,
@@ -115,35 +123,36 @@ impl LifeService for Life {
         // A schedule that fails whatever generation the file gives is refused before loading it.
         schedule
             .first_generation(board.generation.filter(|&given| given < 1 << 63).unwrap_or(0))?;
-        let (work, mut input) = (&call.work, self.input(&call, board, view));
-        let loading = work.attempt(call.may_be_light(), move |turn| input.load(turn));
+        let (work, input) = (&call.work, self.input(&call, board, view));
+        let loading = work.run(input.board.cost(), move |turn| input.load(turn));
         let (board, view, info) = work.limit(loading).await?;
 
         let (sender, closer, receiver) =
-            outbox::channel(request.max_frames_per_message, call.transit.clone());
+            outbox::channel(request.max_frames_per_message, call.send_buffer.clone());
         sender.announce(info);
         let camera = self.resources.camera(view, work);
         let simulation = Stream::simulation(board, camera, schedule, sender)?;
         let producer = simulation.run(work.clone(), self.resources.stall_timeout);
-        Ok(Response::new(Frames::spawn(call, closer, receiver, producer)))
+        Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
     }
 
     async fn advance(
         &self,
         request: Request<proto::AdvanceRequest>,
     ) -> Result<Response<proto::AdvanceResponse>, Status> {
-        let (call, request) = (Call::of(&request), request.into_inner());
+        let (call, request) = Call::open(request).await?;
+        let request = request.into_inner();
         let (board, view) = (request::board(request.board)?, request::unary_view(request.view)?);
         let generations = request.generations.unwrap_or(1);
-        let mut input = self.input(&call, board, view);
+        let (input, resources, work) =
+            (self.input(&call, board, view), self.resources.clone(), call.work.clone());
         let advance = move |turn: &Turn| {
             let (mut board, view, info) = input.load(turn)?;
             board.generation_after(generations).map_err(|error| error.in_field("generations"))?;
             board.advance(generations, turn)?;
-            Ok((info, input.resources.camera(view, &input.call.work).next_part(&board, turn)?))
+            Ok((info, resources.camera(view, &work).next_part(&board, turn)?))
         };
-        let may_be_light = call.may_be_light() && generations <= MAX_LIGHT_GENERATIONS;
-        let (info, frame) = call.limit_unary(call.work.attempt(may_be_light, advance)).await?;
+        let (info, frame) = call.limit_unary(call.work.run(UNKNOWN_COST, advance)).await?;
         metrics::counter!("lifestream_generations_total").increment(generations);
         Ok(Response::new(proto::AdvanceResponse {
             info: Some(info),
@@ -155,7 +164,8 @@ impl LifeService for Life {
         &self,
         request: Request<proto::AnalyzeRequest>,
     ) -> Result<Response<proto::AnalyzeResponse>, Status> {
-        let (call, request) = (Call::of(&request), request.into_inner());
+        let (call, request) = Call::open(request).await?;
+        let request = request.into_inner();
         let (info, fate) =
             self.study(&call, request.board, request.max_generations, fate::analyze).await?;
         Ok(Response::new(proto::AnalyzeResponse {
@@ -168,7 +178,8 @@ impl LifeService for Life {
         &self,
         request: Request<proto::IdentifyRequest>,
     ) -> Result<Response<proto::IdentifyResponse>, Status> {
-        let (call, request) = (Call::of(&request), request.into_inner());
+        let (call, request) = Call::open(request).await?;
+        let request = request.into_inner();
         let (info, identity) =
             self.study(&call, request.board, request.max_generations, fate::identify).await?;
         let reply = census::identity(info, identity);
@@ -180,14 +191,27 @@ impl LifeService for Life {
         Ok(Response::new(reply))
     }
 
-    type SearchSoupsStream = census::Reports;
+    type SearchSoupsStream = ResponseStream<proto::SearchSoupsResponse>;
 
     async fn search_soups(
         &self,
         request: Request<proto::SearchSoupsRequest>,
     ) -> Result<Response<Self::SearchSoupsStream>, Status> {
-        let (call, plan) = (Call::of(&request), census::plan(request.into_inner())?);
-        Ok(Response::new(census::spawn_search(plan, self.resources.clone(), call)))
+        let (call, request) = Call::open(request).await?;
+        let plan = census::plan(request.into_inner())?;
+        let (resources, work) = (self.resources.clone(), call.work.clone());
+        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let heartbeat =
+            proto::SearchSoupsResponse { next_index: plan.indices.start, ..Default::default() };
+        let producer = async move {
+            let stall_timeout = resources.stall_timeout;
+            let send =
+                async |report| sender.send_whole(census::response(report), stall_timeout).await;
+            search(plan, resources, &work, send).await
+        };
+        Ok(Response::new(
+            ResponseStream::spawn(call, closer, receiver, producer).with_heartbeat(heartbeat),
+        ))
     }
 
     async fn get_server_info(

@@ -14,7 +14,7 @@ mod status;
 mod stream;
 mod windows;
 
-pub use call::{Arrival, Call, Calls, Peer};
+pub use call::{Arrival, Call, Calls, Peer, Undecoded};
 pub use forward::{Forwarder, vouched};
 pub use health::Health;
 pub use life::{DEFAULT_ANALYSIS_GENERATIONS, Life};

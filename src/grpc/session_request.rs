@@ -9,7 +9,8 @@ use crate::engine::{Orientation, check_generation};
 use crate::error::{Error, Result, quote};
 use crate::proto;
 use crate::session::{
-    Backup, EditSpec, NewSession, Position, Sharing, StampSpec, Target, Ticket, Update, WhenSettled,
+    Backup, EditSpec, NewSession, Position, RequestKey, Sharing, StampSpec, Target, Update,
+    WhenSettled,
 };
 
 const MAX_STAMPS: usize = 10_000;
@@ -31,7 +32,7 @@ pub fn new_session(call: &Call, message: proto::CreateSessionRequest) -> Result<
         paused, generations_per_second, sharing, when_settled, ..
     } = message;
     Ok(NewSession {
-        ticket: ticket(call, "create", &message.request_id, &message)?,
+        request_key: request_key(call, "create", &message.request_id, &message)?,
         id: target(call, &message.session_id, "")?.id,
         board: board(message.board)?,
         settings: update(&proto::UpdateSessionRequest {
@@ -188,7 +189,7 @@ pub fn target(call: &Call, session_id: &str, expected_uid: &str) -> Result<Targe
             format!("{} is not 1 to 63 of a-z, 0-9 and -", quote(session_id)),
         ));
     }
-    call.arrival.trail.session.get_or_init(|| session_id.into());
+    call.arrival.audit_context.session.get_or_init(|| session_id.into());
     Ok(Target {
         requester: Some(call.requester.clone()),
         id: session_id.into(),
@@ -198,12 +199,12 @@ pub fn target(call: &Call, session_id: &str, expected_uid: &str) -> Result<Targe
 
 /// What identifies a retry, if the request has an id. `kind` keeps different calls apart even if
 /// their messages encode alike.
-pub fn ticket(
+pub fn request_key(
     call: &Call,
     kind: &str,
     request_id: &str,
     message: &impl prost::Message,
-) -> Result<Option<Ticket>> {
+) -> Result<Option<RequestKey>> {
     if request_id.len() > MAX_REQUEST_ID_BYTES {
         return Err(Error::invalid(
             "request_id",
@@ -213,7 +214,8 @@ pub fn ticket(
     let digest = || {
         Sha256::new().chain_update(kind).chain_update(message.encode_to_vec()).finalize().to_vec()
     };
-    Ok((!request_id.is_empty()).then(|| Ticket::new(&call.requester.caller, request_id, digest())))
+    Ok((!request_id.is_empty())
+        .then(|| RequestKey::new(&call.requester.caller, request_id, digest())))
 }
 
 pub fn page_token(first_id: &str) -> String {

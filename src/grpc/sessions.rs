@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use futures_util::TryFutureExt;
-use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
-use prost::Message as _;
+use futures_util::stream::{BoxStream, StreamExt};
 use tonic::{Request, Response, Status};
 
 use super::forward::{Client, Forwarder, forwarded_request, relayed_status};
-use super::stream::{Frames, Header};
+use super::stream::{Header, ResponseStream};
 use super::windows::STREAM_WINDOW_BYTES;
 use super::{Call, reply, request, session_request};
 use crate::error::{Error, Result};
@@ -16,7 +15,7 @@ use crate::proto::session_service_server::SessionService;
 use crate::proto::*;
 use crate::session::store::Replica;
 use crate::session::{
-    Action, News, Refusal, Sessions, Status as SessionStatus, Watcher, failing_over,
+    self, Action, Refusal, Sessions, Status as SessionStatus, StatusUpdate, Watcher, failing_over,
 };
 use crate::simulation::outbox::{self, Message};
 
@@ -33,14 +32,22 @@ pub struct SessionCalls {
     forwarder: Arc<Forwarder>,
 }
 
-impl Header for News {
+impl Header for StatusUpdate {
     type Response = WatchSessionResponse;
 
-    const URGENT: bool = true;
-
     fn response(Message { header, frames, end }: Message<Self, Frame>) -> Self::Response {
-        let session = header.map(|News(status, encoding)| reply::session(status, Some(encoding)));
+        let session =
+            header.map(|StatusUpdate(status, encoding)| reply::session(status, Some(encoding)));
         WatchSessionResponse { session, frames, end: end.map(reply::end) }
+    }
+}
+
+/// A message from another replica, to be passed on as it is.
+impl Header for WatchSessionResponse {
+    type Response = Self;
+
+    fn response(message: Message<Self, Frame>) -> Self {
+        message.header.unwrap_or_default()
     }
 }
 
@@ -96,18 +103,23 @@ impl SessionCalls {
         let request = forwarded_request(message, &metadata, &call, owner)?;
         let upstream =
             self.forwarder.dedicated_client(&owner.address)?.watch_session(request).await;
-        let state = Some((upstream.map_err(relayed_status)?.into_inner(), call, window));
-        let messages = futures_util::stream::try_unfold(state, async |state| {
-            let Some((mut upstream, call, mut window)) = state else { return Ok(None) };
-            let message =
-                call.work.limit(async { upstream.message().await.map_err(relayed_status) }).await?;
-            // A stream that just stops, as behind a dying proxy, must not look like a normal end.
-            let message = message.ok_or_else(failing_over)?;
-            window.grow_to(RELAY_BYTES + 2 * message.encoded_len() as u64).map_err(Error::from)?;
-            let state = message.end.is_none().then_some((upstream, call, window));
-            Ok(Some((message, state)))
-        });
-        Ok(messages.into_stream().boxed())
+        let mut upstream = upstream.map_err(relayed_status)?.into_inner();
+        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let stall_timeout = self.sessions.backend.resources.stall_timeout;
+        let producer = async move {
+            let _window = window;
+            loop {
+                // A stream that just stops, as behind a dying proxy, must not look like a normal end.
+                let message =
+                    upstream.message().await.map_err(relayed_status)?.ok_or_else(failing_over)?;
+                let is_last = message.end.is_some();
+                sender.send_whole(message, stall_timeout).await?;
+                if is_last {
+                    return Ok::<_, Status>(());
+                }
+            }
+        };
+        Ok(ResponseStream::spawn(call, closer, receiver, producer).boxed())
     }
 }
 
@@ -119,15 +131,18 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<CreateSessionRequest>,
     ) -> Answer<CreateSessionResponse> {
-        let (call, message) = (Call::of(&request), request.into_inner());
+        let (call, request) = Call::open(request).await?;
+        let message = request.into_inner();
         let new = session_request::new_session(&call, message)?;
-        let created =
-            call.limit_unary(self.sessions.create(new, &call.requester, &call.work)).await?;
+        let created = call
+            .limit_unary(session::create(&self.sessions, new, &call.requester, &call.work))
+            .await?;
         Ok(Response::new(CreateSessionResponse { session: session_with_warnings(created) }))
     }
 
     async fn get_session(&self, request: Request<GetSessionRequest>) -> Answer<GetSessionResponse> {
-        let (call, message) = (Call::of(&request), request.get_ref());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref();
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
         let view = message.view.map(|view| request::unary_view(Some(view))).transpose()?;
         let local = async {
@@ -135,7 +150,8 @@ impl SessionService for SessionCalls {
                 let status = self.sessions.perform(&target, Action::Describe).await?;
                 return Ok(GetSessionResponse { session: session(status), frame: None });
             };
-            let (status, view, batch) = self.sessions.look(&target, view, &call.work).await?;
+            let (status, view, batch) =
+                session::look(&self.sessions, &target, view, &call.work).await?;
             Ok(GetSessionResponse {
                 session: Some(reply::session(status, Some(view.encoding))),
                 frame: batch.parts.first().cloned().map(reply::frame),
@@ -149,15 +165,17 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<ListSessionsRequest>,
     ) -> Answer<ListSessionsResponse> {
-        let (call, message) = (Call::of(&request), request.into_inner());
+        let (call, request) = Call::open(request).await?;
+        let message = request.into_inner();
         let count = match usize::try_from(message.page_size) {
             Ok(0) => DEFAULT_PAGE_SIZE,
             Ok(count) => count.min(MAX_PAGE_SIZE),
             Err(_) => return Err(Error::invalid("page_size", "it cannot be negative").into()),
         };
         let first_id = session_request::page_start(&message.page_token)?;
-        let mut page =
-            call.limit_unary(self.sessions.list(first_id, count + 1, &call.requester)).await?;
+        let mut page = call
+            .limit_unary(session::list(&self.sessions, first_id, count + 1, &call.requester))
+            .await?;
         let next = (page.len() > count).then(|| page.pop()).flatten();
         Ok(Response::new(ListSessionsResponse {
             sessions: page.into_iter().map(reply::listing).collect(),
@@ -171,7 +189,8 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<UpdateSessionRequest>,
     ) -> Answer<UpdateSessionResponse> {
-        let (call, message) = (Call::of(&request), request.get_ref());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref();
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
         let update = session_request::update(message)?;
         let action = |reply| Action::Update(update, reply);
@@ -185,11 +204,13 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<StepSessionRequest>,
     ) -> Answer<StepSessionResponse> {
-        let (call, message) = (Call::of(&request), request.get_ref());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref();
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
-        let ticket = session_request::ticket(&call, "step", &message.request_id, message)?;
+        let request_key =
+            session_request::request_key(&call, "step", &message.request_id, message)?;
         let generations = message.generations.unwrap_or(1);
-        let action = |reply| Action::Step { generations, ticket: ticket.clone(), reply };
+        let action = |reply| Action::Step { generations, request_key: request_key.clone(), reply };
         let local = self.sessions.perform(&target, action);
         let local = local.map_ok(|status| StepSessionResponse { session: session(status) });
         let forward = async |mut owner: Client, request| owner.step_session(request).await;
@@ -200,11 +221,13 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<EditSessionRequest>,
     ) -> Answer<EditSessionResponse> {
-        let (call, message) = (Call::of(&request), request.get_ref().clone());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref().clone();
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
-        let ticket = session_request::ticket(&call, "edit", &message.request_id, &message)?;
+        let request_key =
+            session_request::request_key(&call, "edit", &message.request_id, &message)?;
         let spec = session_request::edit(message)?;
-        let local = self.sessions.edit(target, spec, ticket, (&call.work, call.may_be_light()));
+        let local = session::edit(&self.sessions, target, spec, request_key, &call.work);
         let local =
             local.map_ok(|edited| EditSessionResponse { session: session_with_warnings(edited) });
         let forward = async |mut owner: Client, request| owner.edit_session(request).await;
@@ -215,7 +238,8 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<DeleteSessionRequest>,
     ) -> Answer<DeleteSessionResponse> {
-        let (call, message) = (Call::of(&request), request.get_ref());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref();
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
         let forward = async |mut owner: Client, request| owner.delete_session(request).await;
         let local = self.sessions.perform(&target, |reply| Action::Remove(None, reply));
@@ -226,9 +250,11 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<ExportSessionRequest>,
     ) -> Answer<ExportSessionResponse> {
-        let (call, message) = (Call::of(&request), request.get_ref());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref();
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
-        let (status, cells) = call.limit_unary(self.sessions.export(&target, &call.work)).await?;
+        let (status, cells) =
+            call.limit_unary(session::export(&self.sessions, &target, &call.work)).await?;
         Ok(Response::new(ExportSessionResponse { session: session(status), cells: cells.into() }))
     }
 
@@ -236,14 +262,14 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<ImportSessionRequest>,
     ) -> Answer<ImportSessionResponse> {
-        let (call, message) = (Call::of(&request), request.get_ref().clone());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref().clone();
         let (new, backup) = session_request::import(&call, message)?;
-        let local = self.sessions.import(new, backup, &call.requester, &call.work).map_ok(
-            |(status, already_imported)| ImportSessionResponse {
+        let local = session::import(&self.sessions, new, backup, &call.requester, &call.work)
+            .map_ok(|(status, already_imported)| ImportSessionResponse {
                 session: session(status),
                 already_imported,
-            },
-        );
+            });
         let forward = async |mut owner: Client, request| owner.import_session(request).await;
         self.route(request, local, forward).await
     }
@@ -252,18 +278,21 @@ impl SessionService for SessionCalls {
         &self,
         request: Request<WatchSessionRequest>,
     ) -> Answer<Self::WatchSessionStream> {
-        let (call, message) = (Call::of(&request), request.get_ref());
+        let (call, request) = Call::open(request).await?;
+        let message = request.get_ref();
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
         let view = request::view(message.view)?;
         let pacer = request::pacer("max_frames_per_second", message.max_frames_per_second)?;
         let start = session_request::watch_start(message.start_generation, message.start_revision)?;
 
         let (sender, closer, receiver) =
-            outbox::channel(message.max_frames_per_message, call.transit.clone());
+            outbox::channel(message.max_frames_per_message, call.send_buffer.clone());
         let work = call.work.clone();
         let watcher = Watcher::new(self.sessions.clone(), work, target, view, start, sender);
         let stream = match call.work.limit(watcher).await {
-            Ok(watcher) => Frames::spawn(call, closer, receiver, watcher.run(pacer)).boxed(),
+            Ok(watcher) => {
+                ResponseStream::spawn(call, closer, receiver, watcher.run(pacer)).boxed()
+            }
             Err(Refusal::Failed(error)) => return Err(error.into()),
             Err(Refusal::Elsewhere(owner)) => {
                 call.work.limit(self.relay(&owner, request, call.clone())).await?

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, Sleep, sleep};
 use tokio_stream::Stream;
 use tokio_util::task::AbortOnDropHandle;
@@ -14,28 +15,37 @@ use tonic::Status;
 use tracing::Instrument;
 
 use super::{Call, reply};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::proto;
 use crate::simulation::outbox::{Closer, Message, Next, Receiver};
 
 /// Well within the minute after which proxies cut a silent stream.
-pub const HEARTBEAT: Duration = Duration::from_secs(10);
+const HEARTBEAT: Duration = Duration::from_secs(10);
 
 /// How long frames wait to fill a batch.
 const LINGER: Duration = Duration::from_millis(10);
 
 /// What a stream says about its frames, and the message in which it says so.
 pub trait Header: Send + Sized + 'static {
-    type Response: Default;
+    type Response: Default + Clone + Unpin;
 
     /// Whether it is worth a message of its own, if no frame follows at once.
-    const URGENT: bool;
+    const URGENT: bool = true;
 
     fn response(message: Message<Self, proto::Frame>) -> Self::Response;
+
+    /// What to send after a long silence.
+    fn heartbeat_after(_last: &Self::Response) -> Self::Response {
+        Self::Response::default()
+    }
 }
 
-pub struct Frames<H> {
+/// The replies of any streaming call, from its producer's outbox.
+pub struct ResponseStream<H: Header> {
     outbox: Receiver<H>,
+    /// How the producer ended. It is sent before the outbox closes, and taken after that.
+    outcome: Option<oneshot::Receiver<Result<(), Status>>>,
+    heartbeat: Box<H::Response>,
     /// It may be early, since moving it for every message would cost more than the message.
     timer: Pin<Box<Sleep>>,
     /// Since when there has been nothing to send, or too little.
@@ -46,20 +56,20 @@ pub struct Frames<H> {
     _call: Arc<Call>,
 }
 
-impl<H: Header> Frames<H> {
+impl<H: Header> ResponseStream<H> {
     /// The producer is a task of its own, because a stream whose client does not read is
     /// not polled, and must still meet its deadline. It is dropped when the client leaves.
-    pub fn spawn(
+    pub fn spawn<E: From<Error> + Into<Status> + Send + 'static>(
         call: Arc<Call>,
-        mut closer: Closer<H>,
+        closer: Closer<H>,
         outbox: Receiver<H>,
-        producer: impl Future<Output = Result<()>> + Send + 'static,
+        producer: impl Future<Output = Result<(), E>> + Send + 'static,
     ) -> Self {
         let work = call.work.clone();
-        let producer = Box::pin(producer);
+        let (producer, (report, outcome)) = (Box::pin(producer), oneshot::channel());
         let mut producer = Box::pin(async move {
             if let Ok(outcome) = AssertUnwindSafe(work.limit(producer)).catch_unwind().await {
-                closer.outcome = outcome;
+                drop(report.send(outcome.map_err(Into::into)));
             }
             drop(closer);
         });
@@ -68,6 +78,8 @@ impl<H: Header> Frames<H> {
         let task = (!is_done).then(|| tokio::spawn(producer.in_current_span()));
         Self {
             outbox,
+            outcome: Some(outcome),
+            heartbeat: Box::default(),
             timer: Box::pin(sleep(HEARTBEAT)),
             idle_since: None,
             few_since: None,
@@ -75,6 +87,11 @@ impl<H: Header> Frames<H> {
             _producer: task.map(AbortOnDropHandle::new),
             _call: call,
         }
+    }
+
+    /// What to send if the stream starts with a long silence.
+    pub fn with_heartbeat(self, heartbeat: H::Response) -> Self {
+        Self { heartbeat: heartbeat.into(), ..self }
     }
 
     /// Whether `due` has come. If not, the task is woken by then.
@@ -92,7 +109,7 @@ impl<H: Header> Frames<H> {
     }
 }
 
-impl<H: Header> Stream for Frames<H> {
+impl<H: Header> Stream for ResponseStream<H> {
     type Item = Result<H::Response, Status>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
@@ -102,14 +119,21 @@ impl<H: Header> Stream for Frames<H> {
                 Next::Message(message) => {
                     (self.idle_since, self.few_since) = (None, None);
                     self.frames_sent.increment(message.frames.len() as u64);
-                    return Poll::Ready(Some(Ok(H::response(message))));
+                    let response = H::response(message);
+                    *self.heartbeat = H::heartbeat_after(&response);
+                    return Poll::Ready(Some(Ok(response)));
                 }
-                Next::Closed(outcome) => {
-                    return Poll::Ready(outcome.err().map(|error| Err(error.into())));
+                Next::Closed => {
+                    let failure =
+                        self.outcome.take().and_then(|mut outcome| match outcome.try_recv() {
+                            Ok(outcome) => outcome.err(),
+                            Err(_) => Some(Error::panicked().into()),
+                        });
+                    return Poll::Ready(failure.map(Err));
                 }
                 Next::Nothing if is_overdue => {
                     self.idle_since = None;
-                    return Poll::Ready(Some(Ok(H::Response::default())));
+                    return Poll::Ready(Some(Ok(H::Response::clone(&self.heartbeat))));
                 }
                 Next::Header if !H::URGENT => {
                     *self.idle_since.get_or_insert_with(Instant::now) + HEARTBEAT
@@ -142,7 +166,7 @@ mod tests {
     fn stream<F: Future<Output = Result<()>> + Send + 'static>(
         batch: u32,
         producer: impl FnOnce(Sender<proto::BoardInfo>) -> F,
-    ) -> Frames<proto::BoardInfo> {
+    ) -> ResponseStream<proto::BoardInfo> {
         let method = Method::at("/life.v1.LifeService/Simulate").unwrap();
         let address = [127, 0, 0, 1].into();
         let credentials = Credentials { address, token: None, certificate: None };
@@ -150,11 +174,11 @@ mod tests {
             peer: Peer::new(address, None).into(),
             grant: Access::new(Default::default(), Default::default()).admit(&credentials).unwrap(),
             caller: caller(&callers(1, 1 << 30), 1),
-            trail: Arc::default(),
+            audit_context: Arc::default(),
         };
         let call = Calls::new(1, HEARTBEAT).admit(arrival, method, &Default::default()).unwrap();
-        let (sender, closer, receiver) = outbox::channel(batch, call.transit.clone());
-        Frames::spawn(call, closer, receiver, producer(sender))
+        let (sender, closer, receiver) = outbox::channel(batch, call.send_buffer.clone());
+        ResponseStream::spawn(call, closer, receiver, producer(sender))
     }
 
     #[tokio::test]

@@ -1,6 +1,6 @@
 //! Golly's suffixes for grids, such as `T64,32` or `K64*,32`, without their colon.
 
-use super::rule::{Fault, malformed};
+use super::rule_string::{RuleError, malformed};
 use crate::engine::{Axis, Join, Shape};
 use crate::error::quote;
 
@@ -12,7 +12,7 @@ struct Side {
     shift: Option<i64>,
 }
 
-fn read_side(text: &str) -> Result<Side, Fault> {
+fn read_side(text: &str) -> Result<Side, RuleError> {
     let (length, shift) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
     let (length, is_twisted) =
         length.strip_suffix('*').map_or((length, false), |length| (length, true));
@@ -26,7 +26,7 @@ fn read_side(text: &str) -> Result<Side, Fault> {
 }
 
 /// `text` is in lower case, and has no spaces.
-pub fn read(text: &str) -> Result<Shape, Fault> {
+pub fn read(text: &str) -> Result<Shape, RuleError> {
     let Some(kind) = text.chars().next().filter(|&kind| "ptkcs".contains(kind)) else {
         return Err(malformed("the grid must start with P, T, K, C or S, as in :T64,32"));
     };

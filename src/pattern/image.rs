@@ -9,7 +9,7 @@ use image::codecs::pnm::PnmDecoder;
 use super::{CELL_SIZE_KEYWORD, Format, Pattern, Reader, fault};
 use crate::engine::Drawing;
 use crate::error::{Error, Result};
-use crate::work::Pulse;
+use crate::work::PeriodicCheck;
 
 /// Two shades closer than this, of 255, are the same colour with noise.
 const NOISE: u8 = 32;
@@ -46,11 +46,11 @@ fn draw(
     (width, samples): (usize, usize),
     scale: usize,
 ) -> Result<Pattern> {
-    let (mut drawing, mut pulse) = (Drawing::new(reader.scratch), Pulse::new(reader.host));
+    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
     let (mut size, mut is_seen) = ((0, 0), [false; 256]);
     for (y, row) in (0..).zip(pixels.chunks_exact((width * samples).max(1)).step_by(scale)) {
         for (x, pixel) in (0..).zip(row.chunks_exact(samples).step_by(scale)) {
-            pulse.beat()?;
+            checks.tick()?;
             let shade = shade(pixel);
             (size, is_seen[usize::from(shade)]) = ((x as u64 + 1, y as u64 + 1), true);
             if shade < 128 {
@@ -74,7 +74,7 @@ fn draw(
 }
 
 pub fn read_pbm(reader: Reader, bytes: &[u8]) -> Result<Pattern> {
-    reader.host.check_before_writing(bytes.len() as u64)?;
+    reader.host.check()?;
     let decoder = PnmDecoder::new(Cursor::new(bytes)).map_err(unreadable)?;
     let (colour, (width, height)) = (decoder.color_type(), decoder.dimensions());
     if u64::from(width) * u64::from(height) > 8 * bytes.len() as u64 {
@@ -85,7 +85,7 @@ pub fn read_pbm(reader: Reader, bytes: &[u8]) -> Result<Pattern> {
     }
     // The decoder may hold a copy.
     let _pixels = reader.scratch.reserve(2 * decoder.total_bytes())?;
-    reader.host.check_before_writing(decoder.total_bytes())?;
+    reader.host.check()?;
     let mut pixels = vec![0; decoder.total_bytes() as usize];
     decoder.read_image(&mut pixels).map_err(unreadable)?;
     draw(reader, Format::Pbm, &pixels, (width as usize, colour.channel_count().into()), 1)
@@ -98,8 +98,6 @@ pub fn read_png(reader: Reader, bytes: &[u8]) -> Result<Pattern> {
     decoder.set_ignore_iccp_chunk(true);
     let header = decoder.read_header_info().map_err(unreadable)?;
     let (width, height) = (header.width as usize, header.height as usize);
-    let most_bytes = (width as u64 * height as u64).saturating_mul(4);
-    reader.host.check_before_writing(most_bytes)?;
     let mut png = decoder.read_info().map_err(unreadable)?;
     if png.info().is_animated() {
         return Err(super::several_boards("the image is animated"));

@@ -19,7 +19,7 @@ use super::wrapping::{is_title, title_warning};
 use super::{Format, Pattern, Placement, Reader, fault, python, rows, several_boards};
 use crate::engine::{Drawing, Size};
 use crate::error::{Result, quote};
-use crate::work::{Metered, Pulse};
+use crate::work::{MeteredVec, PeriodicCheck};
 
 /// Each level of objects is another pass over the text.
 const MAX_DEPTH: usize = 4;
@@ -112,7 +112,7 @@ pub fn read(reader: Reader, start: Line, depth: Depth) -> Result<Pattern> {
     }
     let text = &reader.text[start.offset_in(reader.text)..];
     let _keys = reader.scratch.reserve(BYTES_PER_KEY * text.matches(':').count() as u64)?;
-    reader.host.check_before_writing(text.len() as u64)?;
+    reader.host.check()?;
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let mut pattern = match (values.next(), values.next()) {
         (Some(Ok(json)), None) => read_value(reader, json, depth),
@@ -131,7 +131,7 @@ pub fn read(reader: Reader, start: Line, depth: Depth) -> Result<Pattern> {
 }
 
 fn read_value(reader: Reader, json: &RawValue, depth: Depth) -> Result<Pattern> {
-    reader.host.check_before_writing(json.get().len() as u64)?;
+    reader.host.check()?;
     let text = json.get();
     let too_deep = || fault("the board lies too deep in the JSON");
     match text.as_bytes()[0] {
@@ -191,9 +191,9 @@ fn coordinate(json: &RawValue) -> Result<i64> {
 }
 
 fn read_points(reader: Reader, array: &RawValue) -> Result<Pattern> {
-    let (mut drawing, mut pulse) = (Drawing::new(reader.scratch), Pulse::new(reader.host));
+    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
     each(array, &mut |item| {
-        pulse.beat()?;
+        checks.tick()?;
         let [x, y] = axes_of(&parse(item.get())?)
             .ok_or_else(|| fault(format!("{} is not an x and a y", quote(item.get()))))?;
         drawing.cell(coordinate(x)?, coordinate(y)?)
@@ -219,7 +219,7 @@ fn read_rows(reader: Reader, array: &RawValue, first: &RawValue) -> Result<Patte
         Ok(())
     })?;
     if has_text {
-        let mut lines = Metered::new(reader.scratch);
+        let mut lines = MeteredVec::new(reader.scratch);
         each(array, &mut |item| {
             let only = parse::<[&RawValue; 1]>(item.get()).map_or(item, |[only]| only);
             lines.extend_from_slice(scalar(only)?.as_bytes())?;
@@ -232,13 +232,13 @@ fn read_rows(reader: Reader, array: &RawValue, first: &RawValue) -> Result<Patte
         });
     }
     let rows = |sink: RowSink| {
-        let (mut row, mut pulse, mut count) =
-            (RowBuffer(Metered::new(reader.scratch)), Pulse::new(reader.host), 0);
+        let (mut row, mut checks, mut count) =
+            (RowBuffer(MeteredVec::new(reader.scratch)), PeriodicCheck::new(reader.host), 0);
         let mut send = |item: &RawValue| {
             count += 1;
             row.0.clear();
             let filled = each(item, &mut |field| {
-                pulse.beat()?;
+                checks.tick()?;
                 row.push(&scalar(field)?)
             });
             let checked = filled.and_then(|()| {
@@ -329,7 +329,7 @@ fn read_object(reader: Reader, object: &Object, depth: Depth) -> Result<Pattern>
 /// All the x in one list, and all the y in another.
 fn read_lists(reader: Reader, lists: [&RawValue; 2]) -> Result<Pattern> {
     let [x, y] = lists.map(|list| {
-        let mut numbers = Metered::new(reader.scratch);
+        let mut numbers = MeteredVec::new(reader.scratch);
         each(list, &mut |item| Ok(numbers.push(coordinate(item)?)?)).map(|()| numbers)
     });
     let drawing = super::draw_points(&x?, &y?, reader.scratch, reader.host)?;

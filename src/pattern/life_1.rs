@@ -5,7 +5,7 @@ use super::text::Line;
 use super::{Format, Pattern, Placement, Reader};
 use crate::engine::Drawing;
 use crate::error::{Result, quote};
-use crate::work::Pulse;
+use crate::work::PeriodicCheck;
 
 const CELLS: &str = ". Oo*X";
 
@@ -44,15 +44,15 @@ fn rule(reader: Reader) -> Option<FileRule> {
 }
 
 pub fn read_blocks(reader: Reader) -> Result<Pattern> {
-    let (mut drawing, mut pulse) = (Drawing::new(reader.scratch), Pulse::new(reader.host));
+    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
     let mut corner = (0_i64, 0_i64);
     for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank()) {
-        pulse.beat()?;
+        checks.tick()?;
         if let Some(place) = line.after("#P") {
             corner = if place.is_blank() { (0, 0) } else { position(place)? };
         } else if !line.is_comment() {
             for (offset, cell) in line.text.char_indices() {
-                pulse.beat()?;
+                checks.tick()?;
                 match CELLS.find(cell) {
                     Some(0 | 1) => {}
                     Some(_) => drawing
@@ -73,9 +73,9 @@ pub fn read_blocks(reader: Reader) -> Result<Pattern> {
 }
 
 pub fn read_coordinates(reader: Reader) -> Result<Pattern> {
-    let (mut drawing, mut pulse) = (Drawing::new(reader.scratch), Pulse::new(reader.host));
+    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
     for line in reader.data_lines() {
-        pulse.beat()?;
+        checks.tick()?;
         let (x, y) = position(line)?;
         drawing.cell(x, y).map_err(|error| line.locate(0, error))?;
     }

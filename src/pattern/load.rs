@@ -1,6 +1,8 @@
 //! From a request's description of a board to the board: its rule, its shape, and where
 //! the cells go.
 
+use std::num::Saturating;
+
 use bytes::Bytes;
 
 use super::raw::{Bitmap, Soup, draw_grid, draw_points};
@@ -14,7 +16,7 @@ use crate::engine::{
     Axis, Board, Drawing, Join, Kernel, Rect, Rule, Setup, Shape, Size, check_generation,
 };
 use crate::error::{Error, Result};
-use crate::work::{Account, Host};
+use crate::work::{Account, Cost, Host, UNKNOWN_COST};
 
 #[derive(Default)]
 pub struct BoardSpec {
@@ -122,6 +124,20 @@ impl Source {
 }
 
 impl BoardSpec {
+    /// What loading it costs. A few bytes of a pattern or of a rule's grid can name any number of cells.
+    pub fn cost(&self) -> Cost {
+        let own_size = match self.source {
+            Source::Soup(Soup { size, .. }) | Source::Bitmap { corner: (0, 0), size, .. } => size,
+            _ => return UNKNOWN_COST,
+        };
+        let area = Saturating(own_size.area()) + Saturating(self.size.map_or(0, Size::area));
+        if self.rule.is_none() {
+            area + Saturating(64 * u64::from(own_size.height))
+        } else {
+            UNKNOWN_COST
+        }
+    }
+
     fn setup(
         &self,
         loader: &Loader,
@@ -228,7 +244,7 @@ impl Loader<'_> {
         let cells = match content {
             Content::Drawing(drawing) => drawing,
             Content::Tree(tree) => {
-                let cells = self.plant(*tree, Rule::life(), 0)?;
+                let cells = self.board_from_tree(*tree, Rule::life(), 0)?;
                 let mut drawing = Drawing::new(&self.account.sibling());
                 cells.scan(Rect::PLANE, 0, self.host, &mut |word| drawing.word(word))?;
                 drawing
@@ -325,10 +341,10 @@ impl Loader<'_> {
                 self.painted(spec, setup, generation, &drawing)?
             }
             Content::Tree(tree) if setup.shape == Shape::PLANE => {
-                self.plant(*tree, setup.rule, Self::generation(spec, generation)?)?
+                self.board_from_tree(*tree, setup.rule, Self::generation(spec, generation)?)?
             }
             Content::Tree(tree) => {
-                let cells = self.plant(*tree, setup.rule, 0)?;
+                let cells = self.board_from_tree(*tree, setup.rule, 0)?;
                 let bounds =
                     cells.bounds(self.host)?.map(|bounds| bounds.shifted(dx.into(), dy.into()));
                 Board::check_on_board(setup.shape, bounds.transpose()?)?;
@@ -370,7 +386,7 @@ impl Loader<'_> {
         Ok(board)
     }
 
-    fn plant(&self, tree: Tree, rule: Rule, generation: u64) -> Result<Board> {
+    fn board_from_tree(&self, tree: Tree, rule: Rule, generation: u64) -> Result<Board> {
         let setup =
             Setup { shape: Shape::PLANE, rule, kernel: self.kernel, account: self.account.clone() };
         Board::from_tree(setup, generation, tree, self.host)

@@ -8,7 +8,7 @@ use super::{Content, Format, Pattern, Placement, Reader, TextSink, golly_origin}
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::{Board, Rect};
 use crate::error::{Reason, Result};
-use crate::work::{Account, Host, Metered, Pulse};
+use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
 
 /// Far beyond the plane, but a small pattern may sit in a needlessly large root.
 const MAX_LEVEL: u32 = 1024;
@@ -26,11 +26,11 @@ struct Node {
 
 pub(super) fn read(reader: Reader) -> Result<Pattern> {
     let (mut rule, mut generation) = (None, None);
-    let (mut tree, mut nodes) = (Tree::new(reader.account), Metered::new(reader.scratch));
+    let (mut tree, mut nodes) = (Tree::new(reader.account), MeteredVec::new(reader.scratch));
     nodes.push(Node::default())?;
-    let mut pulse = Pulse::new(reader.host);
+    let mut checks = PeriodicCheck::new(reader.host);
     for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank()).skip(1) {
-        pulse.beat()?;
+        checks.tick()?;
         if let Some(given) = FileRule::on_comment(line) {
             rule = Some(given);
         } else if let Some(number) = line
@@ -156,7 +156,7 @@ pub fn write(
         lines += 1;
         out(text.as_bytes()).map(|()| lines)
     };
-    let mut memory = scratch.nothing();
+    let mut memory = scratch.empty_reservation();
     tree.list(scratch, host, &mut |square| {
         let (level, [nw, ne, sw, se]) = match square {
             Square::Node { level, quadrants } => (level, quadrants),

@@ -5,7 +5,7 @@ use super::text::Line;
 use super::{Format, Pattern, Placement, Reader, fault, several_boards};
 use crate::engine::{Drawing, Size};
 use crate::error::{Error, Result, quote};
-use crate::work::Pulse;
+use crate::work::PeriodicCheck;
 
 /// Emoji may be followed by a mark that chooses their style, and DOS ends a file with Ctrl-Z.
 pub fn characters(row: &str) -> impl Iterator<Item = (usize, char)> {
@@ -36,12 +36,12 @@ pub fn read<'a>(
     rows: impl Iterator<Item = Line<'a>> + Clone,
     is_plaintext: bool,
 ) -> Result<Pattern> {
-    let (mut pulse, mut symbols, mut has_gaps) =
-        (Pulse::new(reader.host), Symbols::default(), false);
+    let (mut checks, mut symbols, mut has_gaps) =
+        (PeriodicCheck::new(reader.host), Symbols::default(), false);
     let filled = || rows.clone().filter(|row| !row.is_blank());
     for (index, row) in filled().map(Line::trim).enumerate() {
         for (offset, character) in characters(row.text) {
-            pulse.beat()?;
+            checks.tick()?;
             if character.is_whitespace() {
                 has_gaps = true;
             } else if !symbols.add(character) {
@@ -81,12 +81,12 @@ pub fn read<'a>(
     let is_matrix = is_matrix && uneven.is_none();
     let (mut drawing, mut size, mut padded) = (Drawing::new(reader.scratch), (0, 0), (0, 0));
     for (y, row) in (0..).zip(rows.filter(|row| !is_matrix || !row.is_blank())) {
-        pulse.beat()?;
+        checks.tick()?;
         let cells = characters(row.text.get(indent..).unwrap_or_default());
         for (x, (offset, cell)) in
             (0..).zip(cells.filter(|(_, cell)| !is_matrix || !cell.is_whitespace()))
         {
-            pulse.beat()?;
+            checks.tick()?;
             padded.0 = padded.0.max(x + 1);
             if !cell.is_whitespace() {
                 size = (size.0.max(x + 1), y + 1);

@@ -4,7 +4,7 @@ use super::table::Value;
 use super::text::Line;
 use super::{Reader, fault};
 use crate::error::Result;
-use crate::work::{Metered, Pulse};
+use crate::work::{MeteredVec, PeriodicCheck};
 
 /// Far more than a board in an object needs. It bounds the passes over the text.
 const MAX_DEPTH: usize = 12;
@@ -35,7 +35,7 @@ pub fn find_literal<'a>(reader: Reader<'a>) -> Option<Line<'a>> {
 }
 
 struct JsonWriter {
-    json: Metered<u8>,
+    json: MeteredVec<u8>,
     /// For each open bracket: what closes it, and where its JSON bracket stands.
     open: Vec<(char, usize)>,
     needs_comma: bool,
@@ -122,11 +122,11 @@ impl JsonWriter {
 }
 
 /// A JSON array of all the literals from `start` on.
-pub fn to_json(reader: Reader, start: Line) -> Result<Metered<u8>> {
+pub fn to_json(reader: Reader, start: Line) -> Result<MeteredVec<u8>> {
     let mut writer =
-        JsonWriter { json: Metered::new(reader.scratch), open: Vec::new(), needs_comma: false };
+        JsonWriter { json: MeteredVec::new(reader.scratch), open: Vec::new(), needs_comma: false };
     writer.json.push(b'[')?;
-    let (mut pulse, mut last) = (Pulse::new(reader.host), start);
+    let (mut checks, mut last) = (PeriodicCheck::new(reader.host), start);
     for line in [start].into_iter().chain(reader.after(start).data_lines()) {
         let mut offset = 0;
         // In MATLAB's notation, a new line starts a new row.
@@ -137,7 +137,7 @@ pub fn to_json(reader: Reader, start: Line) -> Result<Metered<u8>> {
             return Err(line.error(0, "it is unclear where rows end; give each its own brackets"));
         }
         while let Some(first) = line.text[offset..].chars().next() {
-            pulse.beat()?;
+            checks.tick()?;
             offset += writer
                 .take(&line.text[offset..], first)
                 .map_err(|error| line.locate(offset, error))?;

@@ -4,16 +4,16 @@ use crate::engine::{
     Board, Drawing, Kernel, RandomCells, Rect, Shape, Sink, Size, Word, coordinate,
 };
 use crate::error::{Error, Reason, Result};
-use crate::work::{Account, Host, Pulse};
+use crate::work::{Account, Host, PeriodicCheck};
 
 pub fn draw_points(xs: &[i64], ys: &[i64], account: &Account, host: &dyn Host) -> Result<Drawing> {
     if xs.len() != ys.len() {
         let message = format!("x has {} entries but y has {}", xs.len(), ys.len());
         return Err(Reason::InvalidField.because(message));
     }
-    let (mut drawing, mut pulse) = (Drawing::new(account), Pulse::new(host));
+    let (mut drawing, mut checks) = (Drawing::new(account), PeriodicCheck::new(host));
     for (&x, &y) in xs.iter().zip(ys) {
-        pulse.beat()?;
+        checks.tick()?;
         drawing.cell(x, y)?;
     }
     Ok(drawing)
@@ -26,10 +26,10 @@ pub fn draw_grid(
     account: &Account,
     host: &dyn Host,
 ) -> Result<(Drawing, u64)> {
-    let (mut drawing, mut pulse) = (Drawing::new(account), Pulse::new(host));
+    let (mut drawing, mut checks) = (Drawing::new(account), PeriodicCheck::new(host));
     for (row, text) in rows.iter().enumerate() {
         for (column, character) in text.chars().enumerate() {
-            pulse.beat()?;
+            checks.tick()?;
             match character {
                 'O' | 'o' | '*' | 'X' | '#' | '1' => drawing.cell(column as i64, row as i64)?,
                 '.' | '0' | ' ' => {}

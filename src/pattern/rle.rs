@@ -7,7 +7,7 @@ use super::wrapping::is_title;
 use super::{Format, Pattern, Placement, Reader, TextSink, golly_origin};
 use crate::engine::{Board, Drawing, Rect, Word, coordinate};
 use crate::error::{Reason, Result};
-use crate::work::{Host, Pulse};
+use crate::work::{Host, PeriodicCheck};
 
 const MAX_LINE_LENGTH: usize = 70;
 
@@ -134,10 +134,10 @@ impl Pen<'_> {
         lines: impl Iterator<Item = Line<'a>>,
         host: &dyn Host,
     ) -> Result<Option<Line<'a>>> {
-        let (mut pulse, mut last) = (Pulse::new(host), None);
+        let (mut checks, mut last) = (PeriodicCheck::new(host), None);
         for line in lines {
             for (offset, character) in line.text.char_indices() {
-                pulse.beat()?;
+                checks.tick()?;
                 if character == '!' {
                     return self
                         .settle_prefix()

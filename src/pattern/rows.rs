@@ -7,7 +7,7 @@ use super::text::Line;
 use super::wrapping::{is_title, looks_like_row, title_warning};
 use super::{Content, Format, Pattern, Placement, Reader, picture, several_boards};
 use crate::error::{Reason, Result};
-use crate::work::{Metered, Pulse};
+use crate::work::{MeteredVec, PeriodicCheck};
 
 /// More lines of words than this are a document, and not a title.
 const MAX_TITLES: usize = 12;
@@ -254,12 +254,12 @@ impl<'a> Body<'a> {
     }
 
     fn spaced(self, sink: RowSink) -> Result<()> {
-        let mut row = RowBuffer(Metered::new(self.reader.scratch));
-        let mut pulse = Pulse::new(self.reader.host);
+        let mut row = RowBuffer(MeteredVec::new(self.reader.scratch));
+        let mut checks = PeriodicCheck::new(self.reader.host);
         for line in self.table_lines().map(Line::trim) {
             row.0.clear();
             for field in line.fields() {
-                pulse.beat()?;
+                checks.tick()?;
                 row.push(field.text).map_err(|error| field.locate(0, error))?;
             }
             sink(&row.0).map_err(|error| line.locate(0, error))?;
@@ -268,8 +268,8 @@ impl<'a> Body<'a> {
     }
 
     fn delimited(self, delimiter: u8, sink: RowSink) -> Result<()> {
-        let mut row = RowBuffer(Metered::new(self.reader.scratch));
-        let mut pulse = Pulse::new(self.reader.host);
+        let mut row = RowBuffer(MeteredVec::new(self.reader.scratch));
+        let mut checks = PeriodicCheck::new(self.reader.host);
         // One line of "0,1;1,0" is more likely two rows than two decimal fractions.
         let has_decimal_commas = delimiter == b';' && self.filled().nth(1).is_some();
         let mut csv = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
@@ -282,7 +282,7 @@ impl<'a> Body<'a> {
                 if delimiter == b';' { whole } else { whole.trim_end_matches(';') }.as_bytes();
             let mut length = 0;
             loop {
-                pulse.beat()?;
+                checks.tick()?;
                 let (outcome, read, written) = csv.read_field(rest, &mut output[length..]);
                 (rest, length) = (&rest[read..], length + written);
                 match outcome {

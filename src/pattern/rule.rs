@@ -1,5 +1,6 @@
 //! Rule strings as files carry them: `rule[:grid]`, perhaps with a suffix for coloured marks.
 
+use super::rule_string::RuleError;
 use super::text::Line;
 use super::{grid_string, rule_string};
 use crate::engine::{Board, Rule, Setup, Shape};
@@ -29,7 +30,7 @@ impl FileRule {
             end.eq_ignore_ascii_case(suffix).then_some((rule, highest))
         };
         let (name, highest_state) = MARKED_FAMILIES.iter().find_map(marked).unwrap_or((&name, 1));
-        let explain = |(reason, cause): Fault| {
+        let explain = |(reason, cause): RuleError| {
             reason.because(format!("rule {}: {cause}", quote(text.trim())))
         };
         Self {
@@ -112,10 +113,4 @@ pub fn spell(rule: &Rule, shape: Shape) -> String {
     } else {
         format!("{rule}:{}", grid_string::spell(shape))
     }
-}
-
-pub(super) type Fault = (Reason, String);
-
-pub(super) fn malformed(cause: impl Into<String>) -> Fault {
-    (Reason::ParseError, cause.into())
 }

@@ -5,11 +5,17 @@ use std::fmt;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
-use super::rule::{Fault, malformed};
 use crate::engine::Neighbourhood::{self, Hexagonal, Moore, VonNeumann};
 use crate::engine::arrangements::{E, N, NE, NW, S, SE, SW, W, letters};
 use crate::engine::{Arrangements, Rule};
 use crate::error::{Reason, quote};
+
+/// What is wrong with a rule or a grid. The caller adds the text that was read.
+pub(super) type RuleError = (Reason, String);
+
+pub(super) fn malformed(cause: impl Into<String>) -> RuleError {
+    (Reason::ParseError, cause.into())
+}
 
 /// Keyed in lower case, without spaces.
 const NAMED_RULES: [(&str, &str); 8] = [
@@ -50,16 +56,16 @@ fn map_bytes(neighbourhood: Neighbourhood) -> usize {
     (2 << neighbourhood.size()) / 8
 }
 
-fn unsupported(what: &str) -> Fault {
+fn unsupported(what: &str) -> RuleError {
     (Reason::Unsupported, format!("{what} not supported"))
 }
 
-fn too_many_states() -> Fault {
+fn too_many_states() -> RuleError {
     unsupported("Generations rules with more than two states are")
 }
 
 /// `text` has no spaces.
-pub fn read(text: &str) -> Result<Rule, Fault> {
+pub fn read(text: &str) -> Result<Rule, RuleError> {
     if let Some((_, digits)) =
         text.split_at_checked(3).filter(|(start, _)| start.eq_ignore_ascii_case("map"))
     {
@@ -94,7 +100,7 @@ pub fn read(text: &str) -> Result<Rule, Fault> {
     }
 }
 
-fn read_map(text: &str) -> Result<Rule, Fault> {
+fn read_map(text: &str) -> Result<Rule, RuleError> {
     let read = |digits: &str| {
         let table = MAP_DIGITS.decode(digits).ok()?;
         let neighbourhood = [Moore, Hexagonal, VonNeumann]
@@ -115,7 +121,7 @@ fn read_map(text: &str) -> Result<Rule, Fault> {
 }
 
 /// Such as `b3/s23`, `b2/s34h` or `23/3/2`.
-fn read_lists(text: &str) -> Result<Rule, Fault> {
+fn read_lists(text: &str) -> Result<Rule, RuleError> {
     let suffixed = [('h', Hexagonal), ('v', VonNeumann)]
         .into_iter()
         .find_map(|(letter, cells)| Some((text.strip_suffix(letter)?, cells)));
@@ -171,7 +177,7 @@ fn read_ranged(text: &str) -> Option<Rule> {
 }
 
 /// The birth list and the survival list.
-fn split_lists(text: &str) -> Result<(&str, &str), Fault> {
+fn split_lists(text: &str) -> Result<(&str, &str), RuleError> {
     let second_letter = text.rfind(['b', 's']).filter(|&at| at > 0);
     let (first, second) = match (text.split_once(['/', '_']), second_letter) {
         (Some(halves), _) => halves,
@@ -185,7 +191,7 @@ fn split_lists(text: &str) -> Result<(&str, &str), Fault> {
     Ok((birth.strip_prefix('b').unwrap_or(birth), survival.strip_prefix('s').unwrap_or(survival)))
 }
 
-fn read_list(mut text: &str, neighbourhood: Neighbourhood) -> Result<Arrangements, Fault> {
+fn read_list(mut text: &str, neighbourhood: Neighbourhood) -> Result<Arrangements, RuleError> {
     let (mut set, most) = (Arrangements::default(), neighbourhood.size());
     let (mut seen, mut negated) = (0_u16, 0_u16);
     while let Some(digit) = text.chars().next() {

@@ -4,7 +4,7 @@ use super::symbols::Symbols;
 use super::{Format, Pattern, Placement, Reader, fault};
 use crate::engine::{Drawing, Size};
 use crate::error::{Error, Result, quote};
-use crate::work::Metered;
+use crate::work::MeteredVec;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
@@ -52,7 +52,7 @@ impl Value {
 }
 
 /// Collects one row.
-pub struct RowBuffer(pub Metered<Value>);
+pub struct RowBuffer(pub MeteredVec<Value>);
 
 impl RowBuffer {
     pub fn push(&mut self, field: &str) -> Result<()> {

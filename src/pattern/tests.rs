@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::engine::testing::*;
 use crate::engine::{Board, Kernel, MAX_COORDINATE, Rect};
-use crate::work::Alone;
+use crate::work::Uninterrupted;
 
 fn load_spec(spec: BoardSpec) -> Result<Board> {
     let account = account(1 << 26);
@@ -11,7 +11,7 @@ fn load_spec(spec: BoardSpec) -> Result<Board> {
         kernel: Kernel::fastest(),
         account: &account,
         max_request_bytes: 1 << 20,
-        host: &Alone,
+        host: &Uninterrupted,
     };
     loader.load(&spec).map(|(board, _)| board)
 }
@@ -55,16 +55,16 @@ proptest! {
     ) {
         let size = Size { width, height };
         let (shape, cells) = match kind {
-            0 => (Shape::bounded(size), soup(width, height, seed)),
+            0 => (Shape::bounded(size).as_in_golly(&rule), soup(width, height, seed)),
             1 => (Shape::torus(size), soup(width, height, seed)),
             2 => (Shape::PLANE, shifted(&soup(width, height, seed), (y, y))),
             _ => (Shape::PLANE, shifted(&soup(width, height, seed), (x, x))),
         };
-        let mut board = Board::empty(setup(shape, rule), generation, &Alone).unwrap();
-        board.paint(&drawing(&cells), true, &Alone).unwrap();
-        let rle = written(|out| rle::write(&board, Rect::PLANE, &Alone, out));
+        let mut board = Board::empty(setup(shape, rule), generation, &Uninterrupted).unwrap();
+        board.paint(&drawing(&cells), true, &Uninterrupted).unwrap();
+        let rle = written(|out| rle::write(&board, Rect::PLANE, &Uninterrupted, out));
         prop_assert!(rle.lines().skip(2).all(|line| line.len() <= 70));
-        for text in [rle, written(|out| macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Alone, out))] {
+        for text in [rle, written(|out| macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Uninterrupted, out))] {
             let read = load(&text).unwrap();
             prop_assert_eq!((read.setup().shape, read.setup().rule, read.generation()), (shape, rule, generation));
             prop_assert_eq!(&live(&read), &cells);
@@ -116,11 +116,12 @@ fn a_comment_above_a_heading_does_not_change_the_format() {
 fn a_pattern_may_span_the_whole_plane() {
     let cells = [(-MAX_COORDINATE, -MAX_COORDINATE), (MAX_COORDINATE, MAX_COORDINATE)];
     let board = board(setup(Shape::PLANE, parse_rule("B3/S0").unwrap()), &cells);
-    let macrocell =
-        written(|out| macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Alone, out));
-    for text in [macrocell, written(|out| rle::write(&board, Rect::PLANE, &Alone, out))] {
+    let macrocell = written(|out| {
+        macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Uninterrupted, out)
+    });
+    for text in [macrocell, written(|out| rle::write(&board, Rect::PLANE, &Uninterrupted, out))] {
         let mut read = load(&text).unwrap();
-        read.advance(1 << 50, &Alone).unwrap();
+        read.advance(1 << 50, &Uninterrupted).unwrap();
         assert_eq!(live(&read), cells);
     }
 }

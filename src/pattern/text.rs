@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, Reason, Result, quote};
 use crate::unpack::unpack;
-use crate::work::{Account, Host, Metered};
+use crate::work::{Account, Host, MeteredVec};
 
 /// How many times the request limit a gzip file may unpack to.
 const UNPACK_FACTOR: u64 = 4;
@@ -19,7 +19,7 @@ pub fn gunzip(
     max_request_bytes: u64,
     account: &Account,
     host: &dyn Host,
-) -> Result<Option<Metered<u8>>> {
+) -> Result<Option<MeteredVec<u8>>> {
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Ok(None);
     }

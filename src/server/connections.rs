@@ -1,4 +1,4 @@
-//! The life of a connection: its place among the limits, its handshake, and its end when idle.
+//! The life of a connection: its slot among the limits, its handshake, and its end when idle.
 
 use std::net::IpAddr;
 use std::pin::pin;
@@ -18,15 +18,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
+use super::burst_limiter::BurstLimiter;
+use super::coalescing::CoalescingWriter;
 use super::credentials::CredentialFiles;
-use super::gather::Gathering;
 use super::layers::Next;
 use super::limits::ConnectionLimits;
 use super::listener::{KEEPALIVE, accept};
 use super::proxies::Proxies;
 use super::settings::Limits;
 use super::tls::certificate_names;
-use super::turnstile::Turnstile;
 use crate::access::{audit, network_of};
 use crate::grpc::Peer;
 use crate::work::WeakMap;
@@ -44,12 +44,12 @@ pub struct Connections<S> {
     files: Arc<CredentialFiles>,
     handshake_timeout: Duration,
     idle_timeout: Duration,
-    turnstile: Turnstile,
+    burst_limiter: BurstLimiter,
     shutdown: CancellationToken,
 }
 
 /// Counts connections, in all and for each address.
-pub struct Places {
+pub struct ConnectionSlots {
     all: Arc<Semaphore>,
     by_address: WeakMap<IpAddr, Semaphore>,
     per_address: usize,
@@ -57,7 +57,7 @@ pub struct Places {
     proxies: Proxies,
 }
 
-impl Places {
+impl ConnectionSlots {
     pub fn new(limits: ConnectionLimits, proxies: Proxies) -> Self {
         let all = Semaphore::new(limits.in_all as usize).into();
         Self {
@@ -71,10 +71,10 @@ impl Places {
     /// The error is the flag whose limit has been reached.
     fn take(&mut self, address: IpAddr) -> Result<[Option<OwnedSemaphorePermit>; 2], &'static str> {
         let own = (!self.proxies.contains(address)).then(|| {
-            let places = self
+            let slots = self
                 .by_address
                 .get_or_make(&network_of(address), || Semaphore::new(self.per_address));
-            places.try_acquire_owned().or(Err("--max-connections-per-address"))
+            slots.try_acquire_owned().or(Err("--max-connections-per-address"))
         });
         Ok([
             own.transpose()?,
@@ -106,20 +106,20 @@ impl<S: Next> Connections<S> {
             .max_pending_accept_reset_streams(limits.max_streams.get() as usize)
             .max_local_error_reset_streams(None);
         let Limits { handshake_timeout, idle_timeout, .. } = *limits;
-        let turnstile = Turnstile::new(CONNECTIONS_PER_BATCH);
-        Self { service, http, files, handshake_timeout, idle_timeout, turnstile, shutdown }
+        let burst_limiter = BurstLimiter::new(CONNECTIONS_PER_BATCH);
+        Self { service, http, files, handshake_timeout, idle_timeout, burst_limiter, shutdown }
     }
 
     /// Serves until the shutdown, and then waits for the connections to end.
-    pub async fn serve(self, listener: TcpListener, mut places: Places) {
+    pub async fn serve(self, listener: TcpListener, mut slots: ConnectionSlots) {
         let (shared, tasks) = (Arc::new(self), TaskTracker::new());
         let accepting = accept(listener).for_each(|(socket, address)| {
-            match places.take(address) {
-                Ok(place) => {
+            match slots.take(address) {
+                Ok(slot) => {
                     let shared = shared.clone();
                     tasks.spawn(async move {
                         shared.serve_one(socket, address).await;
-                        drop(place);
+                        drop(slot);
                     });
                 }
                 Err(flag) => {
@@ -143,8 +143,8 @@ impl<S: Next> Connections<S> {
     ) -> Option<(Box<dyn Socket>, Peer)> {
         // The work begins with the client's first bytes.
         socket.readable().await.ok()?;
-        self.turnstile.pass().await;
-        let socket = Gathering::new(socket, is_shared);
+        self.burst_limiter.pass().await;
+        let socket = CoalescingWriter::new(socket, is_shared);
         let Some(acceptor) = self.files.acceptor() else {
             return Some((Box::new(socket), Peer::new(address, None)));
         };

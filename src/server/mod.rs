@@ -1,9 +1,10 @@
 //! Starting and stopping a server: the listener, and the services behind it.
 
 mod allocator;
+mod burst_limiter;
+mod coalescing;
 mod connections;
 mod credentials;
-mod gather;
 mod layers;
 mod limits;
 mod listener;
@@ -15,7 +16,6 @@ mod router;
 mod settings;
 mod telemetry;
 mod tls;
-mod turnstile;
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
@@ -35,7 +35,7 @@ use crate::session::store::{Embedded, Postgres, Replica, Store, names_a_database
 use crate::session::{self, Sessions};
 use crate::work::{Account, Callers, Cores};
 pub(crate) use allocator::tune_allocator;
-use connections::{Connections, Places};
+use connections::{ConnectionSlots, Connections};
 use credentials::CredentialFiles;
 use layers::Authentication;
 use limits::MemoryLimits;
@@ -109,8 +109,13 @@ impl Server {
             max_history_bytes: limits.max_history_bytes,
             max_request_ids: limits.max_request_ids,
         };
-        let sessions =
-            Sessions::start(store, session_limits, resources.clone(), shutdown.clone()).await;
+        let sessions = Sessions::start(session::Backend::new(
+            store,
+            session_limits,
+            resources.clone(),
+            shutdown.clone(),
+        ))
+        .await;
         let health =
             grpc::Health { shutdown: shutdown.clone(), is_store_up: sessions.is_store_up() };
         let router = router::router(
@@ -124,7 +129,7 @@ impl Server {
 
         let kernel = resources.kernel.name();
         let proxies = Proxies(settings.security.trusted_proxy.clone());
-        let places = Places::new(connection_limits, proxies.clone());
+        let slots = ConnectionSlots::new(connection_limits, proxies.clone());
         let authentication = Authentication {
             files: files.clone(),
             origins,
@@ -137,7 +142,7 @@ impl Server {
         // The table of methods is built at its first use, which should not be a client's call.
         Method::at("");
         let connections = Connections::new(service, files.clone(), limits, shutdown.clone());
-        let serving = tokio::spawn(connections.serve(listener, places));
+        let serving = tokio::spawn(connections.serve(listener, slots));
         tracing::info!(%address, kernel, page = %page_url(&settings, address), "listening");
         Ok(Self {
             address,

@@ -11,19 +11,19 @@ const SMALLEST_BUDGET_BYTES: u64 = 8 << 20;
 
 /// The largest budget that one of the process's limits allows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub struct Affordable {
+pub struct BudgetCeiling {
     pub budget_bytes: u64,
     pub set_by: &'static str,
 }
 
 /// None if the process has no limit.
-pub fn affordable_budget() -> Option<Affordable> {
+pub fn affordable_budget() -> Option<BudgetCeiling> {
     let membership = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let cgroup = cgroup_limit(&membership, Path::new("/sys/fs/cgroup"))
         .map(|limit| (limit.saturating_sub(OVERHEAD_BYTES) / 3 * 2, "the cgroup's memory limit"));
     // These count memory that is mapped but never touched, such as stacks and spare capacity.
     let own = own_limits().map(|(limit, name)| (limit.saturating_sub(OVERHEAD_BYTES) / 2, name));
-    let budgets = cgroup.into_iter().chain(own).map(|(bytes, set_by)| Affordable {
+    let budgets = cgroup.into_iter().chain(own).map(|(bytes, set_by)| BudgetCeiling {
         budget_bytes: bytes.max(SMALLEST_BUDGET_BYTES) >> 20 << 20,
         set_by,
     });

@@ -100,7 +100,9 @@ pub fn export_metrics(
     })
 }
 
-/// Answers `/health` with "OK", and every other path with the metrics.
+/// Answers `/health` with "OK", and every other path with the metrics. The exporter's own listener
+/// will not do: out of file descriptors it spins and floods the log, and it never closes a silent
+/// connection.
 async fn serve_scrapes(listener: TcpListener, metrics: PrometheusHandle) {
     let (mut sockets, mut scrapers) = (std::pin::pin!(accept(listener)), JoinSet::new());
     while let Some((socket, _)) = sockets.next().await {

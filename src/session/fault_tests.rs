@@ -1,20 +1,18 @@
 //! Whichever check or reservation fails, every computation gives the exact board or an error.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::cells;
-use super::history::Head;
-use super::record::{Edit, Entry, Event, Position, SoupRecord, StatusRecord};
-use super::replay::ReplayCursor;
 use crate::engine::testing::*;
 use crate::engine::{Board, Rule, Setup, Shape, Size, fate, mix};
 use crate::error::Result;
+use crate::session::history::{Head, ReplayCursor};
+use crate::session::state::{Edit, Entry, Event, Position, SoupRecord, StatusRecord, cells};
 use crate::simulation::{Pause, Simulation};
 use crate::work::testing::FailingHost;
-use crate::work::{Account, Alone, Halt, Host, Turn};
+use crate::work::{Account, Halt, Host, Turn, Uninterrupted};
 
 /// How many of a computation's checks, and of its reservations, are each made to fail.
 const FAULTS: u64 = 12;
@@ -61,17 +59,18 @@ fn start(seed: u64, holder: u8, side: u32) -> impl Fn(Account) -> Board {
 }
 
 fn stepped(mut board: Board, generations: u64) -> Board {
-    (0..generations).for_each(|_| board.step(&Alone).unwrap());
+    (0..generations).for_each(|_| board.step(&Uninterrupted).unwrap());
     board
 }
 
 fn contents(board: &Board) -> Result<(u64, u64, Cells)> {
-    Ok((board.generation(), board.population(), board.live_cells(&Alone)?.to_vec()))
+    Ok((board.generation(), board.population(), board.live_cells(&Uninterrupted)?.to_vec()))
 }
 
 fn some_edit(seed: u64) -> Edit {
     let words = |seed| {
-        cells::save_words(&[drawing(&soup(90, 90, seed))], &account(1 << 30), &Alone).unwrap()
+        cells::save_words(&[drawing(&soup(90, 90, seed))], &account(1 << 30), &Uninterrupted)
+            .unwrap()
     };
     let soup = SoupRecord { width: 70, height: 9, seed, density: 0.3 };
     Edit {
@@ -140,17 +139,17 @@ proptest! {
         let answer = survives_faults(seed, &make, |board, host| {
             let (setup, scratch) = (board.setup().clone(), board.setup().account.sibling());
             let board = cells::restore(&cells::save(&board, &scratch, host)?, setup, 0, host)?;
-            let mut script = ReplayCursor::new(head.segments[0], end, scratch.nothing());
+            let mut script = ReplayCursor::new(head.segments[0], end, scratch.empty_reservation());
             script.follow(&head);
             let page = log.clone().map(|(position, event)| Entry { position, event: Some(event) });
             script.take_page(page.into());
             let mut simulation = Simulation { board, script };
-            let turn = Turn::on_worker(host, Instant::now() + Duration::from_secs(3600));
+            let turn = Turn::new(host, Duration::from_secs(3600));
             while !matches!(simulation.step_loop(&turn)?, Pause::Done) {}
             contents(&simulation.board)
         });
         let mut expected = stepped(make(account(1 << 30)), run);
-        edit.apply(&mut expected, &account(1 << 30), &Alone).unwrap();
+        edit.apply(&mut expected, &account(1 << 30), &Uninterrupted).unwrap();
         prop_assert_eq!(answer, contents(&stepped(expected, jump + run)).unwrap());
     }
 }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use crate::engine::fate::Fate;
 use crate::error::{Error, Result};
 use crate::view::{Frame, MAX_MESSAGE_BYTES};
-use crate::work::Transit;
+use crate::work::SendBuffer;
 
 /// The queue is full at this size, or at the larger one while it is short of a batch.
 const QUEUE_BYTES: u64 = 256 << 10;
@@ -44,19 +44,27 @@ pub struct Message<H, F> {
 struct Queued<H> {
     header: Option<Box<H>>,
     frames: Vec<Frame>,
+    /// It is all header, and waits for no frame.
+    is_whole: bool,
     wire_bytes: u64,
     memory_bytes: u64,
 }
 
 impl<H> Queued<H> {
     fn with_capacity(frames: usize) -> Self {
-        Self { header: None, frames: Vec::with_capacity(frames), wire_bytes: 0, memory_bytes: 0 }
+        Self {
+            header: None,
+            frames: Vec::with_capacity(frames),
+            is_whole: false,
+            wire_bytes: 0,
+            memory_bytes: 0,
+        }
     }
 }
 
 struct Shared<H> {
     state: Mutex<State<H>>,
-    transit: Arc<Transit>,
+    send_buffer: Arc<SendBuffer>,
     batch: usize,
 }
 
@@ -68,19 +76,16 @@ struct State<H> {
     frames: usize,
     /// The size of the last frame, as a guess at the next.
     frame_bytes: u64,
-    /// What is reserved for the queue and for the bytes in transit.
+    /// What is reserved for the queue and for the bytes in send_buffer.
     paid: u64,
     reader: Option<Waker>,
-    outcome: Option<Result<()>>,
+    is_closed: bool,
 }
 
 pub struct Sender<H>(Arc<Shared<H>>);
 
-/// Ends the stream when it is dropped: as it was told to, or else as a panic.
-pub struct Closer<H> {
-    shared: Arc<Shared<H>>,
-    pub outcome: Result<()>,
-}
+/// Closes the queue when it is dropped. What is queued can still be read.
+pub struct Closer<H>(Arc<Shared<H>>);
 
 pub struct Receiver<H>(Arc<Shared<H>>);
 
@@ -92,17 +97,17 @@ pub enum Next<H, F> {
     /// A header without a frame to ride with.
     Header,
     Nothing,
-    Closed(Result<()>),
+    Closed,
 }
 
 /// A `batch` of 0 means 1.
-pub fn channel<H>(batch: u32, transit: Arc<Transit>) -> (Sender<H>, Closer<H>, Receiver<H>) {
-    let (messages, end, reader, outcome) = (VecDeque::new(), None, None, None);
+pub fn channel<H>(batch: u32, send_buffer: Arc<SendBuffer>) -> (Sender<H>, Closer<H>, Receiver<H>) {
+    let (messages, end, reader, is_closed) = (VecDeque::new(), None, None, false);
     let state =
-        State { messages, end, bytes: 0, frames: 0, frame_bytes: 0, paid: 0, reader, outcome };
-    let shared = Arc::new(Shared { state: state.into(), transit, batch: batch.max(1) as usize });
-    let closer = Closer { shared: shared.clone(), outcome: Err(Error::panicked()) };
-    (Sender(shared.clone()), closer, Receiver(shared))
+        State { messages, end, bytes: 0, frames: 0, frame_bytes: 0, paid: 0, reader, is_closed };
+    let shared =
+        Arc::new(Shared { state: state.into(), send_buffer, batch: batch.max(1) as usize });
+    (Sender(shared.clone()), Closer(shared.clone()), Receiver(shared))
 }
 
 impl<H> State<H> {
@@ -116,14 +121,15 @@ impl<H> State<H> {
     /// ride with, and no more: the first frame goes at once.
     fn is_ready(&self, batch: usize) -> bool {
         let is_filled = |oldest: &Queued<H>| {
-            oldest.frames.len() >= if oldest.header.is_some() { 1 } else { batch }
+            oldest.is_whole
+                || oldest.frames.len() >= if oldest.header.is_some() { 1 } else { batch }
         };
         self.end.is_some()
             || self.messages.len() > 1
             || self.messages.front().is_some_and(is_filled)
     }
 
-    fn add(&mut self, frame: Frame, batch: usize) {
+    fn add(&mut self, frame: Frame, memory_bytes: u64, batch: usize) {
         let (wire_bytes, newest) = (frame.wire_bytes(), self.messages.back());
         let fits = |newest: &Queued<H>| {
             newest.frames.len() < batch && newest.wire_bytes + wire_bytes <= MAX_MESSAGE_BYTES
@@ -132,7 +138,7 @@ impl<H> State<H> {
             let expected_frames = newest.map_or(1, |newest| newest.frames.len());
             self.messages.push_back(Queued::with_capacity(expected_frames));
         }
-        self.frame_bytes = frame.memory_bytes();
+        self.frame_bytes = memory_bytes;
         (self.bytes, self.frames) = (self.bytes + self.frame_bytes, self.frames + 1);
         let newest = self.messages.back_mut().expect("there is one with room");
         newest.wire_bytes += wire_bytes;
@@ -152,26 +158,38 @@ impl<H> Shared<H> {
         (backlog + backlog.min(message + ENCODER_BYTES)).next_multiple_of(1024)
     }
 
+    /// Makes sure of memory for one frame or message of this size.
+    fn reserve_for_one(&self, bytes: u64, state: &mut State<H>) -> Result<()> {
+        let needed = self.memory_for(bytes, bytes);
+        if needed > state.paid {
+            self.send_buffer.prepay().grow_to(needed)?;
+            state.paid = needed;
+        }
+        Ok(())
+    }
+
     /// Whether the queue has room for another frame, and there is memory for it.
     fn has_room(&self, state: &mut State<H>) -> bool {
         if !state.is_below(1, self.batch) {
             return false;
         }
         let needed = |state: &State<H>| {
-            let backlog = state.bytes + self.transit.bytes() + state.frame_bytes;
+            let backlog = state.bytes + self.send_buffer.bytes() + state.frame_bytes;
             self.memory_for(backlog, state.frame_bytes)
         };
         let mut has_memory = needed(state) <= state.paid;
         if !has_memory {
             // Set before the bytes are read again, so that no wake-up is missed.
-            self.transit.is_awaited.store(true, SeqCst);
-            let mut memory = self.transit.prepay();
+            self.send_buffer.is_awaited.store(true, SeqCst);
+            let mut memory = self.send_buffer.prepay();
             has_memory = memory.grow_if_plentiful(needed(state).next_multiple_of(4096))
-                || (state.frames == 0 && self.transit.bytes() == 0);
+                || (state.frames == 0
+                    && !state.messages.iter().any(|message| message.is_whole)
+                    && self.send_buffer.bytes() == 0);
             state.paid = memory.bytes();
         }
-        if has_memory && self.transit.is_awaited.load(SeqCst) {
-            self.transit.is_awaited.store(false, SeqCst);
+        if has_memory && self.send_buffer.is_awaited.load(SeqCst) {
+            self.send_buffer.is_awaited.store(false, SeqCst);
         }
         has_memory
     }
@@ -188,12 +206,8 @@ impl<H> Sender<H> {
     pub fn push(&self, frame: Frame, end: Option<End>) -> Result<bool> {
         let mut state = self.0.state.lock();
         let frame_bytes = frame.memory_bytes();
-        let alone = self.0.memory_for(frame_bytes, frame_bytes);
-        if alone > state.paid {
-            self.0.transit.prepay().grow_to(alone)?;
-            state.paid = alone;
-        }
-        state.add(frame, self.0.batch);
+        self.0.reserve_for_one(frame_bytes, &mut state)?;
+        state.add(frame, frame_bytes, self.0.batch);
         if end.is_some() {
             state.end = end;
         }
@@ -213,20 +227,43 @@ impl<H> Sender<H> {
         state.wake_reader();
     }
 
+    /// Queues a message that is complete already, and waits for room for the next.
+    pub async fn send_whole(&self, message: H, stall_timeout: Duration) -> Result<()>
+    where
+        H: prost::Message,
+    {
+        {
+            // Decoded, a message takes more than it does on the wire.
+            let memory_bytes = (size_of::<H>() + 4 * message.encoded_len()) as u64;
+            let mut state = self.0.state.lock();
+            self.0.reserve_for_one(memory_bytes, &mut state)?;
+            let header = Some(message.into());
+            state.messages.push_back(Queued {
+                header,
+                is_whole: true,
+                memory_bytes,
+                ..Queued::with_capacity(0)
+            });
+            (state.bytes, state.frame_bytes) = (state.bytes + memory_bytes, memory_bytes);
+            state.wake_reader();
+        }
+        self.room(stall_timeout).await
+    }
+
     pub fn end(&self, end: End) {
         self.0.state.lock().end = Some(end);
     }
 
     /// Waits for room. It fails if the client takes nothing for `stall_timeout`.
     pub async fn room(&self, stall_timeout: Duration) -> Result<()> {
-        let Shared { state, transit, .. } = &*self.0;
-        let backlog = || (state.lock().bytes, transit.bytes());
+        let Shared { state, send_buffer, .. } = &*self.0;
+        let backlog = || (state.lock().bytes, send_buffer.bytes());
         loop {
             if self.0.has_room(&mut state.lock()) {
                 return Ok(());
             }
             let before = backlog();
-            let waited = tokio::time::timeout(stall_timeout, transit.progress.notified()).await;
+            let waited = tokio::time::timeout(stall_timeout, send_buffer.progress.notified()).await;
             if waited.is_err() && backlog() == before {
                 return Err(Error::reader_stalled(stall_timeout));
             }
@@ -236,8 +273,8 @@ impl<H> Sender<H> {
 
 impl<H> Drop for Closer<H> {
     fn drop(&mut self) {
-        let mut state = self.shared.state.lock();
-        state.outcome = Some(self.outcome.clone());
+        let mut state = self.0.state.lock();
+        state.is_closed = true;
         state.wake_reader();
     }
 }
@@ -253,14 +290,14 @@ impl<H> Receiver<H> {
     ) -> Next<H, F> {
         let (mut state, batch) = (self.0.state.lock(), self.0.batch);
         if state.messages.is_empty() && state.end.is_none() {
-            if let Some(outcome) = state.outcome.as_mut() {
-                return Next::Closed(std::mem::replace(outcome, Ok(())));
+            if state.is_closed {
+                return Next::Closed;
             }
             state.reader = Some(waker.clone());
             return Next::Nothing;
         }
-        let is_full = || !state.is_below(1, batch) || self.0.transit.is_awaited.load(SeqCst);
-        if !state.is_ready(batch) && !is_overdue && state.outcome.is_none() && !is_full() {
+        let is_full = || !state.is_below(1, batch) || self.0.send_buffer.is_awaited.load(SeqCst);
+        if !state.is_ready(batch) && !is_overdue && !state.is_closed && !is_full() {
             state.reader = Some(waker.clone());
             return if state.frames == 0 { Next::Header } else { Next::Few };
         }
@@ -271,8 +308,8 @@ impl<H> Receiver<H> {
         state.frames -= oldest.frames.len();
         // Waking at half full lets the producer work in turns, not frame by frame. One that is
         // short of memory is woken when these bytes have left the transport.
-        if state.is_below(2, batch) && !self.0.transit.is_awaited.load(SeqCst) {
-            self.0.transit.progress.notify_one();
+        if state.is_below(2, batch) && !self.0.send_buffer.is_awaited.load(SeqCst) {
+            self.0.send_buffer.progress.notify_one();
         }
         drop(state);
         let frames = oldest.frames.into_iter().map(convert).collect();

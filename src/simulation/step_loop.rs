@@ -9,10 +9,7 @@ use std::time::Instant;
 
 use crate::engine::Board;
 use crate::error::Result;
-use crate::work::{Halt, OutOfMemory, Owned, Turn, Work};
-
-/// A light turn goes one step at a time, so that it can stop. Longer skips have faster means.
-const LONGEST_LIGHT_SKIP: u64 = 256;
+use crate::work::{Cost, Halt, OutOfMemory, TaskState, Turn, Work};
 
 pub struct Simulation<S> {
     pub board: Board,
@@ -28,10 +25,8 @@ impl<S: Script> Simulation<S> {
                 Move::Pause(pause) => return Ok(pause),
                 Move::Stay => Ok(()),
                 // Pass one marks the cells that flip, and pass two commits the flips.
-                Move::Step => board.step(turn.patient_host()),
-                Move::Skip(count) if !turn.is_light() => Ok(board.advance(count, turn)?),
-                Move::Skip(..=LONGEST_LIGHT_SKIP) => board.step(turn.patient_host()),
-                Move::Skip(_) => return Err(turn.move_to_worker().into()),
+                Move::Step => board.step(turn),
+                Move::Skip(count) => Ok(board.advance(count, turn)?),
             };
             match stepped {
                 Ok(()) => {}
@@ -42,19 +37,18 @@ impl<S: Script> Simulation<S> {
             if let Break(pause) = script.send(board, turn)? {
                 return Ok(pause);
             }
-            if script.should_yield(turn) || (turn.is_light() && !board.is_small()) {
+            if script.should_yield(turn) {
                 return Ok(Pause::Yield);
             }
         }
     }
 }
 
-impl<S: Script> Owned<Simulation<S>> {
-    /// Runs the loop for one turn: right here while its turns are brief, and else on a worker
-    /// thread. A step cannot start over, so only small boards are stepped here.
+impl<S: Script> TaskState<Simulation<S>> {
+    /// Runs the loop for one turn, once it is this caller's turn.
     pub async fn take_turn(&mut self, work: &Work) -> Result<Pause> {
-        let may_be_light = S::MAY_BE_LIGHT && self.board.is_small();
-        self.resume(work, may_be_light, |simulation, turn| {
+        let cost = self.script.cost_of_turn(&self.board);
+        self.compute(work, cost, |simulation, turn| {
             let pause = simulation.step_loop(turn);
             simulation.script.end_turn();
             pause
@@ -65,8 +59,8 @@ impl<S: Script> Owned<Simulation<S>> {
 
 /// What a simulation shows, when, and to whom.
 pub trait Script: Send + 'static {
-    /// Whether its methods can be interrupted, and then called again on a worker thread.
-    const MAY_BE_LIGHT: bool;
+    /// The most work that is due now, before the script will pause.
+    fn cost_of_turn(&self, board: &Board) -> Cost;
 
     fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move>;
 

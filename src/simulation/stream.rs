@@ -1,5 +1,6 @@
 //! The script of a `Simulate` call: which generations it sends, at what pace, and when it ends.
 
+use std::num::Saturating;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
@@ -9,10 +10,7 @@ use crate::engine::fate::{Fate, RepeatFinder};
 use crate::engine::{Board, check_generation};
 use crate::error::{Error, Result};
 use crate::view::Camera;
-use crate::work::{Owned, Turn, Work};
-
-/// A board of up to 512 by 512 steps in less time than its cells take to reach another thread.
-const TINY_BOARD_WORDS: u64 = 4096;
+use crate::work::{Cost, INLINE_TURN, TaskState, Turn, UNKNOWN_COST, Work};
 
 /// Which generations to send, and when.
 pub struct Schedule {
@@ -97,7 +95,18 @@ impl<H: Send + 'static> Stream<H> {
 }
 
 impl<H: Send + 'static> Script for Stream<H> {
-    const MAY_BE_LIGHT: bool = true;
+    fn cost_of_turn(&self, board: &Board) -> Cost {
+        let Schedule { end, stride, pacer, ref checkpoints, .. } = self.schedule;
+        if self.is_looking_for_fate() || checkpoints.is_some() {
+            return UNKNOWN_COST;
+        }
+        let left = end.map_or(u64::MAX, |end| (end - self.target).div_ceil(stride) + 1);
+        let due = pacer.map_or(u64::MAX, |pacer| pacer.events_within(INLINE_TURN).max(1));
+        // After its last frame that is due, a stream steps to the next one, and only then pauses.
+        let strides = Saturating(due.min(left - 1)) * Saturating(stride);
+        let steps = Saturating(self.target - board.generation()) + strides;
+        steps * board.step_cost() + Saturating(due.min(left)) * self.camera.frame_cost(board)
+    }
 
     fn next_move(&mut self, board: &mut Board, _: &Turn) -> Result<Move> {
         Ok(match self.target - board.generation() {
@@ -166,15 +175,11 @@ impl<H: Send + 'static> Simulation<Stream<H>> {
     /// Sends every frame. Dropping the future stops the work within a few milliseconds.
     pub async fn run(self, work: Work, stall_timeout: Duration) -> Result<()> {
         let generations = metrics::counter!("lifestream_generations_total");
-        let mut simulation = Owned::new(self);
+        let mut simulation = TaskState::new(self);
         loop {
             let before = simulation.board.generation();
-            if simulation.script.camera.shows_cells()
-                && simulation.board.words() <= TINY_BOARD_WORDS
-            {
-                simulation.stay_light_if_alone(&work);
-            }
             let pause = simulation.take_turn(&work).await?;
+            work.mark_begun();
             generations.increment(simulation.board.generation() - before);
             let computed = std::mem::take(&mut simulation.busy);
             simulation

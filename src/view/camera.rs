@@ -1,32 +1,32 @@
 //! Makes the frames of one view, part by part.
 
+use std::num::Saturating;
+
 use bytesize::ByteSize;
 
 use super::raster::{self, Source};
 use super::{
     Cells, Encoding, FRAME_FIELD_BYTES, Frame, MAX_MESSAGE_BYTES, PART_BYTES, View, points,
 };
-use crate::engine::{Board, Rect, Shape, Sink, Word, mix};
+use crate::engine::{Board, Rect, Shape, Sink, Size, Word, mix};
 use crate::error::{Error, Reason, Result};
 use crate::pattern::{macrocell, rle};
-use crate::work::{Account, Host, Metered};
+use crate::work::{Account, Cost, Host, MeteredVec, UNKNOWN_COST};
 
 const MAX_WHOLE_BYTES: u64 = MAX_MESSAGE_BYTES - FRAME_FIELD_BYTES;
-
-const SMALL_PART_BYTES: u64 = 16 << 10;
 
 /// Its buffers keep their capacity between frames, so a steady stream never asks for more memory.
 pub struct Camera {
     view: View,
     account: Account,
     /// The live cells of the last frame, for points and deltas.
-    shown: Metered<Word>,
+    shown: MeteredVec<Word>,
     /// What the frame in progress sends instead, if it is a delta.
-    flips: Metered<Word>,
-    spare: Metered<Word>,
-    text: Metered<u8>,
-    /// How many frames have had their cells listed in `shown`.
-    lists_made: u64,
+    flips: MeteredVec<Word>,
+    spare: MeteredVec<Word>,
+    text: MeteredVec<u8>,
+    /// False until `shown` holds a frame.
+    has_shown: bool,
     /// The frame in progress without its cells, and what is left of them.
     unsent: Option<(Frame, Rest)>,
     /// The board of the frame in progress, if the view needs it converted.
@@ -51,8 +51,8 @@ enum Rest {
 impl Camera {
     /// `account` holds the buffers, and its limit bounds a frame in all its parts.
     pub fn new(view: View, account: Account) -> Self {
-        let words = || Metered::new(&account);
-        let (shown, flips, spare, text) = (words(), words(), words(), Metered::new(&account));
+        let words = || MeteredVec::new(&account);
+        let (shown, flips, spare, text) = (words(), words(), words(), MeteredVec::new(&account));
         Self {
             view,
             account,
@@ -60,14 +60,28 @@ impl Camera {
             flips,
             spare,
             text,
-            lists_made: 0,
+            has_shown: false,
             unsent: None,
             relative: None,
         }
     }
 
-    pub fn shows_cells(&self) -> bool {
-        self.view.encoding != Encoding::None
+    /// The most that a frame of `board` can cost, whichever of its cells are alive.
+    pub fn frame_cost(&self, board: &Board) -> Cost {
+        const OVERHEAD: Cost = Saturating(256);
+        let View { encoding, viewport, checksum, bounds, .. } = self.view;
+        let words = Saturating(board.words());
+        // An endless board's frame covers the gaps between its live cells too.
+        let area = viewport.or(board.setup().shape.size().map(Size::rect));
+        let area =
+            area.map_or(UNKNOWN_COST, |area| Saturating(area.width()) * Saturating(area.height()));
+        let cells = match encoding {
+            Encoding::None => Saturating(0),
+            Encoding::Bitmap => words + area / Saturating(64),
+            Encoding::Grid | Encoding::Matrix => words + area,
+            Encoding::Points | Encoding::Rle | Encoding::Macrocell => words * Saturating(64),
+        };
+        OVERHEAD + cells + words * Saturating(u64::from(bounds) + 32 * u64::from(checksum))
     }
 
     pub fn is_in_mid_frame(&self) -> bool {
@@ -75,20 +89,15 @@ impl Camera {
     }
 
     /// The next part of the frame in progress, or else the first of a new one. The board
-    /// must not change until a part comes without `more`. After an error it may be called again.
+    /// must not change until a part comes without `more`. After an error, the camera must be
+    /// thrown away.
     pub fn next_part(&mut self, board: &Board, host: &dyn Host) -> Result<Frame> {
-        let lists_made = self.lists_made;
         let mut relative = self.relative.take();
         if relative.is_none() && self.view.relative_to_background && board.hides_background() {
             relative = board.relative_to_background(&self.account.sibling(), host)?.map(Box::new);
         }
         let part = self.make_part(relative.as_deref().unwrap_or(board), host);
         self.relative = relative.filter(|_| self.is_in_mid_frame());
-        if part.is_err() && self.lists_made != lists_made {
-            // The frame was not sent, so the next delta must not start from its cells.
-            std::mem::swap(&mut self.shown, &mut self.spare);
-            self.lists_made = lists_made;
-        }
         part.map(|part| Frame { population: board.population(), ..part })
     }
 
@@ -171,8 +180,8 @@ impl Camera {
     /// Lists the cells in view, and their flips if a delta is possible, which it returns.
     /// `size` is what a word adds to a frame; listing stops at a size that must be refused.
     fn list(&mut self, board: &Board, host: &dyn Host, size: fn(Word) -> u64) -> Result<bool> {
-        let can_flip = self.view.deltas && self.lists_made > 0;
-        let mut words = std::mem::replace(&mut self.spare, Metered::new(&self.account));
+        let can_flip = self.view.deltas && self.has_shown;
+        let mut words = std::mem::replace(&mut self.spare, MeteredVec::new(&self.account));
         words.clear();
         let (mut bytes, limit) = (0, self.limit());
         self.scan(board, host, &mut |word| {
@@ -187,12 +196,12 @@ impl Camera {
             points::difference(&self.shown, &words, &mut self.flips, host)?;
         }
         self.spare = std::mem::replace(&mut self.shown, words);
-        self.lists_made += 1;
+        self.has_shown = true;
         Ok(can_flip)
     }
 
     fn begin_points(&mut self, frame: &mut Frame, board: &Board, host: &dyn Host) -> Result<Rest> {
-        if !(self.view.deltas && self.lists_made > 0) {
+        if !(self.view.deltas && self.has_shown) {
             self.part_size(self.known_population(board).saturating_mul(2))?;
         }
         let can_flip = self.list(board, host, points::wire_bytes)?;
@@ -220,7 +229,7 @@ impl Camera {
     }
 
     fn begin_text(&mut self, board: &Board, host: &dyn Host) -> Result<Rest> {
-        let mut text = std::mem::replace(&mut self.text, Metered::new(&self.account));
+        let mut text = std::mem::replace(&mut self.text, MeteredVec::new(&self.account));
         text.clear();
         let limit = self.limit();
         let out = &mut |piece: &[u8]| match (text.len() + piece.len()) as u64 {
@@ -235,7 +244,7 @@ impl Camera {
                 let area = self.area(board, host)?;
                 self.part_size(area.map_or(0, raster::matrix_bytes))?;
                 let source: Source = &|part, sink| {
-                    host.check_before_writing(raster::matrix_bytes(part))?;
+                    host.check()?;
                     board.scan(part, zoom, host, sink)
                 };
                 raster::write_matrix(area, source, out)?;
@@ -266,10 +275,6 @@ impl Camera {
                     ..=MAX_WHOLE_BYTES => area,
                     _ => raster::next_part(area, corner, size, PART_BYTES),
                 };
-                // A small part is made sooner than the clock is read.
-                if size(part) > SMALL_PART_BYTES {
-                    host.check_before_writing(size(part))?;
-                }
                 let rest =
                     raster::corner_after(area, part).map(|corner| Rest::Raster { area, corner });
                 (self.encode_raster(part, delta, board, host)?, size(part), rest)

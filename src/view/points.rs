@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::Cells;
 use crate::engine::{Rect, Sink, Word};
 use crate::error::Result;
-use crate::work::{Host, Metered, Pulse};
+use crate::work::{Host, MeteredVec, PeriodicCheck};
 
 /// What a word's cells take on the wire as two packed lists.
 pub fn wire_bytes(word: Word) -> u64 {
@@ -25,7 +25,7 @@ pub fn encode(words: &[Word], limit: u64, host: &dyn Host) -> Result<(Cells, usi
         (taken, bytes, count) =
             (taken + 1, bytes + wire_bytes(word), count + word.bits.count_ones() as usize);
     }
-    host.check_before_writing(2 * (count * size_of::<i64>()) as u64)?;
+    host.check()?;
     let (mut x, mut y) = (Vec::with_capacity(count), Vec::with_capacity(count));
     for word in &words[..taken] {
         x.extend(word.columns());
@@ -38,13 +38,13 @@ pub fn encode(words: &[Word], limit: u64, host: &dyn Host) -> Result<(Cells, usi
 pub fn difference(
     mut old: &[Word],
     mut new: &[Word],
-    flips: &mut Metered<Word>,
+    flips: &mut MeteredVec<Word>,
     host: &dyn Host,
 ) -> Result<()> {
     flips.clear();
-    let mut pulse = Pulse::new(host);
+    let mut checks = PeriodicCheck::new(host);
     while let ([a, old_rest @ ..], [b, new_rest @ ..]) = (old, new) {
-        pulse.beat()?;
+        checks.tick()?;
         let flipped;
         (flipped, old, new) = match (a.y, a.x).cmp(&(b.y, b.x)) {
             Ordering::Less => (*a, old_rest, new),

@@ -6,7 +6,7 @@ use super::*;
 use crate::engine::testing::{self, account, board, seeded, setup, shifted, soup};
 use crate::engine::{Board, Rule, Size};
 use crate::error::Reason;
-use crate::work::Alone;
+use crate::work::Uninterrupted;
 
 fn camera(board: &Board, encoding: Encoding, view: ViewSpec) -> Camera {
     let view = ViewSpec { encoding: Some(encoding), ..view }.resolve(
@@ -18,9 +18,9 @@ fn camera(board: &Board, encoding: Encoding, view: ViewSpec) -> Camera {
 }
 
 fn parts(camera: &mut Camera, board: &Board) -> Vec<Frame> {
-    let mut parts = vec![camera.next_part(board, &Alone).unwrap()];
+    let mut parts = vec![camera.next_part(board, &Uninterrupted).unwrap()];
     while camera.is_in_mid_frame() {
-        parts.push(camera.next_part(board, &Alone).unwrap());
+        parts.push(camera.next_part(board, &Uninterrupted).unwrap());
     }
     parts
 }
@@ -77,14 +77,14 @@ proptest! {
                 zoomed.filter(|&(x, y)| viewport.is_none_or(|area| area.contains(Rect::cell(x, y)))).collect();
             let mut checksums = BTreeSet::new();
             for (camera, picture) in &mut cameras {
-                let frame = camera.next_part(&board, &Alone).unwrap();
+                let frame = camera.next_part(&board, &Uninterrupted).unwrap();
                 let cells = decode(&frame).into_iter().collect();
                 *picture = if frame.delta { &*picture ^ &cells } else { cells };
                 prop_assert_eq!(&*picture, &expected);
                 checksums.insert(frame.checksum);
             }
             prop_assert_eq!(checksums.len(), 1);
-            board.step(&Alone).unwrap();
+            board.step(&Uninterrupted).unwrap();
         }
     }
 }
@@ -94,7 +94,10 @@ fn the_checksum_of_the_contract() {
     let board = board(setup(Shape::PLANE, Rule::life()), &[(0, 0), (-1, 2)]);
     let mut camera =
         camera(&board, Encoding::None, ViewSpec { checksum: true, ..ViewSpec::default() });
-    assert_eq!(camera.next_part(&board, &Alone).unwrap().checksum, Some(17921787208105288636));
+    assert_eq!(
+        camera.next_part(&board, &Uninterrupted).unwrap().checksum,
+        Some(17921787208105288636)
+    );
 }
 
 #[test]
@@ -111,7 +114,8 @@ fn large_frames_come_in_parts_or_are_refused() {
         assert!(parts.len() > 1 && parts.iter().all(|part| part.wire_bytes() < MAX_MESSAGE_BYTES));
         assert_eq!(parts.iter().flat_map(decode).collect::<Vec<_>>(), cells);
 
-        let refusal = camera(&board, encoding, ViewSpec::default()).next_part(&board, &Alone);
+        let refusal =
+            camera(&board, encoding, ViewSpec::default()).next_part(&board, &Uninterrupted);
         assert_eq!(refusal.unwrap_err().reason(), Reason::FrameTooLarge);
     }
 }

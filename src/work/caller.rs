@@ -48,16 +48,16 @@ pub struct Caller {
     open_calls: [AtomicU64; 2],
     core_nanoseconds: AtomicU64,
     pub(super) cores: Arc<Cores>,
-    /// Limits the light work that this caller may have queued on the network threads.
-    pub(super) light_permits: Semaphore,
+    /// Limits the inline work that this caller may have queued on the network threads.
+    pub(super) inline_permits: Semaphore,
     /// Its place in the queue for cores, in nanoseconds: see [`super::queue`].
     pub(super) virtual_time: AtomicU64,
 }
 
-/// One call's place in its caller's quota.
-pub struct CallPlace(Arc<Caller>, Lifetime);
+/// One call's slot in its caller's quota.
+pub struct QuotaSlot(Arc<Caller>, Lifetime);
 
-impl Drop for CallPlace {
+impl Drop for QuotaSlot {
     fn drop(&mut self) {
         for caller in self.0.with_group() {
             caller.open_calls[self.1 as usize].fetch_sub(1, Relaxed);
@@ -81,7 +81,7 @@ impl Caller {
             open_calls: Default::default(),
             core_nanoseconds: 0.into(),
             cores: callers.cores.clone(),
-            light_permits: Semaphore::new(callers.cores.network_threads),
+            inline_permits: Semaphore::new(callers.cores.network_threads),
             virtual_time: 0.into(),
         }
     }
@@ -104,7 +104,7 @@ impl Caller {
         Error::over_quota(key, limit, format!("{who} {limit} {things}")).temporary()
     }
 
-    pub fn open_call(self: &Arc<Self>, lifetime: Lifetime) -> Result<CallPlace> {
+    pub fn open_call(self: &Arc<Self>, lifetime: Lifetime) -> Result<QuotaSlot> {
         let mut outcome = Ok(());
         for caller in self.with_group() {
             let Quota { max_streams, max_calls, .. } = caller.quota();
@@ -122,8 +122,8 @@ impl Caller {
             }
         }
         // After a refusal, dropping it takes the counts back.
-        let place = CallPlace(self.clone(), lifetime);
-        outcome.map(|()| place)
+        let slot = QuotaSlot(self.clone(), lifetime);
+        outcome.map(|()| slot)
     }
 
     pub fn open_streams(&self) -> u64 {

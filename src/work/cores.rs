@@ -1,5 +1,5 @@
-//! The worker threads. They have a lower priority than the network threads, and take turns: at
-//! most `--threads` run at once, and each gives way after a few milliseconds if others wait.
+//! The worker threads. They take turns: at most `--threads` run at once, and each gives way after
+//! a few milliseconds if others wait.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::blocking::run_blocking_after;
 use super::queue::{Queue, QueueKey, ThreadId};
 use super::{Account, Caller, Host, Interrupted, Turn, Work};
 use crate::error::{Error, Result};
@@ -37,15 +37,8 @@ pub struct Cores {
     _stop_on_drop: oneshot::Sender<()>,
     helpers: rayon_core::ThreadPool,
     pub(super) network_threads: usize,
-    /// Limits the light work that may be queued on the network threads, over all callers.
-    pub(super) light_permits: Semaphore,
-}
-
-fn lower_priority() {
-    #[cfg(target_os = "linux")]
-    if let Err(error) = rustix::process::nice(10) {
-        tracing::debug!(%error, "worker threads keep their priority");
-    }
+    /// Limits the inline work that may be queued on the network threads, over all callers.
+    pub(super) inline_permits: Semaphore,
 }
 
 impl Cores {
@@ -58,7 +51,6 @@ impl Cores {
             .max_blocking_threads(max_threads + count)
             .thread_name("worker")
             .thread_stack_size(STACK_BYTES)
-            .on_thread_start(lower_priority)
             .build()?;
         let (threads, (stop, stopped)) = (runtime.handle().clone(), oneshot::channel());
         std::thread::Builder::new().name("dispatcher".into()).stack_size(STACK_BYTES).spawn(
@@ -71,7 +63,6 @@ impl Cores {
             .num_threads((count - 1).max(1))
             .thread_name(|_| "worker-helper".into())
             .stack_size(STACK_BYTES)
-            .start_handler(|_| lower_priority())
             .build()
             .map_err(std::io::Error::other)?;
         let network_threads = Handle::try_current().map_or(1, |own| own.metrics().num_workers());
@@ -85,7 +76,7 @@ impl Cores {
             _stop_on_drop: stop,
             helpers,
             network_threads,
-            light_permits: Semaphore::new(2 * network_threads),
+            inline_permits: Semaphore::new(2 * network_threads),
         })
     }
 
@@ -97,16 +88,12 @@ impl Cores {
         let mut queue = self.queue.lock();
         let result = change(&mut queue);
         while let Some(waker) = queue.grant(max_young_jobs) {
-            // A job that has stopped listening gives the core back as its `Place` is dropped.
+            // A job that has stopped listening gives the core back as its `CoreClaim` is dropped.
             waker.send(()).unwrap_or_default();
         }
         self.waiting.store(queue.waiting, Relaxed);
         self.idle.store(queue.idle_cores, Relaxed);
         result
-    }
-
-    pub(super) fn are_all_idle(&self) -> bool {
-        self.idle.load(Relaxed) == self.count
     }
 
     fn is_contended(&self) -> bool {
@@ -121,36 +108,36 @@ impl Cores {
 
 /// One computation's claim on the cores, from joining the queue to its end. Dropping it gives
 /// back whatever it holds.
-struct Place {
+struct CoreClaim {
     work: Work,
-    state: PlaceState,
+    state: ClaimState,
     thread: Option<ThreadId>,
 }
 
-enum PlaceState {
+enum ClaimState {
     Queued(QueueKey),
     Running { since: Instant },
 }
 
-impl Place {
+impl CoreClaim {
     fn join(work: &Work) -> (Self, oneshot::Receiver<()>) {
         let (waker, granted) = oneshot::channel();
         let key = work.cores().update(|queue| queue.join(&work.caller, &work.job, false, waker));
-        (Self { work: work.clone(), state: PlaceState::Queued(key), thread: None }, granted)
+        (Self { work: work.clone(), state: ClaimState::Queued(key), thread: None }, granted)
     }
 
     /// Call this once the core has been granted.
     fn begin_turn(&mut self) {
-        if let PlaceState::Queued(key) = self.state {
+        if let ClaimState::Queued(key) = self.state {
             self.thread.get_or_insert(key.thread());
         }
-        self.state = PlaceState::Running { since: Instant::now() };
+        self.state = ClaimState::Running { since: Instant::now() };
     }
 
     fn time_in_turn(&self) -> Duration {
         match self.state {
-            PlaceState::Running { since } => since.elapsed(),
-            PlaceState::Queued(_) => Duration::ZERO,
+            ClaimState::Running { since } => since.elapsed(),
+            ClaimState::Queued(_) => Duration::ZERO,
         }
     }
 
@@ -159,7 +146,7 @@ impl Place {
     fn give_way(&mut self) -> oneshot::Receiver<()> {
         let ((waker, granted), time) = (oneshot::channel(), self.time_in_turn());
         let work = &self.work;
-        self.state = PlaceState::Queued(work.cores().update(|queue| {
+        self.state = ClaimState::Queued(work.cores().update(|queue| {
             queue.return_core(&work.caller, &work.job, time);
             queue.join(&work.caller, &work.job, true, waker)
         }));
@@ -167,14 +154,14 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for CoreClaim {
     fn drop(&mut self) {
         let (work, time) = (&self.work, self.time_in_turn());
         work.cores().update(|queue| {
             let (has_core, thread) = match self.state {
-                PlaceState::Running { .. } => (true, self.thread),
-                PlaceState::Queued(key) if queue.leave(&work.caller, key) => (false, self.thread),
-                PlaceState::Queued(key) => (true, self.thread.or(Some(key.thread()))),
+                ClaimState::Running { .. } => (true, self.thread),
+                ClaimState::Queued(key) if queue.leave(&work.caller, key) => (false, self.thread),
+                ClaimState::Queued(key) => (true, self.thread.or(Some(key.thread()))),
             };
             if has_core {
                 queue.return_core(&work.caller, &work.job, time);
@@ -189,7 +176,7 @@ impl Drop for Place {
 /// The host of a computation on a worker thread.
 pub struct Worker {
     caller: Arc<Caller>,
-    place: Mutex<Place>,
+    claim: Mutex<CoreClaim>,
     cancelled: CancellationToken,
 }
 
@@ -199,17 +186,29 @@ impl Worker {
         work: &Work,
         compute: impl FnOnce(&Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (mut place, granted) = Place::join(work);
+        let (mut claim, granted) = CoreClaim::join(work);
         let (caller, cancelled) = (work.caller.clone(), CancellationToken::new());
         let _cancel_on_drop = cancelled.clone().drop_guard();
         let span = tracing::Span::current();
-        let finished = run_blocking_after(&work.cores().threads, granted, move || {
-            place.begin_turn();
-            let ends = Instant::now() + caller.cores.turn_length();
-            span.in_scope(|| {
-                compute(&Turn::on_worker(&Self { caller, place: place.into(), cancelled }, ends))
-            })
-        });
+        let job = move || {
+            claim.begin_turn();
+            let length = caller.cores.turn_length();
+            let worker = Self { caller, claim: claim.into(), cancelled };
+            span.in_scope(|| compute(&Turn::new(&worker, length)))
+        };
+        let threads = &work.cores().threads;
+        let finished = async {
+            if !granted.is_empty() {
+                return threads.spawn_blocking(job).await;
+            }
+            // The dispatcher waits for the core, so that the job starts on time even if the network
+            // threads are too busy to poll this future.
+            let start_when_granted = async {
+                granted.await.expect("a waiting job keeps its sender alive");
+                tokio::task::spawn_blocking(job).await
+            };
+            AbortOnDropHandle::new(threads.spawn(start_when_granted)).await?
+        };
         finished.await.map_err(|error| {
             if error.is_panic() { Error::panicked() } else { Error::shutting_down() }
         })?
@@ -235,12 +234,12 @@ impl Host for Worker {
     fn check(&self) -> Result<(), Interrupted> {
         let cores = &*self.caller.cores;
         if cores.is_contended() && !self.cancelled.is_cancelled() {
-            let mut place = self.place.lock();
+            let mut claim = self.claim.lock();
             // A little over a turn, so that work which ends its own turns is never parked.
-            if place.time_in_turn() > cores.turn_length() * 4 / 3 {
-                let granted = self.cancelled.run_until_cancelled(place.give_way());
+            if claim.time_in_turn() > cores.turn_length() * 4 / 3 {
+                let granted = self.cancelled.run_until_cancelled(claim.give_way());
                 cores.threads.block_on(granted).ok_or(Interrupted)?.or(Err(Interrupted))?;
-                place.begin_turn();
+                claim.begin_turn();
             }
         }
         if self.cancelled.is_cancelled() { Err(Interrupted) } else { Ok(()) }

@@ -9,11 +9,6 @@ pub trait Host: Sync {
     /// Called at least every millisecond or so of work. It may block while others have their turn.
     fn check(&self) -> Result<(), Interrupted>;
 
-    /// Like [`Self::check`], before writing `bytes` of memory in one piece that cannot be stopped.
-    fn check_before_writing(&self, _bytes: u64) -> Result<(), Interrupted> {
-        self.check()
-    }
-
     /// Whether other work is waiting for this thread's core.
     fn is_contended(&self) -> bool {
         true
@@ -77,31 +72,31 @@ impl From<Halt> for Error {
 }
 
 /// Runs everything on the calling thread, to its end.
-pub struct Alone;
+pub struct Uninterrupted;
 
-impl Host for Alone {
+impl Host for Uninterrupted {
     fn check(&self) -> Result<(), Interrupted> {
         Ok(())
     }
 }
 
 /// Calls [`Host::check`] from a loop whose iterations are too short to check on each.
-pub struct Pulse<'a> {
+pub struct PeriodicCheck<'a> {
     host: &'a dyn Host,
-    beats: u32,
+    ticks: u32,
 }
 
-impl<'a> Pulse<'a> {
+impl<'a> PeriodicCheck<'a> {
     /// Tests check often, so that small boards are interrupted in every loop.
-    const BEATS_PER_CHECK: u32 = if cfg!(test) { 16 } else { 512 };
+    const TICKS_PER_CHECK: u32 = if cfg!(test) { 16 } else { 512 };
 
     pub fn new(host: &'a dyn Host) -> Self {
-        Self { host, beats: 0 }
+        Self { host, ticks: 0 }
     }
 
     #[inline]
-    pub fn beat(&mut self) -> Result<(), Interrupted> {
-        self.beats = self.beats.wrapping_add(1);
-        if self.beats.is_multiple_of(Self::BEATS_PER_CHECK) { self.host.check() } else { Ok(()) }
+    pub fn tick(&mut self) -> Result<(), Interrupted> {
+        self.ticks = self.ticks.wrapping_add(1);
+        if self.ticks.is_multiple_of(Self::TICKS_PER_CHECK) { self.host.check() } else { Ok(()) }
     }
 }

@@ -164,13 +164,13 @@ impl Account {
     }
 
     pub fn reserve(&self, bytes: u64) -> Result<Reservation, OutOfMemory> {
-        let mut reservation = self.nothing();
+        let mut reservation = self.empty_reservation();
         reservation.grow_to(bytes)?;
         Ok(reservation)
     }
 
     /// An empty reservation, to be grown later.
-    pub fn nothing(&self) -> Reservation {
+    pub fn empty_reservation(&self) -> Reservation {
         Reservation { account: self.clone(), bytes: 0 }
     }
 
@@ -409,9 +409,9 @@ mod tests {
     #[test]
     fn optional_memory_is_only_for_modest_callers_of_a_roomy_server() {
         let server = Account::server(64 * MIB);
-        let mut queue = server.for_caller().for_call(Long).nothing();
+        let mut queue = server.for_caller().for_call(Long).empty_reservation();
         assert!(queue.grow_if_plentiful(8 * MIB) && !queue.grow_if_plentiful(9 * MIB));
         let _board = server.for_caller().for_call(Long).reserve(24 * MIB).unwrap();
-        assert!(!server.for_caller().for_call(Long).nothing().grow_if_plentiful(1));
+        assert!(!server.for_caller().for_call(Long).empty_reservation().grow_if_plentiful(1));
     }
 }

@@ -6,14 +6,14 @@ use super::{Account, OutOfMemory, Reservation};
 
 /// A vector that reserves before it grows.
 #[derive(Debug)]
-pub struct Metered<T> {
+pub struct MeteredVec<T> {
     items: Vec<T>,
     reservation: Reservation,
 }
 
-impl<T> Metered<T> {
+impl<T> MeteredVec<T> {
     pub fn new(account: &Account) -> Self {
-        Self { items: Vec::new(), reservation: account.nothing() }
+        Self { items: Vec::new(), reservation: account.empty_reservation() }
     }
 
     pub fn push(&mut self, item: T) -> Result<(), OutOfMemory> {
@@ -52,7 +52,7 @@ impl<T> Metered<T> {
     }
 }
 
-impl<T> Deref for Metered<T> {
+impl<T> Deref for MeteredVec<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
@@ -60,7 +60,7 @@ impl<T> Deref for Metered<T> {
     }
 }
 
-impl<T> DerefMut for Metered<T> {
+impl<T> DerefMut for MeteredVec<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.items
     }

@@ -3,45 +3,45 @@
 //!
 //! The engine sees only two parts of this: an [`Account`] for memory, and a [`Host`] for time.
 
-mod blocking;
 mod caller;
 mod cancellation;
 mod cores;
 mod host;
 mod memory;
 mod metered;
-mod owned;
 mod queue;
 mod quota;
+mod send_buffer;
+mod task_state;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
 mod tests;
 mod time_budget;
-mod transit;
 mod turn;
 mod weak_map;
 
 use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Reason, Result};
-pub use blocking::run_blocking;
-pub use caller::{CallPlace, Caller, CallerId, Callers};
+pub use caller::{Caller, CallerId, Callers, QuotaSlot};
 pub use cancellation::Cancellation;
 pub use cores::Cores;
-pub use host::{Alone, Halt, Host, Interrupted, Pulse};
+pub use host::{Halt, Host, Interrupted, PeriodicCheck, Uninterrupted};
 pub use memory::{Account, Lifetime, OutOfMemory, Reservation};
-pub use metered::Metered;
-pub use owned::Owned;
+pub use metered::MeteredVec;
 pub use quota::{Quota, Quotas};
+pub use send_buffer::SendBuffer;
+pub use task_state::TaskState;
 pub use time_budget::TimeBudget;
-pub use transit::Transit;
-pub use turn::Turn;
+use turn::MAX_INLINE_COST;
+pub use turn::{Cost, INLINE_TURN, Turn, UNKNOWN_COST, cost_of};
 pub use weak_map::WeakMap;
 
-/// Work this brief costs less than queueing it would.
+/// After inline work this brief, yielding to other tasks would cost more than it gives them.
 const TRIVIAL_TIME: Duration = Duration::from_micros(50);
 
 /// The context of one call or session: whose it is, what pays for it, and when it must stop.
@@ -119,55 +119,39 @@ impl Work {
         }
     }
 
-    /// Runs `compute` on a worker thread, when it is this caller's turn. A panic becomes an
-    /// error, and dropping the future interrupts it.
+    /// Runs `compute` when it is this caller's turn. This is the one place that chooses a thread:
+    /// work of a small `cost` runs right here, and all else on a worker thread. A panic becomes an
+    /// error, and dropping the future interrupts a worker.
     pub async fn run<T: Send + 'static>(
         &self,
+        cost: Cost,
         compute: impl FnOnce(&Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        cores::Worker::run(self, compute).await
+        if cost <= MAX_INLINE_COST {
+            self.run_inline(compute).await
+        } else {
+            cores::Worker::run(self, compute).await
+        }
     }
 
-    /// Like [`Self::run`], for a computation that can start over. If it `may_be_light`, it is
-    /// first tried on this thread, and interrupted there unless it ends within the time budget.
-    pub async fn attempt<T: Send + 'static>(
-        &self,
-        may_be_light: bool,
-        mut compute: impl FnMut(&Turn) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        if may_be_light && let Some(outcome) = self.try_light(false, &mut compute).await {
-            return outcome;
-        }
-        self.run(compute).await
-    }
-
-    /// Runs `compute` on this network thread, or returns None if it takes too long. Unless it is
-    /// expected to be trivial, it first waits for a permit, so that a flood cannot delay I/O.
-    async fn try_light<T>(
-        &self,
-        is_trivial: bool,
-        compute: impl FnOnce(&Turn) -> Result<T>,
-    ) -> Option<Result<T>> {
-        let _permits = match is_trivial {
-            true => None,
-            false => Some((
-                self.caller.light_permits.acquire().await,
-                self.cores().light_permits.acquire().await,
-            )),
-        };
-        let started = Instant::now();
-        let outcome = Turn::light(compute);
-        if outcome.is_some() {
-            self.job.mark_begun();
-        }
-        let time = started.elapsed();
+    /// Only a few such computations are queued on the network threads at once, so that a flood of
+    /// them cannot delay I/O.
+    async fn run_inline<T>(&self, compute: impl FnOnce(&Turn) -> Result<T>) -> Result<T> {
+        let _callers_permit = self.caller.inline_permits.acquire().await;
+        let _servers_permit = self.cores().inline_permits.acquire().await;
+        let turn = Turn::new(&Uninterrupted, INLINE_TURN);
+        let outcome = catch_unwind(AssertUnwindSafe(|| compute(&turn)));
+        let time = turn.elapsed();
         self.caller.add_core_time(time);
         if time > TRIVIAL_TIME {
             // It keeps its permits until the other tasks that are ready have run.
             tokio::task::yield_now().await;
-        } else {
-            tokio::task::coop::consume_budget().await;
         }
-        outcome
+        outcome.unwrap_or_else(|_| Err(Error::panicked()))
+    }
+
+    /// Call it once a stream has sent a frame, so that it never waits for a core behind new calls.
+    pub fn mark_begun(&self) {
+        self.job.mark_begun();
     }
 }

@@ -29,7 +29,6 @@ pub struct Job {
 }
 
 impl Job {
-    /// Call it after a light turn, so that a running stream never waits behind new calls.
     pub fn mark_begun(&self) {
         self.virtual_time.fetch_max(1, Relaxed);
     }

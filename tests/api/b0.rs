@@ -66,7 +66,8 @@ async fn an_empty_torus_comes_alive_and_is_not_extinct() {
 async fn objects_are_still_what_differs_from_the_background() {
     let server = Process::start(&[]);
     // Life with its two states swapped.
-    let board = Some(Board { rule: "B0123478/S01234678:T20,20".into(), ..pattern("3o!") });
+    let board =
+        Some(Board { rule: "B0123478/S01234678:T20,20".into(), ..pattern("x=20,y=20\n2$2b3o!") });
     let reply = server
         .life()
         .identify(IdentifyRequest { board, max_generations: 0 })

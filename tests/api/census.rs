@@ -446,7 +446,10 @@ async fn the_command_gives_a_dead_servers_soups_to_another() {
             && String::from_utf8_lossy(&output.stderr).contains(&doomed.address)
     );
     let alone = run(words, "").unwrap();
-    assert!(alone.starts_with("apgcode,name,count,first_seed\nxs4_33,block,"), "{alone}");
+    assert!(
+        alone.starts_with("apgcode,name,count,first_seed,") && alone.contains("\nxs4_33,block,"),
+        "{alone}"
+    );
     assert_eq!(String::from_utf8(output.stdout).unwrap(), alone);
 }
 

@@ -168,7 +168,7 @@ fn callers_are_added_rotated_and_removed_and_the_file_keeps_its_comments() {
     );
     assert!(created.unwrap().ends_with("paused, by lab, sharing draw, reseed when settled\n"));
     assert!(
-        session("update a --sharing watch --when-settled continue", &new)
+        session("update a --sharing private --when-settled continue", &new)
             .unwrap()
             .ends_with("paused, by lab\n")
     );

@@ -161,14 +161,15 @@ impl Shared {
         dice.wait(20).await;
     }
 
-    /// Reconnects after every outage, and whenever it has had `patience` messages.
-    async fn watch(&self, patience: usize) {
+    /// Reconnects after every outage, and whenever it has had `messages_per_connection` messages.
+    async fn watch(&self, messages_per_connection: usize) {
         let mut frames: Vec<Position> = Vec::new();
         while self.final_position.lock().unwrap().is_none_or(|end| frames.last() < Some(&end)) {
             let (generation, start_revision) =
                 frames.last().map_or((0, 0), |&(generation, revision)| (generation, revision + 1));
             let request = WatchSessionRequest {
                 start_revision,
+                max_frames_per_message: 64,
                 ..watching(ID, view(Encoding::Points), Some(generation))
             };
             let mut client = self.client();
@@ -178,7 +179,7 @@ impl Shared {
                     .await
                     .map_err(timed_out)??
                     .into_inner();
-                for _ in 0..patience {
+                for _ in 0..messages_per_connection {
                     let message = tokio::time::timeout(TRY_TIME / 4, stream.message())
                         .await
                         .map_err(timed_out)??;
@@ -241,9 +242,9 @@ impl Clients {
                 }
             });
         }
-        for patience in [usize::MAX, 40] {
+        for messages_per_connection in [usize::MAX, 40] {
             let shared = shared.clone();
-            watchers.spawn(async move { shared.watch(patience).await });
+            watchers.spawn(async move { shared.watch(messages_per_connection).await });
         }
         Self {
             shared,

@@ -79,28 +79,57 @@ async fn every_hand_made_board_is_read_rightly_or_refused() {
 #[test]
 fn what_the_command_line_prints_or_saves_reads_back() {
     let folder = tempfile::tempdir().unwrap();
-    // The runs alone, since not every format keeps the position.
-    let runs = |file: &str, input: &str| {
+    let rle = |file: &str, input: &str| {
         let printed = run(&format!("run {file} -n 0 --encoding rle"), input)
             .unwrap_or_else(|error| panic!("{input}: {error}"));
-        printed.lines().skip(3).collect::<String>()
+        let [_, position, size, runs @ ..] = &printed.lines().collect::<Vec<_>>()[..] else {
+            panic!("{printed}")
+        };
+        (format!("{position} {size}"), runs.concat())
     };
-    for board in ["2o$2o!", "r-pentomino --size 9x7", "gosper-gun", "b! --size 3x3"] {
-        let expected = runs(board, "");
+    let off_centre = "#CXRLE Pos=-7,40\nx=2,y=2\n2o$2o!";
+    for (board, input) in [
+        ("-", off_centre),
+        ("r-pentomino --size 9x7", ""),
+        ("gosper-gun", ""),
+        ("b! --size 3x3", ""),
+    ] {
+        let (expected, is_finite) = (rle(board, input), board.contains("--size"));
+        let check = |read: (String, String), keeps_position: bool, form: &str| {
+            assert_eq!(read.1, expected.1, "{board} as {form}");
+            assert!(
+                !keeps_position || read.0 == expected.0,
+                "{board} as {form}: {}, not {}",
+                read.0,
+                expected.0
+            );
+        };
         for encoding in ["grid", "bitmap", "points", "rle", "macrocell", "matrix"] {
-            if encoding == "matrix" && !board.contains("--size") {
+            if encoding == "matrix" && !is_finite {
                 continue;
             }
             for json in ["", " --json"] {
                 let printed =
-                    run(&format!("run {board} -n 0 --encoding {encoding}{json}"), "").unwrap();
-                assert_eq!(runs("-", &printed), expected, "{printed}");
+                    run(&format!("run {board} -n 0 --encoding {encoding}{json}"), input).unwrap();
+                // Rows have no coordinates, and points have no edges.
+                let keeps_position = match encoding {
+                    "rle" | "macrocell" => true,
+                    "points" => !is_finite,
+                    _ => is_finite,
+                };
+                check(rle("-", &printed), keeps_position, &printed);
             }
         }
         for extension in ["rle", "mc", "cells", "lif", "json", "csv", "png", "csv.gz"] {
             let path = folder.path().join(format!("saved.{extension}")).display().to_string();
-            run(&format!("run {board} -n 0 -o {path}"), "").unwrap();
-            assert_eq!(runs(&path, ""), expected, "{board} as {extension}");
+            run(&format!("run {board} -n 0 -o {path}"), input).unwrap();
+            let keeps_position = match extension {
+                "rle" | "mc" => true,
+                "lif" => !is_finite,
+                "cells" => false,
+                _ => is_finite,
+            };
+            check(rle(&path, ""), keeps_position, extension);
         }
     }
     let two_frames = run("run glider -n 1", "").unwrap();

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Stdio;
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -114,6 +113,7 @@ fn an_output_keeps_its_link_and_its_mode_and_outlasts_a_closed_pipe() {
     assert!(fs::read_link(folder.path("link.rle")).is_ok() && folder.count() == 2);
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_signal_ends_a_command_that_is_stuck_or_writing_and_leaves_no_file() {
     let folder = Folder::new();
@@ -129,7 +129,20 @@ async fn a_signal_ends_a_command_that_is_stuck_or_writing_and_leaves_no_file() {
         (&packing, Signal::TERM),
     ] {
         let mut child = command().args(words.split(' ')).stdout(Stdio::piped()).spawn().unwrap();
-        tokio::time::sleep(Duration::from_millis(1500)).await;
+        let proc = std::path::PathBuf::from(format!("/proc/{}", child.id()));
+        let has_a_file_open = || {
+            let mut targets = fs::read_dir(proc.join("fd"))
+                .unwrap()
+                .flatten()
+                .flat_map(|fd| fs::read_link(fd.path()));
+            targets.any(|target| target.starts_with(folder.path("")))
+        };
+        let has_filled_the_pipe =
+            || rustix::io::ioctl_fionread(child.stdout.as_ref().unwrap()).unwrap() > 32 << 10;
+        eventually("the output to begin", async || {
+            (has_a_file_open() || has_filled_the_pipe()).then_some(())
+        })
+        .await;
         kill_process(Pid::from_child(&child), signal).unwrap();
         let status = eventually("the command to end", async || child.try_wait().unwrap()).await;
         assert_eq!((status.code(), folder.count()), (Some(130), 0), "{words}");

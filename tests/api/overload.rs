@@ -34,7 +34,7 @@ async fn a_short_request_for_much_work_meets_its_deadline() {
     // The client's own timer may fire first, so only the end of the work is certain.
     let status = life.advance(request).await.unwrap_err();
     assert!(matches!(status.code(), Code::DeadlineExceeded | Code::Cancelled), "{status}");
-    tokio::time::sleep(Duration::from_secs(2)).await;
+    until_steady("the work", || server.cpu_time()).await;
     #[cfg(target_os = "linux")]
     assert!(server.memory("VmHWM") < 300 << 20, "the whole board was built");
 }
@@ -48,7 +48,7 @@ async fn unread_streams_shut_out_neither_a_small_call_nor_a_session() {
     let unread =
         join_all((0..1000).map(async |_| hog.clone().simulate(request.clone()).await)).await;
     assert!(unread.iter().any(Result::is_err), "the memory was never full");
-    tokio::time::sleep(Duration::from_secs(2)).await;
+    until_steady("the streams", || server.metric("lifestream_frames_total")).await;
 
     let glider = advance(&server.life(), pattern(GLIDER), checksums(), 4).await;
     assert_eq!(glider.unwrap().population(), 5);
@@ -100,10 +100,11 @@ async fn a_scrape_without_descriptors_is_logged_once_and_answered_later() {
     })
     .await;
     let _scrape = connect(&metrics);
-    tokio::time::sleep(Duration::from_millis(500)).await;
-    // Each listener tries again ten times a second.
-    let lines = server.log().matches("cannot accept").count();
-    assert!(lines <= 3, "{lines} lines were logged");
+    let lines = || server.log().matches("cannot accept").count();
+    eventually("the scrape to fail", async || (lines() > 1).then_some(())).await;
+    // A listener that spun or logged every try would never be steady.
+    until_steady("the log", lines).await;
+    until_steady("the listeners", || server.cpu_time().as_millis() / 100).await;
     drop(crowd);
     assert!(server.metric("lifestream_tasks") > 0.0);
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use lifestream::proto::*;
 use rustix::process::Signal;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tonic::Code;
 
 use crate::common::*;
-use crate::sessions::{delete, pause, state, step};
+use crate::sessions::{delete, edit, pause, state, step};
 
 /// Two ships fly at each other at the speed of light, cheaply, and then fill the plane.
 pub fn ships(distance: i64) -> Board {
@@ -44,8 +44,9 @@ async fn a_deletion_does_not_wait_for_the_session_s_work() {
     let server = Process::start(&["--unary-timeout", "1h"]);
     let sessions = server.sessions();
     create(&sessions, "a", Board { rule: "B2/S".into(), ..torus(512) }, None).await;
+    let busy = server.cpu_time() + Duration::from_millis(100);
     let deleting = async {
-        sleep(Duration::from_millis(300)).await;
+        eventually("the step to begin", async || (server.cpu_time() > busy).then_some(())).await;
         delete(&sessions, "a").await.unwrap();
     };
     let both = async { tokio::join!(step(&sessions, "a", 1 << 50, ""), deleting) };
@@ -59,7 +60,8 @@ async fn a_slow_session_gains_no_generation_from_a_crash() {
     create(&server.sessions(), "a", torus(8), Some(1e-300)).await;
     for _ in 0..2 {
         assert_eq!(state(&server.sessions(), "a").await.generation(), 0);
-        sleep(Duration::from_millis(700)).await;
+        // An edit stores a new horizon.
+        edit(&server.sessions(), setting("a", &[(1, 1)])).await.unwrap();
         server.restart(Signal::KILL);
     }
     assert_eq!(state(&server.sessions(), "a").await.generation(), 0);

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Instant;
 
 use lifestream::proto::*;
 use tonic::Code;
@@ -46,14 +45,26 @@ async fn fill(sessions: &Sessions) {
 
 #[tokio::test]
 async fn a_folder_of_format_1_opens_whole_wherever_its_migration_is_killed() {
-    let (trial, started) = (folder_of_format(1), Instant::now());
-    drop(Process::start(&["--store", trial.path().to_str().unwrap()]));
-    let whole_start = started.elapsed();
-    for kill_after in (0..12).map(|step| whole_start * step / 12) {
+    let files_in = |folder: &Path| {
+        let entries = std::fs::read_dir(folder).unwrap().flatten();
+        let stamp = |file: std::fs::DirEntry| {
+            Some((file.file_name(), file.metadata().ok()?.modified().ok()?))
+        };
+        std::collections::BTreeSet::from_iter(entries.filter_map(stamp))
+    };
+    for changes_before_the_kill in 0..10 {
         let folder = folder_of_format(1);
         let flags = ["--listen", "127.0.0.1:0", "--store", folder.path().to_str().unwrap()];
         let mut first = command().args(flags).stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(kill_after);
+        let (mut seen, mut changes) = (files_in(folder.path()), 0);
+        while changes < changes_before_the_kill
+            && std::fs::read(folder.path().join("FORMAT")).unwrap() != b"3\n"
+        {
+            assert_eq!(first.try_wait().unwrap(), None);
+            let now = files_in(folder.path());
+            changes += u32::from(now != seen);
+            seen = now;
+        }
         first.kill().and_then(|()| first.wait()).unwrap();
         assert_holds_format_1(Process::start(&flags).sessions()).await;
         assert_eq!(std::fs::read(folder.path().join("FORMAT")).unwrap(), b"3\n");
@@ -80,6 +91,7 @@ async fn assert_holds_format_1(old: Sessions) {
                     uid: String::new(),
                     create_time: None,
                     open_to_members: false,
+                    soup_density: None,
                     ..session
                 },
                 history,

@@ -163,7 +163,7 @@ pub async fn open(life: &Life, request: SimulateRequest) -> Streaming<SimulateRe
 pub async fn drain<T>(mut stream: Streaming<T>) -> (Vec<T>, Result<(), Status>) {
     let mut messages = Vec::new();
     loop {
-        match stream.message().await {
+        match tokio::time::timeout(PATIENCE, stream.message()).await.expect("the stream is stuck") {
             Ok(Some(message)) => messages.push(message),
             ending => return (messages, ending.map(drop)),
         }
@@ -220,6 +220,16 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
         assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
+}
+
+/// Waits until a reading has stopped changing.
+pub async fn until_steady<T: PartialEq>(what: &str, read: impl Fn() -> T) {
+    eventually(&format!("{what} to stop"), async || {
+        let before = read();
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        (read() == before).then_some(())
+    })
+    .await;
 }
 
 pub fn new_session(id: &str, board: Board, speed: Option<f64>) -> CreateSessionRequest {

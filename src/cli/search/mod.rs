@@ -4,13 +4,14 @@
 mod file;
 mod tally;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use backon::Retryable;
 use clap::Args;
 use futures_util::future::select_all;
 use indicatif::ProgressBar;
@@ -19,7 +20,7 @@ use tonic::Status;
 
 use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::failure::{describe, in_file, note};
-use super::feed::is_transient;
+use super::retry::{BACKOFF, is_transient};
 use super::words::{counted, shell_word};
 use super::{Failure, Outcome, print};
 use crate::files;
@@ -42,7 +43,7 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A server that is silent for three heartbeats is taken for dead.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
-const RETRY_DELAY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long all servers may be down, before any has answered and after one has.
 const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -150,7 +151,7 @@ fn save(path: &Path, tally: &Tally) -> Outcome {
 async fn keep_saving(path: Option<&Path>, progress: &RefCell<Progress>) -> Outcome {
     let Some(path) = path else { return std::future::pending().await };
     while progress.borrow().tally.soups() == 0 {
-        sleep(RETRY_DELAY / 10).await;
+        sleep(POLL_INTERVAL).await;
     }
     loop {
         save(path, &progress.borrow().tally)?;
@@ -268,38 +269,39 @@ async fn keep_busy(
     end: u64,
     progress: &RefCell<Progress>,
 ) -> Outcome {
-    let (started, mut is_down) = (Instant::now(), false);
-    while progress.borrow().tally.next_index < end {
-        let range = progress.borrow_mut().take(range_length);
-        let Some(mut range) = range else {
-            sleep(RETRY_DELAY / 10).await;
-            continue;
-        };
-        let first = range.start;
-        let Err(status) = search_range(server, request, &mut range, progress).await else {
-            is_down = false;
-            continue;
-        };
+    let (started, is_down) = (Instant::now(), Cell::new(false));
+    let search = || async {
+        while progress.borrow().tally.next_index < end {
+            let range = progress.borrow_mut().take(range_length);
+            let Some(mut range) = range else {
+                sleep(POLL_INTERVAL).await;
+                continue;
+            };
+            let first = range.start;
+            let outcome = search_range(server, request, &mut range, progress).await;
+            is_down.set(is_down.get() && range.start == first);
+            outcome.inspect_err(|_| progress.borrow_mut().give_back(range))?;
+        }
+        Ok(())
+    };
+    let is_worth_retrying = |status: &Status| {
         let has_waited_enough = match progress.borrow().last_answer {
             Some(answered) => answered.elapsed() > OUTAGE_TIMEOUT,
             None => started.elapsed() > FIRST_ANSWER_TIMEOUT,
         };
-        if !is_transient(&status) || server.is_embedded || has_waited_enough {
-            return Err(explain(&status).into());
+        is_transient(status) && !server.is_embedded && !has_waited_enough
+    };
+    let warn_once = |status: &Status, _| {
+        if !is_down.replace(true) {
+            let (address, cause) = (&server.address, describe(status));
+            let warning = format!(
+                "warning: {address}: {cause}; its soups go to the next server that answers"
+            );
+            progress.borrow().bar.suspend(|| note(&warning));
         }
-        if !std::mem::replace(&mut is_down, true) || range.start > first {
-            progress.borrow().bar.suspend(|| {
-                note(&format!(
-                    "warning: {}: {}; its soups go to the next server that answers",
-                    server.address,
-                    describe(&status)
-                ))
-            });
-        }
-        progress.borrow_mut().give_back(range);
-        sleep(RETRY_DELAY).await;
-    }
-    Ok(())
+    };
+    let outcome = search.retry(BACKOFF).when(is_worth_retrying).notify(warn_once).await;
+    outcome.map_err(|status| explain(&status).into())
 }
 
 /// The server's error, with the flag in place of the request's field.

@@ -10,10 +10,11 @@ use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
 use super::archive::{Reader, Writer};
-use super::{list, retrying};
+use super::common::list;
 use crate::cli::connection::Connection;
 use crate::cli::failure::{describe, in_file, note};
 use crate::cli::passes::progress;
+use crate::cli::retry::retrying;
 use crate::cli::words::counted;
 use crate::cli::{Outcome, print};
 use crate::files;

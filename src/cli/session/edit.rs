@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::Named;
-use super::{report, request_id, retrying};
+use super::common::{Named, report, request_id};
 use crate::cli::Outcome;
 use crate::cli::board::{Input, size};
 use crate::cli::choice::choice;
 use crate::cli::connection::Connection;
 use crate::cli::failure::{describe, note};
+use crate::cli::retry::retrying;
 use crate::proto::{EditSessionRequest, Orientation, Points, Soup, Stamp};
 
 #[derive(Args)]
@@ -98,15 +98,13 @@ impl Edit {
             Some(Points { x, y })
         };
         let (seed, density) = (self.seed.unwrap_or(0), self.density);
-        let mut stamps = (0..count).map(stamp);
         let request = EditSessionRequest {
             session_id: self.session.id.clone(),
             clear_all: self.clear_all,
             clear_cells: points(&self.clear),
             soup: self.soup.map(|(width, height)| Soup { width, height, seed, density }),
             set_cells: points(&self.set),
-            stamp: stamps.next(),
-            stamps: stamps.collect(),
+            stamps: (0..count).map(stamp).collect(),
             request_id: request_id(),
             expected_generation: self.expected_generation,
             expected_revision: self.expected_revision,
@@ -131,13 +129,10 @@ fn nth<T: Clone + Default>(values: &[T], index: usize) -> T {
 
 /// The server's words about a stamp, with its file's name in place of the request's field.
 fn naming_the_file(message: &str, files: &[Input]) -> String {
-    let found = || match message.split_once(": ")? {
-        ("stamp", cause) => Some((0, cause)),
-        ("stamps", rest) => {
-            let (cause, index) = rest.strip_suffix("])")?.rsplit_once(" (in stamps[")?;
-            Some((1 + index.parse::<usize>().ok()?, cause))
-        }
-        _ => None,
+    let found = || {
+        let (cause, index) =
+            message.strip_prefix("stamps: ")?.strip_suffix("])")?.rsplit_once(" (in stamps[")?;
+        Some((index.parse::<usize>().ok()?, cause))
     };
     let named =
         found().and_then(|(index, cause)| Some((files.get(index).or(files.first())?, cause)));

@@ -1,27 +1,15 @@
 //! The verbs of `lifestream session`, and their flags.
 
-use std::path::PathBuf;
-
 use clap::{Args, Subcommand};
 
 use super::backup::{Export, Import};
+use super::common::Named;
 use super::edit::Edit;
+use super::show::{Show, Watch};
 use crate::cli::board::BoardFlags;
 use crate::cli::choice::choice;
-use crate::cli::output::ImageFlags;
-use crate::cli::print::{PrintFlags, rate};
+use crate::cli::print::rate;
 use crate::proto::{Sharing, WhenSettled};
-
-/// A session, and how to print it.
-#[derive(Args)]
-pub struct Named {
-    /// The session's name: 1 to 63 of a-z, 0-9 and -
-    pub id: String,
-
-    /// Print the Session message in proto3 JSON
-    #[arg(long)]
-    pub json: bool,
-}
 
 #[derive(Args, Default)]
 pub struct Settings {
@@ -102,34 +90,4 @@ pub enum Verb {
         /// The session's name
         id: String,
     },
-}
-
-#[derive(Args)]
-pub struct Show {
-    /// The session's name
-    pub id: String,
-    /// Write the board as .rle, .mc, .cells, .lif, .json, .csv or .png, perhaps with .gz
-    #[arg(long, short, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    #[command(flatten)]
-    pub image: ImageFlags,
-    #[command(flatten)]
-    pub print: PrintFlags,
-}
-
-#[derive(Args)]
-pub struct Watch {
-    /// The session's name
-    pub id: String,
-    /// Print frames from this generation on [default: the newest]
-    #[arg(long, value_name = "GENERATION")]
-    pub from: Option<u64>,
-    /// Stop after printing this many frames
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    pub frames: Option<u64>,
-    /// Take only the newest frame, this often a second [default: 30 on a terminal, else all]
-    #[arg(long, value_parser = rate)]
-    pub fps: Option<f64>,
-    #[command(flatten)]
-    pub print: PrintFlags,
 }

@@ -2,27 +2,24 @@
 
 mod archive;
 mod backup;
+mod common;
 mod edit;
 mod flags;
+mod show;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use clap::Args;
-use tonic::{Response, Status};
 
+use super::Outcome;
 use super::board::Input;
-use super::choice::word;
 use super::connection::{Connection, ConnectionFlags, EmbeddedStore};
 use super::failure::note;
-use super::feed::{Feed, Subject, is_transient, numbers_only};
-use super::output::{Credits, Output, Snapshot};
-use super::print::{self, cells_text};
-use super::{Outcome, viewer, words};
+use super::retry::retrying;
 use crate::proto::*;
 use crate::session::store::{Embedded, names_a_database};
-use flags::{Named, Settings, Show, Verb, Watch};
+use common::{Named, list, report, request_id};
+use flags::{Settings, Verb};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,9 +28,6 @@ Examples:
   lifestream session watch wall
   lifestream session edit wall --stamp glider --at 10,10 --set 0,0
   lifestream session pause wall && lifestream session step wall --generations 100";
-
-/// Long enough for another replica to take a session over.
-const RETRY_TIME: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -53,63 +47,6 @@ pub struct SessionCommand {
 
     #[command(flatten)]
     connection: ConnectionFlags,
-}
-
-/// Repeats a call through a restart or a failover. Changes carry a request id, so that is safe.
-async fn retrying<T>(
-    connection: &Connection,
-    call: impl AsyncFn() -> Result<Response<T>, Status>,
-) -> Result<T, Status> {
-    let started = Instant::now();
-    loop {
-        match call().await {
-            Err(status)
-                if is_transient(&status)
-                    && !connection.is_embedded
-                    && started.elapsed() < RETRY_TIME =>
-            {
-                tokio::time::sleep(Duration::from_millis(300)).await;
-            }
-            outcome => return outcome.map(Response::into_inner),
-        }
-    }
-}
-
-fn request_id() -> String {
-    uuid::Uuid::new_v4().to_string()
-}
-
-fn summary(session: &Session) -> String {
-    let error =
-        session.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
-    let Some(info) = &session.info else { return format!("{}{error}", session.session_id) };
-    let mut state: String = if session.paused {
-        "paused".into()
-    } else {
-        format!("{} a second", session.generations_per_second)
-    };
-    if !session.creator.is_empty() {
-        state += &format!(", by {}", session.creator);
-    }
-    if session.sharing() > Sharing::Private {
-        state += &format!(", sharing {}", word("Sharing", session.sharing));
-    }
-    if session.when_settled() > WhenSettled::Continue {
-        state += &format!(", {} when settled", word("WhenSettled", session.when_settled));
-    }
-    format!(
-        "{}: {}, generation {}, population {}, revision {}, {state}{error}",
-        session.session_id,
-        words::describe_board(info),
-        session.generation(),
-        session.population(),
-        session.revision(),
-    )
-}
-
-fn report(session: Option<Session>, json: bool) -> Outcome {
-    let session = session.unwrap_or_default();
-    print::line(&if json { print::json("Session", &session)? } else { summary(&session) })
 }
 
 impl SessionCommand {
@@ -231,109 +168,5 @@ impl Verb {
                 Ok(())
             }
         }
-    }
-}
-
-async fn list(connection: &Connection, mut take: impl FnMut(Session) -> Outcome) -> Outcome {
-    let mut request = ListSessionsRequest::default();
-    loop {
-        let page = retrying(connection, async || {
-            connection.sessions().list_sessions(request.clone()).await
-        })
-        .await?;
-        page.sessions.into_iter().try_for_each(&mut take)?;
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(());
-        }
-    }
-}
-
-async fn get(
-    connection: &Connection,
-    session_id: String,
-    view: View,
-) -> Result<GetSessionResponse, Status> {
-    let request = GetSessionRequest { session_id, view: Some(view), ..Default::default() };
-    retrying(connection, async || connection.sessions().get_session(request.clone()).await).await
-}
-
-impl Show {
-    async fn execute(self, connection: &Connection) -> Outcome {
-        if let Some(path) = &self.output {
-            return self.save(connection, Output::new(path)?).await;
-        }
-        let reply =
-            get(connection, self.id, View { allow_parts: false, ..self.print.view() }).await?;
-        if self.print.json {
-            return print::line(&print::json("GetSessionResponse", &reply)?);
-        }
-        report(reply.session, false)?;
-        print::line(cells_text(reply.frame.into_iter().collect(), (0, 0)).trim_end())
-    }
-
-    async fn save(&self, connection: &Connection, output: Output) -> Outcome {
-        let now = get(connection, self.id.clone(), numbers_only(true)).await?;
-        let session = now.session.unwrap_or_default();
-        let (info, life) =
-            (session.info.clone().unwrap_or_default(), now.frame.and_then(|frame| frame.bounds));
-        let snapshot = Snapshot::new(output.format, &info, self.print.viewport, life, &self.image)?;
-        // Only a stream can send a frame in parts. It starts at the frame that was measured.
-        let request = WatchSessionRequest {
-            session_id: self.id.clone(),
-            expected_uid: session.uid.clone(),
-            view: Some(snapshot.view()),
-            start_generation: session.generation,
-            start_revision: session.revision(),
-            ..Default::default()
-        };
-        let mut frame = None;
-        let keep_first = |parts| {
-            frame = Some(parts);
-            Ok(false)
-        };
-        print::follow(Feed::new(connection, Subject::Session(request)), keep_first).await?;
-        let parts = frame.ok_or("the session was deleted before it could be saved")?;
-        output.save(&snapshot.contents(&info, parts, &Credits::default())?)?;
-        report(Some(session), self.print.json)
-    }
-}
-
-impl Watch {
-    async fn execute(self, connection: &Connection) -> Outcome {
-        let now = get(connection, self.id.clone(), numbers_only(true)).await?;
-        let session = now.session.unwrap_or_default();
-        let request = WatchSessionRequest {
-            session_id: self.id.clone(),
-            expected_uid: session.uid,
-            view: Some(self.print.view()),
-            start_generation: self.from,
-            max_frames_per_message: 256,
-            max_frames_per_second: self.fps.unwrap_or(0.0),
-            start_revision: 0,
-        };
-        if std::io::stdout().is_terminal()
-            && !self.print.are_given()
-            && self.from.or(self.frames).is_none()
-        {
-            let subject = Subject::Session(WatchSessionRequest {
-                max_frames_per_second: self.fps.unwrap_or(30.0),
-                ..request
-            });
-            return viewer::show(
-                connection,
-                subject,
-                self.id,
-                session.info.unwrap_or_default(),
-                now.frame.unwrap_or_default(),
-            )
-            .await;
-        }
-        let mut left = self.frames.unwrap_or(u64::MAX);
-        let print = |parts| {
-            left -= 1;
-            self.print.print(parts).map(|()| left > 0)
-        };
-        print::follow(Feed::new(connection, Subject::Session(request)), print).await
     }
 }

@@ -17,7 +17,7 @@ use tonic::Status;
 
 use super::connection::Connection;
 use super::failure::{self, printable};
-use super::feed::{Event, Feed, Subject};
+use super::frame_stream::{Event, FrameStream, Subject};
 use super::words::{describe_board, describe_end};
 use super::{Failure, Outcome, print, signals};
 use crate::proto::{
@@ -181,7 +181,7 @@ impl Viewer<'_> {
                 }
             }
         }
-        self.feed = Feed::new(self.connection, subject).into_stream();
+        self.feed = FrameStream::new(self.connection, subject).into_stream();
         self.overdue_at =
             matches!(self.subject, Subject::Simulation(_)).then(|| Instant::now() + OVERDUE_AFTER);
     }

@@ -13,11 +13,12 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::FixedState;
 
+use super::cells::{Cells, WordSource};
 use super::kernel::Stepper;
 use super::scan::Scanner;
 use super::{Join, Rect, Setup, Shape, Size, Word};
 use crate::error::Result;
-use crate::work::{Account, Halt, Host, Interrupted, Reservation};
+use crate::work::{Account, Halt, Host, Interrupted, PeriodicCheck, Reservation};
 use slab::Slab;
 use weave::{group_of, groups_from, weave, weave_row};
 
@@ -79,7 +80,7 @@ impl Dense {
         let reservation = account.reserve(Self::bytes(size, lanes))?;
         let slab_rows = Self::slab_rows(size, lanes);
         let slab = |top: usize| {
-            host.check_before_writing(Slab::bytes(width, slab_rows, lanes))?;
+            host.check()?;
             Ok(Slab::new(width, top..height.min(top + slab_rows), lanes))
         };
         let slabs = (0..height).step_by(slab_rows).map(slab).collect::<Result<_>>()?;
@@ -100,24 +101,16 @@ impl Dense {
         })
     }
 
-    pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self, Halt> {
+    fn copy(&self, account: &Account, host: &dyn Host) -> Result<Self, Halt> {
         let reservation = account.reserve(self.reservation.bytes())?;
         let slabs = self.slabs.iter().map(|slab| host.check().map(|()| slab.clone()));
         let (slabs, stepper) = (slabs.collect::<Result<_, Interrupted>>()?, self.stepper.clone());
         Ok(Self { slabs, stepper, seams: Vec::new(), edge_rows: Vec::new(), reservation, ..*self })
     }
 
-    pub fn population(&self) -> u64 {
-        self.population
-    }
-
     /// Words in a row.
     fn strips(&self) -> usize {
         self.size.width.div_ceil(64) as usize
-    }
-
-    pub fn words(&self) -> u64 {
-        self.strips() as u64 * u64::from(self.size.height)
     }
 
     fn locate(&self, y: usize) -> (&Slab, usize) {
@@ -126,7 +119,7 @@ impl Dense {
 
     /// Takes an aligned word that lies on the board. Call [`Self::finish_painting`] after the last.
     #[inline]
-    pub fn paint(&mut self, word: Word, alive: bool) {
+    fn paint_word(&mut self, word: Word, alive: bool) {
         let (slab, place) = match self.painted_row {
             Some((y, found)) if y == word.y => found,
             _ => {
@@ -143,7 +136,7 @@ impl Dense {
         self.population = if alive { self.population + count } else { self.population - count };
     }
 
-    pub fn finish_painting(&mut self, host: &dyn Host) -> Result<()> {
+    fn finish_painting(&mut self, host: &dyn Host) -> Result<()> {
         (self.cycle, self.painted_row) = (None, None);
         self.edge_rows.clear();
         self.slabs.iter_mut().try_for_each(|slab| {
@@ -162,12 +155,44 @@ impl Dense {
         self.finish_painting(host)
     }
 
-    /// The same cells, to be stepped by `stepper`, with nothing alive beyond the edges.
-    pub fn with_stepper(self, stepper: Stepper) -> Self {
-        Self { stepper, outside: [false; 2], cycle: None, ..self }
+    /// From now on `stepper` steps the cells, with nothing alive beyond the edges.
+    pub fn set_stepper(&mut self, stepper: Stepper) {
+        (self.stepper, self.outside, self.cycle) = (stepper, [false; 2], None);
     }
 
-    pub fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>> {
+    /// The whole board, each row padded to whole bytes.
+    pub fn write_bitmap(&self, bitmap: &mut [u8]) {
+        let slab_bytes = self.slab_rows * self.size.width.div_ceil(8) as usize;
+        for (slab, part) in self.slabs.iter().zip(bitmap.chunks_mut(slab_bytes)) {
+            slab.write_bitmap(part, self.stepper.kernel);
+        }
+    }
+
+    pub fn same_cells(&self, other: &Self, host: &dyn Host) -> Result<bool> {
+        for (ours, theirs) in self.slabs.iter().zip(&other.slabs) {
+            host.check()?;
+            if !ours.same_cells(theirs) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Cells for Dense {
+    fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Box<dyn Cells>> {
+        Ok(Box::new(self.copy(account, host)?))
+    }
+
+    fn population(&self) -> u64 {
+        self.population
+    }
+
+    fn words(&self) -> u64 {
+        self.strips() as u64 * u64::from(self.size.height)
+    }
+
+    fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>> {
         if self.population == 0 {
             return Ok(None);
         }
@@ -203,15 +228,14 @@ impl Dense {
         }))
     }
 
-    /// `cells` is unzoomed, and on the board.
-    pub fn scan(&self, cells: Rect, scanner: &mut Scanner) -> Result<()> {
+    fn scan(&self, cells: Rect, scanner: &mut Scanner) -> Result<()> {
         let (left, right) = (cells.left as usize / 64, cells.right as usize / 64);
         let first = group_of(left, self.strips()).start;
         let mut merged = vec![0; group_of(right, self.strips()).end - first];
         for y in cells.top..=cells.bottom {
             let (slab, row) = self.locate(y as usize);
             for (bits, word) in merged.iter_mut().zip(slab.row(row, first)) {
-                scanner.pulse.beat()?;
+                scanner.checks.tick()?;
                 *bits |= word;
             }
             let zoomed_y = y >> scanner.zoom;
@@ -227,15 +251,7 @@ impl Dense {
         Ok(())
     }
 
-    /// The whole board, each row padded to whole bytes.
-    pub fn write_bitmap(&self, bitmap: &mut [u8]) {
-        let slab_bytes = self.slab_rows * self.size.width.div_ceil(8) as usize;
-        for (slab, part) in self.slabs.iter().zip(bitmap.chunks_mut(slab_bytes)) {
-            slab.write_bitmap(part, self.stepper.kernel);
-        }
-    }
-
-    pub fn fingerprint(&self, host: &dyn Host) -> Result<u64> {
+    fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {
         let mut hasher = FixedState::default().build_hasher();
         for slab in &self.slabs {
             host.check()?;
@@ -244,13 +260,20 @@ impl Dense {
         Ok(hasher.finish())
     }
 
-    pub fn same_cells(&self, other: &Self, host: &dyn Host) -> Result<bool> {
-        for (ours, theirs) in self.slabs.iter().zip(&other.slabs) {
-            host.check()?;
-            if !ours.same_cells(theirs) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+    fn fill(&mut self, source: WordSource, alive: bool, host: &dyn Host) -> Result<()> {
+        let mut checks = PeriodicCheck::new(host);
+        source(&mut |word| {
+            word.aligned().for_each(|word| self.paint_word(word, alive));
+            Ok(checks.tick()?)
+        })?;
+        self.finish_painting(host)
+    }
+
+    fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt> {
+        Ok(self.sweep(generation, 1, true, host)?)
+    }
+
+    fn jump(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<bool> {
+        self.advance(start, generations, host).map(|()| true)
     }
 }

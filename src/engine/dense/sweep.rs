@@ -8,6 +8,7 @@ use super::Dense;
 use super::slab::Slab;
 use super::step::Surroundings;
 use crate::engine::Join;
+use crate::engine::cells::Cells;
 use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
 use crate::work::{Halt, Host};
@@ -26,11 +27,6 @@ const SHARED_SWEEP_WORDS: u64 = if cfg!(test) { 1 } else { 1 << 16 };
 const LAP: u64 = 64;
 
 impl Dense {
-    /// The step from `generation`.
-    pub fn step(&mut self, generation: u64, host: &dyn Host) -> Result<()> {
-        self.sweep(generation, 1, true, host)
-    }
-
     /// Like `generations` steps from `start`, but skips whole cycles once one is proved.
     pub fn advance(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<()> {
         let (mut left, mut laps, mut finder) = (generations, 0, CycleFinder::new());
@@ -51,7 +47,7 @@ impl Dense {
 
     /// Tests a suspected cycle on the cells. Returns how far that moved the board.
     fn prove_cycle(&mut self, start: u64, length: u64, host: &dyn Host) -> Result<u64> {
-        let before = match self.copy_to(self.reservation.account(), host) {
+        let before = match self.copy(self.reservation.account(), host) {
             Err(Halt::OutOfMemory(_)) => return Ok(0),
             copy => copy?,
         };
@@ -81,7 +77,13 @@ impl Dense {
     }
 
     /// Takes each slab in turn through `depth` generations.
-    fn sweep(&mut self, start: u64, depth: usize, count: bool, host: &dyn Host) -> Result<()> {
+    pub(super) fn sweep(
+        &mut self,
+        start: u64,
+        depth: usize,
+        count: bool,
+        host: &dyn Host,
+    ) -> Result<()> {
         self.foresee_seams(start, depth, host)?;
         let (strips, shared) = (self.strips(), self.words() >= SHARED_SWEEP_WORDS);
         let (seams, stepper, sides) = (&self.seams, &self.stepper, &self.sides(start));

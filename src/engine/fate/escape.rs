@@ -8,37 +8,6 @@ use crate::engine::{Board, MAX_COORDINATE, Rect, Shape};
 use crate::error::Result;
 use crate::work::Host;
 
-/// When to try a proof. Proofs are costly, so they come at ever longer intervals.
-pub struct ProofSchedule {
-    next_age: u64,
-    tries: u32,
-}
-
-impl ProofSchedule {
-    pub fn new() -> Self {
-        Self { next_age: 32, tries: 0 }
-    }
-
-    pub fn is_due(&self, age: u64) -> bool {
-        age >= self.next_age
-    }
-
-    pub fn tried_at(&mut self, age: u64) {
-        (self.next_age, self.tries) = (age + age / 3, self.tries + 1);
-    }
-
-    /// Whether this try should be made even if the population does not repeat yet. Such a proof
-    /// nearly always fails, but the parts' periods may be short when the whole's is long.
-    pub fn allows_unlikely_proof(&self) -> bool {
-        self.tries.is_multiple_of(3)
-    }
-
-    /// The longest period to look for. Each try costs a fixed share of the stepping so far.
-    pub fn patience(age: u64, is_last: bool) -> u64 {
-        if is_last { (age / 8).max(age.min(256)).max(16) } else { age / 16 + 16 }
-    }
-}
-
 /// The live cells of a plane, if they are so far from its rim that following ships cannot overflow.
 pub fn cells_to_study(
     board: &Board,
@@ -73,10 +42,10 @@ pub struct Escape {
 }
 
 impl Escape {
-    pub fn prove(board: &Board, patience: u64, host: &dyn Host) -> Result<Option<Self>> {
+    pub fn prove(board: &Board, max_period: u64, host: &dyn Host) -> Result<Option<Self>> {
         let mut lab = Laboratory::new(board, host)?;
         let Some(cells) = cells_to_study(board, &mut lab, host)? else { return Ok(None) };
-        let classified = lab.classify(&cells, patience, host)?;
+        let classified = lab.classify(&cells, max_period, host)?;
         let (mut convoys, mut core) =
             (classified.convoys, [classified.fixed.concat(), classified.unknown].concat());
         // A ship aimed at the core may be part of it, as in a gun with an eater.
@@ -99,7 +68,7 @@ impl Escape {
             // The whole board is moving, which is the stronger verdict.
             return Ok(None);
         }
-        let Some(cycle) = lab.cycle(&core, patience, host)?.filter(|cycle| cycle.shift == (0, 0))
+        let Some(cycle) = lab.cycle(&core, max_period, host)?.filter(|cycle| cycle.shift == (0, 0))
         else {
             return Ok(None);
         };

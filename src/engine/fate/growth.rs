@@ -4,7 +4,7 @@ use super::escape::cells_to_study;
 use crate::engine::Board;
 use crate::engine::objects::{Catalogue, Cell, Census, relative, sort_by_rows};
 use crate::error::Result;
-use crate::work::{Account, Host, Metered};
+use crate::work::{Account, Host, MeteredVec};
 
 /// The latest populations are kept: between half this many and this many.
 const MOST_POPULATIONS: usize = 1 << 18;
@@ -29,11 +29,11 @@ pub struct SteadyGrowth {
     gain: u64,
 }
 
-pub struct Populations(Metered<u64>);
+pub struct Populations(MeteredVec<u64>);
 
 impl Populations {
     pub fn new(account: &Account) -> Self {
-        Self(Metered::new(account))
+        Self(MeteredVec::new(account))
     }
 
     pub fn push(&mut self, population: u64) -> Result<()> {
@@ -44,10 +44,10 @@ impl Populations {
         Ok(self.0.push(population)?)
     }
 
-    /// Whether the last few populations also came at most `patience` generations earlier.
-    pub fn seem_to_repeat(&self, patience: u64) -> bool {
+    /// Whether the last few populations also came at most `max_period` generations earlier.
+    pub fn seem_to_repeat(&self, max_period: u64) -> bool {
         let mut runs = self.0.windows(16).rev();
-        runs.next().is_some_and(|last| runs.take(patience as usize).any(|run| run == last))
+        runs.next().is_some_and(|last| runs.take(max_period as usize).any(|run| run == last))
     }
 
     /// The least period with which the later half of the populations grows, if it spans three or
@@ -72,13 +72,13 @@ impl Populations {
 }
 
 /// The objects that repeat alone, and the shape of the rest.
-fn take_stock(board: &Board, patience: u64, host: &dyn Host) -> Result<(Census, Vec<Cell>)> {
+fn take_stock(board: &Board, max_period: u64, host: &dyn Host) -> Result<(Census, Vec<Cell>)> {
     let (mut catalogue, mut census) = (Catalogue::new(board, host)?, Census::default());
     let cells = cells_to_study(board, &mut catalogue.laboratory, host)?.unwrap_or_default();
-    let mut classified = catalogue.laboratory.classify(&cells, patience, host)?;
+    let mut classified = catalogue.laboratory.classify(&cells, max_period, host)?;
     catalogue.count_each(classified.convoys.iter().flatten(), &mut census, host)?;
     for cells in &classified.fixed {
-        catalogue.count(cells, patience, &mut census, host)?;
+        catalogue.count(cells, max_period, &mut census, host)?;
     }
     sort_by_rows(&mut classified.unknown);
     Ok((census, relative(&classified.unknown).collect()))

@@ -16,10 +16,10 @@ use crate::work::Host;
 fn convoys(
     cells: &[Cell],
     lab: &mut Laboratory,
-    patience: u64,
+    max_period: u64,
     host: &dyn Host,
 ) -> Result<Option<Vec<Vec<Object>>>> {
-    let classified = lab.classify(cells, patience, host)?;
+    let classified = lab.classify(cells, max_period, host)?;
     Ok((classified.fixed.is_empty() && classified.unknown.is_empty()).then_some(classified.convoys))
 }
 
@@ -27,25 +27,30 @@ fn convoys(
 pub fn prove_gun(
     board: &Board,
     steady: SteadyGrowth,
-    patience: u64,
+    max_period: u64,
     host: &dyn Host,
 ) -> Result<Option<Growth>> {
-    let Some(first) = find_period(board, steady.period, patience, host)? else { return Ok(None) };
+    let Some(first) = find_period(board, steady.period, max_period, host)? else { return Ok(None) };
     // While the streams are short, the proof may succeed only for a multiple of the period.
     let mut later = board.try_clone(host)?;
     later.advance(2 * first.period, host)?;
-    let again = find_period(&later, first.period, patience, host)?;
+    let again = find_period(&later, first.period, max_period, host)?;
     Ok(Some(again.filter(|again| again.period < first.period).unwrap_or(first)))
 }
 
 /// A period later, a gun and its streams look the same as now, but for one more set of ships at
 /// the front. Any other ships must be leaving. The period divides `lap`, or is a multiple of it.
-fn find_period(board: &Board, lap: u64, patience: u64, host: &dyn Host) -> Result<Option<Growth>> {
+fn find_period(
+    board: &Board,
+    lap: u64,
+    max_period: u64,
+    host: &dyn Host,
+) -> Result<Option<Growth>> {
     let mut catalogue = Catalogue::new(board, host)?;
     let lab = &mut catalogue.laboratory;
     let Some(before) = cells_to_study(board, lab, host)? else { return Ok(None) };
     let mut later = board.try_clone(host)?;
-    for period in 1..=(MOST_LAPS * lap).min(MOST_LAPS * patience).max(lap) {
+    for period in 1..=(MOST_LAPS * lap).min(MOST_LAPS * max_period).max(lap) {
         later.step(host)?;
         let is_in_time = (lap.is_multiple_of(period) || period.is_multiple_of(lap))
             && later.is_background_alive() == board.is_background_alive();
@@ -64,8 +69,8 @@ fn find_period(board: &Board, lap: u64, patience: u64, host: &dyn Host) -> Resul
         };
         let (stray_cells, kept): (Vec<Cell>, Vec<Cell>) =
             before.iter().partition(|cell| is_touching(cell));
-        if let Some(strays) = convoys(&stray_cells, lab, patience, host)?
-            && let Some(gun) = Gun::fire(kept, period as i64, lab, patience, host)?
+        if let Some(strays) = convoys(&stray_cells, lab, max_period, host)?
+            && let Some(gun) = Gun::fire(kept, period as i64, lab, max_period, host)?
             && gun.explains(&after, &strays)
             && gun.is_endless(&strays, lab, host)?
         {
@@ -103,7 +108,7 @@ impl Gun {
         cells: Vec<Cell>,
         period: i64,
         lab: &mut Laboratory,
-        patience: u64,
+        max_period: u64,
         host: &dyn Host,
     ) -> Result<Option<Self>> {
         let mut board = lab.board(&cells, host)?;
@@ -117,7 +122,7 @@ impl Gun {
         else {
             return Ok(None);
         };
-        let ships = convoys(&new, lab, patience, host)?;
+        let ships = convoys(&new, lab, max_period, host)?;
         Ok(ships.map(|ships| Self {
             cells,
             period,

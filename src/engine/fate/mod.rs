@@ -1,26 +1,23 @@
 //! How a board ends. Hashes only ever suggest; every verdict rests on comparing cells.
 //!
-//! A board's *age* is the number of generations since its study began. *Patience* is the longest
-//! period that is looked for.
+//! A board's *age* is the number of generations since its study began.
 
 mod escape;
 mod growth;
 mod gun;
 mod identify;
+mod prover;
 mod repeat;
 #[cfg(test)]
 mod tests;
 mod trace;
 
-use super::cycle::CycleFinder;
 use super::{Board, MAX_GENERATION, Rect, Shape};
 use crate::error::Result;
 use crate::work::Host;
-use escape::{Escape, ProofSchedule, unless_too_large};
 pub use growth::Growth;
-use growth::{Populations, SteadyGrowth};
-use gun::prove_gun;
 pub use identify::{Identity, identify, settle};
+use prover::{Ending, Prover};
 pub use repeat::RepeatFinder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,30 +49,6 @@ impl Fate {
     }
 }
 
-impl CycleFinder<Board> {
-    /// Gives the least period, once `board` is the anchor again, wherever it has moved to.
-    pub(super) fn observe_board(
-        &mut self,
-        age: u64,
-        board: &Board,
-        host: &dyn Host,
-    ) -> Result<Option<u64>> {
-        let matches = |anchor: &Board| Ok(board.shift_from(anchor, host)?.is_some());
-        self.observe(age, matches, || board.try_clone(host))
-    }
-}
-
-/// What running a board on has shown. It is about the board as it then stands.
-enum Ending {
-    Extinct,
-    /// With its least period.
-    Repeating(u64),
-    Escaping(Box<Escape>),
-    Gun(Growth),
-    /// If the population has grown steadily, this is how, and the age at which that was first seen.
-    Open(Option<(SteadyGrowth, u64)>),
-}
-
 /// Steps `board` until something is proved, for at most `budget` generations and while `may_go_on`.
 ///
 /// A board that repeats does so for ever, so it need not be caught at its first repeat.
@@ -85,45 +58,17 @@ fn run_on(
     mut may_go_on: impl FnMut(&Board) -> bool,
     host: &dyn Host,
 ) -> Result<Ending> {
-    let (mut finder, mut schedule, mut first_seen) =
-        (CycleFinder::new(), ProofSchedule::new(), None);
-    let mut populations = (board.setup().shape == Shape::PLANE)
-        .then(|| Populations::new(&board.setup().account.sibling()));
+    let mut prover = Prover::for_all_fates(board);
     for age in 1..=budget {
         if board.is_extinct() || !may_go_on(board) {
             break;
         }
         board.step(host)?;
-        if let Some(period) = finder.observe_board(age, board, host)? {
-            return Ok(Ending::Repeating(period));
-        }
-        if let Some(history) = &mut populations
-            && unless_too_large(history.push(board.population()).map(Some))?.is_none()
-        {
-            populations = None;
-        }
-        if board.setup().shape != Shape::PLANE || !(schedule.is_due(age) || age == budget) {
-            continue;
-        }
-        schedule.tried_at(age);
-        let patience = ProofSchedule::patience(age, age == budget);
-        let steady = populations.as_ref().and_then(Populations::steady_growth);
-        first_seen = steady.map(|steady| {
-            first_seen.filter(|&(known, _)| known == steady).unwrap_or((steady, age))
-        });
-        if let Some(steady) = steady
-            && let Some(gun) = unless_too_large(prove_gun(board, steady, patience, host))?
-        {
-            return Ok(Ending::Gun(gun));
-        }
-        let is_likely = populations.as_ref().is_none_or(|all| all.seem_to_repeat(patience));
-        if (is_likely || age == budget || schedule.allows_unlikely_proof())
-            && let Some(escape) = unless_too_large(Escape::prove(board, patience, host))?
-        {
-            return Ok(Ending::Escaping(escape.into()));
+        if let Some(ending) = prover.observe(board, age, age == budget, host)? {
+            return Ok(ending);
         }
     }
-    Ok(if board.is_extinct() { Ending::Extinct } else { Ending::Open(first_seen) })
+    Ok(if board.is_extinct() { Ending::Extinct } else { prover.give_up() })
 }
 
 /// Studies a copy of `first` for at most `budget` generations.

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::{Escape, Fate, FateKind, ProofSchedule, find_onset, unless_too_large};
+use super::prover::{Ending, Prover};
+use super::{Fate, FateKind, find_onset};
 use crate::engine::Board;
-use crate::engine::cycle::CycleFinder;
 use crate::error::Result;
 use crate::work::{Account, Host, Reservation};
 
@@ -14,13 +14,10 @@ use crate::work::{Account, Host, Reservation};
 pub const WINDOW: usize = 4096;
 
 /// It must be shown every generation. Recent fingerprints catch short periods at once, and
-/// a [`CycleFinder`] catches any.
+/// the [`Prover`] catches any other.
 pub struct RepeatFinder {
     first: Board,
-    /// Its anchor is a later copy of the board, with its fingerprint.
-    long_cycles: CycleFinder<(Board, u64)>,
-    /// None unless it also looks for escaping ships.
-    escape_schedule: Option<ProofSchedule>,
+    prover: Prover,
     observed: u64,
     recent: VecDeque<u64>,
     /// How often each fingerprint is in `recent`.
@@ -35,19 +32,18 @@ impl RepeatFinder {
     pub fn new(board: &Board, account: &Account, host: &dyn Host) -> Result<Self> {
         Ok(Self {
             first: board.copy_to(account, host)?,
-            long_cycles: CycleFinder::new(),
-            escape_schedule: None,
+            prover: Prover::for_cycles(WINDOW as u64, account),
             observed: 0,
             recent: VecDeque::new(),
             counts: HashMap::default(),
-            memory: account.nothing(),
+            memory: account.empty_reservation(),
             fingerprint_mask: u64::MAX,
         })
     }
 
     /// Makes it also notice, a little late, when only a core and escaping ships are left.
     pub fn noticing_escape(self, notices: bool) -> Self {
-        Self { escape_schedule: notices.then(ProofSchedule::new), ..self }
+        Self { prover: self.prover.with_escapes(notices), ..self }
     }
 
     pub fn has_observed(&self, board: &Board) -> bool {
@@ -67,26 +63,14 @@ impl RepeatFinder {
             return Ok(Some(fate));
         }
         self.memory.grow_to(64 * (self.recent.len() + 1).min(WINDOW).next_power_of_two() as u64)?;
-        if self.observed >= WINDOW as u64 {
-            let matches = |(anchor, its_fingerprint): &(Board, u64)| {
-                Ok(*its_fingerprint == fingerprint && board.shift_from(anchor, host)?.is_some())
-            };
-            let keep =
-                || Result::<_>::Ok((board.copy_to(self.memory.account(), host)?, fingerprint));
-            if let Some(period) = self.long_cycles.observe(self.observed, matches, keep)? {
+        match self.prover.observe(board, self.observed, false, host)? {
+            Some(Ending::Repeating(period)) => {
                 return Ok(Some(find_onset(&self.first, period, host)?.0));
             }
-        }
-        let age = self.observed;
-        if let Some(schedule) =
-            self.escape_schedule.as_mut().filter(|schedule| schedule.is_due(age))
-        {
-            if let Some(escape) =
-                unless_too_large(Escape::prove(board, ProofSchedule::patience(age, false), host))?
-            {
-                return escape.fate(&self.first, age, host).map(Some);
+            Some(Ending::Escaping(escape)) => {
+                return escape.fate(&self.first, self.observed, host).map(Some);
             }
-            schedule.tried_at(age);
+            _ => {}
         }
         self.remember(fingerprint);
         Ok(None)
@@ -116,8 +100,7 @@ impl RepeatFinder {
         let mut suspects =
             (oldest..).zip(&self.recent).filter(|&(_, &old)| old == fingerprint).peekable();
         let Some(&(first_suspect, _)) = suspects.peek() else { return Ok(None) };
-        let anchor = self.long_cycles.anchor().map(|(anchor, _)| anchor);
-        let start = anchor.filter(|anchor| anchor.generation() <= first_suspect);
+        let start = self.prover.earlier_board().filter(|board| board.generation() <= first_suspect);
         let mut earlier = start.unwrap_or(&self.first).try_clone(host)?;
         for (generation, _) in suspects {
             earlier.advance(generation - earlier.generation(), host)?;

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::engine::testing::*;
 use crate::engine::{Rule, Size};
-use crate::work::Alone;
+use crate::work::Uninterrupted;
 
 fn picture(rows: &[&str], (left, top): (i64, i64)) -> Cells {
     let row = |(y, row): (i64, &&str)| {
@@ -18,7 +18,8 @@ const BLOCK: [&str; 2] = ["OO", "OO"];
 const WESTWARD_LWSS: [&str; 4] = [".O..O", "O....", "O...O", "OOOO."];
 
 fn fate_of(parts: &[Cells], budget: u64) -> Fate {
-    analyze(&board(setup(Shape::PLANE, Rule::life()), &parts.concat()), budget, &Alone).unwrap()
+    analyze(&board(setup(Shape::PLANE, Rule::life()), &parts.concat()), budget, &Uninterrupted)
+        .unwrap()
 }
 
 fn torus(width: u32, height: u32, cells: &[(i64, i64)]) -> Board {
@@ -63,10 +64,13 @@ fn long_periods_on_a_torus_are_exact() {
     let expected = |period| FateKind::Repeating { period, shift: (0, 0) };
     let glider = || torus(61, 67, &picture(&SOUTH_EAST, (0, 0)));
     for budget in [4 * 61 * 67, 100_000] {
-        let fate = analyze(&glider(), budget, &Alone).unwrap();
+        let fate = analyze(&glider(), budget, &Uninterrupted).unwrap();
         assert_eq!(fate, Fate { kind: expected(4 * 61 * 67), generation: 0, population: 5 });
     }
-    assert_eq!(analyze(&glider(), 4 * 61 * 67 - 1, &Alone).unwrap().kind, FateKind::Undecided);
+    assert_eq!(
+        analyze(&glider(), 4 * 61 * 67 - 1, &Uninterrupted).unwrap().kind,
+        FateKind::Undecided
+    );
 }
 
 proptest! {
@@ -87,13 +91,13 @@ proptest! {
         };
 
         let mut board = torus(width, height, &history[0]);
-        let mut finder = RepeatFinder::new(&board, &account(1 << 30), &Alone).unwrap();
+        let mut finder = RepeatFinder::new(&board, &account(1 << 30), &Uninterrupted).unwrap();
         finder.fingerprint_mask = 1;
         let fate = loop {
-            if let Some(fate) = finder.observe(&mut board, &Alone).unwrap() {
+            if let Some(fate) = finder.observe(&mut board, &Uninterrupted).unwrap() {
                 break fate;
             }
-            board.step(&Alone).unwrap();
+            board.step(&Uninterrupted).unwrap();
         };
         prop_assert_eq!(fate, Fate { kind, generation: onset as u64, population: history[onset].len() as u64 });
     }
@@ -105,9 +109,9 @@ proptest! {
         let fate = fate_of(std::slice::from_ref(&start), 20_000);
         prop_assert_ne!(fate.kind, FateKind::Undecided);
         let mut board = board(setup(Shape::PLANE, Rule::life()), &start);
-        board.advance(fate.generation, &Alone).unwrap();
+        board.advance(fate.generation, &Uninterrupted).unwrap();
         prop_assert_eq!(board.population(), fate.population);
-        board.advance(60 << 30, &Alone).unwrap();
+        board.advance(60 << 30, &Uninterrupted).unwrap();
         prop_assert_eq!(board.population(), fate.population);
     }
 }

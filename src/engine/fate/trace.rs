@@ -5,14 +5,14 @@ use foldhash::HashSet;
 use crate::engine::Board;
 use crate::engine::objects::{Cell, Comparison};
 use crate::error::Result;
-use crate::work::{Host, Metered, Reservation};
+use crate::work::{Host, MeteredVec, Reservation};
 
 /// What a cell takes in a hash set that has just grown.
 const SET_BYTES: u64 = 64;
 
 pub struct Trace {
     /// The live cells at the start.
-    pub first: Metered<Cell>,
+    pub first: MeteredVec<Cell>,
     /// The cells that ever change.
     pub rotor: HashSet<Cell>,
     pub flips: u64,
@@ -26,7 +26,7 @@ impl Trace {
     pub fn of(board: &mut Board, period: u64, host: &dyn Host) -> Result<Self> {
         let (first, population) = (board.live_cells(host)?, board.population());
         let (mut before, memory) =
-            (board.live_cells(host)?, board.setup().account.sibling().nothing());
+            (board.live_cells(host)?, board.setup().account.sibling().empty_reservation());
         let mut trace = Self {
             first,
             rotor: HashSet::default(),

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::Word;
 use crate::error::Result;
-use crate::work::{Account, Halt, Host, Metered, Pulse, Reservation};
+use crate::work::{Account, Halt, Host, MeteredVec, PeriodicCheck, Reservation};
 
 /// A square, and its place in units of its own side.
 type Placed = (i64, i64, Id);
@@ -15,13 +15,13 @@ pub struct TreeBuilder<'a> {
     tree: &'a mut Tree,
     host: &'a dyn Host,
     /// The aligned words of the current 16 rows.
-    band: Metered<Word>,
-    squares: Metered<Placed>,
+    band: MeteredVec<Word>,
+    squares: MeteredVec<Placed>,
 }
 
 impl<'a> TreeBuilder<'a> {
     pub fn new(tree: &'a mut Tree, host: &'a dyn Host) -> Self {
-        let (band, squares) = (Metered::new(&tree.account), Metered::new(&tree.account));
+        let (band, squares) = (MeteredVec::new(&tree.account), MeteredVec::new(&tree.account));
         Self { tree, host, band, squares }
     }
 
@@ -52,7 +52,7 @@ impl<'a> TreeBuilder<'a> {
     pub fn finish(mut self) -> Result<(), Halt> {
         self.flush_band()?;
         let (mut level, mut count) = (LEAF_LEVEL, self.squares.len());
-        let mut pulse = Pulse::new(self.host);
+        let mut checks = PeriodicCheck::new(self.host);
         let at_origin = |&(x, y, _): &Placed| (-1..=0).contains(&x) && (-1..=0).contains(&y);
         while !self.squares[..count].iter().all(at_origin) {
             // Squares stay in row order, so each pair of rows is sorted on its own.
@@ -63,7 +63,7 @@ impl<'a> TreeBuilder<'a> {
             }
             let mut next = 0;
             while let Some(&(x, y, _)) = squares.get(next) {
-                pulse.beat()?;
+                checks.tick()?;
                 let (parent, mut quadrants) = ((x >> 1, y >> 1), [Id::EMPTY; 4]);
                 while let Some(&(x, y, id)) =
                     squares.get(next).filter(|s| (s.0 >> 1, s.1 >> 1) == parent)
@@ -140,7 +140,7 @@ impl Tree {
     pub fn shift_one_row(&mut self, down: bool, host: &dyn Host) -> Result<()> {
         self.nodes.grow(8, host)?;
         self.pad_root();
-        let memory = self.account.nothing();
+        let memory = self.account.empty_reservation();
         let (root, level) = (self.root, self.level);
         let mut shift = Shift { tree: self, down, done: HashMap::default(), memory, host };
         let root = shift.square(root, Id::EMPTY, level)?;

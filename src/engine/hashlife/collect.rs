@@ -1,10 +1,10 @@
 //! Garbage collection: a tight limit costs remembered futures before it costs the job.
 
 use super::{Future, Id, Tree};
-use crate::work::{Halt, Host, Interrupted, Pulse};
+use crate::work::{Halt, Host, Interrupted, PeriodicCheck};
 
 /// Below this many nodes, garbage is not worth a collection unless memory is short.
-const TIDY_NODES: usize = 1 << 21;
+const MIN_COLLECTED_NODES: usize = 1 << 21;
 
 impl Tree {
     #[inline(always)]
@@ -39,7 +39,9 @@ impl Tree {
 
     /// Keeps a stream that jumps for weeks from swelling to its limit.
     pub(super) fn collect_if_stale(&mut self, host: &dyn Host) -> Result<(), Interrupted> {
-        if self.nodes.used() + self.near_futures.used() > TIDY_NODES.max(2 * self.survivors) {
+        if self.nodes.used() + self.near_futures.used()
+            > MIN_COLLECTED_NODES.max(2 * self.survivors)
+        {
             self.collect(true, host)?;
         }
         Ok(())
@@ -49,9 +51,9 @@ impl Tree {
         let mut live_nodes = vec![false; self.nodes.entries.len()];
         let mut live_leaves = vec![false; self.leaves.entries.len()];
         let mut pending: Vec<Id> = self.pinned.iter().copied().chain([self.root]).collect();
-        let mut pulse = Pulse::new(host);
+        let mut checks = PeriodicCheck::new(host);
         while let Some(id) = pending.pop() {
-            pulse.beat()?;
+            checks.tick()?;
             if id.is_leaf() {
                 live_leaves[id.index()] = true;
             } else if !std::mem::replace(&mut live_nodes[id.index()], true) {

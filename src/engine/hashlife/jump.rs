@@ -1,7 +1,5 @@
 //! The recursion that leaps through time.
 
-use std::time::Instant;
-
 use super::leaf::Evolve;
 use super::{Future, Id, LEAF_LEVEL, Tree};
 use crate::engine::kernel::Stepper;
@@ -11,7 +9,7 @@ use crate::work::{Halt, Host};
 const ENTRIES_PER_LEVEL: usize = 12;
 
 enum Stop {
-    OutOfTime,
+    OverBudget,
     Halted(Halt),
 }
 
@@ -23,20 +21,20 @@ struct Jump<'a> {
     power: u32,
     /// Where it starts in the background's period.
     phase: u32,
-    deadline: Option<Instant>,
+    /// The tree's count of computed nodes at which the jump gives up.
+    last_node: u64,
     headroom: usize,
-    computed: u32,
 }
 
 impl Tree {
-    /// Moves on by 2^`power` generations from `start`. Past the deadline it returns false, with
-    /// the cells unchanged and what it learned kept. Where the background blinks, only a single
-    /// step may start at an odd generation.
+    /// Moves on by 2^`power` generations from `start`. If that needs the futures of over `max_nodes`
+    /// new nodes, it returns false, with the cells unchanged and what it learned kept. Where the
+    /// background blinks, only a single step may start at an odd generation.
     pub fn jump(
         &mut self,
         start: u64,
         power: u32,
-        deadline: Option<Instant>,
+        max_nodes: u64,
         stepper: &Stepper,
         host: &dyn Host,
     ) -> Result<bool, Halt> {
@@ -53,8 +51,8 @@ impl Tree {
         let root = self.root;
         let phase = stepper.phase(start) as u32;
         assert!(phase == 0 || power == 0, "remembered futures start on a dead background");
-        let mut jump =
-            Jump { tree: self, stepper, host, power, phase, deadline, headroom, computed: 0 };
+        let last_node = self.nodes_computed.saturating_add(max_nodes);
+        let mut jump = Jump { tree: self, stepper, host, power, phase, last_node, headroom };
         let outcome = jump.future(root, level);
         self.pinned.clear();
         match outcome {
@@ -162,11 +160,11 @@ impl Jump<'_> {
     /// The one place where a jump is stopped, or its memory grown or collected.
     #[inline(always)]
     fn pause(&mut self) -> Result<(), Stop> {
-        self.computed = self.computed.wrapping_add(1);
-        if self.computed.is_multiple_of(256) {
+        self.tree.nodes_computed += 1;
+        if self.tree.nodes_computed.is_multiple_of(256) {
             self.host.check().map_err(|interrupted| Stop::Halted(interrupted.into()))?;
-            if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
-                return Err(Stop::OutOfTime);
+            if self.tree.nodes_computed > self.last_node {
+                return Err(Stop::OverBudget);
             }
         }
         if !self.tree.has_room(self.headroom) {

@@ -96,6 +96,8 @@ pub struct Tree {
     pinned: Vec<Id>,
     /// Nodes left by the last collection.
     survivors: usize,
+    /// A running count of the work done: the futures that were not remembered.
+    pub nodes_computed: u64,
     account: Account,
 }
 
@@ -109,6 +111,7 @@ impl Tree {
             level: MIN_ROOT_LEVEL,
             pinned: Vec::new(),
             survivors: 0,
+            nodes_computed: 0,
             account: account.clone(),
         }
     }
@@ -133,7 +136,6 @@ impl Tree {
         self.account = sibling.clone();
     }
 
-    #[cfg(test)]
     pub fn node_count(&self) -> u64 {
         self.nodes.used() as u64
     }

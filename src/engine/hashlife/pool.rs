@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, Pulse, Reservation};
+use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, PeriodicCheck, Reservation};
 
 /// Indices leave their top bit free for a tag.
 const MAX_ENTRIES: usize = 1 << 31;
@@ -44,7 +44,7 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
         let random = RandomState::new();
         let (entries, buckets) = (vec![Entry::default()], vec![0]);
         let seeds = [random.hash_one(0), random.hash_one(1)];
-        Self { entries, buckets, free: 0, used: 1, seeds, reservation: account.nothing() }
+        Self { entries, buckets, free: 0, used: 1, seeds, reservation: account.empty_reservation() }
     }
 
     pub fn copy_to(&self, account: &Account) -> Result<Self, OutOfMemory> {
@@ -150,9 +150,9 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
         self.buckets = Vec::new();
         self.buckets = vec![0; capacity];
         (self.free, self.used) = (0, 1);
-        let mut pulse = Pulse::new(host);
+        let mut checks = PeriodicCheck::new(host);
         for index in (1..self.entries.len()).rev() {
-            pulse.beat()?;
+            checks.tick()?;
             if keep(index, &mut self.entries[index]) {
                 let bucket = self.bucket(&self.entries[index].key);
                 self.entries[index].next =

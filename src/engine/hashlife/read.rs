@@ -4,7 +4,7 @@ use super::{Id, LEAF_LEVEL, Leaf, Tree};
 use crate::engine::scan::{ScanError, Scanner};
 use crate::engine::{Rect, Word, coordinate};
 use crate::error::{Reason, Result};
-use crate::work::{Account, Host, Interrupted, Metered, Pulse};
+use crate::work::{Account, Host, Interrupted, MeteredVec, PeriodicCheck};
 
 /// A square as [`Tree::list`] reports it. Children go by the numbers that it was given.
 pub enum Square<'a> {
@@ -18,21 +18,21 @@ impl Tree {
         if self.level > 63 {
             self.bounds()?;
         }
-        match self.count(self.root, &mut Pulse::new(host))? {
+        match self.count(self.root, &mut PeriodicCheck::new(host))? {
             u64::MAX => Err(Reason::Overflow.because("the population has passed 2^64 - 2")),
             population => Ok(population),
         }
     }
 
-    fn count(&mut self, id: Id, pulse: &mut Pulse) -> Result<u64> {
+    fn count(&mut self, id: Id, checks: &mut PeriodicCheck) -> Result<u64> {
         if id.is_leaf() || id == Id::EMPTY {
             return Ok(self.leaf(id).population());
         }
         let mut population = self.nodes.entries[id.index()].value.population;
         if population == 0 {
-            pulse.beat()?;
+            checks.tick()?;
             for quadrant in self.quadrants(id) {
-                population = population.saturating_add(self.count(quadrant, pulse)?);
+                population = population.saturating_add(self.count(quadrant, checks)?);
             }
             self.nodes.entries[id.index()].value.population = population;
         }
@@ -121,9 +121,9 @@ impl Tree {
             if !overlaps(top, cells.top, cells.bottom) {
                 continue;
             }
-            let mut half = Metered::new(scratch);
+            let mut half = MeteredVec::new(scratch);
             for &(x, id) in row {
-                scanner.pulse.beat()?;
+                scanner.checks.tick()?;
                 for (x, &id) in [x, x + side].into_iter().zip(&self.quadrants(id)[first_quadrant..])
                 {
                     if id != Id::EMPTY && overlaps(x, cells.left, cells.right) {
@@ -157,7 +157,8 @@ impl Tree {
         let counts = [self.nodes.entries.len(), self.leaves.entries.len()];
         let _memory = scratch.reserve(4 * (counts[0] + counts[1]) as u64)?;
         let mut numbers = counts.map(|count| vec![0; count]);
-        self.list_from(self.root, self.level, &mut numbers, &mut Pulse::new(host), number).map(drop)
+        self.list_from(self.root, self.level, &mut numbers, &mut PeriodicCheck::new(host), number)
+            .map(drop)
     }
 
     fn list_from<E: ScanError>(
@@ -165,18 +166,18 @@ impl Tree {
         id: Id,
         level: u32,
         numbers: &mut [Vec<u32>; 2],
-        pulse: &mut Pulse,
+        checks: &mut PeriodicCheck,
         number: &mut dyn FnMut(Square) -> Result<u32, E>,
     ) -> Result<u32, E> {
         let kind = usize::from(id.is_leaf());
         if id != Id::EMPTY && numbers[kind][id.index()] == 0 {
-            pulse.beat()?;
+            checks.tick()?;
             numbers[kind][id.index()] = if id.is_leaf() {
                 number(Square::Leaf(self.leaf(id)))?
             } else {
                 let mut quadrants = [0; 4];
                 for (name, child) in quadrants.iter_mut().zip(self.quadrants(id)) {
-                    *name = self.list_from(child, level - 1, numbers, pulse, number)?;
+                    *name = self.list_from(child, level - 1, numbers, checks, number)?;
                 }
                 number(Square::Node { level, quadrants })?
             };

@@ -4,7 +4,7 @@
 use fearless_simd::Simd;
 
 use super::bits::{Bits, Vector, add, xor_and};
-use super::{Block, Circuit, Mark, Row, mark_pairs};
+use super::circuit::{Block, Circuit, Mark, Row, mark_pairs};
 use crate::engine::{Neighbourhood, Rule};
 
 /// Whether a cell flips is the XOR of products of five bits: the cell, and the sum's ones, twos,

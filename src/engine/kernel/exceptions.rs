@@ -6,24 +6,21 @@
 
 use fearless_simd::Simd;
 
-use super::Row;
 use super::bits::Vector;
+use super::circuit::Row;
 use super::counting::block_sum;
-use super::general::{FIRST_SPARE_PLACE, NEIGHBOURS, Place, Places};
+use super::inputs::{Inputs, NEIGHBOURS, Neighbour, SUMS};
 use crate::engine::geometry::ones;
 use crate::engine::{Arrangements, Neighbourhood, Rule};
 
-/// The ones, twos and fours of the sums, for four rows each.
-pub const PLACES: usize = 12;
-const SUMS: usize = FIRST_SPARE_PLACE;
-const ALIVE: usize = Place::Middle as usize;
+const ALIVE: usize = Neighbour::Middle as usize;
 
 /// Products of cells. In those of four, one is repeated if three are enough.
 #[derive(Clone, Default)]
 struct Products {
-    live_pairs: Vec<[Place; 2]>,
-    live: Vec<[Place; 4]>,
-    dead: Vec<[Place; 4]>,
+    live_pairs: Vec<[Neighbour; 2]>,
+    live: Vec<[Neighbour; 4]>,
+    dead: Vec<[Neighbour; 4]>,
 }
 
 #[derive(Clone)]
@@ -68,9 +65,9 @@ fn cover(wanted: Arrangements, class: Arrangements) -> Products {
         } else {
             (cells, by_dead, matching(cells))
         };
-        let places: Vec<Place> = ones(cells.into()).map(|bit| NEIGHBOURS[bit]).collect();
-        let four = std::array::from_fn(|i| places[i % places.len()]);
-        match places.len() {
+        let neighbours: Vec<Neighbour> = ones(cells.into()).map(|bit| NEIGHBOURS[bit]).collect();
+        let four = std::array::from_fn(|i| neighbours[i % neighbours.len()]);
+        match neighbours.len() {
             _ if by_dead => products.dead.push(four),
             ..=2 => products.live_pairs.push([four[0], four[1]]),
             _ => products.live.push(four),
@@ -104,26 +101,26 @@ impl Exceptions {
     }
 
     #[inline(always)]
-    pub fn flips<S: Simd, V: Vector<S>>(&self, simd: S, places: &mut Places<V>) -> [V; 4] {
-        add_up(places);
+    pub fn flips<S: Simd, V: Vector<S>>(&self, simd: S, inputs: &mut Inputs<V>) -> [V; 4] {
+        add_up(inputs);
         let spread = |byte: u8| V::from_byte(simd, byte);
-        let mut flips = at(places, Place::Middle);
+        let mut flips = at(inputs, Neighbour::Middle);
         for class in &self.0 {
             let mut excepted = [spread(0); 4];
             for &[a, b] in &class.exceptions.live_pairs {
-                let (a, b) = (at(places, a), at(places, b));
+                let (a, b) = (at(inputs, a), at(inputs, b));
                 for y in 0..4 {
                     excepted[y] |= a[y] & b[y];
                 }
             }
             for &[a, b, c, d] in &class.exceptions.live {
-                let (a, b, c, d) = (at(places, a), at(places, b), at(places, c), at(places, d));
+                let (a, b, c, d) = (at(inputs, a), at(inputs, b), at(inputs, c), at(inputs, d));
                 for y in 0..4 {
                     excepted[y] |= a[y] & b[y] & c[y] & d[y];
                 }
             }
             for &[a, b, c, d] in &class.exceptions.dead {
-                let (a, b, c, d) = (at(places, a), at(places, b), at(places, c), at(places, d));
+                let (a, b, c, d) = (at(inputs, a), at(inputs, b), at(inputs, c), at(inputs, d));
                 for y in 0..4 {
                     excepted[y] |= !(a[y] | b[y] | c[y] | d[y]);
                 }
@@ -133,10 +130,10 @@ impl Exceptions {
                 (spread(alive), spread(ones), spread(twos), spread(fours));
             let lives = spread(class.lives);
             for y in 0..4 {
-                let others = (places[ALIVE + y] ^ alive)
-                    | (places[SUMS + y] ^ ones)
-                    | (places[SUMS + 4 + y] ^ twos)
-                    | (places[SUMS + 8 + y] ^ fours);
+                let others = (inputs[ALIVE + y] ^ alive)
+                    | (inputs[SUMS + y] ^ ones)
+                    | (inputs[SUMS + 4 + y] ^ twos)
+                    | (inputs[SUMS + 8 + y] ^ fours);
                 flips[y] ^= !others & (excepted[y] ^ lives);
             }
         }
@@ -145,20 +142,20 @@ impl Exceptions {
 }
 
 #[inline(always)]
-fn at<V: Copy>(places: &Places<V>, place: Place) -> [V; 4] {
-    let place = place as usize;
-    [places[place], places[place + 1], places[place + 2], places[place + 3]]
+fn at<V: Copy>(inputs: &Inputs<V>, first: Neighbour) -> [V; 4] {
+    let first = first as usize;
+    [inputs[first], inputs[first + 1], inputs[first + 2], inputs[first + 3]]
 }
 
 #[inline(always)]
-fn add_up<S: Simd, V: Vector<S>>(places: &mut Places<V>) {
-    let mut rows = [Row::new(places[0], places[6], places[12]); 6];
+fn add_up<S: Simd, V: Vector<S>>(inputs: &mut Inputs<V>) {
+    let mut rows = [Row::new(inputs[0], inputs[6], inputs[12]); 6];
     for (y, row) in rows.iter_mut().enumerate().skip(1) {
-        *row = Row::new(places[y], places[6 + y], places[12 + y]);
+        *row = Row::new(inputs[y], inputs[6 + y], inputs[12 + y]);
     }
     for (y, outer) in [0, 3, 2, 5].into_iter().enumerate() {
         let (upper, lower) = (&rows[y / 2 * 2 + 1], &rows[y / 2 * 2 + 2]);
         let [ones, twos, fours, _] = block_sum(upper.plus([lower.ones, lower.twos]), &rows[outer]);
-        (places[SUMS + y], places[SUMS + 4 + y], places[SUMS + 8 + y]) = (ones, twos, fours);
+        (inputs[SUMS + y], inputs[SUMS + 4 + y], inputs[SUMS + 8 + y]) = (ones, twos, fours);
     }
 }

@@ -3,7 +3,7 @@
 use fearless_simd::Simd;
 
 use super::bits::{Bits, Vector, gate};
-use super::{Block, Circuit, Mark, Row, mark_pairs};
+use super::circuit::{Block, Circuit, Mark, Row, mark_pairs};
 
 /// B3/S23, or B36/S23 if `B6`.
 #[derive(Clone, Copy)]

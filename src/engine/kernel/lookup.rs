@@ -6,7 +6,7 @@
 use fearless_simd::{Simd, SimdBase};
 
 use super::bits::{Vector, xor_and};
-use super::general::{NEIGHBOURS, Place, Places};
+use super::inputs::{Inputs, NEIGHBOURS, Neighbour};
 use crate::engine::Rule;
 
 /// Tables of sixteen bytes, repeated to fill the widest vector. The first four give the sixteen
@@ -49,11 +49,11 @@ impl Lookup {
     }
 
     #[inline(always)]
-    pub fn flips<S: Simd, V: Vector<S>>(&self, simd: S, places: &Places<V>) -> [V; 4] {
+    pub fn flips<S: Simd, V: Vector<S>>(&self, simd: S, inputs: &Inputs<V>) -> [V; 4] {
         let (zero, nibble) = (V::from_byte(simd, 0), V::from_byte(simd, 0x0f));
         let (low_bits, mut flips) = (V::from_byte(simd, 0x7f), [zero; 4]);
         for (y, flips) in flips.iter_mut().enumerate() {
-            let cell = |bit: usize| places[NEIGHBOURS[bit] as usize + y];
+            let cell = |bit: usize| inputs[NEIGHBOURS[bit] as usize + y];
             let rows = nibbles(simd, [cell(0), cell(1), cell(2), cell(3)]);
             let columns = nibbles(simd, [cell(4), cell(5), cell(6), cell(7)]);
             // What would live on if dead, and if alive. Each round does one bit of every byte.
@@ -70,7 +70,7 @@ impl Lookup {
                     }
                 }
             }
-            let alive = places[Place::Middle as usize + y];
+            let alive = inputs[Neighbour::Middle as usize + y];
             *flips = xor_and(futures[0], alive, futures[0] ^ !futures[1]);
         }
         flips

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use fearless_simd::{Simd, SimdBase, SimdCombine, SimdSplit, u32x8, u32x16};
 
-use super::{Block, Mark, Row, Vector, commit};
+use super::bits::Vector;
+use super::circuit::{Block, Mark, Row, commit};
 
 /// Lane l of vector i is row 4l + i, with its leftmost cell in the highest bit.
 pub type Square<S> = [u32x8<S>; 4];

@@ -87,17 +87,17 @@ impl Catalogue {
             .into())
     }
 
-    /// Takes a group in row order. None if it does not come back within `patience` generations.
+    /// Takes a group in row order. None if it does not come back within `max_period` generations.
     pub fn look_up(
         &mut self,
         cells: &[Cell],
-        patience: u64,
+        max_period: u64,
         host: &dyn Host,
     ) -> Result<Option<&Arc<Entry>>> {
         self.key.clear();
         self.key.extend(relative(cells));
         if !self.known.contains_key(&self.key) {
-            let Some(cycle) = self.laboratory.cycle_of_shape(&self.key, patience, host)? else {
+            let Some(cycle) = self.laboratory.cycle_of_shape(&self.key, max_period, host)? else {
                 return Ok(None);
             };
             let whole = self.laboratory.record(&self.key, cycle, host)?;
@@ -109,18 +109,18 @@ impl Catalogue {
             envelope.dedup();
             self.known.insert(self.key.clone(), Entry { whole, envelope, codes }.into());
         }
-        Ok(self.known.get(&self.key).filter(|entry| entry.whole.period() as u64 <= patience))
+        Ok(self.known.get(&self.key).filter(|entry| entry.whole.period() as u64 <= max_period))
     }
 
-    /// Adds the group's objects to `census`, if it comes back within `patience` generations.
+    /// Adds the group's objects to `census`, if it comes back within `max_period` generations.
     pub fn count(
         &mut self,
         cells: &[Cell],
-        patience: u64,
+        max_period: u64,
         census: &mut Census,
         host: &dyn Host,
     ) -> Result<()> {
-        if let Some(entry) = self.look_up(cells, patience, host)? {
+        if let Some(entry) = self.look_up(cells, max_period, host)? {
             census.add_each(&entry.codes);
         }
         Ok(())

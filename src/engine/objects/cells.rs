@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::engine::{Rect, Shape};
 use crate::error::Result;
-use crate::work::{Host, Pulse};
+use crate::work::{Host, PeriodicCheck};
 
 pub type Cell = (i64, i64);
 
@@ -65,12 +65,12 @@ pub fn groups(
         .map(|&cell| (cell, false))
         .chain(live.iter().map(|&cell| (cell, true)))
         .collect();
-    let (mut groups, mut pulse) = (Vec::new(), Pulse::new(host));
+    let (mut groups, mut checks) = (Vec::new(), PeriodicCheck::new(host));
     for seed in live {
         let (mut group, mut frontier) =
             (Vec::new(), Vec::from_iter(free.remove(seed).map(|_| (*seed, true))));
         while let Some(((x, y), is_alive)) = frontier.pop() {
-            pulse.beat()?;
+            checks.tick()?;
             group.extend(is_alive.then_some((x, y)));
             let near =
                 (y - reach..=y + reach).flat_map(|y| (x - reach..=x + reach).map(move |x| (x, y)));
@@ -85,9 +85,10 @@ pub fn groups(
 /// Groups cells on the plane by touching squares of side `reach`, so that cells within `reach` of
 /// each other are always together. Each group is in row order.
 pub fn clusters(cells: &[Cell], reach: i64, host: &dyn Host) -> Result<Vec<Vec<Cell>>> {
-    let (mut squares, mut pulse) = (HashMap::<Cell, Vec<Cell>>::default(), Pulse::new(host));
+    let (mut squares, mut checks) =
+        (HashMap::<Cell, Vec<Cell>>::default(), PeriodicCheck::new(host));
     for &(x, y) in cells {
-        pulse.beat()?;
+        checks.tick()?;
         squares.entry((x.div_euclid(reach), y.div_euclid(reach))).or_default().push((x, y));
     }
     let mut places: Vec<Cell> = squares.keys().copied().collect();

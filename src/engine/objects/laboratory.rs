@@ -36,7 +36,7 @@ pub struct Classified {
 pub struct Laboratory {
     /// An empty plane with the rule and the background that every experiment starts on.
     blank: Board,
-    /// Each shape's result and the patience that it was given, since most groups are of a few shapes.
+    /// Each shape's result and the max_period that it was given, since most groups are of a few shapes.
     known: HashMap<Vec<Cell>, (Option<Cycle>, u64)>,
     memory: Reservation,
 }
@@ -48,7 +48,7 @@ impl Laboratory {
         Ok(Self {
             blank,
             known: HashMap::default(),
-            memory: board.setup().account.sibling().nothing(),
+            memory: board.setup().account.sibling().empty_reservation(),
         })
     }
 
@@ -77,17 +77,17 @@ impl Laboratory {
         Ok(board)
     }
 
-    /// Whether the cells come back within `patience` generations.
-    pub fn cycle(&self, cells: &[Cell], patience: u64, host: &dyn Host) -> Result<Option<Cycle>> {
+    /// Whether the cells come back within `max_period` generations.
+    pub fn cycle(&self, cells: &[Cell], max_period: u64, host: &dyn Host) -> Result<Option<Cycle>> {
         let (start, mut board) = (self.board(cells, host)?, self.board(cells, host)?);
         // Cells that settle into something else would be watched to the end for nothing.
         let mut settling = CycleFinder::new();
-        for period in 1..=patience {
+        for period in 1..=max_period {
             board.step(host)?;
             if let Some(shift) = board.shift_from(&start, host)? {
                 return Ok(Some(Cycle { period, shift }));
             }
-            if settling.observe_board(period, &board, host)?.is_some() {
+            if settling.observe_board(period, &board, &board.setup().account, host)?.is_some() {
                 break;
             }
         }
@@ -98,19 +98,19 @@ impl Laboratory {
     pub fn cycle_of_shape(
         &mut self,
         shape: &[Cell],
-        patience: u64,
+        max_period: u64,
         host: &dyn Host,
     ) -> Result<Option<Cycle>> {
         match self.known.get(shape) {
-            Some(&(cycle, tried)) if cycle.is_some() || tried >= patience => {
-                return Ok(cycle.filter(|cycle| cycle.period <= patience));
+            Some(&(cycle, tried)) if cycle.is_some() || tried >= max_period => {
+                return Ok(cycle.filter(|cycle| cycle.period <= max_period));
             }
             Some(_) => {}
             // A plain list takes far less than a cell's allowance.
             None => self.charge(1 + shape.len() / 4)?,
         }
-        let cycle = self.cycle(shape, patience, host)?;
-        self.known.insert(shape.to_vec(), (cycle, patience));
+        let cycle = self.cycle(shape, max_period, host)?;
+        self.known.insert(shape.to_vec(), (cycle, max_period));
         Ok(cycle)
     }
 
@@ -130,17 +130,17 @@ impl Laboratory {
         separate(whole, &self.blank.setup().rule, self.blank.generation(), host)
     }
 
-    /// Clusters the cells, and runs each cluster alone for at most `patience` generations.
+    /// Clusters the cells, and runs each cluster alone for at most `max_period` generations.
     pub fn classify(
         &mut self,
         cells: &[Cell],
-        patience: u64,
+        max_period: u64,
         host: &dyn Host,
     ) -> Result<Classified> {
         let mut classified = Classified { unknown: cells.to_vec(), ..Classified::default() };
         for reach in REACHES {
             for cells in clusters(&std::mem::take(&mut classified.unknown), reach, host)? {
-                match self.cycle_of_shape(&Vec::from_iter(relative(&cells)), patience, host)? {
+                match self.cycle_of_shape(&Vec::from_iter(relative(&cells)), max_period, host)? {
                     None => classified.unknown.extend(cells),
                     Some(cycle) if cycle.shift == (0, 0) => classified.fixed.push(cells),
                     Some(cycle) => {

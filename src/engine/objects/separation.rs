@@ -12,7 +12,7 @@ use crate::engine::arrangements::RING;
 use crate::engine::geometry::ones;
 use crate::engine::{Arrangements, Rule};
 use crate::error::Result;
-use crate::work::{Host, Pulse};
+use crate::work::{Host, PeriodicCheck};
 
 /// Every way to split a group is tried only up to this many islands, and this many ways.
 const MOST_ISLANDS: usize = 16;
@@ -70,7 +70,10 @@ fn ring_around((x, y): Cell) -> [Cell; 8] {
 }
 
 /// The island of each live cell of each phase, and how many islands there are.
-fn find_islands(whole: &Object, pulse: &mut Pulse) -> Result<(Vec<HashMap<Cell, usize>>, usize)> {
+fn find_islands(
+    whole: &Object,
+    checks: &mut PeriodicCheck,
+) -> Result<(Vec<HashMap<Cell, usize>>, usize)> {
     let mut numbers = 0..;
     let mut phases: Vec<HashMap<Cell, usize>> = whole
         .phases
@@ -82,7 +85,7 @@ fn find_islands(whole: &Object, pulse: &mut Pulse) -> Result<(Vec<HashMap<Cell, 
         let (next, (dx, dy)) =
             phases.get(time + 1).map_or((&phases[0], whole.shift), |next| (next, (0, 0)));
         for &cell in cells {
-            pulse.beat()?;
+            checks.tick()?;
             let block = ring_around(cell).into_iter().chain([cell]);
             partition.join(
                 block
@@ -109,13 +112,13 @@ pub fn separate(
     generation: u64,
     host: &dyn Host,
 ) -> Result<Vec<Object>> {
-    let mut pulse = Pulse::new(host);
-    let (islands, count) = find_islands(whole, &mut pulse)?;
+    let mut checks = PeriodicCheck::new(host);
+    let (islands, count) = find_islands(whole, &mut checks)?;
     let births = [0, 1].map(|later| rule.step_from(generation + later).birth);
     let mut contacts = HashSet::default();
     for (time, phase) in islands.iter().enumerate().filter(|_| count > 1) {
         for cell in phase.keys().copied().flat_map(ring_around) {
-            pulse.beat()?;
+            checks.tick()?;
             let contact = Contact {
                 islands: ring_around(cell).map(|near| phase.get(&near).copied()),
                 births: births[time % 2],
@@ -192,7 +195,7 @@ fn group_islands(count: usize, contacts: &[Contact], host: &dyn Host) -> Result<
         };
         let mut search = Search {
             contacts: contacts.into_iter().map(renumber).collect(),
-            pulse: Pulse::new(host),
+            checks: PeriodicCheck::new(host),
         };
         let parts = search.smallest_parts((1 << islands.len()) - 1)?;
         smallest.extend(parts.into_iter().map(|part| ones(part).map(|bit| islands[bit]).collect()));
@@ -203,7 +206,7 @@ fn group_islands(count: usize, contacts: &[Contact], host: &dyn Host) -> Result<
 /// Tries the ways to split a few islands. A group is a set of bits.
 struct Search<'a> {
     contacts: Vec<Contact>,
-    pulse: Pulse<'a>,
+    checks: PeriodicCheck<'a>,
 }
 
 impl Search<'_> {
@@ -236,7 +239,7 @@ impl Search<'_> {
         let others = group & (group - 1);
         let mut rest = others;
         while rest != 0 {
-            self.pulse.beat()?;
+            self.checks.tick()?;
             if self.stands_alone(group ^ rest)
                 && let Some(mut parts) = self.split(rest, count - 1)?
             {

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, u64x4};
 
-use super::tile::{Body, Layout, Quads, SIDE, highest_bits, lanes_with_life};
+use super::tile::{BandMask, Body, Layout, SIDE, highest_bits, lanes_with_life};
 use crate::engine::kernel::{Lanes, Tally};
 
 /// The eight neighbours, as (dx, dy). Direction `7 - d` is opposite to `d`.
@@ -156,8 +156,8 @@ pub fn reached_by<S: Simd>(edges: u64x4<S>) -> u8 {
 /// The bands that these cells of the four edges touch, in the neighbour at a `bit` of
 /// [`reached_by`].
 #[inline(always)]
-pub fn quads_reached(edges: &[u64; 4], bit: usize) -> Quads {
-    let [first, second, third, last] = [0, 16, 32, 48].map(|at| (edges[bit % 2] >> at) as Quads);
+pub fn bands_reached(edges: &[u64; 4], bit: usize) -> BandMask {
+    let [first, second, third, last] = [0, 16, 32, 48].map(|at| (edges[bit % 2] >> at) as BandMask);
     let beside = first >> 1 | first | second | third | last | last << 1;
     let above_or_below = [1 << 15, 1][bit % 2];
     if bit < TOP { beside } else { above_or_below }

@@ -7,23 +7,24 @@
 //! Tiles see each other only through their [`Face`]s, one for even generations and one for
 //! odd. A step reads one and writes the other, so each tile commits right after its mark.
 
-mod agenda;
 mod bodies;
 mod face;
 mod read;
 mod step;
 mod tile;
+mod tile_bitset;
+mod tile_step;
 
 use foldhash::HashMap;
 
 use super::Word;
 use super::kernel::Stepper;
-use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, Pulse, Reservation};
-use agenda::Agenda;
+use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, PeriodicCheck, Reservation};
 use bodies::Bodies;
 use face::{DIRECTIONS, Face};
 use step::Step;
-use tile::{Body, Layout, Quads};
+use tile::{BandMask, Body, Layout};
+use tile_bitset::TileBitset;
 
 /// A tile with its share of the index and the lists.
 pub const TILE_BYTES: u64 = (size_of::<Body>() + size_of::<Head>() + 96) as u64;
@@ -39,7 +40,7 @@ type Position = (i64, i64);
 struct Head {
     faces: [Face; 2],
     /// What is to be marked in the next step from an even generation, and from an odd one.
-    awake: [Quads; 2],
+    awake: [BandMask; 2],
     neighbours: [u32; 8],
     position: Position,
     /// Listed in `Tiles::painted`.
@@ -56,15 +57,17 @@ struct Tiles {
     /// At even and at odd generations.
     population: [u64; 2],
     /// To be marked in the next step.
-    awake: Agenda,
+    awake: TileBitset,
     /// Empty between steps.
-    waking: Agenda,
+    waking: TileBitset,
     /// Missing tiles that life has reached. They are made just before the next step,
     /// so that running out of memory leaves a whole generation behind.
     wanted: Vec<Position>,
     /// Edited since the last step. Their flips prove nothing for two more steps.
     painted: Vec<u32>,
     emptied: Vec<u32>,
+    /// How many times a tile has been stepped.
+    stepped: u64,
 }
 
 pub struct Sparse {
@@ -83,7 +86,7 @@ impl Sparse {
             layout: Layout::new(stepper.kernel.lanes().max(4), stepper.slowness() > 1),
             ..Tiles::default()
         };
-        Self { tiles, stepper, reservation: account.nothing() }
+        Self { tiles, stepper, reservation: account.empty_reservation() }
     }
 
     pub fn copy_to(&self, account: &Account) -> Result<Self, OutOfMemory> {
@@ -97,6 +100,11 @@ impl Sparse {
 
     pub fn tile_count(&self) -> u64 {
         self.tiles.heads.len() as u64 - 1
+    }
+
+    /// A running count of the work done, which leaves out tiles that slept.
+    pub fn tiles_stepped(&self) -> u64 {
+        self.tiles.stepped
     }
 
     /// Takes an aligned word. Call [`Self::finish_painting`] after the last.
@@ -118,9 +126,9 @@ impl Sparse {
     }
 
     pub fn finish_painting(&mut self, host: &dyn Host) -> Result<(), Interrupted> {
-        let (tiles, mut pulse) = (&mut self.tiles, Pulse::new(host));
+        let (tiles, mut checks) = (&mut self.tiles, PeriodicCheck::new(host));
         for at in 0..tiles.painted.len() {
-            pulse.beat()?;
+            checks.tick()?;
             let index = tiles.painted[at];
             if std::mem::take(&mut tiles.heads[index as usize].painted) {
                 let (body, parity) = (&tiles.bodies[index as usize], tiles.parity);
@@ -143,16 +151,16 @@ impl Sparse {
 
     /// The step from `generation`. The tiles that it needs are made before any cell changes.
     pub fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt> {
-        let mut pulse = Pulse::new(host);
+        let mut checks = PeriodicCheck::new(host);
         while let Some(&position) = self.tiles.wanted.last() {
-            pulse.beat()?;
+            checks.tick()?;
             let index = self.tile_at(position)?;
             self.tiles.wake_whole(index);
             self.tiles.wanted.pop();
         }
         self.stepper.run(generation, Step { tiles: &mut self.tiles, host })?;
         while let Some(index) = self.tiles.painted.pop() {
-            pulse.beat()?;
+            checks.tick()?;
             self.tiles.wake_around(index, Face::default());
         }
         if !self.tiles.emptied.is_empty() {
@@ -239,7 +247,7 @@ impl Tiles {
     }
 
     fn wake_whole(&mut self, index: u32) {
-        self.heads[index as usize].awake[self.parity] = Quads::MAX;
+        self.heads[index as usize].awake[self.parity] = BandMask::MAX;
         self.awake.add(index);
     }
 

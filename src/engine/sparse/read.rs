@@ -8,7 +8,7 @@ use crate::engine::geometry::ones;
 use crate::engine::scan::{ScanError, Scanner};
 use crate::engine::{Rect, Word, mix};
 use crate::error::Result;
-use crate::work::{Host, Pulse};
+use crate::work::{Host, PeriodicCheck};
 
 /// A cell at (x, y) adds `ACROSS^x * DOWN^y` to a fingerprint. Both are odd, so a shift
 /// multiplies the sum by something that can be divided out again.
@@ -105,9 +105,9 @@ impl Sparse {
     /// A hash of the cells that does not change when they are shifted.
     pub fn fingerprint(&self, host: &dyn Host) -> Result<u64> {
         let Some(bounds) = self.bounds() else { return Ok(0) };
-        let (mut sum, mut pulse) = (Wrapping(0), Pulse::new(host));
+        let (mut sum, mut checks) = (Wrapping(0), PeriodicCheck::new(host));
         for ((x, y), index) in self.live_tiles() {
-            pulse.beat()?;
+            checks.tick()?;
             let mut tile_sum = Wrapping(0);
             for y in ones(self.occupied_rows(index)) {
                 let bytes = self.row(index, y).to_be_bytes().into_iter().zip(&BYTE_SUMS);

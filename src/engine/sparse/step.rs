@@ -2,8 +2,9 @@
 
 use fearless_simd::{Simd, SimdBase, u64x4};
 
-use super::face::{Border, DIRECTIONS, REACHED_DIRECTIONS, quads_reached, reached_by};
-use super::tile::{Layout, TileStep};
+use super::face::{Border, DIRECTIONS, REACHED_DIRECTIONS, bands_reached, reached_by};
+use super::tile::Layout;
+use super::tile_step::TileStep;
 use super::{Tiles, VOID};
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Circuits, Job, Lanes};
@@ -58,6 +59,7 @@ impl Tiles {
         let mut changes = Changes { tiles: 0, reached: [0; 64], cells: [[0; 4]; 64] };
         while let Some((first, group)) = self.awake.pop_group() {
             host.check()?;
+            self.stepped += u64::from(group.count_ones());
             let (heads, bodies) = (&mut self.heads[..], self.bodies.group_mut(first as usize));
             (changes.tiles, changes.reached) = (0, [0; 64]);
             for offset in ones(group) {
@@ -72,15 +74,15 @@ impl Tiles {
                 let face = &mut { before };
                 let step =
                     TileStep { body: &mut bodies[offset], layout, odd: ODD, border: &border, face };
-                let stirred = step.run(simd, &mut rule, awake);
+                let changed_bands = step.run(simd, &mut rule, awake);
                 head.faces[next] = *face;
                 population = population + face.population() - before.population();
-                changes.tiles |= u64::from(stirred != 0) << offset;
+                changes.tiles |= u64::from(changed_bands != 0) << offset;
                 let cells =
                     u64x4::load_array(simd, face.edges) ^ u64x4::load_array(simd, before.edges);
                 changes.reached[offset % 64] = reached_by(cells);
                 if circuit.is_slow() {
-                    head.awake[next] |= stirred;
+                    head.awake[next] |= changed_bands;
                     cells.store_array(&mut changes.cells[offset % 64]);
                 }
             }
@@ -116,7 +118,7 @@ impl Tiles {
                 waking.add(neighbour);
                 if let Some(parity) = parity {
                     heads[neighbour as usize].awake[parity] |=
-                        quads_reached(&changes.cells[offset], bit);
+                        bands_reached(&changes.cells[offset], bit);
                 }
             }
         }

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use super::{Middleware, Next, Request, Response, refuse};
 use crate::error::{Reason, quote};
 use crate::grpc::{Calls, Method};
-use crate::server::turnstile::Turnstile;
+use crate::server::burst_limiter::BurstLimiter;
 
 /// A few milliseconds of work.
 const CALLS_PER_BATCH: u64 = 32;
 
 pub struct Admission {
     calls: Arc<Calls>,
-    turnstile: Turnstile,
+    burst_limiter: BurstLimiter,
 }
 
 impl Admission {
     pub fn new(calls: Arc<Calls>) -> Self {
-        Self { calls, turnstile: Turnstile::new(CALLS_PER_BATCH) }
+        Self { calls, burst_limiter: BurstLimiter::new(CALLS_PER_BATCH) }
     }
 }
 
@@ -32,7 +32,7 @@ impl Middleware for Admission {
             Ok(call) => {
                 request.extensions_mut().insert(call);
                 if !method.is_health_check() {
-                    self.turnstile.pass().await;
+                    self.burst_limiter.pass().await;
                 }
                 next.run(request).await
             }

@@ -6,7 +6,7 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 
 use super::{Middleware, Next, Request, Response, peer_of, refuse};
-use crate::access::audit::Trail;
+use crate::access::audit::AuditContext;
 use crate::access::{Credentials, TokenDigest, digest};
 use crate::error::Result;
 use crate::grpc::{Arrival, Method, Peer, Service, vouched};
@@ -41,9 +41,10 @@ impl Authentication {
 
     fn check(&self, request: &Request) -> Result<Arrival> {
         let (peer, method) = (peer_of(request), Method::at(request.uri().path()));
-        let trail: Arc<Trail> = request.extensions().get().cloned().unwrap_or_default();
+        let audit_context: Arc<AuditContext> =
+            request.extensions().get().cloned().unwrap_or_default();
         let credentials = self.credentials(&peer, request.headers())?;
-        trail.address.get_or_init(|| credentials.address);
+        audit_context.address.get_or_init(|| credentials.address);
         self.origins.check(request, || self.files.access.admits_anonymous())?;
         let grant = match self.files.access.admit(&credentials) {
             // Load balancers probe without credentials.
@@ -52,11 +53,16 @@ impl Authentication {
             }
             outcome => outcome?,
         };
-        trail.caller.get_or_init(|| grant.caller.clone());
+        audit_context.caller.get_or_init(|| grant.caller.clone());
         if let Some(method) = method {
             grant.role().check_at_least(method.least_role(), "run simulations")?;
         }
-        Ok(Arrival { caller: self.resources.callers.get(&grant.caller), peer, grant, trail })
+        Ok(Arrival {
+            caller: self.resources.callers.get(&grant.caller),
+            peer,
+            grant,
+            audit_context,
+        })
     }
 }
 

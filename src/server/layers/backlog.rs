@@ -51,7 +51,7 @@ impl http_body::Body for ChargedBody {
             Some(Err(trailers)) => return Poll::Ready(Some(Ok(trailers))),
             None => return Poll::Ready(None),
         };
-        Poll::Ready(Some(match self.call.transit.add(bytes.len() as u64) {
+        Poll::Ready(Some(match self.call.send_buffer.add(bytes.len() as u64) {
             Ok(()) => {
                 Ok(Frame::data(Bytes::from_owner(ChargedBytes { bytes, call: self.call.clone() })))
             }
@@ -71,6 +71,6 @@ impl AsRef<[u8]> for ChargedBytes {
 
 impl Drop for ChargedBytes {
     fn drop(&mut self) {
-        self.call.transit.remove(self.bytes.len() as u64);
+        self.call.send_buffer.remove(self.bytes.len() as u64);
     }
 }

@@ -7,20 +7,22 @@ use std::time::{Duration, Instant};
 use bytes::{BufMut, Bytes};
 use http::{HeaderMap, HeaderValue};
 use http_body_util::{BodyExt, StreamBody};
+use strum::{EnumString, IntoStaticStr};
 use tonic::Status;
 use tonic::body::Body;
 
 use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, has_body};
-use crate::work::{TimeBudget, Turn, Work};
+use crate::work::{Cost, TimeBudget, Turn, Work, cost_of};
 
 /// A flag for compression, and a length.
 pub const PREFIX_BYTES: usize = 5;
 
 pub const SMALLEST_BYTES: usize = 4 << 10;
 
-/// Compressing cannot be interrupted, so only this much is done in a light turn.
-pub const LIGHT_BYTES: usize = 16 << 10;
+pub fn compression_cost(bytes: &[u8]) -> Cost {
+    cost_of(bytes.len(), 2)
+}
 
 /// Compressing may take a tenth of a stream's time. On a slow link that is time spent waiting
 /// anyway, so all is compressed; on a fast one little is, and little is lost.
@@ -28,7 +30,8 @@ pub fn time_for_compressing() -> TimeBudget {
     TimeBudget::new(10, Duration::from_millis(10))
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Algorithm {
     Gzip,
     Zstd,
@@ -36,9 +39,7 @@ pub enum Algorithm {
 
 impl Algorithm {
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Zstd, Self::Gzip]
-            .into_iter()
-            .find(|algorithm| algorithm.name().eq_ignore_ascii_case(name.trim()))
+        name.trim().parse().ok()
     }
 
     /// The best that the client accepts.
@@ -52,10 +53,7 @@ impl Algorithm {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Gzip => "gzip",
-            Self::Zstd => "zstd",
-        }
+        self.into()
     }
 
     pub fn reader(self, compressed: &[u8]) -> io::Result<Box<dyn Read + '_>> {
@@ -122,7 +120,7 @@ impl Compressor {
         if !self.budget.available().is_zero() {
             let (algorithm, plain, started) = (self.algorithm, chunk.clone(), Instant::now());
             let compress = move |_: &Turn| Ok(compress_chunk(algorithm, &plain));
-            *chunk = self.work.attempt(chunk.len() <= LIGHT_BYTES, compress).await?.into();
+            *chunk = self.work.run(compression_cost(chunk), compress).await?.into();
             self.budget.spend(started.elapsed());
         }
         Ok(())

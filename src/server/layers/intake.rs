@@ -12,14 +12,11 @@ use super::footprint::Form;
 use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, json, refuse};
 use crate::error::{Error, Reason, Result};
-use crate::grpc::{Call, Method, Service};
+use crate::grpc::{Call, Method, Service, Undecoded};
 use crate::unpack::unpack;
-use crate::work::Turn;
+use crate::work::{Turn, UNKNOWN_COST, cost_of};
 
 const HEALTH_REQUEST_BYTES: u64 = 4 << 10;
-
-/// Below this size, decoding is brief.
-pub const SMALL_REQUEST_BYTES: usize = 64 << 10;
 
 fn malformed(message: &str) -> Error {
     Reason::ParseError.because(message)
@@ -139,10 +136,10 @@ async fn decompress(
         bytes.extend_from_slice(&message);
         Ok(bytes)
     };
-    call.work.subtask().attempt(true, inflate).await
+    call.work.subtask().run(UNKNOWN_COST, inflate).await
 }
 
-/// Replaces the request's body with its one message, whole, not compressed, and as protobuf.
+/// Reads the request's one message, and makes it protobuf that is not compressed.
 async fn receive(
     request: &mut Request,
     method: &'static Method,
@@ -156,11 +153,11 @@ async fn receive(
         call.request_memory().resize(bytes.len() as u64)?;
     }
     if request.extensions().get() == Some(&Plain::Json) {
-        let (account, may_be_light) = (call.work.account.clone(), bytes.len() <= json::LIGHT_BYTES);
+        let (account, cost) = (call.work.account.clone(), json::conversion_cost(&bytes));
         let convert = move |turn: &Turn| {
             json::to_protobuf(&bytes[PREFIX_BYTES..], method.descriptor.input(), &account, turn)
         };
-        bytes = call.work.subtask().attempt(may_be_light, convert).await?;
+        bytes = call.work.subtask().run(cost, convert).await?;
     }
 
     let bytes = Bytes::from(bytes);
@@ -168,11 +165,16 @@ async fn receive(
     // A session's request is kept beside what is made of it, in case it must be forwarded.
     let form =
         if method.service == Service::Sessions { Form::STRUCTS_AND_CLONE } else { Form::STRUCTS };
-    let is_small = message.len() < SMALL_REQUEST_BYTES;
+    let cost = cost_of(message.len(), 4);
     let measure = move |_: &Turn| Ok(form.bytes(&method.descriptor.input(), &message));
-    let decoded_bytes = call.work.subtask().attempt(is_small, measure).await?;
+    let decoded_bytes = call.work.subtask().run(cost, measure).await?;
     call.request_memory().resize(bytes.len() as u64 + decoded_bytes)?;
-    call.set_request_bytes(bytes.len());
-    *request.body_mut() = Body::new(Full::new(bytes));
+    if method.service == Service::Health {
+        *request.body_mut() = Body::new(Full::new(bytes));
+    } else {
+        // tonic would decode it on this thread, however large it is. So tonic gets an empty message.
+        request.extensions_mut().insert(Undecoded(bytes.slice(PREFIX_BYTES..)));
+        *request.body_mut() = Body::new(Full::new(Bytes::from_static(&[0; PREFIX_BYTES])));
+    }
     Ok(())
 }

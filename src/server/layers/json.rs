@@ -12,10 +12,11 @@ use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, has_body, map_chunks};
 use crate::error::{Error, Reason, Result};
 use crate::grpc::Method;
-use crate::work::{Account, Host, Interrupted, Turn};
+use crate::work::{Account, Cost, Host, Interrupted, Turn, cost_of};
 
-/// Decoding protobuf cannot be interrupted, so only this much is converted in a light turn.
-pub const LIGHT_BYTES: usize = 2 << 10;
+pub fn conversion_cost(bytes: &[u8]) -> Cost {
+    cost_of(bytes.len(), 16)
+}
 
 /// Lets a conversion be interrupted at each piece that it reads or writes.
 struct Checked<'a, T>(T, &'a dyn Host);
@@ -124,11 +125,11 @@ impl Middleware for Json {
             return response;
         }
         let convert = move |chunk: Bytes| {
-            let (work, may_be_light) = (call.work.clone(), chunk.len() <= LIGHT_BYTES);
+            let (work, cost) = (call.work.clone(), conversion_cost(&chunk));
             let account = work.account.clone();
             let convert =
                 move |turn: &Turn| to_lines(&chunk, &method.descriptor.output(), &account, turn);
-            async move { work.attempt(may_be_light, convert).await }
+            async move { work.run(cost, convert).await }
         };
         response.map(|body| map_chunks(body, convert))
     }

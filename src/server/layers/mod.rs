@@ -7,7 +7,6 @@ mod compression;
 mod footprint;
 mod intake;
 mod json;
-mod offload;
 mod outcome;
 mod plain_compression;
 mod protocols;
@@ -58,7 +57,6 @@ pub fn stack(
         .layer(layer(backlog::Backlog))
         .layer(layer(json::Json))
         .layer(layer(compression::Compression))
-        .layer(layer(offload::Offload))
         .service(router)
 }
 

@@ -11,7 +11,7 @@ use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
 use super::{Middleware, Next, Request, Response, has_body, method_name, peer_of};
-use crate::access::audit::{self, Trail};
+use crate::access::audit::{self, AuditContext};
 use crate::error::Reason;
 use crate::grpc::code_name;
 use crate::work::CallerId;
@@ -25,7 +25,7 @@ pub struct Outcome;
 struct Record {
     method: &'static str,
     peer: IpAddr,
-    trail: Arc<Trail>,
+    audit_context: Arc<AuditContext>,
     code: Code,
 }
 
@@ -39,7 +39,7 @@ impl Record {
         self.code = status.code();
         let reason = status.get_details_error_info().map(|info| info.reason).unwrap_or_default();
         if DENIALS.iter().any(|denial| denial.name() == reason) {
-            let Trail { address, caller, session } = &*self.trail;
+            let AuditContext { address, caller, session } = &*self.audit_context;
             let (caller, session) =
                 (caller.get().map_or("", CallerId::name), session.get().map_or("", String::as_str));
             audit::denial(
@@ -65,8 +65,9 @@ impl Middleware for Outcome {
     async fn handle(&self, mut request: Request, next: impl Next) -> Response {
         let (method, peer, started) =
             (method_name(&request), peer_of(&request).address, Instant::now());
-        let mut record = Record { method, peer, trail: Arc::default(), code: Code::Cancelled };
-        request.extensions_mut().insert(record.trail.clone());
+        let mut record =
+            Record { method, peer, audit_context: Arc::default(), code: Code::Cancelled };
+        request.extensions_mut().insert(record.audit_context.clone());
         let response = next.run(request).await;
         metrics::histogram!("lifestream_call_duration_seconds", "method" => method)
             .record(started.elapsed());

@@ -8,7 +8,7 @@ use flate2::write::DeflateEncoder;
 use futures_util::{Stream, StreamExt, stream};
 use http::HeaderMap;
 
-use super::compression::{Algorithm, LIGHT_BYTES, SMALLEST_BYTES, time_for_compressing};
+use super::compression::{Algorithm, SMALLEST_BYTES, compression_cost, time_for_compressing};
 use crate::error::{Error, Result};
 use crate::server::page::accepts_encoding;
 use crate::work::{Turn, Work};
@@ -39,8 +39,9 @@ fn in_place_of(plain: Bytes, packed: Vec<u8>) -> Bytes {
 
 /// None if it does not pay.
 pub async fn whole(reply: Bytes, algorithm: Algorithm, work: &Work) -> Option<Bytes> {
-    let (plain, is_small) = (reply.clone(), reply.len() <= LIGHT_BYTES);
-    let packed = work.attempt(is_small, move |_: &Turn| Ok(algorithm.compress(&plain))).await;
+    let plain = reply.clone();
+    let packed =
+        work.run(compression_cost(&reply), move |_: &Turn| Ok(algorithm.compress(&plain))).await;
     Some(in_place_of(reply, packed.ok()??))
 }
 
@@ -79,9 +80,8 @@ pub fn lines(
         checksum.update(&line);
         let packed = if line.len() >= SMALLEST_BYTES && !budget.available().is_zero() {
             let (plain, started) = (line.clone(), Instant::now());
-            let packed = work
-                .attempt(line.len() <= LIGHT_BYTES, move |_: &Turn| blocks(&plain, true))
-                .await?;
+            let packed =
+                work.run(compression_cost(&line), move |_: &Turn| blocks(&plain, true)).await?;
             budget.spend(started.elapsed());
             packed
         } else {

@@ -71,7 +71,7 @@ impl Middleware for Site {
     }
 
     async fn handle(&self, request: Request, _: impl Next) -> Response {
-        let Ok(place) = peer_of(&request).uncounted_place() else {
+        let Ok(place) = peer_of(&request).slot_outside_quotas() else {
             return text(StatusCode::TOO_MANY_REQUESTS, "").map(|_| Body::empty());
         };
         let mut response = self.answer(&request);

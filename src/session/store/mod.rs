@@ -65,7 +65,7 @@ pub enum Created {
 
 /// How many sessions there may be, over all replicas.
 #[derive(Clone)]
-pub struct Room {
+pub struct SessionQuota {
     pub in_all: u64,
     /// The creator whom the new session counts against.
     pub creator: String,
@@ -76,7 +76,7 @@ pub struct Room {
 #[derive(Clone)]
 pub struct NewRecord {
     pub first: Write,
-    pub room: Room,
+    pub quota: SessionQuota,
 }
 
 /// How other replicas reach a server.
@@ -101,7 +101,7 @@ pub enum Lease {
     /// No other server can share this store.
     Unneeded,
     /// No session is taken away within this time of asking.
-    Held(Duration),
+    LeasedTasks(Duration),
     /// It had run out, and others may have our sessions. We go on as a new replica.
     Lost,
 }

@@ -22,12 +22,12 @@ fn first(id: &str, uid: &str) -> Write {
     write(&Claim { id: id.into(), uid: uid.into(), epoch: 0 }, "first", [0])
 }
 
-fn room(in_all: u64) -> Room {
-    Room { in_all, creator: "a".into(), for_creator: u64::MAX }
+fn quota(in_all: u64) -> SessionQuota {
+    SessionQuota { in_all, creator: "a".into(), for_creator: u64::MAX }
 }
 
-fn new(first: Write, room: Room) -> NewRecord {
-    NewRecord { first, room }
+fn new(first: Write, quota: SessionQuota) -> NewRecord {
+    NewRecord { first, quota }
 }
 
 fn replica(name: impl Display) -> Replica {
@@ -48,17 +48,17 @@ async fn numbers(store: &dyn Store, uid: &str, first: u64) -> Vec<u64> {
 async fn suite(store: &dyn Store) {
     let odd_id = "it's\0'; --";
     let with_receipt = Write { receipt: Some((odd_id.into(), b"made".into())), ..first("b", "1") };
-    assert_eq!(store.create(new(with_receipt, room(2)), None).await.unwrap(), Created::Done);
-    assert_eq!(store.create(new(first("b", "2"), room(2)), None).await.unwrap(), Created::Exists);
+    assert_eq!(store.create(new(with_receipt, quota(2)), None).await.unwrap(), Created::Done);
+    assert_eq!(store.create(new(first("b", "2"), quota(2)), None).await.unwrap(), Created::Exists);
     assert_eq!(
         store
-            .create(new(Write { running: false, ..first("a-1", "3") }, room(2)), None)
+            .create(new(Write { running: false, ..first("a-1", "3") }, quota(2)), None)
             .await
             .unwrap(),
         Created::Done
     );
-    assert_eq!(store.create(new(first("b", "4"), room(2)), None).await.unwrap(), Created::Exists);
-    assert_eq!(store.create(new(first("c", "5"), room(2)), None).await.unwrap(), Created::Full);
+    assert_eq!(store.create(new(first("b", "4"), quota(2)), None).await.unwrap(), Created::Exists);
+    assert_eq!(store.create(new(first("c", "5"), quota(2)), None).await.unwrap(), Created::Full);
     let ids = async |from, count| {
         store.list(from, count).await.unwrap().into_iter().map(|row| row.id).collect::<Vec<_>>()
     };
@@ -100,10 +100,14 @@ async fn suite(store: &dyn Store) {
     assert_eq!(head, "third");
     assert!(store.delete(&last).await.unwrap());
     assert!(numbers(store, "1", 0).await.is_empty());
-    assert_eq!(store.create(new(first("b", "6"), room(2)), None).await.unwrap(), Created::Done);
+    assert_eq!(store.create(new(first("b", "6"), quota(2)), None).await.unwrap(), Created::Done);
     assert_eq!(store.write(vec![write(&last, "ghost", [])]).await.unwrap(), [false]);
 
-    let by = |creator: &str, for_creator| Room { in_all: 9, creator: creator.into(), for_creator };
+    let by = |creator: &str, for_creator| SessionQuota {
+        in_all: 9,
+        creator: creator.into(),
+        for_creator,
+    };
     assert_eq!(
         store.create(new(first("c", "7"), by("a", 2)), None).await.unwrap(),
         Created::CreatorFull
@@ -117,17 +121,17 @@ async fn suite(store: &dyn Store) {
 
     // A replacement happens whole or not at all, and needs no room of its own.
     let ((stale, _), (old, _)) = (own(store, "d").await, own(store, "d").await);
-    let replace = async |room, old: &Claim| {
-        store.create(new(first("d", "9"), room), Some(old.clone())).await.unwrap()
+    let replace = async |quota, old: &Claim| {
+        store.create(new(first("d", "9"), quota), Some(old.clone())).await.unwrap()
     };
-    assert_eq!(replace(room(3), &stale).await, Created::Exists);
+    assert_eq!(replace(quota(3), &stale).await, Created::Exists);
     assert_eq!(replace(by("other", 1), &old).await, Created::CreatorFull);
     assert_eq!(store.write(vec![write(&old, "kept", [1])]).await.unwrap(), [true]);
-    assert_eq!(replace(Room { in_all: 3, ..by("a", 2) }, &old).await, Created::Done);
+    assert_eq!(replace(SessionQuota { in_all: 3, ..by("a", 2) }, &old).await, Created::Done);
     assert_eq!(store.write(vec![write(&old, "ghost", [])]).await.unwrap(), [false]);
     assert_eq!([numbers(store, "8", 0).await, numbers(store, "9", 0).await], [vec![], vec![0]]);
-    assert_eq!(store.create(new(first("e", "10"), room(4)), None).await.unwrap(), Created::Done);
-    assert_eq!(store.create(new(first("f", "11"), room(4)), None).await.unwrap(), Created::Full);
+    assert_eq!(store.create(new(first("e", "10"), quota(4)), None).await.unwrap(), Created::Done);
+    assert_eq!(store.create(new(first("f", "11"), quota(4)), None).await.unwrap(), Created::Full);
 }
 
 #[tokio::test]
@@ -167,7 +171,7 @@ async fn replicas_start_together_and_own_a_session_one_at_a_time() {
     let replicas = futures_util::future::try_join_all(opening).await.unwrap();
 
     let creating = replicas.iter().zip(["a", "b", "c", "d"]).map(|(store, id)| {
-        store.create(new(first(id, id), Room { for_creator: 1, ..room(9) }), None)
+        store.create(new(first(id, id), SessionQuota { for_creator: 1, ..quota(9) }), None)
     });
     let created = futures_util::future::try_join_all(creating).await.unwrap();
     assert_eq!(created.iter().filter(|&outcome| *outcome == Created::Done).count(), 1);

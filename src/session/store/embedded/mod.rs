@@ -14,14 +14,13 @@ use async_trait::async_trait;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use redb::{ReadTransaction, ReadableTable, ReadableTableMetadata, WriteTransaction};
-use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 
 use super::{
-    Acquired, Claim, Created, Lease, NewRecord, PAGE_BYTES, PAGE_ENTRIES, Room, Store,
+    Acquired, Claim, Created, Lease, NewRecord, PAGE_BYTES, PAGE_ENTRIES, SessionQuota, Store,
     StoredSession, Write, microseconds_now, unavailable,
 };
 use crate::error::{Reason, Result};
-use crate::work::run_blocking;
 use database::Database;
 use folder::Folder;
 use tables::{CREATORS, ENTRIES, Outcome, RECEIPT_TIMES, RECEIPTS, SESSIONS};
@@ -105,24 +104,24 @@ fn remove(transaction: &WriteTransaction, claim: &Claim) -> Outcome<()> {
 fn check_room(
     transaction: &WriteTransaction,
     id: &str,
-    room: &Room,
+    quota: &SessionQuota,
     replaces: bool,
 ) -> Outcome<Created> {
     let sessions = transaction.open_table(SESSIONS)?;
     if !replaces && sessions.get(id)?.is_some() {
         return Ok(Created::Exists);
     }
-    if !replaces && sessions.len()? >= room.in_all {
+    if !replaces && sessions.len()? >= quota.in_all {
         return Ok(Created::Full);
     }
     let (creators, mut own) = (transaction.open_table(CREATORS)?, 0);
-    if creators.len()? >= room.for_creator {
+    if creators.len()? >= quota.for_creator {
         for row in creators.iter()? {
             let (other, creator) = row?;
-            own += u64::from(creator.value() == room.creator && other.value() != id);
+            own += u64::from(creator.value() == quota.creator && other.value() != id);
         }
     }
-    Ok(if own >= room.for_creator { Created::CreatorFull } else { Created::Done })
+    Ok(if own >= quota.for_creator { Created::CreatorFull } else { Created::Done })
 }
 
 impl Embedded {
@@ -152,7 +151,7 @@ impl Embedded {
             let locked = state.lock().locked()?;
             job(&locked)
         };
-        run_blocking(&Handle::current(), job).await.map_err(unavailable)?
+        spawn_blocking(job).await.map_err(unavailable)?
     }
 
     async fn read<T: Send + 'static>(
@@ -171,7 +170,7 @@ impl Store for Embedded {
 
     async fn create(
         &self,
-        NewRecord { first, room }: NewRecord,
+        NewRecord { first, quota }: NewRecord,
         replaces: Option<Claim>,
     ) -> Result<Created> {
         self.with(move |Locked { database, epochs }| {
@@ -181,10 +180,10 @@ impl Store for Embedded {
             }
             let outcome = database.add(|transaction| {
                 let id = first.claim.id.as_str();
-                let verdict = check_room(transaction, id, &room, replaces.is_some())?;
+                let verdict = check_room(transaction, id, &quota, replaces.is_some())?;
                 if verdict == Created::Done {
                     replaces.iter().try_for_each(|old| remove(transaction, old))?;
-                    transaction.open_table(CREATORS)?.insert(id, room.creator.as_str())?;
+                    transaction.open_table(CREATORS)?.insert(id, quota.creator.as_str())?;
                     apply(transaction, &first)?;
                 }
                 Ok(verdict)
@@ -352,6 +351,6 @@ impl Store for Embedded {
             let folder = Err(unavailable("it is closed"));
             *state.lock() = State { folder, salvages: false, locked: None }
         };
-        run_blocking(&Handle::current(), close).await.map_err(unavailable)
+        spawn_blocking(close).await.map_err(unavailable)
     }
 }

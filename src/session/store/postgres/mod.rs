@@ -127,7 +127,7 @@ impl Store for Postgres {
 
     async fn create(
         &self,
-        NewRecord { first, room }: NewRecord,
+        NewRecord { first, quota }: NewRecord,
         replaces: Option<Claim>,
     ) -> Result<Created> {
         let sql = "
@@ -149,7 +149,7 @@ impl Store for Postgres {
             entries.into_iter().map(|(n, entry)| (n as i64, entry)).unzip();
         let (request_id, receipt) = receipt.map(|(id, receipt)| (id.into_bytes(), receipt)).unzip();
         let [in_all, for_creator] =
-            [room.in_all, room.for_creator].map(|limit| limit.min(1 << 62) as i64);
+            [quota.in_all, quota.for_creator].map(|limit| limit.min(1 << 62) as i64);
         let parameters = parameters![
             in_all,
             claim.id,
@@ -160,7 +160,7 @@ impl Store for Postgres {
             entries,
             request_id,
             receipt,
-            room.creator,
+            quota.creator,
             for_creator,
             replaces.as_ref().map(|old| old.uid.clone()),
             replaces.map_or(0, |old| old.epoch as i64),
@@ -327,7 +327,7 @@ impl Store for Postgres {
         if renewed.inspect_err(|_| self.pool.drop_idle_connections())?.is_empty() {
             return self.register().await.map(|()| Lease::Lost);
         }
-        Ok(Lease::Held(TRUSTED_LEASE))
+        Ok(Lease::LeasedTasks(TRUSTED_LEASE))
     }
 
     async fn close(&self) -> Result<()> {

@@ -1,0 +1,168 @@
+//! A stream of whole frames that resumes by itself after a dropped connection.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use backon::RetryableWithContext;
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use tonic::Status;
+
+use super::connection::Connection;
+use super::failure::describe;
+use super::retry::{BACKOFF, is_transient};
+use crate::proto::{
+    Encoding, End, Frame, Session, SimulateRequest, View, WatchSessionRequest, WatchSessionResponse,
+};
+
+const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
+
+#[derive(Clone)]
+pub enum Subject {
+    Simulation(SimulateRequest),
+    Session(WatchSessionRequest),
+}
+
+pub enum Event {
+    /// One frame, in all its parts.
+    Frame(Vec<Frame>),
+    /// The whole board, in all its parts, to start a new stream from.
+    Checkpoint(Vec<Frame>),
+    Session(Box<Session>),
+    /// The feed will go on by itself.
+    Interrupted(String),
+    End(End),
+}
+
+pub struct FrameStream {
+    connection: Connection,
+    subject: Subject,
+    stream: Option<BoxStream<'static, Result<WatchSessionResponse, Status>>>,
+    events: VecDeque<Event>,
+    parts: Vec<Frame>,
+    /// The generation and revision of the last whole frame.
+    last: Option<(u64, u64)>,
+    failing_since: Option<Instant>,
+}
+
+/// A view with no cells: only the generation, the population and perhaps the bounds.
+pub fn numbers_only(bounds: bool) -> View {
+    View { encoding: Encoding::None.into(), bounds, ..View::default() }
+}
+
+impl FrameStream {
+    pub fn new(connection: &Connection, subject: Subject) -> Self {
+        Self {
+            connection: connection.clone(),
+            subject,
+            stream: None,
+            events: VecDeque::new(),
+            parts: Vec::new(),
+            last: None,
+            failing_since: None,
+        }
+    }
+
+    /// It must not be called again after an end or an error.
+    pub async fn next(&mut self) -> Result<Event, Status> {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return Ok(event);
+            }
+            if let Some(since) = self.failing_since {
+                let is_worth_retrying =
+                    |status: &Status| is_transient(status) && since.elapsed() < GIVE_UP_AFTER;
+                Self::receive.retry(BACKOFF).context(&mut *self).when(is_worth_retrying).await.1?;
+            } else if let (_, Err(status)) = self.receive().await {
+                self.failing_since = Some(Instant::now());
+                return if is_transient(&status) {
+                    Ok(Event::Interrupted(describe(&status)))
+                } else {
+                    Err(status)
+                };
+            }
+        }
+    }
+
+    pub fn into_stream(self) -> BoxStream<'static, Result<Event, Status>> {
+        futures_util::stream::unfold(self, async |mut feed| Some((feed.next().await, feed))).boxed()
+    }
+
+    /// Takes in one message. It hands `self` back, as a retry needs.
+    async fn receive(&mut self) -> (&mut Self, Result<(), Status>) {
+        let outcome = self.read_message().await;
+        if outcome.is_err() {
+            (self.stream, self.parts) = (None, Vec::new());
+        }
+        (self, outcome)
+    }
+
+    async fn read_message(&mut self) -> Result<(), Status> {
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            none => none.insert(open(&self.connection, self.subject.clone(), self.last).await?),
+        };
+        let message = stream
+            .try_next()
+            .await?
+            .ok_or_else(|| Status::unavailable("the stream was cut short"))?;
+        let (before, is_heartbeat) = (self.last, message == WatchSessionResponse::default());
+        if let (Some(session), Subject::Session(request)) = (message.session, &mut self.subject) {
+            // So that a new session of the same name is not taken for this one.
+            request.expected_uid = session.uid.clone();
+            self.events.push_back(Event::Session(session.into()));
+        }
+        for part in message.frames {
+            let (position, is_whole) = (Some((part.generation(), part.revision())), !part.more);
+            // A checkpoint that the server could not finish is followed by the frame.
+            if self.parts.first().is_some_and(|first| first.checkpoint != part.checkpoint) {
+                self.parts.clear();
+            }
+            if part.checkpoint {
+                self.parts.push(part);
+                self.events
+                    .extend(is_whole.then(|| Event::Checkpoint(std::mem::take(&mut self.parts))));
+            } else if position > self.last {
+                // A resumed stream starts with the last frame that we had, which is dropped.
+                self.parts.push(part);
+                if is_whole {
+                    self.last = position;
+                    self.events.push_back(Event::Frame(std::mem::take(&mut self.parts)));
+                }
+            }
+        }
+        // A stream that only repeats its last frame and fails again has not recovered.
+        self.failing_since.take_if(|_| is_heartbeat || self.last > before);
+        self.events.extend(message.end.map(Event::End));
+        Ok(())
+    }
+}
+
+async fn open(
+    connection: &Connection,
+    subject: Subject,
+    last: Option<(u64, u64)>,
+) -> Result<BoxStream<'static, Result<WatchSessionResponse, Status>>, Status> {
+    Ok(match subject {
+        Subject::Simulation(mut request) => {
+            request.start_generation =
+                last.map(|(generation, _)| generation).or(request.start_generation);
+            let messages = connection.life().simulate(request).await?.into_inner();
+            messages
+                .map_ok(|message| WatchSessionResponse {
+                    session: None,
+                    frames: message.frames,
+                    end: message.end,
+                })
+                .boxed()
+        }
+        Subject::Session(mut request) => {
+            // A watch that skips frames resumes at the newest, since history may be gone.
+            if let Some((generation, revision)) =
+                last.filter(|_| request.max_frames_per_second == 0.0)
+            {
+                (request.start_generation, request.start_revision) = (Some(generation), revision);
+            }
+            connection.sessions().watch_session(request).await?.into_inner().boxed()
+        }
+    })
+}

@@ -1,0 +1,54 @@
+//! What a [`Board`](super::Board) needs from each way of holding cells.
+
+use std::any::Any;
+
+use super::hashlife::Tree;
+use super::scan::Scanner;
+use super::{Drawing, Rect, Sink};
+use crate::error::Result;
+use crate::work::{Account, Halt, Host};
+
+/// Gives its words to a sink, in any order.
+pub type WordSource<'a> = Box<dyn FnOnce(Sink) -> Result<()> + 'a>;
+
+/// The board keeps the generation, and checks that the cells it paints are on its grid.
+pub trait Cells: Any + Send + Sync {
+    fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Box<dyn Cells>>;
+
+    fn population(&self) -> u64;
+
+    /// How many words of 64 cells a step or a scan goes through at worst.
+    fn words(&self) -> u64;
+
+    fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>>;
+
+    /// Reports the live cells in `area`, which is unzoomed and on the grid.
+    fn scan(&self, area: Rect, scanner: &mut Scanner) -> Result<()>;
+
+    /// Makes the source's cells alive or dead.
+    fn fill(&mut self, source: WordSource, alive: bool, host: &dyn Host) -> Result<()>;
+
+    fn paint(&mut self, drawing: &Drawing, alive: bool, host: &dyn Host) -> Result<()> {
+        self.fill(Box::new(|sink| drawing.words().try_for_each(sink)), alive, host)
+    }
+
+    /// One mark and one commit, from `generation`.
+    fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt>;
+
+    /// Goes `generations` on from `start`. False means that it knows no quicker way than stepping,
+    /// and has done nothing.
+    fn jump(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<bool>;
+
+    /// A hash that stays the same when the cells move along an endless axis.
+    fn fingerprint(&mut self, host: &dyn Host) -> Result<u64>;
+
+    /// Lets go of what jumps have left behind, so as to fit in `max_bytes`.
+    fn compact(&mut self, _max_bytes: u64, _host: &dyn Host) -> Result<()> {
+        Ok(())
+    }
+
+    /// The cells, if they are held as a tree just now.
+    fn as_tree(&self) -> Option<&Tree> {
+        None
+    }
+}

@@ -1,0 +1,112 @@
+//! Choosing between tiles and HashLife while a jump runs.
+//!
+//! Nobody can tell beforehand whether HashLife will pay, so it works on credit. It starts with a
+//! share of what tiles have just spent, earns for each jump what tiles would have spent on it, and
+//! pays for the nodes that it computes. When the credit runs out, tiles take over for twice as long
+//! as before. Progress is kept either way, so the loser wastes less than the winner needs.
+//!
+//! Work is counted, not timed, so a busy machine makes the same choices as an idle one. Its unit is
+//! about a nanosecond.
+
+use super::kernel::Stepper;
+
+/// What a step or a jump costs however little there is to do.
+const STEP_OVERHEAD: f64 = 30.0;
+const JUMP_OVERHEAD: f64 = 300.0;
+
+/// Moving one tile's cells into a tree and back.
+const TILE_CONVERSION_COST: f64 = 4000.0;
+
+/// The shortest turn that tiles get.
+const FIRST_TURN: f64 = 300_000.0;
+
+/// Shorter jumps than this are left to tiles, if the cells are in tiles already.
+const SHORTEST_JUMP: u64 = 16;
+
+#[derive(Clone, Copy)]
+pub struct Race {
+    /// What stepping one tile costs, under this rule and kernel.
+    tile_cost: f64,
+    /// What a whole generation costs on tiles.
+    generation_cost: f64,
+    /// The length of the tiles' present turn, and how much of it they have had.
+    turn: f64,
+    spent: f64,
+    /// What the tree may still spend.
+    credit: f64,
+}
+
+impl Race {
+    pub fn starting_on_tiles(stepper: &Stepper) -> Self {
+        let tile_cost = (16 + 128 * stepper.slowness() / stepper.kernel.lanes() as u64) as f64;
+        Self { tile_cost, generation_cost: tile_cost, turn: 0.0, spent: 0.0, credit: 0.0 }
+    }
+
+    /// For a tree whose cells would fill `tile_count` tiles.
+    pub fn starting_on_tree(stepper: &Stepper, tile_count: u64) -> Self {
+        let (race, credit) = (Self::starting_on_tiles(stepper), conversion_cost(tile_count));
+        let generation_cost = STEP_OVERHEAD + tile_count as f64 * race.tile_cost;
+        Self { generation_cost, turn: credit, credit, ..race }
+    }
+
+    pub fn record_steps(&mut self, steps: u64, tiles_stepped: u64) {
+        let cost = steps as f64 * STEP_OVERHEAD + tiles_stepped as f64 * self.tile_cost;
+        self.generation_cost = cost / steps as f64;
+        self.spent += cost;
+    }
+
+    /// Whether tiles have had their turn and the tree is worth trying. If so, it gets its credit.
+    /// A jump from here may be 2^`alignment` of the `left` generations at most.
+    pub fn switches_to_tree(&mut self, tile_count: u64, left: u64, alignment: u32) -> bool {
+        let conversion = conversion_cost(tile_count);
+        let is_aligned =
+            alignment >= ((self.spent / self.generation_cost / 8.0) as u64).max(1).ilog2();
+        let turn_is_over = is_aligned && self.spent > self.turn.max(2.0 * conversion);
+        let is_worth_it =
+            left >= SHORTEST_JUMP && left as f64 * self.generation_cost > conversion / 8.0;
+        if turn_is_over && is_worth_it {
+            (self.credit, self.turn, self.spent) = (self.spent / 3.0, self.spent * 2.0, 0.0);
+        }
+        turn_is_over && is_worth_it
+    }
+
+    /// The generations that the tree's next jump may try for.
+    pub fn longest_jump(&self) -> u64 {
+        ((2.0 * self.credit / self.generation_cost) as u64).max(1)
+    }
+
+    /// The nodes that a tree of `tree_size` nodes may compute with its credit.
+    pub fn affordable_nodes(&self, tree_size: u64) -> u64 {
+        (self.credit / self.node_cost(tree_size)) as u64
+    }
+
+    pub fn record_jump(&mut self, generations: u64, nodes_computed: u64, tree_size: u64) {
+        let cost = JUMP_OVERHEAD + nodes_computed as f64 * self.node_cost(tree_size);
+        self.credit += generations as f64 * self.generation_cost - cost;
+    }
+
+    /// A node at the bottom steps its leaves, and a larger tree misses the caches more often.
+    fn node_cost(&self, tree_size: u64) -> f64 {
+        self.tile_cost + 30.0 + 25.0 * f64::from((tree_size >> 15).max(1).ilog2())
+    }
+
+    pub fn is_tree_out_of_credit(&self) -> bool {
+        self.credit <= 0.0
+    }
+
+    /// For when the tree has lost, but its cells do not fit in tiles.
+    pub fn extend_credit(&mut self) {
+        self.turn *= 2.0;
+        self.credit = self.turn;
+    }
+
+    /// For when tiles have outgrown their memory.
+    pub fn favour_the_tree(&mut self) {
+        self.credit = self.turn.max(self.spent).max(FIRST_TURN);
+        self.turn = self.credit;
+    }
+}
+
+fn conversion_cost(tile_count: u64) -> f64 {
+    FIRST_TURN + tile_count as f64 * TILE_CONVERSION_COST
+}

@@ -1,0 +1,158 @@
+//! Cells as they are stored, each form under zstd. `docs/store-format.md` has the layouts.
+
+use super::record::{Edit, damaged};
+use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
+use crate::engine::{Board, Drawing, Rect, Setup, Word};
+use crate::error::{Error, Result};
+use crate::pattern::{Bitmap, Soup};
+use crate::unpack::unpack;
+use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
+
+/// Stands before a finite board's bitmap. A bitmap without it is from before format 3, and holds
+/// the cells that differ from the background.
+const TRUE_STATES: u8 = b'T';
+
+pub fn holds_true_states(saved: &[u8]) -> bool {
+    saved.first() == Some(&TRUE_STATES)
+}
+
+fn compress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    host.check()?;
+    let _output = account.reserve(bytes.len() as u64)?;
+    let mut packed = zstd::bulk::compress(bytes, 1).expect("level 1 is valid");
+    packed.shrink_to_fit();
+    Ok(packed)
+}
+
+fn decompress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<MeteredVec<u8>> {
+    let unpacked =
+        unpack(zstd::Decoder::with_buffer(bytes).map_err(damaged)?, u64::MAX, account, host)?;
+    unpacked.ok_or_else(|| damaged("cells are too long"))
+}
+
+/// A finite board is a bitmap. The plane is a quadtree, which stays small after a long jump.
+pub fn save(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    if board.setup().shape.size().is_some() {
+        let _bitmap = scratch.reserve(8 * board.words())?;
+        let mut saved = compress(&board.whole_bitmap().unwrap_or_default(), scratch, host)?;
+        saved.reserve_exact(1);
+        saved.insert(0, TRUE_STATES);
+        return Ok(saved);
+    }
+    let (mut bytes, mut count) = (MeteredVec::new(scratch), 0);
+    board.to_tree(Rect::PLANE, (0, 0), scratch, host)?.list::<Error>(
+        scratch,
+        host,
+        &mut |square| {
+            match square {
+                Square::Leaf(leaf) => {
+                    bytes.push(LEAF_LEVEL as u8)?;
+                    (0..16)
+                        .try_for_each(|y| bytes.extend_from_slice(&leaf.row(y).to_be_bytes()))?;
+                }
+                Square::Node { level, quadrants } => {
+                    bytes.push(level as u8)?;
+                    bytes.extend_from_slice(quadrants.map(u32::to_le_bytes).as_flattened())?;
+                }
+            }
+            count += 1;
+            Ok(count)
+        },
+    )?;
+    compress(&bytes, scratch, host)
+}
+
+pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> Result<Board> {
+    let scratch = setup.account.sibling();
+    let bytes = decompress(&saved[holds_true_states(saved).into()..], &scratch, host)?;
+    if let Some(size) = setup.shape.size() {
+        let bitmap = Bitmap::new((0, 0), size, &bytes).map_err(damaged)?;
+        let mut board = Board::empty(setup, generation, host)?;
+        board.fill(true, host, |sink| bitmap.words(sink))?;
+        if !holds_true_states(saved) {
+            board.xor_background(host)?;
+        }
+        return Ok(board);
+    }
+    let (mut tree, mut ids, mut checks) =
+        (Tree::new(&setup.account), MeteredVec::new(&scratch), PeriodicCheck::new(host));
+    ids.push((Id::EMPTY, 0))?;
+    let (mut rest, mut level) = (&bytes[..], LEAF_LEVEL);
+    while let Some(&tag) = rest.split_off_first() {
+        checks.tick()?;
+        level = tag.into();
+        let length = match level {
+            ..LEAF_LEVEL => return Err(damaged("a square is too small")),
+            LEAF_LEVEL => 32,
+            _ => 16,
+        };
+        let square = rest.split_off(..length).ok_or_else(|| damaged("a square is cut short"))?;
+        let id = if level == LEAF_LEVEL {
+            tree.add_leaf(Leaf::from_rows(|y| u16::from_be_bytes(square.as_chunks().0[y])), host)?
+        } else {
+            let mut quadrants = [Id::EMPTY; 4];
+            for (id, &number) in quadrants.iter_mut().zip(square.as_chunks().0) {
+                let number = u32::from_le_bytes(number) as usize;
+                let child = ids.get(number).filter(|child| number == 0 || child.1 == level - 1);
+                *id = child.ok_or_else(|| damaged("a square is missing"))?.0;
+            }
+            tree.add_node(quadrants, host)?
+        };
+        ids.push((id, level))?;
+    }
+    tree.set_root(ids[ids.len() - 1].0, level, host)?;
+    let board = Board::from_tree(setup, generation, tree, host)?;
+    Board::check_on_board(board.setup().shape, board.bounds(host)?).map_err(damaged)?;
+    Ok(board)
+}
+
+/// Each word as y, x and bits.
+pub fn save_words(drawings: &[Drawing], scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    let (mut bytes, mut checks) = (MeteredVec::new(scratch), PeriodicCheck::new(host));
+    for Word { y, x, bits } in drawings.iter().flat_map(Drawing::words) {
+        checks.tick()?;
+        bytes.extend_from_slice(
+            [y.to_le_bytes(), x.to_le_bytes(), bits.to_le_bytes()].as_flattened(),
+        )?;
+    }
+    if bytes.is_empty() { Ok(Vec::new()) } else { compress(&bytes, scratch, host) }
+}
+
+impl Edit {
+    pub fn apply(&self, board: &mut Board, scratch: &Account, host: &dyn Host) -> Result<()> {
+        if !self.sets_true_states {
+            board.xor_background(host)?;
+        }
+        if self.clear_all {
+            board.clear(host)?;
+        }
+        paint_words(&self.clear, false, board, scratch, host)?;
+        if let Some(soup) = self.soup {
+            Soup::from(soup).lay_on(board, host)?;
+        }
+        paint_words(&self.set, true, board, scratch, host)?;
+        if !self.sets_true_states {
+            board.xor_background(host)?;
+        }
+        paint_words(&self.contrast, !board.hides_background(), board, scratch, host)
+    }
+}
+
+fn paint_words(
+    saved: &[u8],
+    alive: bool,
+    board: &mut Board,
+    scratch: &Account,
+    host: &dyn Host,
+) -> Result<()> {
+    if saved.is_empty() {
+        return Ok(());
+    }
+    let bytes = decompress(saved, scratch, host)?;
+    let mut words = bytes.as_chunks::<8>().0.as_chunks().0.iter().map(|&[y, x, bits]| Word {
+        y: i64::from_le_bytes(y),
+        x: i64::from_le_bytes(x),
+        bits: u64::from_le_bytes(bits),
+    });
+    board.fill(alive, host, |sink| words.try_for_each(sink))
+}

@@ -1,0 +1,58 @@
+//! The part of a call's reply that the transport holds and the client has not yet taken.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+
+use super::{Account, OutOfMemory, Reservation};
+
+/// HTTP/2 would buffer hundreds of kilobytes for each stream, so those bytes are counted here.
+pub struct SendBuffer {
+    bytes: AtomicU64,
+    /// The most that was ever needed, so that a steady stream never has to ask again.
+    memory: Mutex<Reservation>,
+    /// Whether a producer reserves for its messages before it makes them.
+    is_prepaid: AtomicBool,
+    /// Set by a producer that has no memory for more until some bytes have left.
+    pub is_awaited: AtomicBool,
+    /// Wakes the producer.
+    pub progress: Notify,
+}
+
+impl SendBuffer {
+    pub fn new(account: &Account) -> Self {
+        Self {
+            bytes: 0.into(),
+            memory: account.empty_reservation().into(),
+            is_prepaid: false.into(),
+            is_awaited: false.into(),
+            progress: Notify::new(),
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes.load(SeqCst)
+    }
+
+    /// For a producer, which from now on must keep this large enough.
+    pub fn prepay(&self) -> MutexGuard<'_, Reservation> {
+        self.is_prepaid.store(true, SeqCst);
+        self.memory.lock()
+    }
+
+    pub fn add(&self, bytes: u64) -> Result<(), OutOfMemory> {
+        if !self.is_prepaid.load(SeqCst) {
+            self.memory.lock().grow_to(self.bytes() + bytes)?;
+        }
+        self.bytes.fetch_add(bytes, SeqCst);
+        Ok(())
+    }
+
+    pub fn remove(&self, bytes: u64) {
+        self.bytes.fetch_sub(bytes, SeqCst);
+        if self.is_awaited.load(SeqCst) {
+            self.progress.notify_one();
+        }
+    }
+}
