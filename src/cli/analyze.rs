@@ -22,7 +22,7 @@ pub struct Analyze {
     study: StudyFlags,
 }
 
-/// What `analyze` and `identify` take.
+/// The flags that `analyze` and `identify` share.
 #[derive(Args)]
 pub struct StudyFlags {
     #[command(flatten)]

@@ -94,7 +94,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// The argument is a file, `-`, or a pattern's name or text. A file that exists comes first.
+    /// The argument is a file, `-`, or a pattern's name or text. An existing file takes priority.
     pub fn read(path: &Path) -> Outcome<Self> {
         let named = path.to_str().and_then(named_pattern);
         let (mut name, mut bytes) = (path.display().to_string(), Vec::new());

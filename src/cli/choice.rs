@@ -4,7 +4,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::proto::DESCRIPTORS;
 
-/// The word and number of each value of an enum in `life.v1`, but for `UNSPECIFIED`.
+/// The flag value and number of each variant of an enum in `life.v1`, except `UNSPECIFIED`.
 fn words(name: &str) -> Vec<(String, i32)> {
     let descriptor =
         DESCRIPTORS.get_enum_by_name(&format!("life.v1.{name}")).expect("it is in the protos");

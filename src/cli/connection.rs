@@ -110,7 +110,7 @@ impl Connection {
 /// Which store an embedded server opens.
 pub enum EmbeddedStore {
     None,
-    /// Without a name, it is the default folder.
+    /// None means the default folder.
     Folder(Option<String>),
 }
 
@@ -135,7 +135,7 @@ async fn embed(store: EmbeddedStore, token: &str) -> Outcome<Server> {
     Ok(Server::with_settings(settings, true).await?)
 }
 
-/// It is boxed, or the code around it would be compiled again for each command.
+/// Boxed, so that `ConnectionFlags::run` is not monomorphised for each command.
 type Command<'a> = Box<dyn FnOnce(Vec<Connection>) -> LocalBoxFuture<'a, Outcome> + 'a>;
 
 impl ConnectionFlags {

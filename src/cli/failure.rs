@@ -12,7 +12,7 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 
 pub enum Failure {
     Error(String),
-    /// The reader has seen enough, which is no fault.
+    /// A broken pipe, as under `| head`, which counts as success.
     PipeClosed,
     Interrupted,
 }
@@ -64,12 +64,12 @@ pub fn describe(status: &Status) -> String {
     }
 }
 
-/// Text from a server or a file, made harmless to a terminal.
+/// Replaces control characters, so that untrusted text cannot send escape codes to a terminal.
 pub fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}")
 }
 
-/// Writes a line to standard error, if that is still there.
+/// Writes a line to standard error, ignoring any failure.
 pub fn note(text: &str) {
     drop(writeln!(io::stderr(), "{}", printable(text)));
 }

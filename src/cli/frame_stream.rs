@@ -28,7 +28,7 @@ pub enum Event {
     /// The whole board, in all its parts, to start a new stream from.
     Checkpoint(Vec<Frame>),
     Session(Box<Session>),
-    /// The feed will go on by itself.
+    /// The connection failed with this message. The stream reconnects by itself.
     Interrupted(String),
     End(End),
 }
@@ -62,7 +62,7 @@ impl FrameStream {
         }
     }
 
-    /// It must not be called again after an end or an error.
+    /// Must not be called again after an end or an error.
     pub async fn next(&mut self) -> Result<Event, Status> {
         loop {
             if let Some(event) = self.events.pop_front() {
@@ -87,7 +87,7 @@ impl FrameStream {
         futures_util::stream::unfold(self, async |mut feed| Some((feed.next().await, feed))).boxed()
     }
 
-    /// Takes in one message. It hands `self` back, as a retry needs.
+    /// Reads one message. Returns `self` too, as `backon`'s retry with context requires.
     async fn receive(&mut self) -> (&mut Self, Result<(), Status>) {
         let outcome = self.read_message().await;
         if outcome.is_err() {

@@ -1,5 +1,5 @@
-//! The command line. Apart from `serve`, each command is a gRPC client like any other.
-//! This module is public only for the binary's sake, and is no part of the library's promise.
+//! The command line. Apart from `serve`, each command is a gRPC client like any other. This module
+//! is public only for the binary's sake, and is not part of the library's stable API.
 
 mod analyze;
 mod board;
@@ -111,7 +111,7 @@ pub fn main() -> ExitCode {
     tune_allocator();
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(execute(command));
-        // Whatever is still running has been given its time.
+        // Tasks that remain have had their grace period, so do not wait for them.
         runtime.shutdown_background();
         outcome
     });

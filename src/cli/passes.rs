@@ -47,7 +47,7 @@ impl Passes<'_> {
         follow(FrameStream::new(self.connection, Subject::Simulation(request)), show).await
     }
 
-    /// Passes on every frame in `view`, as fast as they come, and returns the last one's generation.
+    /// Calls `take` with every frame in `view`, unpaced, and returns the last frame's generation.
     pub async fn each_frame(
         &self,
         view: View,
@@ -67,7 +67,7 @@ impl Passes<'_> {
 
     /// The frame of one generation. Those on the way only show the progress.
     pub async fn frame_at(&self, generation: u64, view: View) -> Outcome<Vec<Frame>> {
-        // A power of two, which is what HashLife likes best.
+        // A power of two, since HashLife jumps fastest by those.
         let stride =
             ((generation - self.start) / PROGRESS_STEPS).next_power_of_two().max(PROGRESS_STRIDE);
         let request = SimulateRequest {

@@ -170,7 +170,7 @@ impl PrintFlags {
     }
 }
 
-/// Passes each frame of a feed to `show`, until the feed ends or `show` returns false.
+/// Passes each frame to `show`, until the stream ends or `show` returns false.
 pub async fn follow(
     mut feed: FrameStream,
     mut show: impl FnMut(Vec<Frame>) -> Outcome<bool>,
@@ -181,7 +181,7 @@ pub async fn follow(
                 if !show(parts)? {
                     return Ok(());
                 }
-                // Frames may be ready for ever, and a signal must get its turn.
+                // Yield, so that an always-ready stream cannot starve signal handling.
                 tokio::task::coop::consume_budget().await;
             }
             Event::Session(session) => {

@@ -8,7 +8,7 @@ use tonic_types::StatusExt;
 
 use super::connection::Connection;
 
-/// Each user of this decides by the clock when to give up, since one try may itself take long.
+/// No limit on attempts: callers give up by elapsed time, since one attempt may itself be slow.
 pub const BACKOFF: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(300)).without_max_times();
 
@@ -30,7 +30,7 @@ pub fn is_transient(status: &Status) -> bool {
     }
 }
 
-/// Repeats a unary call. One that changes a session must carry a request id.
+/// Retries a unary call on transient errors. The call must be idempotent or carry a request id.
 pub async fn retrying<T>(
     connection: &Connection,
     call: impl AsyncFn() -> Result<Response<T>, Status>,

@@ -223,7 +223,7 @@ impl Run {
     }
 }
 
-/// A reader that has seen enough does not stop the files from being written.
+/// Ignores a broken pipe on standard output, so that the output files are still written.
 fn unless_pipe_closed<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
     match outcome {
         Err(Failure::PipeClosed) => Ok(None),

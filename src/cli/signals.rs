@@ -43,8 +43,8 @@ pub fn hangups() -> io::Result<Signals> {
     Ok(stream::pending().boxed())
 }
 
-/// Runs `work` unless a signal stops it. If it is stuck then, such as in a write to a full pipe,
-/// the process ends without it.
+/// Runs `work` unless a signal stops it. If `work` is blocked, say writing to a full pipe, the
+/// process exits after [`GRACE`].
 pub async fn unless_stopped<T>(work: impl Future<Output = T>) -> io::Result<Option<T>> {
     let (mut signals, stopped) = (stops()?, CancellationToken::new());
     let stop = stopped.clone();

@@ -41,7 +41,7 @@ pub fn describe_fate(fate: &Fate) -> String {
     }
 }
 
-/// What there is to say about how a stream ended.
+/// A sentence on how a stream ended, if it found a fate or its session was deleted.
 pub fn describe_end(end: &End) -> Option<String> {
     let deleted =
         (end.reason() == EndReason::SessionDeleted).then(|| "The session was deleted.".into());

@@ -27,7 +27,7 @@ pub fn check_generation(generation: u128) -> Result<u64> {
     Ok(generation as u64)
 }
 
-/// All that makes a board but its cells.
+/// Everything that defines a board except its cells and generation.
 #[derive(Clone)]
 pub struct Setup {
     pub shape: Shape,
@@ -60,7 +60,7 @@ impl Board {
         Self::with_stepper(stepper, setup, generation, host)
     }
 
-    /// An empty plane with this board's rule, which it does not compile again unless it must.
+    /// An empty plane with this board's rule, reusing the compiled rule where possible.
     pub(super) fn empty_plane(&self, generation: u64, host: &dyn Host) -> Result<Self> {
         let setup = Setup { shape: Shape::PLANE, ..self.setup.clone() };
         match self.stepper.has_b0 {
@@ -127,7 +127,7 @@ impl Board {
         Ok(())
     }
 
-    /// Generations that nobody will see, by the fastest exact means.
+    /// Advances without producing the generations between, by the fastest exact means.
     pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
         let end = self.generation_after(generations)?;
         if !self.cells.jump(self.generation, generations, host)? {
@@ -164,7 +164,7 @@ impl Board {
         Ok(())
     }
 
-    /// Moves every cell, for `generations` that are known to do just that.
+    /// Skips `generations` that are known only to shift every cell by (dx, dy).
     fn carry(&mut self, (dx, dy): (i128, i128), generations: u64, host: &dyn Host) -> Result<()> {
         let mut cells = Drawing::new(&self.setup.account.sibling());
         self.scan(Rect::PLANE, 0, host, &mut |word| cells.word(word))?;
@@ -178,17 +178,17 @@ impl Board {
         self.setup.rule.is_background_alive(self.generation)
     }
 
-    /// Whether the cells that it holds are the dead ones, as on the plane when the background lives.
+    /// Whether the stored cells are the dead ones, as on the plane when the background is alive.
     pub fn holds_dead_cells(&self) -> bool {
         self.is_background_alive() && !self.stepper.has_b0
     }
 
-    /// Whether it holds no cell, and never will.
+    /// Whether the board is empty and will stay so.
     pub(super) fn is_extinct(&self) -> bool {
         self.population() == 0 && !self.stepper.has_b0
     }
 
-    /// Whether it holds true states that are not the cells which differ from the background.
+    /// Whether the background is alive and the board stores true states, not differences from it.
     pub fn hides_background(&self) -> bool {
         self.is_background_alive() && self.stepper.has_b0
     }
@@ -292,7 +292,7 @@ impl Board {
         self.cells.fill(Box::new(checked_source), alive, host)
     }
 
-    /// Readies a board that was built by jumps to be stepped within `max_bytes`.
+    /// Frees what HashLife jumps left behind, so that the board can be stepped within `max_bytes`.
     pub fn compact(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
         self.cells.compact(max_bytes, host)
     }

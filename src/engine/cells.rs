@@ -35,8 +35,8 @@ pub trait Cells: Any + Send + Sync {
     /// One mark and one commit, from `generation`.
     fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt>;
 
-    /// Goes `generations` on from `start`. False means that it knows no quicker way than stepping,
-    /// and has done nothing.
+    /// Goes `generations` on from `start`. Returns false, with nothing changed, if there is no
+    /// quicker way than stepping.
     fn jump(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<bool>;
 
     /// A hash that stays the same when the cells move along an endless axis.

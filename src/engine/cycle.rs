@@ -4,7 +4,7 @@
 /// doubles. A cycle of any length is met within three times the age at which it first closes.
 /// `T` is what is kept of the anchor: a board, a fingerprint, or both.
 pub struct CycleFinder<T> {
-    /// With its age.
+    /// The anchor and its age.
     anchor: Option<(T, u64)>,
 }
 

@@ -6,8 +6,8 @@ use super::{Rect, Word, coordinate};
 use crate::error::Result;
 use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
 
-/// Its size follows the text that it came from, not the cells: a run of a billion
-/// is one entry. So it can be measured, and refused, before it is expanded.
+/// A drawing's size follows the text that it came from, not the cells: a run of a billion is one
+/// entry. So it can be measured, and refused, before it is expanded.
 pub struct Drawing {
     strokes: MeteredVec<Word>,
     /// Runs of whole words: the first, and how many.

@@ -49,7 +49,7 @@ impl TiledCells {
     }
 }
 
-/// Makes running out of memory a value, for a caller that has another way to go on.
+/// Separates running out of memory from other errors, for a caller that has a fallback.
 fn shortage_of(outcome: Result<(), Halt>) -> Result<Option<OutOfMemory>> {
     match outcome {
         Ok(()) => Ok(None),

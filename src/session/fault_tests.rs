@@ -1,4 +1,5 @@
-//! Whichever check or reservation fails, every computation gives the exact board or an error.
+//! Fault injection: whichever cancellation check or memory reservation fails, a computation gives
+//! the exact board or an error.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -47,7 +48,7 @@ fn survives_faults<T: PartialEq + std::fmt::Debug>(
     expected
 }
 
-/// A soup on a torus, on tiles or in a tree.
+/// A soup on a torus (`holder` 0), or on the plane as tiles (1) or as a HashLife tree (2).
 fn start(seed: u64, holder: u8, side: u32) -> impl Fn(Account) -> Board {
     move |account| {
         let torus = Shape::torus(Size { width: side, height: side });

@@ -63,7 +63,7 @@ impl Credits {
         self.0.is_empty()
     }
 
-    /// `marks` start the lines of a name, an author and a comment.
+    /// `marks` are the line prefixes for a name, an author and a comment.
     pub fn lines(&self, marks: [&str; 3]) -> String {
         self.0.iter().map(|(kind, text)| format!("{}{text}\n", marks[*kind as usize])).collect()
     }

@@ -37,8 +37,8 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    /// It shows the viewport, or else a finite board, or else the live cells' bounds, `life`, with a
-    /// margin. An area of over `max_side_cells` a side is zoomed out.
+    /// Covers the viewport, or else a whole finite board, or else `life` (the live cells' bounds)
+    /// with a margin. An area of over `max_side_cells` a side is zoomed out.
     pub fn new(
         info: &BoardInfo,
         viewport: Option<Rect>,

@@ -31,7 +31,7 @@ pub enum TextFormat {
     Csv,
 }
 
-/// The file appears whole or not at all, and a fault in its path shows before any work.
+/// An output file. It is written atomically, and a bad path is reported before any work is done.
 pub struct Output {
     path: PathBuf,
     pub format: Format,
@@ -130,10 +130,10 @@ pub enum Snapshot {
 }
 
 impl Snapshot {
-    /// A picture has a pixel for each cell up to this many a side.
+    /// A picture of a larger area is zoomed out.
     const MAX_SIDE_CELLS: u64 = 8192;
 
-    /// `life` is the board's bounds, which only a picture needs.
+    /// `life` is the live cells' bounding box, which only a picture needs.
     pub fn new(
         format: Format,
         info: &BoardInfo,

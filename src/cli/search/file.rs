@@ -1,4 +1,4 @@
-//! A census as CSV, with all that is needed to go on. `docs/census.md` describes the columns.
+//! A census as CSV, with enough state to resume it. `docs/census.md` describes the columns.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use super::tally::{Kind, Subject, Tally};
 /// So that a cell stays within the 32,767 characters that spreadsheets allow.
 const UNSETTLED_SEEDS_PER_ROW: usize = 100;
 
-/// What is known of the whole search is repeated in every row, so sorting the rows loses nothing.
+/// The fields about the whole search are repeated in every row, so sorting the rows loses nothing.
 #[derive(Serialize, Deserialize)]
 struct Row {
     apgcode: String,
@@ -24,7 +24,7 @@ struct Row {
     unsettled_seeds: String,
 }
 
-/// Whether a spreadsheet would take it for a formula, once any apostrophes before it are gone.
+/// Whether a spreadsheet would take the text for a formula, ignoring leading apostrophes.
 fn is_formula(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])

@@ -45,7 +45,7 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(10);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// How long all servers may be down, before any has answered and after one has.
+/// How long to retry while every server is down: before the first answer, and after it.
 const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const OUTAGE_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -117,7 +117,7 @@ fn load(path: &Path) -> Outcome<Option<Tally>> {
     }
 }
 
-/// The flags that name a search from its soup `first_index` on.
+/// The command-line flags that repeat a search from soup `first_index` on.
 fn flags(Subject { seed_prefix, rule, symmetry, .. }: &Subject, first_index: u64) -> String {
     let [prefix, rule, symmetry] = [seed_prefix, rule, symmetry].map(|text| shell_word(text));
     format!(
@@ -147,7 +147,7 @@ fn save(path: &Path, tally: &Tally) -> Outcome {
     }
 }
 
-/// Saves as soon as a soup is counted, and then at intervals. It returns only if that fails.
+/// Saves as soon as a soup is counted, and then at intervals. Returns only if a save fails.
 async fn keep_saving(path: Option<&Path>, progress: &RefCell<Progress>) -> Outcome {
     let Some(path) = path else { return std::future::pending().await };
     while progress.borrow().tally.soups() == 0 {

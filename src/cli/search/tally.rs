@@ -1,4 +1,4 @@
-//! What a search has found. Pieces come in any order and are counted in order, so the totals are
+//! What a search has found. Responses come in any order and are counted in order, so the totals are
 //! always those of one unbroken range of soups.
 
 use std::cmp::Reverse;
@@ -10,7 +10,7 @@ use crate::proto::{ObjectCount, SearchSoupsResponse};
 /// Only the first few are worth listing.
 const MAX_LISTED_UNSETTLED: usize = 10;
 
-/// What tells one search from another. How far it runs does not.
+/// The parameters that identify a search. The count is not one, so a search can be extended.
 #[derive(Clone, PartialEq)]
 pub struct Subject {
     pub seed_prefix: String,
@@ -30,7 +30,7 @@ pub struct Tally {
     pub subject: Subject,
     /// The first soup that is not counted yet.
     pub next_index: u64,
-    /// Pieces that came before their turn, by the index of their first soup.
+    /// Responses that arrived out of order, by the index of their first soup.
     pending: BTreeMap<u64, SearchSoupsResponse>,
     /// By apgcode.
     pub kinds: BTreeMap<String, Kind>,
@@ -77,7 +77,7 @@ impl Tally {
         format!("{}{index}", self.subject.seed_prefix)
     }
 
-    /// A seed on one line, as `--hash-soup` would take it from a shell if it must be quoted.
+    /// A seed for display. One with control characters is shell-quoted, so it can still be pasted.
     fn shown_seed(&self, index: u64) -> String {
         let seed = self.seed(index);
         if seed.contains(char::is_control) { shell_word(&seed) } else { seed }

@@ -9,10 +9,10 @@ use crate::proto::ExportSessionResponse;
 
 const SIGNATURE: &str = "lifestream sessions ";
 const VERSION: &str = "2\n";
-/// It differs only in the cells, which say for themselves what form they have.
+/// Version 1 differs only in the encoding of cells, which is self-describing.
 const FIRST_VERSION: &str = "1\n";
 
-/// A record's checksum covers the one before it, so none can be lost or moved unnoticed.
+/// Checksums form a hash chain, so no record can be lost or reordered unnoticed.
 fn checksum(previous: [u8; 32], body: &[u8]) -> [u8; 32] {
     Sha256::new().chain_update(previous).chain_update(body).finalize().into()
 }
@@ -65,7 +65,7 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    /// The length may be damaged, so nothing is allocated ahead of the bytes.
+    /// The length may be corrupt, so the buffer grows only as bytes are read.
     fn bytes(&mut self, length: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         match self.file.by_ref().take(length).read_to_end(&mut bytes)? as u64 == length {

@@ -21,7 +21,7 @@ use crate::files;
 use crate::proto::*;
 use crate::work::CallerId;
 
-/// Enough to hide the network's delay. Each holds a whole session in memory.
+/// Enough to hide network latency. Each call holds a whole session in memory.
 const CALLS_AT_ONCE: usize = 4;
 
 #[derive(Args)]
@@ -58,7 +58,7 @@ impl Export {
     pub async fn execute(self, connection: &Connection) -> Outcome {
         let whole =
             files::follow_links(&self.output).map_err(|error| in_file(&self.output, error))?;
-        // It takes the file's own name only once it is known to be complete.
+        // The export is renamed to the requested path only once it is known to be complete.
         let partial = whole.with_added_extension("partial");
         let failed = |error: io::Error| in_file(&self.output, error);
         let mut draft = files::private_draft(&partial).map_err(failed)?;
@@ -100,7 +100,7 @@ impl Export {
         Ok(ids)
     }
 
-    /// Returns how many sessions it wrote, and why that is not all of them.
+    /// Returns how many sessions were written, and the reason if any were left out.
     async fn write_each(
         &self,
         ids: Vec<String>,
@@ -125,7 +125,7 @@ impl Export {
                     writer.add(&export)?;
                     written += 1;
                 }
-                // It has been deleted since it was listed.
+                // The session has been deleted since it was listed.
                 Err(status) if self.all && status.code() == Code::NotFound => {}
                 Err(status) if concerns_one_session(&status) => {
                     bar.suspend(|| note(&format!("{id}: {}", describe(&status))));
@@ -164,7 +164,7 @@ impl Import {
     }
 
     pub async fn execute(self, connection: &Connection) -> Outcome {
-        // All of it is read first, so that a damaged file changes nothing.
+        // The whole file is read first, so that a damaged file changes nothing.
         let ids = self.read()?.map(|request| Ok(id_of(&request?))).collect::<Outcome<Vec<_>>>()?;
         if let Some(id) = self.ids.iter().find(|id| !ids.contains(id)) {
             return Err(format!("{} has no session {id}", self.file.display()).into());

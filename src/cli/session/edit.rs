@@ -127,7 +127,7 @@ fn nth<T: Clone + Default>(values: &[T], index: usize) -> T {
     values.get(index).or(values.first()).cloned().unwrap_or_default()
 }
 
-/// The server's words about a stamp, with its file's name in place of the request's field.
+/// The server's message about a stamp, with its file's name in place of the request's field.
 fn naming_the_file(message: &str, files: &[Input]) -> String {
     let found = || {
         let (cause, index) =

@@ -50,7 +50,8 @@ pub struct SessionCommand {
 }
 
 impl SessionCommand {
-    /// The folder that the command would open, if that has no store and the command makes none.
+    /// The folder that the command would open, if it holds no store and the command creates no
+    /// session.
     fn missing_store(&self) -> Option<PathBuf> {
         let makes_sessions = matches!(self.verb, Verb::Create { .. } | Verb::Import(_));
         if makes_sessions || !self.connection.embeds_a_server() {
@@ -160,7 +161,8 @@ impl Verb {
                 report(reply.session, session.json)
             }
             Self::Delete { id } => {
-                // It has no request id, so a retry might remove a new session of the same name.
+                // Not retried: a deletion has no request id, so a retry might remove a new session
+                // of the same name.
                 connection
                     .sessions()
                     .delete_session(DeleteSessionRequest { session_id: id, ..Default::default() })

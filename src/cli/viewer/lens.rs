@@ -14,7 +14,7 @@ const MAX_SCALE: i32 = 58;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Lens {
-    /// In cells.
+    /// In cell coordinates.
     centre: (i128, i128),
     /// [`BLOCKS`], [`HALF_BLOCKS`], or from 0 up, braille with 2^`scale` cells across a dot.
     scale: i32,
@@ -79,7 +79,7 @@ impl Lens {
         self.scale = (closest..MAX_SCALE).find(holds).unwrap_or(MAX_SCALE);
     }
 
-    /// Shows a finite board whole, with room for the line around it.
+    /// Shows a finite board whole, with room for its border.
     pub fn fit_with_edge(&mut self, board: Rect) {
         let mut inner = Self {
             columns: self.columns.saturating_sub(4),
@@ -90,8 +90,8 @@ impl Lens {
         (self.centre, self.scale) = (inner.centre, inner.scale);
     }
 
-    /// The characters of a line just outside the board, with their columns and rows. An endless
-    /// side has the size 0, and no line.
+    /// The characters of a border just outside the board, with their columns and rows. An endless
+    /// axis has size 0, and no border.
     pub fn edge(self, width: u32, height: u32, is_dashed: bool) -> Vec<((u16, u16), char)> {
         let ((left, top), (across, down)) = (self.corner(), self.dots());
         // The characters before the first cell and after the last.
@@ -129,7 +129,7 @@ impl Lens {
             .collect()
     }
 
-    /// By eighths of the screen.
+    /// Moves the view in steps of an eighth of the screen.
     pub fn pan(&mut self, right: i128, down: i128) {
         let step = |dots: i128| (dots / 8).max(1) << self.zoom();
         let (across, high) = self.dots();

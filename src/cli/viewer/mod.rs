@@ -55,7 +55,7 @@ struct Viewer<'a> {
     feed: BoxStream<'static, Result<Event, Status>>,
 }
 
-/// Gives the terminal back, however the viewer ends.
+/// Restores the terminal, however the viewer ends.
 struct Screen(ManuallyDrop<ratatui::DefaultTerminal>);
 
 impl Drop for Screen {
@@ -164,7 +164,7 @@ impl Viewer<'_> {
         }
     }
 
-    /// Asks for the present view, from `steps` frames after the one on the screen.
+    /// Opens a new stream for the current view, `steps` frames after the one on the screen.
     fn restart(&mut self, steps: u64) {
         self.next_board = None;
         let mut subject = self.subject.clone();
@@ -186,7 +186,7 @@ impl Viewer<'_> {
             matches!(self.subject, Subject::Simulation(_)).then(|| Instant::now() + OVERDUE_AFTER);
     }
 
-    /// Returns the end, if that is what the event is.
+    /// Applies an event to the viewer. Returns `Some` if the stream has ended for good.
     fn take(&mut self, event: Event) -> Option<End> {
         match event {
             Event::Frame(mut parts) => {

@@ -115,7 +115,7 @@ impl Dense {
             let piece = if is_caller { slabs.lock().next() } else { slabs.lock().next_back() };
             let Some(((index, slab), edge_rows)) = piece else { return false };
             population.fetch_add(sweep_slab((index, slab)), Relaxed);
-            // Later, one thread would have to fetch them all from the others' caches.
+            // Copy the edge rows now, while they are in this core's cache.
             slab.read_row(0, 0, &mut edge_rows[..strips]);
             slab.read_row(slab.height - 1, 0, &mut edge_rows[strips..]);
             true

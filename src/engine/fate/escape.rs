@@ -1,5 +1,5 @@
-//! Proving that a board is for ever a repeating core and ships that meet nothing. Each doubt
-//! fails the proof; a later try may succeed.
+//! Proving that a board is for ever a repeating core and ships that meet nothing. Any doubt fails
+//! the proof; a later try may succeed.
 
 use super::trace::Trace;
 use super::{Fate, FateKind};

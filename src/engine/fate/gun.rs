@@ -131,7 +131,7 @@ impl Gun {
         }))
     }
 
-    /// Whether it and the strays, each alone for a period, come to these cells.
+    /// Whether the gun and the stray ships, each run alone for a period, give exactly `cells`.
     fn explains(&self, cells: &[Cell], strays: &[Vec<Object>]) -> bool {
         let mut model = self.cells.clone();
         model.extend(self.ships.iter().flat_map(|ship| ship.cells_at(0)));

@@ -10,7 +10,8 @@ use crate::engine::{Board, Drawing, Rect, Setup, Shape};
 use crate::error::Result;
 use crate::work::Host;
 
-/// Ships that circle a finite board are sought in groups of these reaches, up to this period.
+/// Ships that circle a finite board are sought by grouping cells at each of these distances, and
+/// running each group for up to `SHIP_PATIENCE` generations.
 const SHIP_REACHES: [i64; 2] = [2, 6];
 const SHIP_PATIENCE: u64 = 128;
 

@@ -106,7 +106,7 @@ fn study(first: &Board, budget: u64, host: &dyn Host) -> Result<(Fate, Ending, B
     Ok((fate, ending, board))
 }
 
-/// The period, if `last` is a repeat of a generation since `first` that no anchor met.
+/// The period, if `last` repeats a generation since `first` and Brent's method has not seen it yet.
 fn missed_period(first: &Board, last: &Board, host: &dyn Host) -> Result<Option<u64>> {
     // A pattern that has spread this much is nearly always still growing, and slow to replay.
     let extent = |bounds: Option<Rect>| bounds.map_or(0, |rect| rect.width().max(rect.height()));

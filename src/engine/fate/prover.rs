@@ -8,7 +8,7 @@ use crate::engine::{Board, Shape};
 use crate::error::Result;
 use crate::work::{Account, Host};
 
-/// What running a board on has shown. It is about the board as it then stands.
+/// What has been proved about a running board, as of its current generation.
 pub enum Ending {
     Extinct,
     /// With its least period.
@@ -54,7 +54,7 @@ impl Prover {
         self.cycles.anchor()
     }
 
-    /// Takes each generation in turn. It tries harder on one that `is_last`.
+    /// Takes each generation in turn. If `is_last`, the proofs are tried whatever the schedule.
     pub fn observe(
         &mut self,
         board: &Board,

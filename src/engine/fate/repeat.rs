@@ -13,8 +13,8 @@ use crate::work::{Account, Host, Reservation};
 /// Periods up to this are noticed at their first repeat.
 pub const WINDOW: usize = 4096;
 
-/// It must be shown every generation. Recent fingerprints catch short periods at once, and
-/// the [`Prover`] catches any other.
+/// Must be shown every generation. Recent fingerprints catch short periods at once, and the
+/// [`Prover`] catches any other.
 pub struct RepeatFinder {
     first: Board,
     prover: Prover,

@@ -1,4 +1,4 @@
-//! Garbage collection: a tight limit costs remembered futures before it costs the job.
+//! Garbage collection. When memory is tight, memoised futures are dropped before a jump fails.
 
 use super::{Future, Id, Tree};
 use crate::work::{Halt, Host, Interrupted, PeriodicCheck};

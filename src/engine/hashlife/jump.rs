@@ -1,4 +1,4 @@
-//! The recursion that leaps through time.
+//! HashLife's recursion, which advances a tree by a power of two generations.
 
 use super::leaf::Evolve;
 use super::{Future, Id, LEAF_LEVEL, Tree};
@@ -27,9 +27,9 @@ struct Jump<'a> {
 }
 
 impl Tree {
-    /// Moves on by 2^`power` generations from `start`. If that needs the futures of over `max_nodes`
-    /// new nodes, it returns false, with the cells unchanged and what it learned kept. Where the
-    /// background blinks, only a single step may start at an odd generation.
+    /// Advances 2^`power` generations from `start`. Returns false if that needs the futures of more
+    /// than `max_nodes` new nodes; the cells are then unchanged, and the futures found are kept.
+    /// Where the background blinks, only a single step may start at an odd generation.
     pub fn jump(
         &mut self,
         start: u64,

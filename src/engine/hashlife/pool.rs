@@ -8,7 +8,7 @@ use crate::work::{Account, Halt, Host, Interrupted, OutOfMemory, PeriodicCheck, 
 const MAX_ENTRIES: usize = 1 << 31;
 
 pub trait Key: Copy + Default + PartialEq {
-    /// The key boiled down to two words. `seed` keeps crafted patterns from colliding.
+    /// The key reduced to two words. `seed` keeps crafted patterns from colliding.
     fn digest(&self, seed: u64) -> (u64, u64);
 }
 
@@ -69,7 +69,7 @@ impl<K: Key, V: Copy + Default> Pool<K, V> {
         self.buckets.len()
     }
 
-    /// Whether `count` more entries are paid for.
+    /// Whether `count` more entries fit in the memory already reserved.
     #[inline]
     pub fn has_room(&self, count: usize) -> bool {
         self.used + count <= self.capacity()

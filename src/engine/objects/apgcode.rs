@@ -6,8 +6,8 @@ use crate::engine::Orientation;
 use crate::error::Result;
 use crate::work::Host;
 
-/// A phase is not spelled if its box, with a margin of one, has more cells than the first of these,
-/// or its spelling more characters than the second.
+/// A phase is not spelled if its box, with a margin of one, has over `LARGEST_AREA` cells, or its
+/// spelling has over `LONGEST_SPELLING` characters.
 const LARGEST_AREA: u64 = 40_000;
 const LONGEST_SPELLING: usize = 1280;
 

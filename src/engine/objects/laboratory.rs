@@ -36,7 +36,7 @@ pub struct Classified {
 pub struct Laboratory {
     /// An empty plane with the rule and the background that every experiment starts on.
     blank: Board,
-    /// Each shape's result and the max_period that it was given, since most groups are of a few shapes.
+    /// A cache of each shape's result and the `max_period` tried, since a few shapes recur often.
     known: HashMap<Vec<Cell>, (Option<Cycle>, u64)>,
     memory: Reservation,
 }

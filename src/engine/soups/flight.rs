@@ -117,7 +117,8 @@ fn touches_rim<S: Simd>(square: Square<S>) -> bool {
     !(sides | top | bottom).simd_eq(0).all_true()
 }
 
-/// What moving leaves the same: the population, and the columns with life from the first on.
+/// A signature that a shift leaves unchanged: the population, and the occupied columns from the
+/// first one on.
 #[inline(always)]
 fn outline<S: Simd>([a, b, c, d]: Square<S>) -> (u32, u32) {
     let columns = (a | b | c | d).as_slice().iter().fold(0, |all, rows| all | rows);

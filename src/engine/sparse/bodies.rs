@@ -37,7 +37,7 @@ impl Bodies {
     /// From `first` to the end of its block, which no group of 64 straddles.
     #[inline(always)]
     pub fn group_mut(&mut self, first: usize) -> &mut [Body] {
-        // An agenda may still list a group whose tiles have all been removed.
+        // A `TileBitset` may still list a group whose tiles have all been removed.
         let block = self.0.get_mut(first / BLOCK_BODIES);
         block.and_then(|block| block.get_mut(first % BLOCK_BODIES..)).unwrap_or_default()
     }

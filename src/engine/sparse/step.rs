@@ -93,8 +93,9 @@ impl Tiles {
         Ok(())
     }
 
-    /// It comes after a whole group, because its branches would keep the tiles' steps from
-    /// overlapping. Where stacks sleep by themselves, they are woken for the step from `parity`.
+    /// Wakes the changed tiles and their neighbours. This runs after a whole group, because its
+    /// branches would keep the tiles' steps from overlapping. Where stacks sleep by themselves,
+    /// they are woken for the step from `parity`.
     #[inline(always)]
     fn wake(&mut self, first: u32, group: u64, changes: &Changes, parity: Option<usize>) {
         let Self { heads, waking, wanted, emptied, .. } = self;

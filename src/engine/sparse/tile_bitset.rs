@@ -17,7 +17,7 @@ impl TileBitset {
         self.add_group(index / 64 * 64, 1 << (index % 64));
     }
 
-    /// Puts in what [`Self::pop_group`] takes out.
+    /// The inverse of [`Self::pop_group`].
     #[inline(always)]
     pub fn add_group(&mut self, first: u32, group: u64) {
         let word = &mut self.words[first as usize / 64];
@@ -38,7 +38,7 @@ impl TileBitset {
         present
     }
 
-    /// Takes out up to 64 neighbouring indices: the first possible, and a bit for each.
+    /// Removes one word of the set, and returns the index of its bit 0 and its bits.
     #[inline(always)]
     pub fn pop_group(&mut self) -> Option<(u32, u64)> {
         let word = self.used.pop()?;

@@ -119,7 +119,7 @@ struct TileBlock<'a, S, V> {
     is_last: bool,
     /// Where any row differs from two generations before.
     changes: V,
-    /// The bands whose neighbouring row, above or below, has changed. Bit 0 is the band above the stack.
+    /// Bands with a changed row just above or below them. Bit 0 is the band above the stack.
     changed_bands: u64,
 }
 

@@ -16,7 +16,7 @@ const BATCH_BYTES: usize = 4 << 20;
 struct Pending {
     write: Write,
     creator: CallerId,
-    /// Hears whether the write's claim still held.
+    /// Receives the result: false if the write was fenced off by a newer claim.
     waiter: oneshot::Sender<Result<bool>>,
 }
 
@@ -46,11 +46,11 @@ impl WriteQueues {
     }
 }
 
-/// Its queue needs no bound: each session waits for its write before it makes another.
+/// The queue needs no bound: each session waits for its write before it makes another.
 pub struct Journal(mpsc::UnboundedSender<Pending>);
 
 impl Journal {
-    /// `commit` says of each write whether its claim still held.
+    /// `commit` stores a batch, and returns false for each write whose claim was stale.
     pub fn start<F>(commit: impl Fn(Vec<Write>) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Result<Vec<bool>>> + Send,
@@ -81,7 +81,7 @@ impl Journal {
         Self(sender)
     }
 
-    /// Says whether the write's claim still held.
+    /// Waits for the commit. False means that the claim was stale, so nothing was written.
     pub async fn write(&self, write: Write, creator: CallerId) -> Result<bool> {
         let (waiter, outcome) = oneshot::channel();
         self.0.send(Pending { write, creator, waiter }).map_err(|_| Error::shutting_down())?;

@@ -51,8 +51,8 @@ impl Backend {
         Self { store, journal, receipts, limits, resources, shutdown, started: Instant::now() }
     }
 
-    /// The context in which a session runs, at its creator's expense. Its task watches for the
-    /// shutdown itself.
+    /// The context for a session's own computing, which is charged to its creator. The session's
+    /// task handles shutdown itself.
     pub fn session_work(&self, status: &Status) -> Work {
         let creator = status.creator.clone().filter(|name| !name.is_empty());
         let caller =
@@ -64,8 +64,8 @@ impl Backend {
         work.account.part(self.limits.max_session_bytes, "--max-session-bytes")
     }
 
-    /// An account for a board that is being rebuilt. What was stored must open whatever the limit
-    /// is now, so the limit applies only after it is compacted, to growth.
+    /// A memory account with a raised limit, for rebuilding a board. A stored session must load
+    /// even if the limit has been lowered, so the usual limit applies only after compaction.
     pub fn roomy_account(&self, work: &Work) -> Account {
         let account = self.session_account(work);
         let roomy_bytes = self.limits.max_session_bytes.saturating_mul(4);
@@ -73,7 +73,7 @@ impl Backend {
         account
     }
 
-    /// All sessions renew their horizons at the same moments, so that one write serves them.
+    /// All sessions renew their horizons at the same moments, so that they share a group commit.
     pub fn next_renewal(&self, interval: Duration) -> Instant {
         let into_interval = self.started.elapsed().as_nanos() % interval.as_nanos();
         Instant::now() + (interval - Duration::from_nanos(into_interval as u64))

@@ -1,4 +1,5 @@
-//! Request ids: finding the receipt of a repeated request, and bounding how many are stored.
+//! Idempotency. A *receipt* is the stored reply to a request that had a request id, and a retry
+//! gets that reply again.
 //!
 //! A receipt is never dropped early. When there are too many, new request ids are refused.
 
@@ -19,12 +20,12 @@ use crate::work::{Caller, CallerId};
 const LIFETIME_MINUTES: usize = 75;
 const MINUTE: Duration = Duration::from_secs(60);
 
-/// Makes a change safe to repeat.
+/// An idempotency key, which makes a change safe to retry.
 #[derive(Clone)]
 pub struct RequestKey {
-    /// As it is stored: prefixed with the caller's name or network, so that ids cannot collide.
+    /// Prefixed with the caller's name or network, so that callers' ids cannot collide.
     pub request_id: String,
-    /// A hash of the whole request, which tells a repeat from a reused id.
+    /// A hash of the whole request, which tells a retry from a different request with the same id.
     pub digest: Vec<u8>,
     caller: Arc<Caller>,
 }
@@ -34,7 +35,7 @@ impl RequestKey {
         let request_id = match &caller.id {
             CallerId::Named(name) => format!("\0{name}\0{request_id}"),
             CallerId::Anonymous(network) => format!("\0\0{network}\0{request_id}"),
-            // As format 1 stored it.
+            // No prefix, as in store format 1.
             _ => request_id.to_owned(),
         };
         Self { request_id, digest, caller: caller.clone() }
@@ -43,11 +44,11 @@ impl RequestKey {
 
 #[derive(Default)]
 struct ReceiptCounts {
-    /// As last counted in the store, and those that this replica has added since.
+    /// The store's last count, plus the receipts that this replica has added since.
     stored: u64,
-    /// What each caller with a quota has added through this replica.
+    /// How many unexpired receipts each caller and group has added through this replica.
     by_caller: HashMap<CallerId, u64>,
-    /// The same by the minute, newest first, so that it can be taken off again.
+    /// `by_caller` split by minute, newest first, so that expired counts can be subtracted.
     minutes: VecDeque<HashMap<CallerId, u64>>,
 }
 
@@ -111,7 +112,7 @@ impl Receipts {
         self.counts.lock().add(request_key);
     }
 
-    /// The stored reply, if this request is a repeat. A new one fails if its receipt has no room.
+    /// The stored reply, if this request is a retry. A new request fails at the limit on receipts.
     pub async fn first_reply(
         &self,
         uid: &str,

@@ -1,4 +1,4 @@
-//! Taking a session out of the store whole, and making a new one from that.
+//! Exporting a session as a backup, and importing a backup as a new session.
 
 use std::sync::Arc;
 
@@ -20,9 +20,9 @@ pub struct Backup {
     pub uid: String,
     pub revision: u64,
     pub soup_density: Option<f64>,
-    /// As in a checkpoint.
+    /// Encoded by [`cells::save`], like a checkpoint.
     pub cells: Bytes,
-    /// Whether it takes the place of a session that has its id.
+    /// Whether to replace an existing session with the same id.
     pub replaces: bool,
 }
 
@@ -39,7 +39,8 @@ pub async fn export(
         let head = Head::open(&row.uid, &row.head);
         target.check(Right::Watch, &row.uid, head.as_ref().ok().map(|head| &head.status))?;
         let mut head = head?;
-        // A running session may be many seconds past its head, with nothing but steps between.
+        // A running session may be many seconds ahead of its stored head. With no edit since,
+        // replay can step on to the position that clients have seen.
         let shown = sessions.loaded_status(&target.id);
         if let Some(shown) = shown.filter(|shown| {
             (&shown.uid, shown.position.revision) == (&row.uid, head.status.position.revision)
@@ -71,7 +72,7 @@ pub async fn export(
     ))
 }
 
-/// Also says whether the session was there already, from an earlier import of this backup.
+/// Returns the status, and true if an earlier import of this backup had made the session already.
 pub async fn import(
     sessions: &Arc<Sessions>,
     mut new: NewSession,
@@ -85,7 +86,7 @@ pub async fn import(
     let (mut setup, generation) = (empty.setup().clone(), empty.generation());
     drop(empty);
     setup.account = sessions.backend.roomy_account(work);
-    // Before format 3, a bounded board had Golly's edges.
+    // Before format 3, the cells beyond a bounded board followed the background, as in Golly.
     if !cells::holds_true_states(&backup.cells) {
         setup.shape = setup.shape.as_in_golly(&setup.rule);
     }

@@ -22,7 +22,7 @@ const DEFAULT_GENERATIONS_PER_SECOND: f64 = 10.0;
 pub struct NewSession {
     pub id: String,
     pub board: BoardSpec,
-    /// What is left out has its default.
+    /// Settings that are None get their defaults.
     pub settings: Update,
     /// As in [`Status`].
     pub creator: Option<Arc<str>>,
@@ -30,7 +30,7 @@ pub struct NewSession {
 }
 
 impl NewSession {
-    /// Its settings, if the requester may make it.
+    /// Checks that the requester may create this session, and returns its full settings.
     pub(super) fn check(&self, requester: &Requester) -> Result<Settings> {
         requester.role.check_at_least(Role::Member, "create sessions")?;
         if self.creator.as_deref() != Some(requester.caller.id.name()) {
@@ -66,7 +66,8 @@ impl NewSession {
     }
 }
 
-/// If the id is taken: the first reply to a repeated request, or else an error.
+/// None if the id is free. If it is taken, a retry gets its stored reply and any other request gets
+/// an error.
 async fn repeated_creation(
     sessions: &Arc<Sessions>,
     id: &str,
@@ -122,7 +123,7 @@ pub(super) async fn load(
     work.run(UNKNOWN_COST, move |turn| resources.loader(&account, turn).load(&spec)).await
 }
 
-/// A new session as it is to be stored, and its status then.
+/// Builds a new session's first write, with its first checkpoint, and returns its status too.
 pub(super) async fn first_record(
     sessions: &Arc<Sessions>,
     status: Status,
@@ -138,7 +139,7 @@ pub(super) async fn first_record(
     let entries = vec![head.append(position, Event::Checkpoint(saved))];
     let first = Write { entries, ..head.to_write(Claim { id, uid, epoch: 0 }, request_key) };
 
-    // An admin who names another creator is not held to that one's quota.
+    // When an admin creates a session for someone else, the per-creator quota does not apply.
     let is_own = creator.as_deref() == Some(requester.caller.id.name());
     let quota = SessionQuota {
         in_all: sessions.backend.limits.max_sessions.into(),
@@ -166,7 +167,7 @@ pub(super) async fn add(
         }
         start_if_created(&sessions, created, &quota, running, &target).await
     };
-    // A task of its own, so that a session made for a caller who has left still starts.
+    // Spawned, so that a stored session still starts if the caller disconnects.
     tasks.spawn(storing).await.map_err(|_| Error::panicked())?
 }
 
@@ -206,7 +207,7 @@ async fn start_if_created(
         Created::Done => {
             target.audit("created");
             if running {
-                // Any action starts the session's task. If this one fails, upkeep starts it later.
+                // Any action starts the session's task. On failure, `adopt_orphans` retries.
                 drop(sessions.perform(&Target::own(target.id.clone()), Action::Describe).await);
             }
             Ok(true)

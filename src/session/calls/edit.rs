@@ -9,7 +9,8 @@ use crate::session::state::{EditSpec, Status, Target};
 use crate::session::task::{Action, Refusal};
 use crate::work::{Turn, Work};
 
-/// Also returns any warnings about the stamps.
+/// Parses the edit in the caller's task, then has the session apply it. Returns the new status and
+/// any warnings about the stamps.
 pub async fn edit(
     sessions: &Arc<Sessions>,
     mut target: Target,

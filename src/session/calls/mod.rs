@@ -1,5 +1,5 @@
-//! The part of each call that runs in the caller's own task, and at its expense. Calls that need
-//! nothing done there go straight to [`Sessions::perform`](super::Sessions::perform).
+//! The part of each call that runs in the caller's own task, and is charged to the caller. Calls
+//! that need nothing done there go straight to [`Sessions::perform`](super::Sessions::perform).
 
 mod backup;
 mod create;

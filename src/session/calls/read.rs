@@ -46,7 +46,7 @@ fn describe(sessions: &Arc<Sessions>, StoredSession { id, uid, head }: StoredSes
     }
 }
 
-/// The newest frame, drawn at the expense of `work`.
+/// The session's status and newest frame. Rendering is charged to `work`.
 pub async fn look(
     sessions: &Arc<Sessions>,
     target: &Target,

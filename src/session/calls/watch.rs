@@ -33,7 +33,7 @@ pub struct Watcher {
     work: Work,
     session: Handle,
     target: Arc<Target>,
-    /// None if the caller may watch even a private session.
+    /// Cancelled when the session becomes private. None if the caller may watch it even then.
     made_private: Option<CancellationToken>,
     spec: ViewSpec,
     view: View,
@@ -165,7 +165,7 @@ impl Watcher {
         self.send(&frame).await
     }
 
-    /// Waits until the session has a frame to send, passing on its news meanwhile.
+    /// Waits until the session has a frame to send, forwarding status changes meanwhile.
     async fn wait_for_frame(&mut self) -> Result<(), Stop> {
         loop {
             let status = self.changes.borrow_and_update().clone();
@@ -211,7 +211,7 @@ impl Watcher {
         loop {
             let first_frame = match self.next {
                 None => FirstFrame::Newest,
-                // Without a feed, one replay serves better than a new picture for each frame.
+                // Without a feed, one replay is cheaper than a copy of the board for each frame.
                 Some(next) if has_feed && replay.is_none() => FirstFrame::IfAt(next),
                 Some(_) => FirstFrame::Never,
             };
@@ -251,8 +251,8 @@ impl Watcher {
         }
     }
 
-    /// Tells a replay's missing entries from damage. They also vanish when they are pruned,
-    /// in which case the watcher may subscribe again, and when the session is deleted.
+    /// Entries that a replay misses may have been pruned or deleted, which is not damage. Returns
+    /// `Ok` if they were pruned, so that the watcher subscribes again.
     async fn fail_unless_pruned(&self, error: Error, head: &Head) -> Result<(), Stop> {
         if error.reason() == Reason::SessionDamaged {
             let newer = self.ask(Action::Track).await?.head;
@@ -263,8 +263,8 @@ impl Watcher {
         Err(error.into())
     }
 
-    /// Sends every frame from `next` up to the head's. `kept` may be a replay that stands
-    /// at the frame before.
+    /// Sends every frame from `next` up to the head's position. `kept` holds the replay between
+    /// calls, so that each need not start from a checkpoint.
     async fn replay(
         &mut self,
         head: &Head,

@@ -1,4 +1,4 @@
-//! A session's head and its log: when to checkpoint, and what to let go.
+//! A session's head, which indexes its write-ahead log: when to checkpoint, and what to prune.
 
 use std::time::Duration;
 
@@ -15,20 +15,20 @@ const SEGMENT_MILLISECONDS: u64 = 60 * 1000;
 const SEGMENT_ENTRIES: u64 = 4096;
 const SEGMENT_WORK: Duration = Duration::from_secs(2);
 
-/// The head may be written twice a second, so its list must stay short.
+/// The head may be written twice a second, so its list of segments must stay short.
 const MAX_SEGMENTS: usize = 512;
 
 /// Roughly what a store adds to each entry.
 const ROW_BYTES: u64 = 64;
 
-/// The part of a session that each write replaces.
+/// A session's status and the index of its log. Each write replaces the stored head whole.
 #[derive(Clone)]
 pub struct Head {
     pub status: Status,
     /// No later generation has been shown. Recovery advances to it.
     pub horizon: Horizon,
     pub next_entry: u64,
-    /// Time spent running, by which history ages.
+    /// Total time spent unpaused. History expires by this clock, so a paused session keeps its own.
     pub running_milliseconds: u64,
     /// Oldest first. A stored head has at least one.
     pub segments: Vec<Segment>,
@@ -36,7 +36,7 @@ pub struct Head {
 }
 
 impl Head {
-    /// Its first entry must be a checkpoint.
+    /// The first entry appended must be a checkpoint.
     pub fn new(status: Status) -> Self {
         Self {
             horizon: Horizon::at(status.position.generation),
@@ -96,7 +96,7 @@ impl Head {
         })
     }
 
-    /// Accounts for an event, and returns it ready for the store.
+    /// Adds an event to the index, and returns its entry number and its bytes for the store.
     pub fn append(&mut self, position: Position, event: Event) -> (u64, Vec<u8>) {
         let number = self.next_entry;
         self.next_entry += 1;
@@ -122,7 +122,8 @@ impl Head {
         (number, sealed)
     }
 
-    /// Drops old segments, but never the newest. If any went, returns the first entry left.
+    /// Drops old segments, but never the newest. If any were dropped, returns the number of the
+    /// first entry left.
     pub fn prune(&mut self, max_history_bytes: u64) -> Option<u64> {
         let (count, size) = (self.segments.len(), |s: &Segment| s.checkpoint_bytes + s.log_bytes);
         while let [_, next, ..] = self.segments[..] {
@@ -140,7 +141,7 @@ impl Head {
         (self.segments.len() < count).then_some(oldest.first_entry)
     }
 
-    /// The latest segment from which a replay meets the first frame at or after `start`.
+    /// The latest segment whose replay includes the first frame at or after `start`.
     pub fn segment_for(&self, start: Position) -> Result<Segment> {
         let reaches = |segment: &&Segment| match segment.starts_late {
             true => segment.position <= start,

@@ -1,4 +1,5 @@
-//! How far a session may run, and show what it runs, before it must write again.
+//! The *horizon* is a stored limit on how far a session may run before it must write again.
+//! Recovery advances to it, so a crash never takes back a generation that clients have seen.
 
 use std::num::Saturating;
 use std::time::Duration;
@@ -6,13 +7,13 @@ use std::time::Duration;
 use crate::engine::{Board, MAX_GENERATION};
 use crate::work::Cost;
 
-/// A few seconds of stepping, however the cells lie.
+/// A horizon's budget on an endless grid: a few seconds of stepping, whatever the pattern.
 const CELL_STEPS: u64 = 500_000_000;
 
 /// Under a second of stepping, even on a small computer.
 const CHEAP_RECOVERY_COST: Cost = Saturating(100_000_000);
 
-/// How often a running session writes, and how far ahead by its clock each write lets it run.
+/// How often a running session writes, and how much running time each write's horizon allows.
 #[derive(Clone, Copy)]
 pub struct Cadence {
     pub interval: Duration,
@@ -23,8 +24,9 @@ impl Cadence {
     pub const USUAL: Self =
         Self { interval: Duration::from_millis(500), lead: Duration::from_secs(1) };
 
-    /// Each write to a folder takes tens of kilobytes, which at the usual rate wears out a memory
-    /// card. The interval is a multiple of the usual one, so that their writes coincide.
+    /// For the embedded store, where each write takes tens of kilobytes and the usual rate would
+    /// wear out an SD card. The interval is a multiple of the usual one, so that both share
+    /// commits.
     pub const SPARING: Self =
         Self { interval: Duration::from_secs(14), lead: Duration::from_secs(15) };
 
@@ -34,11 +36,11 @@ impl Cadence {
     }
 }
 
-/// Both of its limits depend on the boards alone, so every server finds the same last generation.
+/// Neither limit depends on timing, so every server finds the same last generation.
 #[derive(Clone, Copy, Default)]
 pub struct Horizon {
     pub generation: u64,
-    /// What is left for the sum of the populations of the boards that are stepped. On the plane a
+    /// The remaining budget, from which each step subtracts the board's population. On the plane a
     /// generation can suddenly cost a million times more, and this keeps recovery short even then.
     pub cell_steps: Option<u64>,
 }
@@ -52,7 +54,7 @@ impl Horizon {
     /// Allows up to `lead` steps.
     pub fn ahead_of(board: &Board, lead: u64) -> Self {
         Self {
-            // One past the last generation, so that the step that overflows is tried, and says so.
+            // One past the last generation, so that the overflowing step runs and is reported.
             generation: board.generation().saturating_add(lead).min(MAX_GENERATION + 1),
             cell_steps: board.setup().shape.size().is_none().then_some(CELL_STEPS),
         }
@@ -62,7 +64,7 @@ impl Horizon {
         board.generation() < self.generation && self.cell_steps != Some(0)
     }
 
-    /// Call it before the step.
+    /// Charges one step to the budget. Call it before stepping.
     pub fn count_step(&mut self, board: &Board) {
         self.cell_steps = self.cell_steps.map(|left| left.saturating_sub(board.population()));
     }

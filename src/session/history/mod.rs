@@ -1,4 +1,4 @@
-//! A session's past: the log and its checkpoints, how far it may run unsaved, and replay.
+//! A session's past: its write-ahead log and checkpoints, how far it may run unsaved, and replay.
 
 mod head;
 mod horizon;

@@ -9,7 +9,7 @@ use crate::session::backend::Backend;
 use crate::session::state::Position;
 use crate::work::{Turn, UNKNOWN_COST, Work};
 
-/// Readies a board on a roomy account to be stepped within a session's limit.
+/// Shrinks a board built on a [`Backend::roomy_account`], then restores the usual session limit.
 pub async fn compact(backend: &Backend, work: &Work, mut board: Board) -> Result<Board> {
     let (limit, account) = (backend.limits.max_session_bytes, board.setup().account.clone());
     account.set_limit(limit.saturating_mul(3));
@@ -19,7 +19,7 @@ pub async fn compact(backend: &Backend, work: &Work, mut board: Board) -> Result
     Ok(board)
 }
 
-/// The board at `target`, on a roomy account.
+/// The board at `target`, on a [`Backend::roomy_account`].
 pub async fn replay(
     backend: &Backend,
     work: &Work,
@@ -42,7 +42,7 @@ pub async fn rebuild(
     compact(backend, work, replay(backend, work, head, target).await?).await
 }
 
-/// The board at or after every generation that the last owner may have shown.
+/// The board at the stored horizon, so at or past every generation that the last owner showed.
 pub async fn recover(backend: &Backend, work: &Work, head: &Head) -> Result<Board> {
     let (stored, horizon) = (head.status.position, head.horizon);
     let at = |generation| Position { generation, ..stored };

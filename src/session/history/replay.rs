@@ -14,11 +14,11 @@ use crate::simulation::{Move, Pause, Script, Simulation};
 use crate::view::Camera;
 use crate::work::{Account, Cost, Reservation, TaskState, Turn, UNKNOWN_COST, Work};
 
-/// A place in the log, with a page of what happened next.
+/// A position in the log, with one page of the entries that follow it.
 pub struct ReplayCursor {
     revision: u64,
     events: VecDeque<Entry>,
-    /// The number of the first entry that has not been read, and of the first that does not exist.
+    /// Entry numbers: the first not yet read, and one past the last in the log.
     unread: u64,
     log_end: u64,
     /// Where the board stops after the last entry.
@@ -27,12 +27,12 @@ pub struct ReplayCursor {
     /// The frames from `next` to `last` are wanted. Earlier ones are skipped.
     next: Position,
     last: Position,
-    /// Where the frames are sent. Without it, the board only advances to them.
+    /// Where the frames are sent. If None, the board only advances to them.
     viewer: Option<(Camera, Sender<StatusUpdate>)>,
 }
 
 impl ReplayCursor {
-    /// Stands at the checkpoint of `segment`, and will go to `start`.
+    /// A cursor at the checkpoint of `segment`, whose first wanted frame is `start`.
     pub fn new(segment: Segment, start: Position, page_memory: Reservation) -> Self {
         Self {
             revision: segment.position.revision,
@@ -47,7 +47,7 @@ impl ReplayCursor {
         }
     }
 
-    /// Lets it go as far as `head` has.
+    /// Extends the replay's limits to the end of `head`'s log and to its horizon.
     pub fn follow(&mut self, head: &Head) {
         self.log_end = head.next_entry;
         self.last_generation = head.horizon.generation.max(head.status.position.generation);
@@ -127,7 +127,7 @@ pub struct Replay {
     uid: String,
 }
 
-/// Entries in order from number `first`: at least one, unless that one is gone.
+/// Reads a page of consecutive entries from number `first`. Fails if that one is missing.
 async fn read_page(
     backend: &Backend,
     uid: &str,
@@ -145,7 +145,7 @@ async fn read_page(
 }
 
 impl Replay {
-    /// Starts at the last checkpoint before `start`. The board goes on `account`.
+    /// Starts at the last checkpoint before `start`. The board is charged to `account`.
     pub async fn begin(
         backend: &Backend,
         work: &Work,
@@ -176,19 +176,19 @@ impl Replay {
         })
     }
 
-    /// Sends the frames from its start on to `outbox`.
+    /// Makes the replay send its frames to `outbox`, from its start position on.
     pub fn show_to(&mut self, camera: Camera, outbox: Sender<StatusUpdate>) {
         self.simulation.script.viewer = Some((camera, outbox));
     }
 
-    /// Whether entries that it has yet to read have been pruned.
+    /// Whether entries that the replay has yet to read have been pruned.
     pub fn is_overtaken(&self, head: &Head) -> bool {
         let unread = self.simulation.script.unread;
         head.oldest_entry().is_some_and(|oldest| unread < oldest)
     }
 
-    /// Runs to the first frame at or after `last`, which `head` must have reached. It keeps `next`
-    /// at the first frame that is still to be sent, for a new replay to go on from.
+    /// Runs to the first frame at or after `last`, which `head` must have reached. `next` tracks
+    /// the first unsent frame, so that a new replay can resume there after an error.
     pub async fn run_to(
         &mut self,
         backend: &Backend,

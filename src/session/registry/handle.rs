@@ -28,7 +28,7 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// With the inbox for a new task, in which `first` is waiting.
+    /// Also returns the inbox for the new task, with `first` already queued.
     pub(super) fn new(first: Command) -> (Self, Inbox) {
         let (sender, inbox) = InboxSender::channel();
         drop(sender.queue_for(&first.action).try_send(first));
@@ -50,7 +50,8 @@ impl Handle {
     ) -> Answer<T> {
         let (reply, answer) = Reply::channel();
         let command = Command { target: target.clone(), action: action(reply) };
-        // The task checks again. A caller without the right must not even queue, or keep it awake.
+        // The task checks permissions again. Checking here stops an unauthorised caller from
+        // filling the queue or keeping the session in memory.
         if let Some(status) = self.status().filter(|_| !self.inbox.commands.is_closed())
             && let Err(error) = command.check(&status.uid, Some(&status))
         {
@@ -74,7 +75,7 @@ impl Handle {
     pub(super) async fn answer<T>(&self, answer: oneshot::Receiver<Answer<T>>) -> Answer<T> {
         match answer.await {
             Ok(answer) => answer,
-            // If the session was deleted, asking again says so.
+            // The task ended. After a deletion this gives None, and the retry finds no session.
             Err(_) => self.ended().await.err().map(|error| Err(error.into())),
         }
     }

@@ -12,7 +12,7 @@ use crate::error::{Error, Reason, Result};
 #[derive(Default)]
 pub struct LeasedTasks {
     pub tasks: HashMap<String, Handle>,
-    /// Cancelled when the lease is in doubt, which ends those tasks.
+    /// Cancelled when the lease is in doubt, which ends all of `tasks`.
     pub under_lease: CancellationToken,
     pub trusted_until: Option<Instant>,
     pub failure: Option<Error>,

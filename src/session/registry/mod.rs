@@ -50,7 +50,7 @@ impl Sessions {
         sessions
     }
 
-    /// After the signal to shut down: waits for each session to be saved, and hands all over.
+    /// Call after the shutdown signal. Waits for each session to be saved, then releases them all.
     pub async fn finish(&self) {
         self.tasks.close();
         self.tasks.wait().await;
@@ -78,7 +78,8 @@ impl Sessions {
         self.may_have_dropped_some.store(true, Relaxed);
     }
 
-    /// `action` is called again if the session's task ends before it looks at the first.
+    /// Sends an action to the session's task, starting one if needed. If the task ends without
+    /// handling it, `action` is called again for a new task.
     pub async fn perform<T>(
         self: &Arc<Self>,
         target: &Target,
@@ -87,7 +88,8 @@ impl Sessions {
         self.reach(&target.clone().into(), action).await.map(|(_, reply)| reply)
     }
 
-    /// Checks a right before any work is done for the caller, and gives the session's status.
+    /// Checks a permission before any work is done for the caller, and returns the session's
+    /// status.
     pub async fn authorise(
         self: &Arc<Self>,
         target: &Target,

@@ -1,4 +1,4 @@
-//! One session's stay on this server, from acquiring it in the store to letting it go.
+//! This server's ownership of one session, from acquiring it in the store until its task ends.
 
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
@@ -25,8 +25,8 @@ pub async fn hold(
     status: &OnceLock<watch::Sender<Status>>,
     inbox: &mut Inbox,
 ) -> Result<Exit> {
-    // Only commands that are queued already get this look-up's refusal. Later ones may follow a
-    // creation or a handover that it misses, so they ask again.
+    // If `acquire` fails, only the commands queued by now are refused. Later ones may follow a
+    // creation or a handover that `acquire` missed, so they are told to retry.
     let waiting = inbox.lengths();
     let mut refuse = |refusal: Refusal| inbox.refuse_first(&waiting, refusal);
     let (claim, head) =
@@ -48,7 +48,7 @@ pub async fn hold(
         command.check(&claim.uid, live.as_ref().or(stored.as_ref()))
     };
     let mut life = pin!(async {
-        // Loading is at the creator's expense, so only a caller with the right may cause it.
+        // Loading is charged to the creator, so an unauthorised command must not trigger it.
         let mut permitted =
             std::iter::from_fn(|| inbox.commands.try_recv().ok()).filter_map(|command| {
                 match check(&command) {
@@ -98,7 +98,8 @@ pub async fn hold(
     }
 }
 
-/// Unless the result is `Done`, the successor had no room and nothing has changed.
+/// Deletes the session, or replaces it with `successor`. A result other than `Done` means that a
+/// limit on sessions refused the successor, and nothing has changed.
 async fn remove(
     backend: &Arc<Backend>,
     claim: &Claim,

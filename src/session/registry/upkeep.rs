@@ -1,4 +1,5 @@
-//! The chores of a server that holds sessions: its lease, orphans, and the store's health.
+//! Background work: renewing the lease, adopting orphaned sessions, probing the store's health, and
+//! pruning receipts.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +17,7 @@ use crate::session::task::Action;
 const LEASE_INTERVAL: Duration = Duration::from_millis(500);
 const ADOPTION_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Few, so that a caller's session never queues behind thousands that are being woken.
+/// Kept low, so that a caller's session never queues behind thousands that are being loaded.
 const ADOPTIONS_AT_ONCE: usize = 4;
 
 /// Renews the lease once, and says whether it needs renewing again.
@@ -98,7 +99,7 @@ async fn adopt_orphans(sessions: &Arc<Sessions>) -> Result<()> {
     })?;
     let adopt = async |id: String| {
         if !sessions.leased.lock().tasks.contains_key(&id) {
-            // The task reports its own failure, and a slow one goes on without us.
+            // The task reports its own failure, and a slow load continues after the timeout.
             let target = Target::own(id);
             drop(timeout(ADOPTION_INTERVAL, sessions.perform(&target, Action::Describe)).await);
         }

@@ -1,4 +1,4 @@
-//! Cells as they are stored, each form under zstd. `docs/store-format.md` has the layouts.
+//! The stored encodings of cells, all compressed with zstd. `docs/store-format.md` has the layouts.
 
 use super::record::{Edit, damaged};
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
@@ -8,8 +8,8 @@ use crate::pattern::{Bitmap, Soup};
 use crate::unpack::unpack;
 use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
 
-/// Stands before a finite board's bitmap. A bitmap without it is from before format 3, and holds
-/// the cells that differ from the background.
+/// The tag byte before a finite board's bitmap. A bitmap without it is from before format 3, and
+/// holds the cells that differ from the background.
 const TRUE_STATES: u8 = b'T';
 
 pub fn holds_true_states(saved: &[u8]) -> bool {
@@ -106,7 +106,7 @@ pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> 
     Ok(board)
 }
 
-/// Each word as y, x and bits.
+/// Encodes each word of 64 cells as its y, x and bits.
 pub fn save_words(drawings: &[Drawing], scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
     let (mut bytes, mut checks) = (MeteredVec::new(scratch), PeriodicCheck::new(host));
     for Word { y, x, bits } in drawings.iter().flat_map(Drawing::words) {

@@ -1,4 +1,4 @@
-//! Reading an edit's cells. The caller does this, so that the session does not wait for it.
+//! Parsing an edit's cells. This runs in the caller's task, so that the session does not wait.
 
 use bytes::Bytes;
 
@@ -27,7 +27,7 @@ pub struct EditSpec {
 }
 
 pub struct StampSpec {
-    /// Its place in the request's `stamps`, or None for `stamp`.
+    /// The index in the request's `stamps`, or None for `stamp`.
     pub index: Option<usize>,
     pub file: Bytes,
     pub format: Option<Format>,
@@ -36,20 +36,20 @@ pub struct StampSpec {
     pub wraps: bool,
 }
 
-/// An edit whose cells have been read, and what it expects to find.
+/// A parsed edit, with its preconditions.
 pub struct Change {
     pub edit: Edit,
     pub right: Right,
-    /// How far the cells of each part reach.
+    /// The bounding box of each part's cells, to check that they fit the board.
     reach: Vec<(Part, Rect)>,
     pub expected_generation: Option<u64>,
     pub expected_revision: Option<u64>,
-    /// What looks wrong in its stamps.
+    /// Warnings from parsing the stamps.
     pub warnings: Vec<String>,
     _memory: Reservation,
 }
 
-/// A field of the request, and a place in it if it is a list.
+/// A field of the request, with an index if the field is a list.
 #[derive(Clone, Copy)]
 struct Part(&'static str, Option<usize>);
 
@@ -99,7 +99,7 @@ fn check_word_count(words: u64, session: &Account) -> Result<()> {
 }
 
 impl StampSpec {
-    /// Reads it, and moves its cells to their place on the session's board.
+    /// Parses the stamp, and moves its cells to their place on the session's board.
     fn read(&self, session: &Status, loader: &Loader, scratch: &Account) -> Result<Stamp> {
         let (shape, host) = (session.shape, loader.host);
         let mut stamp = loader.stamp(&self.file, self.format, &session.rule)?;
@@ -129,7 +129,7 @@ impl EditSpec {
         if self.clear_all || self.soup.is_some() { Right::Control } else { Right::Draw }
     }
 
-    /// The loader's account has a session's limit.
+    /// The loader's account must have a session's memory limit, which bounds the edit's size.
     pub fn read(&self, session: &Status, loader: &Loader, scratch: &Account) -> Result<Change> {
         let Self { clear_all, soup, expected_generation, expected_revision, .. } = *self;
         if let Some(soup) = soup {

@@ -1,4 +1,4 @@
-//! The refusals that several parts give.
+//! Errors that several session modules return.
 
 use crate::error::{Error, Reason};
 

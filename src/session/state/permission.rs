@@ -40,7 +40,8 @@ impl Requester {
         }
     }
 
-    /// The answer to one who may not know that the session exists. Only the log says why.
+    /// Returns "not found" to a caller who must not learn that the session exists. Only the audit
+    /// log has the real reason.
     pub fn hide(&self, id: &str) -> Error {
         audit::denial(self.caller.id.name(), self.address, self.method, id, "PRIVATE");
         not_found(id)
@@ -62,13 +63,13 @@ impl Requester {
 pub struct Target {
     pub id: String,
     pub expected_uid: Option<String>,
-    /// None for the server's own chores.
+    /// None for the server's internal calls, which skip permission checks.
     pub requester: Option<Requester>,
 }
 
 impl Target {
-    /// Whether it has the right, and means this session. `status` is None if the head is damaged,
-    /// and so nobody knows whose the session is.
+    /// Checks the caller's permission and `expected_uid`. `status` is None if the head is damaged;
+    /// the creator is then unknown, so only admins pass.
     pub fn check(&self, right: Right, uid: &str, status: Option<&Status>) -> Result<()> {
         let Self { id, expected_uid, requester } = self;
         match (requester, status) {
@@ -89,7 +90,7 @@ impl Target {
         Self { requester: Some(requester.clone()), ..Self::own(id.into()) }
     }
 
-    /// For the server's own chores.
+    /// For the server's internal calls.
     pub fn own(id: String) -> Self {
         Self { id, expected_uid: None, requester: None }
     }

@@ -1,5 +1,5 @@
-//! The stored format, which `docs/store-format.md` describes. It is not the API's
-//! messages, so that either can change without the other. Never reuse or retype a tag.
+//! The stored format, which `docs/store-format.md` describes. These messages are separate from the
+//! API's, so that either can change alone. Never reuse or retype a tag.
 
 use std::fmt::Display;
 
@@ -10,7 +10,7 @@ use crate::error::{Error, Reason, Result};
 use crate::pattern::Soup;
 use crate::session::store::FORMAT_VERSION;
 
-/// A frame's place in a session's one history.
+/// A frame's place in a session's history. Each edit adds one to the revision.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Message)]
 pub struct Position {
     #[prost(uint64, tag = 1)]
@@ -20,7 +20,7 @@ pub struct Position {
 }
 
 impl Position {
-    /// No frame lies between a position and this.
+    /// The smallest position greater than this one.
     pub fn just_after(self) -> Self {
         Self { revision: self.revision + 1, ..self }
     }
@@ -33,8 +33,8 @@ pub struct StatusRecord {
     pub id: String,
     #[prost(string, tag = 2)]
     pub uid: String,
-    /// These three count if `grid` is empty: in format 1, and for dead edges under B0. The sides
-    /// are 0 on the plane.
+    /// `width`, `height` and `wraps` apply only if `grid` is empty: in format 1, and for dead edges
+    /// under B0. The sides are 0 on the plane.
     #[prost(uint32, tag = 3)]
     pub width: u32,
     #[prost(uint32, tag = 4)]
@@ -107,7 +107,7 @@ impl Fault {
     }
 }
 
-/// A [`Head`](super::history::Head) as it is stored.
+/// A [`Head`](crate::session::history::Head) as it is stored.
 #[derive(Clone, PartialEq, Message)]
 pub struct HeadRecord {
     #[prost(message, required, tag = 1)]
@@ -122,7 +122,7 @@ pub struct HeadRecord {
     pub segments: Vec<Segment>,
     #[prost(uint64, optional, tag = 6)]
     pub last_edited_generation: Option<u64>,
-    /// The horizon's second limit. Absent in format 1, and on a finite board.
+    /// The horizon's budget of work. Absent in format 1, and on a finite board.
     #[prost(uint64, optional, tag = 7)]
     pub horizon_cell_steps: Option<u64>,
 }
@@ -134,7 +134,8 @@ pub struct Segment {
     pub first_entry: u64,
     #[prost(message, required, tag = 2)]
     pub position: Position,
-    /// Its generation has earlier frames, from before an edit.
+    /// The checkpoint follows an edit in the same generation, so it misses that generation's first
+    /// frames.
     #[prost(bool, tag = 3)]
     pub starts_late: bool,
     #[prost(uint64, tag = 4)]
@@ -156,17 +157,17 @@ pub struct Entry {
 
 #[derive(Clone, PartialEq, Oneof)]
 pub enum Event {
-    /// All the cells: see `cells`.
+    /// The whole board, encoded by [`super::cells::save`].
     #[prost(bytes, tag = 2)]
     Checkpoint(Vec<u8>),
     #[prost(message, tag = 3)]
     Edit(Edit),
-    /// So many generations pass unseen.
+    /// Advances this many generations, with no frames between.
     #[prost(uint64, tag = 4)]
     Jump(u64),
 }
 
-/// Applied in the order of its fields. The cells are lists of words: see `cells`.
+/// Applied in the order of its fields. Cells are encoded by [`super::cells::save_words`].
 #[derive(Clone, PartialEq, Message)]
 pub struct Edit {
     #[prost(bool, tag = 1)]
@@ -180,12 +181,12 @@ pub struct Edit {
     /// Cells that are made to differ from the background, as those of an RLE stamp are.
     #[prost(bytes, tag = 6)]
     pub contrast: Vec<u8>,
-    /// Without this, as before format 3, the whole edit is relative to the background.
+    /// If false, as before format 3, the whole edit is relative to the background.
     #[prost(bool, tag = 5)]
     pub sets_true_states: bool,
 }
 
-/// A soup is stored as its recipe, which `board.proto` fixes for good.
+/// A soup is stored as its parameters, since `board.proto` fixes the generator for good.
 #[derive(Clone, Copy, PartialEq, Message)]
 pub struct SoupRecord {
     #[prost(uint32, tag = 1)]
@@ -210,7 +211,7 @@ impl From<SoupRecord> for Soup {
     }
 }
 
-/// What a request with an id was, and what it was told.
+/// The hash of a request that had a request id, and the reply to repeat on a retry.
 #[derive(Clone, PartialEq, Message)]
 pub struct Receipt {
     #[prost(bytes, tag = 1)]
@@ -224,7 +225,8 @@ pub fn damaged(cause: impl Display) -> Error {
         .because(format!("the stored session is damaged ({cause}); restore a backup, or delete it"))
 }
 
-/// Where a record belongs. The checksum covers it, so a misplaced record counts as damage.
+/// A record's key in the store. The checksum covers the key, so a misplaced record counts as
+/// damage.
 #[derive(Clone, Copy)]
 pub enum Key<'a> {
     Head { uid: &'a str },
@@ -245,7 +247,7 @@ impl Key<'_> {
         hasher.finalize().to_le_bytes()
     }
 
-    /// The version, the message, and a CRC-32.
+    /// Encodes a record as the format version, the message, and a CRC-32.
     pub fn seal(self, record: &impl Message) -> Vec<u8> {
         let mut bytes = [&[FORMAT_VERSION][..], &record.encode_to_vec()].concat();
         bytes.extend(self.checksum(&bytes));

@@ -21,11 +21,11 @@ pub struct Status {
     pub population: u64,
     pub oldest_generation: u64,
     pub created_microseconds: u64,
-    /// Why it paused itself.
+    /// The error that made the session pause itself.
     pub fault: Option<Fault>,
-    /// The uid and position of the backup that it was made from.
+    /// The uid and position of the backup that the session was imported from.
     pub imported_from: Option<Arc<str>>,
-    /// That of the soup that it began with, if it did.
+    /// The density of the starting soup, if there was one. Reseeding uses it again.
     pub soup_density: Option<f64>,
 }
 
@@ -46,7 +46,7 @@ impl Settings {
         Ok(self)
     }
 
-    /// For the audit log.
+    /// Describes the settings that differ from `old`, for the audit log.
     pub fn changes_since(self, old: Self) -> String {
         let words = |settings: Self| {
             [

@@ -1,5 +1,5 @@
-//! Where sessions are kept. A store holds opaque bytes (see `record`), and supplies the two
-//! things that they cannot: atomic writes, and one owner at a time.
+//! Where sessions are kept. A store holds opaque bytes (see `state::record`), and guarantees atomic
+//! writes and one owner per session at a time.
 
 mod embedded;
 mod postgres;
@@ -19,14 +19,14 @@ pub use postgres::{Postgres, names_a_database};
 /// The version of the tables' layout, and of the records in them.
 pub const FORMAT_VERSION: u8 = 3;
 
-/// The target of the log's lines about migrations, which even a command shows.
+/// The tracing target for migrations, which client commands log too.
 pub const MIGRATION_LOG: &str = "lifestream::migration";
 
 /// [`Store::entries`] stops after the entry that reaches either of these.
 const PAGE_ENTRIES: usize = 512;
 const PAGE_BYTES: usize = 1 << 20;
 
-/// The right to write to a session, until someone acquires it again.
+/// A fencing token: the right to write to a session, until the next `acquire` raises the epoch.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub id: String,
@@ -40,9 +40,9 @@ pub struct Write {
     pub claim: Claim,
     pub head: Vec<u8>,
     pub running: bool,
-    /// By their numbers in the session's log.
+    /// New log entries, each with its number.
     pub entries: Vec<(u64, Vec<u8>)>,
-    /// By its request id.
+    /// A request id and its receipt.
     pub receipt: Option<(String, Vec<u8>)>,
     /// Entries with lower numbers are removed.
     pub keep_from: u64,
@@ -89,9 +89,9 @@ pub struct Replica {
 
 #[derive(Debug, PartialEq)]
 pub enum Acquired {
-    /// With the session's head.
+    /// This server now owns the session. The bytes are its head.
     Mine(Claim, Vec<u8>),
-    /// With the owner.
+    /// Another live replica owns the session.
     Elsewhere(Replica),
     Missing,
 }
@@ -100,9 +100,9 @@ pub enum Acquired {
 pub enum Lease {
     /// No other server can share this store.
     Unneeded,
-    /// No session is taken away within this time of asking.
+    /// Renewed: no session is taken over within this time, counted from the request.
     LeasedTasks(Duration),
-    /// It had run out, and others may have our sessions. We go on as a new replica.
+    /// The lease had expired, so others may own our sessions. This server is now a new replica.
     Lost,
 }
 
@@ -113,30 +113,30 @@ pub trait Store: Send + Sync {
     fn is_shared(&self) -> bool;
 
     /// Adds a session without an owner. The session that it `replaces` is deleted in the same
-    /// transaction, or else stays whole. If that claim is void, the result is `Exists`.
+    /// transaction, or else stays whole. If that claim is stale, the result is `Exists`.
     async fn create(&self, new: NewRecord, replaces: Option<Claim>) -> Result<Created>;
 
-    /// Takes a session that no other live replica has. Every earlier claim is then void.
+    /// Takes a session that no other live replica has. Every earlier claim is then stale.
     async fn acquire(&self, id: &str) -> Result<Acquired>;
 
     /// Makes durable each write whose claim still holds, and says which did.
     async fn write(&self, batch: Vec<Write>) -> Result<Vec<bool>>;
 
-    /// Says whether the claim still held.
+    /// Returns false, and deletes nothing, if the claim is stale.
     async fn delete(&self, claim: &Claim) -> Result<bool>;
 
     /// In order of id, starting at `first_id`.
     async fn list(&self, first_id: &str, count: usize) -> Result<Vec<StoredSession>>;
 
-    /// Some entries in order, starting at number `first`.
+    /// One page of log entries in order, starting at number `first`.
     async fn entries(&self, uid: &str, first: u64) -> Result<Vec<(u64, Vec<u8>)>>;
 
     async fn receipt(&self, uid: &str, request_id: &str) -> Result<Option<Vec<u8>>>;
 
-    /// Returns how many are left.
+    /// Deletes old receipts, and returns how many are left.
     async fn prune_receipts(&self, older_than: Duration) -> Result<u64>;
 
-    /// Whether the store is usable, as far as the lease does not tell.
+    /// A health check, for failures that renewing the lease would not reveal.
     async fn check(&self) -> Result<()>;
 
     /// The ids of running sessions that no live replica has, and of ours too if asked.

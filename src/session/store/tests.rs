@@ -69,7 +69,7 @@ async fn suite(store: &dyn Store) {
     assert_eq!(store.running(true).await.unwrap(), ["b"]);
     assert_eq!(store.acquire("c").await.unwrap(), Acquired::Missing);
 
-    // A void claim writes nothing at all, and does not hold back its batch.
+    // A stale claim writes nothing at all, and does not hold back its batch.
     let ((stale, _), (current, head)) = (own(store, "b").await, own(store, "b").await);
     assert_eq!(head, "first");
     let lost = Write {

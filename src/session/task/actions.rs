@@ -17,7 +17,7 @@ use crate::simulation::Simulation;
 use crate::view::{View, ViewSpec};
 use crate::work::{Account, Turn, UNKNOWN_COST};
 
-/// How long work goes on for a caller that has left. Brief work is cheaper to finish than to undo.
+/// How long a step continues after its caller has left. Brief work is cheaper to finish than undo.
 const GRACE: Duration = Duration::from_millis(30);
 
 enum ActionError {
@@ -70,7 +70,7 @@ impl SessionTask {
                 let outcome = self.edit(change, request_key, &target).await;
                 self.answer(reply, outcome).await?;
             }
-            // These have a queue of their own: see `Inbox`.
+            // Deletions have their own queue, which `registry::ownership::hold` serves.
             Action::Remove(..) => {}
         }
         Ok(())
@@ -165,7 +165,7 @@ impl SessionTask {
         Ok(status)
     }
 
-    /// What this request was told before, if it is a repeat.
+    /// The stored reply, if this request is a retry.
     async fn first_reply(&self, request_key: Option<&RequestKey>) -> Outcome<Option<Status>> {
         self.backend.receipts.first_reply(&self.claim.uid, request_key).await.map_err(Refused)
     }
@@ -190,7 +190,7 @@ impl SessionTask {
             1 => Ok(simulation.board.step(turn)?),
             _ => simulation.board.advance(generations, turn),
         };
-        // It may be long, so it is given up when its caller leaves or the server stops.
+        // A step may be long, so it is abandoned when its caller leaves or the server stops.
         let caller_left = async {
             reply.abandoned().await;
             tokio::time::sleep(GRACE).await;

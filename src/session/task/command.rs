@@ -23,7 +23,7 @@ pub struct Command {
 pub enum Action {
     Describe(Reply<Status>),
     Track(Reply<Tracking>),
-    /// The newest frame. The account pays for it.
+    /// Gets the newest frame. Any copy of the board is charged to the account.
     Look(ViewSpec, Account, Reply<(Status, View, Picture)>),
     Subscribe(WatchRequest, Reply<Subscription>),
     Update(Update, Reply<Status>),
@@ -41,7 +41,7 @@ pub enum Action {
     Remove(Option<Arc<NewRecord>>, Reply<Created>),
 }
 
-/// The head, and notice of the changes after it.
+/// The session's head, and notifications of later changes.
 pub struct Tracking {
     pub head: Head,
     pub changes: watch::Receiver<Status>,
@@ -69,9 +69,9 @@ pub enum FirstFrame {
 
 pub struct Subscription {
     pub head: Head,
-    /// Of the head's position.
+    /// The board at the head's position, if `first_frame` asked for it.
     pub picture: Option<Picture>,
-    /// All that follows the head's position. None if the view costs the session too much.
+    /// Every event after the head's position. None if the view has no feed and none was started.
     pub feed: Option<broadcast::Receiver<FeedEvent>>,
 }
 
@@ -126,7 +126,7 @@ macro_rules! with_reply {
 }
 
 impl Command {
-    /// Answers without doing it. With None, the caller asks again.
+    /// Replies without running the action. With None, the caller retries.
     pub fn decline(self, refusal: Option<Refusal>) {
         with_reply!(self.action, reply => drop(reply.0.send(refusal.map(Err))));
     }

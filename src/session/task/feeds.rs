@@ -1,7 +1,7 @@
 //! A feed is one view of a session, encoded once for all the watchers who have that view.
 //!
-//! Feeds are made in the session's own time, so they get only a share of it. A feed that costs
-//! more, or fails in any way, is closed. Its watchers then draw their frames themselves.
+//! Feeds are rendered by the session's task, so they get only a share of its time. A feed that
+//! costs more, or fails in any way, is closed. Its watchers then render their own frames.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,12 +15,12 @@ use crate::session::state::Status;
 use crate::view::{Camera, View};
 use crate::work::{Account, Cost, Host, Interrupted, TimeBudget};
 
-/// A feed remembers about this much for watchers that lag. Beyond it they replay.
+/// A feed buffers about this much for watchers that lag. Beyond it they replay.
 const FEED_BYTES: u64 = 4 << 20;
 const MAX_FEED_EVENTS: u64 = 64;
 
-/// All of a session's feeds together get this long for one frame each, and at most a quarter
-/// of the clock's time.
+/// All of a session's feeds together get this long for one frame each, and at most a quarter of
+/// wall-clock time.
 const TIME_PER_FRAME: Duration = Duration::from_millis(5);
 const CLOCK_SHARE: u32 = 4;
 
@@ -38,12 +38,12 @@ struct Feed {
     watchers: broadcast::Sender<FeedEvent>,
     capacity: u64,
     unsent: Option<FrameBatch>,
-    /// What its last frame took.
+    /// The time that its last frame took to render.
     cost: Duration,
 }
 
 pub struct Feeds {
-    /// The cheapest for each watcher come first, and so are the last to be closed.
+    /// Sorted by cost per watcher, so that the dearest is closed first.
     feeds: Vec<Feed>,
     budget: TimeBudget,
 }
@@ -66,7 +66,7 @@ impl Feeds {
         self.feeds.iter().fold(Cost::default(), |sum, feed| sum + feed.camera.frame_cost(board))
     }
 
-    /// Starts a feed, and gives the present frame in full. None if that took too long.
+    /// Starts a feed, and gives the present frame in full. None if that fails or is too slow.
     pub fn start(
         &mut self,
         view: View,
@@ -111,7 +111,7 @@ impl Feeds {
         } else {
             self.sort();
             self.feeds.pop();
-            // Enough that the cheap feeds which are left do not follow it at once.
+            // Leaves some budget, so that the remaining cheap feeds are not closed next.
             self.budget.reset_to(TIME_PER_FRAME / 5);
         }
         largest
@@ -126,7 +126,8 @@ impl Feeds {
     pub fn publish(&mut self) {
         self.feeds.retain_mut(|feed| {
             let Some(batch) = feed.unsent.take() else { return true };
-            // When frames have outgrown a feed, its watchers join again and get a shorter one.
+            // If frames have grown too large for the channel's capacity, the feed closes. Its
+            // watchers subscribe again and get a shorter channel.
             let is_outgrown = feed.capacity > 2 && batch.bytes() * feed.capacity > 4 * FEED_BYTES;
             feed.watchers.send(FeedEvent::Frames(batch.into())).is_ok() && !is_outgrown
         });
@@ -139,13 +140,14 @@ impl Feeds {
     }
 }
 
-/// The stopwatch misses most of a large piece that is written in one go.
+/// A lower bound on rendering time. [`Stopwatch`] caps each gap between checks, so it undercounts
+/// one large write.
 fn time_to_write(bytes: u64) -> Duration {
     Duration::from_nanos(bytes / 2)
 }
 
-/// A host that interrupts after [`TIME_PER_FRAME`] of work. A long gap between checks counts as
-/// a short one, because it is time that the thread spent waiting for a core.
+/// A host that interrupts after [`TIME_PER_FRAME`] of work. Each gap between checks is capped,
+/// because a long one usually means that the thread was preempted.
 struct Stopwatch<'a> {
     host: &'a dyn Host,
     /// The time of the last check, and the total until then.

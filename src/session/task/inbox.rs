@@ -5,7 +5,7 @@ use tokio::sync::mpsc;
 
 use super::command::{Action, Command, Refusal};
 
-/// Further callers wait their turn.
+/// When a queue is full, senders wait.
 const QUEUE_COMMANDS: usize = 64;
 
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl Inbox {
         }
     }
 
-    /// Tells all who are still waiting to ask again.
+    /// Closes the queues, and tells every waiting caller to retry.
     pub async fn close(self) {
         for mut queue in [self.commands, self.deletions] {
             queue.close();

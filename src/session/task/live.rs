@@ -18,7 +18,7 @@ use crate::simulation::{Move, Pacer, Pause, Script, Simulation};
 use crate::view::View;
 use crate::work::{Account, Cost, Host, INLINE_TURN, Turn, UNKNOWN_COST};
 
-/// A turn ends when it has made this much for one feed.
+/// A turn ends once any feed has this many bytes of unsent frames.
 const BATCH_BYTES: u64 = 64 << 10;
 
 pub struct Live {
@@ -33,7 +33,7 @@ pub struct Live {
     /// while a change is being saved.
     shown: (Position, u64),
     status: watch::Sender<Status>,
-    /// Both are of the shown position.
+    /// `cache` and `snapshot` are both of the shown position.
     cache: Option<FrameCache>,
     snapshot: Weak<Snapshot>,
 }
@@ -46,7 +46,7 @@ pub fn start_clock(generations_per_second: f64) -> Pacer {
 }
 
 impl Simulation<Live> {
-    /// The board counts as shown already.
+    /// The starting board counts as already shown, so no frame is sent for it.
     pub fn live(board: Board, revision: u64, status: watch::Sender<Status>) -> Self {
         let position = Position { generation: board.generation(), revision };
         let pacer = start_clock(status.borrow().settings.generations_per_second);
@@ -72,7 +72,7 @@ impl Simulation<Live> {
         self.script.cache.get_or_insert_default()
     }
 
-    /// A picture of the board, if others' work has left one.
+    /// A cached frame for this view, or else a copy of the board that another caller still holds.
     pub fn shared_picture(&mut self, view: View) -> Option<Picture> {
         let drawn = self.cache().get(&view).map(Picture::Drawn);
         drawn.or_else(|| self.script.snapshot.upgrade().map(Picture::ToDraw))

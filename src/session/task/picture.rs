@@ -22,7 +22,7 @@ pub struct FrameBatch {
 }
 
 impl FrameBatch {
-    /// It gets an account of its own, with the limit of `account`.
+    /// The batch gets its own memory account, with the same limit as `account`.
     pub fn new(account: &Account) -> Self {
         Self { parts: Vec::new(), memory: account.sibling().empty_reservation() }
     }

@@ -36,18 +36,18 @@ pub struct SessionTask {
     pub(super) backend: Arc<Backend>,
     pub(super) work: Work,
     pub(super) claim: Claim,
-    /// As stored. The position in `status` is newer.
+    /// The head as last stored. The position in `self.status` may be newer.
     pub(super) head: Head,
     pub status: watch::Sender<Status>,
     /// Ends the watches of those who may not see a private session.
     pub(super) made_private: CancellationToken,
     /// Its `busy` time is counted from the last checkpoint.
     pub(super) simulation: TaskState<Simulation<Live>>,
-    /// How many generations the session can run in about a second.
+    /// Caps how far ahead the horizon is set, from the session's measured speed.
     lead: u64,
-    /// The generation at the last shared renewal of the horizon, and the time of the next.
+    /// The generation at the last scheduled renewal of the horizon, and the time of the next.
     renewal: (u64, Instant),
-    /// When `head` last counted the running time.
+    /// When `head.running_milliseconds` was last updated.
     clock: Instant,
 }
 
@@ -96,7 +96,7 @@ impl SessionTask {
             tokio::select! {
                 Some(command) = inbox.recv() => {
                     self.handle_command(command).await?;
-                    // A flood of calls must not stop the clock.
+                    // A flood of calls must not starve the simulation.
                     if !self.head.status.settings.paused && self.next_step_time().is_none() {
                         self.run().await?;
                     }
@@ -128,7 +128,7 @@ impl SessionTask {
         (self.lead, self.renewal.0) = (FIRST_LEAD, self.simulation.board.generation());
     }
 
-    /// The status that has been shown.
+    /// The status that clients currently see.
     pub(super) fn present(&self) -> Status {
         self.status.borrow().clone()
     }
@@ -232,11 +232,12 @@ impl SessionTask {
         Ok(())
     }
 
-    /// How many generations the next horizon allows. It also sets the time of the renewal after.
+    /// Returns how many generations the next horizon allows, and schedules its renewal.
     fn plan_horizon(&mut self) -> u64 {
         let Simulation { board, script } = &*self.simulation;
         let many = script.pacer.events_within(Cadence::SPARING.lead);
-        // With replicas, others list the session from its head, and take over from its horizon.
+        // A shared store needs frequent writes: other replicas list the session from its head, and
+        // take over from its horizon.
         let (cadence, steps) =
             match !self.backend.store.is_shared() && Cadence::is_cheap(board, many) {
                 true => (Cadence::SPARING, many),
@@ -276,7 +277,7 @@ impl SessionTask {
             let save = move |simulation: &mut Simulation<Live>, turn: &Turn| {
                 Ok(cells::save(&simulation.board, &scratch, turn))
             };
-            // Without memory for a checkpoint the log is still whole, only longer.
+            // Skipping a checkpoint for lack of memory is safe: replay only takes longer.
             if let Ok(saved) = self.simulation.compute(&self.work, UNKNOWN_COST, save).await? {
                 entries.push(head.append(position, Event::Checkpoint(saved)));
                 self.simulation.busy = Duration::ZERO;
@@ -294,7 +295,7 @@ impl SessionTask {
         let status = self.head.status.clone();
         self.status.send_replace(status.clone());
         if position != before.position {
-            // With nowhere to step to, the loop only sends the changed board.
+            // An empty horizon allows no step, so this turn only sends the changed board.
             self.simulation.script.horizon = Horizon::default();
             self.simulation.take_turn(&self.work).await?;
         }

@@ -11,7 +11,7 @@ use crate::work::{Account, Host};
 /// after this much computing, and a period that takes longer than this goes unnoticed.
 const LONGEST_SEARCH: Duration = Duration::from_secs(2);
 
-/// The search since the last edit or change of settings.
+/// The search for a repeat since the last edit, manual step or change of settings.
 pub struct Settling {
     pub has_settled: bool,
     finder: Option<Box<RepeatFinder>>,

@@ -69,7 +69,7 @@ impl Arena {
         // In registers, these keep one tile from waiting for the last one's stores.
         let (mut all_rows, mut all_columns) = (0, 0);
         while let Some(first) = awake.pop() {
-            // An odd tile out is stepped twice, to the same end.
+            // A tile left without a partner fills both halves of the vector, which is harmless.
             let tiles = [first, if V::SQUARES == 2 { awake.pop().unwrap_or(first) } else { first }];
             let squares = [square(simd, sheet, tiles[0]), square(simd, sheet, tiles[1])];
             let mut before = [V::splat(simd, 0); 4];

@@ -25,17 +25,17 @@ const CACHE_BYTES: usize = 16 << 20;
 const WASTE_FACTOR: u64 = 4;
 const HARMLESS_WASTE_BYTES: u64 = 4 << 20;
 
-/// After looking for waste and compacting, it rests this many times as long as that took.
+/// The next check for waste waits this many times as long as the last, with its compaction, took.
 const REST_FACTOR: u32 = 100;
 const LEAST_REST: Duration = Duration::from_secs(1);
 
-/// For this long after the disk was full, what a removal frees goes back to the system at once.
+/// For this long after the disk was full, each removal is followed by a compaction.
 const SHORTAGE_TIME: Duration = Duration::from_secs(600);
 
 enum State {
     Closed,
     Open(redb::Database),
-    /// It is not opened again, or every call would read the whole file.
+    /// Never reopened, or every call would check the whole file again.
     Damaged(Error),
 }
 
@@ -154,7 +154,7 @@ impl Database {
         drop(state);
         let mut state = self.state.write();
         if matches!(*state, State::Closed) {
-            // The first try may have given up the spare room that the second needs.
+            // A first try that finds the disk full deletes the spare file, so a second may succeed.
             let had_spare_room = self.folder.has_spare_room();
             let again = |error| {
                 if had_spare_room && !self.folder.has_spare_room() {
@@ -195,7 +195,8 @@ impl Database {
         self.with(|database| job(&database.begin_read()?))
     }
 
-    /// A change that may take room. It is refused unless there is room to spare for a deletion.
+    /// A change that may grow the file. Refused unless the spare file, which deletions need, exists
+    /// or can be made.
     pub fn add<T>(&self, change: impl FnOnce(&WriteTransaction) -> Outcome<T>) -> Result<T> {
         let mut writer = self.writer.lock();
         writer.has_changed = true;
@@ -227,7 +228,7 @@ impl Database {
         outcome.map(drop).map_err(|error| self.close_after(error))
     }
 
-    /// Says whether it can be written to, and compacts it if it is mostly waste.
+    /// Checks that the database can be written to, and compacts it if it is mostly free space.
     pub fn check(&self) -> Result<()> {
         self.with(|_| Ok(()))?;
         let started = Instant::now();

@@ -14,10 +14,11 @@ pub const VERSION: &str = "FORMAT";
 const COMMITS: &str = "COMMITS";
 const SPARE_ROOM: &str = "SPARE";
 
-/// Deleting writes before it frees, so this much is kept to give up when the disk is full.
+/// A deletion writes before it frees space, so a spare file of this size is kept, and removed when
+/// the disk is full.
 const SPARE_BYTES: u64 = 2 << 20;
 
-/// It is locked against other servers while this lives.
+/// The store's folder, locked against other servers until this is dropped.
 pub struct Folder {
     path: PathBuf,
     commits: File,
@@ -50,7 +51,7 @@ fn read_version(folder: &Path) -> Result<u8> {
     }
 }
 
-/// Makes the store's files their owner's alone, and the folder too unless it holds other things.
+/// Makes the store's files private to their owner, and the folder too unless it holds other files.
 fn shut_others_out(folder: &Path) -> io::Result<()> {
     let mut holds_other_things = false;
     for entry in fs::read_dir(folder)? {
@@ -127,7 +128,7 @@ impl Folder {
         Ok(())
     }
 
-    /// Makes the files' names as durable as what is in them.
+    /// Syncs the directory, so that its entries survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
         if cfg!(unix) { File::open(&self.path)?.sync_all() } else { Ok(()) }
     }
@@ -146,7 +147,7 @@ impl Folder {
         })
     }
 
-    /// It needs no sync: after a power cut the count may be low, which is still true.
+    /// No fsync is needed: after a power cut the count may be low, and is still a lower bound.
     pub fn note_commits(&self, count: u64) -> io::Result<()> {
         (&self.commits).rewind()?;
         (&self.commits).write_all([count, !count].map(u64::to_le_bytes).as_flattened())

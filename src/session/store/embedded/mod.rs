@@ -25,7 +25,7 @@ use database::Database;
 use folder::Folder;
 use tables::{CREATORS, ENTRIES, Outcome, RECEIPT_TIMES, RECEIPTS, SESSIONS};
 
-/// There is one writer, so pruning takes turns with the sessions.
+/// redb has one writer, so pruning uses short transactions to let sessions' writes through.
 const RECEIPTS_PER_TRANSACTION: usize = 2000;
 
 static NEXT_EPOCH: AtomicU64 = AtomicU64::new(1);
@@ -33,7 +33,7 @@ static NEXT_EPOCH: AtomicU64 = AtomicU64::new(1);
 pub struct Embedded(Arc<Mutex<State>>);
 
 struct State {
-    /// Or why there is none.
+    /// The folder's path, or the error that every call gets.
     folder: Result<PathBuf>,
     salvages: bool,
     locked: Option<Arc<Locked>>,
@@ -42,7 +42,7 @@ struct State {
 /// While the folder is locked, only this process has claims, so their epochs need not be stored.
 struct Locked {
     database: Database,
-    /// By uid. It is held through each write that it fences.
+    /// The current fencing epoch of each session, by uid. The lock is held through each write.
     epochs: Mutex<HashMap<String, u64>>,
 }
 
@@ -100,7 +100,7 @@ fn remove(transaction: &WriteTransaction, claim: &Claim) -> Outcome<()> {
     Ok(())
 }
 
-/// `Done` if a session may be stored under `id`. One that it `replaces` does not count.
+/// `Done` if a session may be stored under `id`. A session being replaced does not count.
 fn check_room(
     transaction: &WriteTransaction,
     id: &str,
@@ -135,8 +135,8 @@ impl Embedded {
         [folder::VERSION, folder::DATABASE].iter().any(|name| folder.join(name).exists())
     }
 
-    /// It opens the folder when it is first used, and tries again on each use until it can.
-    /// A salvage is tried only once.
+    /// The folder is opened at first use, and at each later use until that succeeds. A salvage is
+    /// tried only once.
     pub fn new(folder: Result<PathBuf, &'static str>, salvages: bool) -> Self {
         let folder = folder.map_err(unavailable);
         Self(Arc::new(Mutex::new(State { folder, salvages, locked: None })))
@@ -188,7 +188,7 @@ impl Store for Embedded {
                 }
                 Ok(verdict)
             });
-            // Even a failed write may have happened, so then too the old claim ends.
+            // Even a failed write may have happened, so an error also ends the old claim.
             if let (Some(old), Ok(Created::Done) | Err(_)) = (&replaces, &outcome) {
                 epochs.remove(&old.uid);
             }

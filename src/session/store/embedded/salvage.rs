@@ -15,7 +15,7 @@ pub fn salvage(folder: &Folder) -> Outcome<()> {
     let scratch = tempfile::tempdir_in(folder.path())?;
     let (old_path, new_path) = (scratch.path().join("old"), scratch.path().join("new"));
     if folder.database_bytes() > 0 {
-        // Opening a file writes to it, so the one that is kept is not the one that is read.
+        // Opening a database writes to it, so rows are read from a second copy.
         let kept =
             folder.copy_database(&format!("sessions.damaged-{}.redb", microseconds_now()))?;
         fs::copy(kept, &old_path)?;
@@ -42,7 +42,7 @@ pub fn salvage(folder: &Folder) -> Outcome<()> {
     Ok(())
 }
 
-/// Reads from each end up to the damage, and returns how many rows that gave.
+/// Copies a table from each end up to the damage, and returns the number of rows copied.
 fn copy<K: Key, V: Value>(
     definition: TableDefinition<K, V>,
     old: &redb::Database,

@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Reason, Result};
 
-/// Each keyword that we follow, and its variable if it has one.
+/// Each supported keyword, and its environment variable if it has one.
 const KEYWORDS: [(&str, &str); 27] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
@@ -159,7 +159,7 @@ impl ConnInfo {
         for (keyword, name) in KEYWORDS.into_iter().chain(REFUSED) {
             if let Some(value) = Some(name).filter(|name| !name.is_empty()).and_then(&variable) {
                 let given = values.entry(keyword.into()).or_insert(value.clone());
-                // Nor does an empty file name cancel the authorities that a variable names.
+                // An empty `sslrootcert` must not cancel the CA file that `PGSSLROOTCERT` names.
                 if given.is_empty() && keyword == "sslrootcert" {
                     *given = value;
                 }
@@ -210,7 +210,7 @@ impl ConnInfo {
     }
 }
 
-/// As in libpq, a file of root's may also be read by its group.
+/// As in libpq, a file owned by root may also be read by its group.
 pub fn is_private(path: &Path) -> bool {
     #[cfg(unix)]
     if let Ok(file) = path.metadata() {

@@ -1,4 +1,4 @@
-//! Finding the host that takes writes, among those that the settings list.
+//! Connecting to the primary, among the hosts that the settings list.
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -17,7 +17,7 @@ use super::tls::{CERTIFICATE_ADVICE, Tls};
 use crate::error::{Result, causes};
 use crate::session::store::unavailable;
 
-/// A host that has said nothing for this long no longer holds up the next.
+/// How long a connection attempt runs before the next starts in parallel, as in Happy Eyeballs.
 const HEAD_START: Duration = Duration::from_millis(500);
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_PORT: &str = "5432";
@@ -47,7 +47,7 @@ pub struct Connection {
 
 struct Host {
     name: String,
-    /// None for a Unix socket, and if its address is given.
+    /// None for a Unix socket, or if `hostaddr` is given.
     name_to_resolve: Option<String>,
     favourite_address: AtomicUsize,
     config: Config,
@@ -58,7 +58,7 @@ pub struct Hosts {
     hosts: Vec<Host>,
     tls: Tls,
     connect_timeout: Duration,
-    /// The one that answered last is tried first.
+    /// The index of the host that last connected, which is tried first.
     favourite: AtomicUsize,
 }
 
@@ -77,7 +77,7 @@ pub fn describe(error: &tokio_postgres::Error) -> String {
     }
 }
 
-/// What is the same for every host.
+/// The settings that all hosts share.
 fn common_config(info: &ConnInfo) -> Result<Config> {
     let quoted = |(keyword, own_name)| {
         let value = info.get(keyword)?.replace('\\', r"\\").replace('\'', r"\'");
@@ -170,7 +170,7 @@ impl Host {
     }
 }
 
-/// Starts `count` attempts in turn, from the `favourite`, and makes the winner the favourite.
+/// Races `count` staggered attempts, from the `favourite` on, and makes the winner the favourite.
 async fn first_to_connect<F: Future<Output = Result<Connection, String>>>(
     count: usize,
     favourite: &AtomicUsize,

@@ -1,5 +1,5 @@
-//! The store that replicas share. Every change is one statement, so a replica that freezes
-//! is never inside a transaction, holding locks that a takeover needs.
+//! The PostgreSQL store, which replicas share. Every change is one statement, so a replica that
+//! freezes is never inside a transaction, holding locks that a takeover needs.
 
 mod conninfo;
 mod hosts;
@@ -29,7 +29,7 @@ use pool::{Parameter, Pool, Typed, parameters};
 const MIGRATIONS: [&str; FORMAT_VERSION as usize] =
     [include_str!("schema_1.sql"), include_str!("schema_2.sql"), include_str!("schema_3.sql")];
 
-/// Measured on the database's clock. We count on less of it, since ours may run slow.
+/// Measured on the database's clock. A replica trusts less of it, in case its own clock is slow.
 const LEASE: Duration = Duration::from_secs(5);
 const TRUSTED_LEASE: Duration = Duration::from_millis(4500);
 
@@ -40,7 +40,7 @@ const MIGRATION_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Postgres {
     pool: Pool,
-    /// A separate connection, so that a busy pool cannot cost the lease.
+    /// A separate connection, so that a busy pool cannot delay renewing the lease.
     lease_pool: Pool,
     replica: Mutex<String>,
     reached_at: Replica,
@@ -181,7 +181,7 @@ impl Store for Postgres {
                     WHERE id = $1 AND (owner IS NULL OR owner = $2) RETURNING uid, epoch, head";
         let replica = self.replica();
         let parameters = || parameters![id.to_owned(), replica.clone()];
-        // It goes round again only when another replica has just won the session.
+        // The loop repeats only when another replica has just won the session.
         loop {
             let Some(owner) = self.query(look, parameters()).await?.pop() else {
                 return Ok(Acquired::Missing);

@@ -1,7 +1,7 @@
 //! Running one statement on a pooled connection.
 //!
-//! Each goes in one round trip as a transaction of its own, and leaves nothing behind on its
-//! connection. So it depends neither on the database's defaults nor on a pooler's mode.
+//! Each statement goes in one round trip as a transaction of its own, and leaves nothing behind on
+//! its connection. So it depends neither on the database's defaults nor on a pooler's mode.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use super::hosts::{Connection, Hosts, describe};
 use crate::error::{Error, Result};
 use crate::session::store::unavailable;
 
-/// The database ends a statement this long before we would give up on the connection.
+/// The database's `statement_timeout` is this much shorter than the client's timeout.
 const GRACE: Duration = Duration::from_secs(1);
 
 pub type Parameter = (Box<dyn ToSql + Send + Sync>, Type);
@@ -82,7 +82,7 @@ impl managed::Manager for Manager {
 #[derive(Clone)]
 pub struct Pool {
     connections: managed::Pool<Manager>,
-    /// For getting a connection, and again for the statement.
+    /// Applies separately to getting a connection and to running the statement.
     time_limit: Duration,
 }
 
@@ -104,7 +104,7 @@ impl Pool {
             Ok(Err(PoolError::Backend(error))) => return Err(error),
             _ => return Err(unavailable("no connection to the database came in time")),
         };
-        // A task of its own, so that a caller who leaves does not free a connection that is busy.
+        // Spawned, so that a cancelled caller does not return a busy connection to the pool.
         let pool = self.clone();
         tokio::spawn(async move { pool.run(connection, sql, parameters).await })
             .await

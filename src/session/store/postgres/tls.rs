@@ -17,7 +17,7 @@ use crate::error::Result;
 
 static ONLY_TLS13: &[&SupportedProtocolVersion] = &[&TLS13];
 
-/// Follows the cause of a failed handshake.
+/// Appended to the error from a failed handshake.
 pub const CERTIFICATE_ADVICE: &str = "the database needs a certificate that is in date, has an RSA, \
     P-256, P-384 or Ed25519 key, has its host in subjectAltName, is not itself an authority, and \
     comes from a valid authority in sslrootcert if that is given. This issues a self-signed one, \
@@ -26,8 +26,8 @@ pub const CERTIFICATE_ADVICE: &str = "the database needs a certificate that is i
     -addext basicConstraints=CA:FALSE";
 
 pub struct Tls {
-    /// The ways to connect over TCP, in order. The next is tried only if the database's own rules
-    /// turned the last away, and never after a failed handshake.
+    /// The modes to try over TCP, in order. The next is tried only if the database's access rules
+    /// (`pg_hba.conf`) rejected the last, and never after a failed handshake.
     pub modes: &'static [SslMode],
     pub checks_name: bool,
     pub connector: MakeRustlsConnect,
@@ -43,7 +43,7 @@ fn certificates(keyword: &str, path: &Path) -> Result<Vec<CertificateDer<'static
     }
 }
 
-/// As in libpq, authorities that are given are used whatever the mode.
+/// As in libpq, root certificates that are given are used in every mode but `disable`.
 fn trust(info: &ConnInfo, mode: &str) -> Result<Option<Trust>> {
     let roots = match info.file("sslrootcert", ".postgresql/root.crt") {
         _ if mode == "disable" => return Ok(None),
@@ -122,7 +122,7 @@ impl Tls {
                     .key_provider
                     .load_private_key(key)
                     .map_err(|error| bad("sslkey", error))?;
-                // rustls's usual call would refuse a certificate of version 1.
+                // rustls's `with_client_auth_cert` would refuse an X.509 v1 certificate.
                 let identity = CertifiedKey::new(certificates("sslcert", &chain)?, key);
                 builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }

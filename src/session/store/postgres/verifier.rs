@@ -18,13 +18,12 @@ pub struct Trust {
 
 #[derive(Debug)]
 pub struct Verifier {
-    /// Without it, any certificate will do.
+    /// If None, any certificate is accepted.
     pub trust: Option<Trust>,
     pub algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// rustls takes only the name and the key from a root. So it is not given a root that has expired,
-/// or that says that it is no authority.
+/// Whether a root is an unexpired CA certificate. rustls does not check that for a trust anchor.
 fn may_issue(root: &CertificateDer, now: UnixTime) -> bool {
     let Ok(Certificate { tbs_certificate: root, .. }) = Certificate::from_der(root) else {
         return false;
@@ -33,7 +32,7 @@ fn may_issue(root: &CertificateDer, now: UnixTime) -> bool {
         .map(|time| time.to_unix_duration().as_secs());
     let is_authority = match root.get::<BasicConstraints>() {
         Ok(Some((_, constraints))) => constraints.ca,
-        // Version 1 has no extensions, and its roots are authorities by convention.
+        // X.509 v1 has no extensions, and its roots are CAs by convention.
         _ => root.extensions.is_none(),
     };
     is_authority && (from..=until).contains(&now.as_secs())
