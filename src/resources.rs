@@ -1,4 +1,4 @@
-//! What all the work on a server shares: the kernel, the callers' memory and cores, and limits.
+//! What all calls on a server share: the stepping kernel, memory and cores, and size limits.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ impl Resources {
         Camera::new(view, self.board_account(work))
     }
 
-    /// A loader whose board goes on `account`.
+    /// A loader that charges its board to `account`.
     pub fn loader<'a>(&self, account: &'a Account, host: &'a dyn Host) -> Loader<'a> {
         Loader { kernel: self.kernel, account, max_request_bytes: self.max_request_bytes, host }
     }

@@ -1,4 +1,4 @@
-//! A search of soups: ranges run side by side on worker threads, and are reported in order.
+//! A soup search: ranges of soups run in parallel on worker threads, and are reported in order.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -24,11 +24,11 @@ use crate::work::{Host, Reservation, Turn, UNKNOWN_COST, Work};
 const RANGE_TIME: Duration = Duration::from_millis(100);
 const LONGEST_RANGE: u64 = 1024;
 
-/// Ranges that may be running or waiting to be reported, for each core. A slow soup delays the
-/// reports at once, but the other cores stop only when they are this far ahead of it.
+/// How many ranges per core may be running or waiting to be reported. A slow soup blocks the
+/// reports, but the other cores keep working until they are this far ahead of it.
 const RANGES_AHEAD: usize = 4;
 
-/// About what an object takes in a soup's census, or in a report.
+/// The approximate memory of one object in a soup's census, or in a report.
 const OBJECT_BYTES: u64 = 64;
 
 /// A report is sent after this long, or when it has about this many bytes.
@@ -48,7 +48,7 @@ pub struct Plan {
 
 pub struct SoupResult {
     pub index: u64,
-    /// None if it did not settle.
+    /// None if the soup did not settle.
     pub objects: Option<Census>,
     pub lifespan: Option<u64>,
 }
@@ -62,7 +62,7 @@ pub struct Report {
     bytes: usize,
 }
 
-/// One core's share of a search.
+/// The state for running soups on one core.
 struct Worker {
     work: Work,
     runner: Option<SoupRunner>,
@@ -87,7 +87,7 @@ struct Batch {
 impl Shared {
     async fn run(self: Arc<Self>, indices: Range<u64>) -> Result<Batch> {
         let _place = self.places.acquire().await.map_err(|_| Error::shutting_down())?;
-        // There is a worker for each place, unless one has been lost in a panic.
+        // There is a worker for each semaphore permit, unless one has been lost in a panic.
         let mut worker = self.idle.lock().pop().ok_or_else(Error::panicked)?;
         let (work, shared) = (worker.work.clone(), self.clone());
         work.run(UNKNOWN_COST, move |turn| {

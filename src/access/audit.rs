@@ -29,7 +29,7 @@ struct Throttle {
     unlogged: u64,
 }
 
-/// One for the process, as the log is.
+/// Process-wide, like the log itself.
 static THROTTLE: LazyLock<Mutex<Throttle>> = LazyLock::new(|| {
     Throttle { second_began: Instant::now(), lines: HashMap::default(), unlogged: 0 }.into()
 });
@@ -61,7 +61,7 @@ pub fn denial(caller: &str, address: IpAddr, method: &str, session: &str, reason
     );
 }
 
-/// Call it once the change is durable. Changes are never left out.
+/// Call this once the change is durable. Unlike denials, changes are never throttled.
 pub fn change(requester: &Requester, session: &str, change: &str) {
     let Requester { caller, address, method, .. } = requester;
     let caller = caller.id.name();

@@ -81,7 +81,7 @@ impl Entry {
     }
 }
 
-/// Names go into logs, metrics and the store, so they are kept plain.
+/// Names go into logs, metrics and the store, so only a few safe characters are allowed.
 pub fn check_name(name: &str) -> Result<(), String> {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte));
     if name == CallerId::ANONYMOUS {
@@ -98,7 +98,7 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 impl CallersFile {
-    /// `path` is for messages.
+    /// `path` is only for error messages.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let refuse =
             |cause: String| -> Error { bad_setting(FLAG, format!("{}: {cause}", path.display())) };

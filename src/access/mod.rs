@@ -46,7 +46,7 @@ impl Role {
         self.into()
     }
 
-    /// `deed` ends the sentence "it may not ...".
+    /// `deed` completes the error message, as in "a viewer may not {deed}".
     pub fn check_at_least(self, least: Self, deed: &str) -> Result<()> {
         if self >= least {
             return Ok(());
@@ -57,7 +57,7 @@ impl Role {
     }
 }
 
-/// Only digests are kept and compared, so the time that a look-up takes says nothing of a token.
+/// Only digests are stored and compared, so the timing of a look-up reveals nothing about a token.
 pub type TokenDigest = [u8; 32];
 
 pub fn digest(token: &str) -> TokenDigest {
@@ -86,12 +86,12 @@ pub struct Credentials {
     pub certificate: Option<Arc<[String]>>,
 }
 
-/// The admission of one set of credentials, shared by all the calls that came with them.
+/// The identity and role given to one set of credentials, shared by all the calls that use them.
 pub struct Grant {
     pub credentials: Credentials,
     pub caller: CallerId,
     role: Mutex<Role>,
-    /// Fires when the credentials lose their name or their role.
+    /// Fires on shutdown, or when a reload withdraws, renames or demotes these credentials.
     pub revocation: Cancellation,
 }
 
@@ -130,7 +130,7 @@ impl Access {
         self.state.lock().0.admits_anonymous()
     }
 
-    /// For health checks, which need no credentials but count against the anonymous quota.
+    /// An anonymous grant for the health service, which needs no credentials.
     pub fn admit_stranger(&self, credentials: &Credentials) -> Arc<Grant> {
         let caller = CallerId::Anonymous(network_of(credentials.address));
         self.grant(credentials, (caller, Role::Viewer)).into()
@@ -141,7 +141,7 @@ impl Access {
         Grant { credentials: credentials.clone(), caller, role: role.into(), revocation }
     }
 
-    /// Switches to a new directory, and ends the calls of those who lose their name or their role.
+    /// Switches to a new directory, and cancels the calls of anyone it removes, renames or demotes.
     pub fn replace(&self, new: Directory) {
         let (directory, grants) = &mut *self.state.lock();
         grants.retain(|grant| {

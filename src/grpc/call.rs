@@ -1,4 +1,4 @@
-//! One admitted call: its work context, its slot among `--max-streams`, and the memory of its
+//! One admitted call: its work context, its `--max-streams` permit, and the memory reserved for its
 //! request and its reply.
 
 use std::net::IpAddr;
@@ -21,19 +21,19 @@ use crate::work::{Caller, Lifetime, QuotaSlot, Reservation, SendBuffer, Work, co
 /// About what tonic and HTTP/2 hold for an idle call.
 const CALL_BYTES: u64 = 16 << 10;
 
-/// A health check takes no slot among the calls, so it must not be able to stay or to grow.
+/// Health checks bypass `--max-streams` and the memory budget, so they have tight limits instead.
 const HEALTH_CHECK_TIME: Duration = Duration::from_secs(5);
 const HEALTH_CHECK_BYTES: u64 = 256 << 10;
 
-/// How many health checks and files of the page one connection may have unanswered or unread.
+/// How many health checks and web page requests one connection may have unanswered or unread.
 const MAX_UNCOUNTED_REQUESTS: usize = 256;
 
-/// Our deadline fires just before the client's own, so that it hears the reason.
+/// The server's deadline fires this long before the client's, so that the client gets our error.
 const DEADLINE_LEAD: Duration = Duration::from_millis(2);
 
 pub struct Calls {
     slots: Arc<Semaphore>,
-    /// Counted apart, because grpcurl keeps a reflection stream open beside each of its calls.
+    /// Separate from `slots`, because grpcurl keeps a reflection stream open beside each call.
     reflection_slots: Arc<Semaphore>,
     max_streams: u32,
     unary_timeout: Duration,
@@ -56,14 +56,14 @@ impl Peer {
         }
     }
 
-    /// A slot for a request that no quota counts.
+    /// A per-connection permit for a health check or web page request. No caller's quota counts it.
     pub fn slot_outside_quotas(&self) -> Result<OwnedSemaphorePermit> {
         let slot = self.slots_outside_quotas.clone().try_acquire_owned();
         slot.map_err(|_| Reason::ServerBusy.because("this connection has too many replies unread"))
     }
 }
 
-/// A request whose caller is known, on its way to admission.
+/// An authenticated request that has not been admitted yet.
 #[derive(Clone)]
 pub struct Arrival {
     pub peer: Arc<Peer>,
@@ -72,10 +72,11 @@ pub struct Arrival {
     pub audit_context: Arc<AuditContext>,
 }
 
-/// What a call holds of the server's slots, of its caller's quota, and of memory for itself.
+/// A call's semaphore permit and, except for a health check, its slot in the caller's quota and the
+/// reservation of `CALL_BYTES`.
 type CallSlots = (OwnedSemaphorePermit, Option<(QuotaSlot, Reservation)>);
 
-/// A request's message, as `intake` leaves it for [`Call::open`].
+/// A request's encoded message, which the `intake` layer stores for [`Call::open`] to decode.
 #[derive(Clone)]
 pub struct Undecoded(pub Bytes);
 
@@ -135,7 +136,7 @@ impl Calls {
     }
 }
 
-/// The value of `grpc-timeout`.
+/// Parses the value of a `grpc-timeout` header.
 fn parse_timeout(text: &str) -> Option<Duration> {
     let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
     let unit = match unit {
@@ -175,7 +176,8 @@ impl Call {
         request.extensions().get::<Arc<Self>>().expect("every handled call was admitted").clone()
     }
 
-    /// Decodes the request's message. Each handler of our own services starts with this.
+    /// Decodes the request's message, on a worker thread if it is large. tonic saw only an empty
+    /// one, so our handlers must call this before they read any field.
     pub async fn open<T: prost::Message + Default + 'static>(
         mut request: Request<T>,
     ) -> Result<(Arc<Self>, Request<T>), Status> {
@@ -187,7 +189,7 @@ impl Call {
         Ok((call, request))
     }
 
-    /// Covers the request from its arrival until it has become a board.
+    /// The request's memory, held from its arrival until its board is loaded or its reply begins.
     pub fn request_memory(&self) -> MutexGuard<'_, Reservation> {
         self.request_memory.lock()
     }
@@ -204,7 +206,7 @@ impl Call {
         self.time_out("the call", "ask for less, use Simulate, which has no such limit", work).await
     }
 
-    /// The same limit holds for the upload of any request.
+    /// Like [`Self::limit_unary`], for receiving and decoding any request, even that of a stream.
     pub async fn limit_upload<T>(&self, upload: impl Future<Output = Result<T>>) -> Result<T> {
         self.time_out("the upload", "send a smaller request", upload).await
     }

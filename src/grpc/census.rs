@@ -22,7 +22,7 @@ fn objects(census: &Census) -> Vec<proto::ObjectCount> {
         .collect()
 }
 
-/// Such as `c/4 diagonal`. It is empty for what does not move.
+/// Such as `c/4 diagonal`. Empty for a pattern that does not move.
 fn speed(kind: FateKind) -> String {
     let FateKind::Repeating { period, shift: (dx, dy) } = kind else { return String::new() };
     let (far, near) =

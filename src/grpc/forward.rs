@@ -1,8 +1,8 @@
 //! Passes a call on to the replica that owns its session.
 //!
-//! The caller's token goes along as it is. Its address and certificate cannot, so the forwarder
-//! states them in headers. It proves that it is a replica by sending the owner's secret, which it
-//! can only have read from the store.
+//! The caller's token is passed on unchanged. Its address and certificate cannot be, so they go in
+//! headers. The forwarder proves that it is a replica by sending the owner's secret, which it can
+//! only have read from the store.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -82,7 +82,7 @@ impl Forwarder {
     }
 }
 
-/// The message again, with the caller's credentials and what is left of its deadline.
+/// The request to send to `owner`, with the caller's credentials and what is left of its deadline.
 pub fn forwarded_request<T>(
     message: T,
     metadata: &MetadataMap,
@@ -121,7 +121,8 @@ pub fn vouched(headers: &HeaderMap, secret: &TokenDigest) -> Result<Option<Peer>
     Ok(Some(Peer::new(address, certificate)))
 }
 
-/// The owner's own errors go back as they are. Any other means that it was not reached.
+/// Passes on the owner's own errors, which carry `ErrorInfo`. Any other status means that the owner
+/// was not reached.
 pub fn relayed_status(status: Status) -> Status {
     if status.get_details_error_info().is_some() {
         return Status::with_details(

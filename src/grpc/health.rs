@@ -1,4 +1,4 @@
-//! The standard health service. That of `tonic-health` cannot report `SERVICE_UNKNOWN`.
+//! The standard health service. `tonic-health`'s implementation cannot report `SERVICE_UNKNOWN`.
 
 use std::sync::Arc;
 

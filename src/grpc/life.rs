@@ -50,7 +50,7 @@ impl Header for proto::SearchSoupsResponse {
     }
 }
 
-/// A request's board and view, before they are read.
+/// A request's board and view, before the pattern is parsed.
 struct Input {
     resources: Arc<Resources>,
     call: Arc<Call>,
@@ -77,7 +77,7 @@ impl Life {
         Input { resources: self.resources.clone(), call: call.clone(), board, view }
     }
 
-    /// Loads a board, and gives it to `study` with the generations that it may look at.
+    /// Loads a board, and passes it to `study` with the most generations that it may run.
     async fn study<T: Send + 'static>(
         &self,
         call: &Arc<Call>,
@@ -120,7 +120,7 @@ impl LifeService for Life {
                 )
             }),
         };
-        // A schedule that fails whatever generation the file gives is refused before loading it.
+        // If the schedule is invalid whatever generation the file gives, refuse before loading it.
         schedule
             .first_generation(board.generation.filter(|&given| given < 1 << 63).unwrap_or(0))?;
         let (work, input) = (&call.work, self.input(&call, board, view));

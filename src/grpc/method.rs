@@ -51,13 +51,13 @@ impl Method {
         self.descriptor.name()
     }
 
-    /// The lowest role that may call it. A session's own sharing is checked later.
+    /// The lowest role that may call this method. A session's sharing setting is checked later.
     pub fn least_role(&self) -> Role {
         let computes = self.service == Service::Life && self.name() != "GetServerInfo";
         if computes { Role::Guest } else { Role::Viewer }
     }
 
-    /// Load balancers make this call, and must hear from a full server too.
+    /// Load balancers make this call, and even a full server must answer it.
     pub fn is_health_check(&self) -> bool {
         self.service == Service::Health && !self.streams_replies
     }

@@ -1,4 +1,4 @@
-//! The gRPC services. Handlers check, convert and hand over; all else is further in.
+//! The gRPC services. Handlers only validate, convert and delegate to the other modules.
 
 mod call;
 mod census;

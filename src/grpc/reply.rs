@@ -115,7 +115,7 @@ fn session_error(Fault { reason, message }: Fault) -> proto::SessionError {
     proto::SessionError { reason, message }
 }
 
-/// Without an `encoding`, it names the one that a view would get by default.
+/// Without an `encoding`, the reply names the one that a view would get by default.
 pub fn session(status: Status, encoding: Option<Encoding>) -> proto::Session {
     let encoding = encoding.unwrap_or(Encoding::for_any_board(status.shape, &status.rule));
     let created = SystemTime::UNIX_EPOCH + Duration::from_micros(status.created_microseconds);

@@ -45,7 +45,7 @@ pub fn board(board: Option<proto::Board>) -> Result<BoardSpec> {
     }
     let size = match (width, height) {
         (0, 0) => None,
-        // A tube's endless side has size 0.
+        // A tube is unbounded along one axis, whose size is given as 0.
         _ if topology == Some(Topology::Other) => Some(Size { width, height }),
         (0, _) | (_, 0) => {
             let missing = if width == 0 { "board.width" } else { "board.height" };

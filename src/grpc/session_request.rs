@@ -80,7 +80,7 @@ pub fn import(call: &Call, message: proto::ImportSessionRequest) -> Result<(NewS
         open_to_members: session.open_to_members,
     };
     let mut new = new_session(call, creation)?;
-    // `new_session` takes an empty creator for the caller, but here it is an admin with no name.
+    // `new_session` reads an empty creator as the caller, but here it means an unnamed admin.
     if is_unnamed {
         new.creator = Some("".into());
     }
@@ -197,7 +197,7 @@ pub fn target(call: &Call, session_id: &str, expected_uid: &str) -> Result<Targe
     })
 }
 
-/// What identifies a retry, if the request has an id. `kind` keeps different calls apart even if
+/// The idempotency key, if the request has an id. `kind` keeps different methods apart even if
 /// their messages encode alike.
 pub fn request_key(
     call: &Call,

@@ -22,7 +22,7 @@ use crate::simulation::outbox::{self, Message};
 const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 1000;
 
-/// What a relayed watch may hold of the owner's stream while its own reader stalls.
+/// Memory for the owner's messages that pile up here while a relayed watch's client stalls.
 const RELAY_BYTES: u64 = 2 * STREAM_WINDOW_BYTES as u64;
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -66,7 +66,7 @@ impl SessionCalls {
         Self { sessions, forwarder }
     }
 
-    /// Answers with `local`, unless that finds the session on another replica.
+    /// Answers with `local`, or calls `forward` if another replica turns out to own the session.
     async fn route<T, R, F: Future<Output = Answer<R>>>(
         &self,
         request: Request<T>,
@@ -109,7 +109,7 @@ impl SessionCalls {
         let producer = async move {
             let _window = window;
             loop {
-                // A stream that just stops, as behind a dying proxy, must not look like a normal end.
+                // A stream that just stops, as behind a dying proxy, is not a normal end.
                 let message =
                     upstream.message().await.map_err(relayed_status)?.ok_or_else(failing_over)?;
                 let is_last = message.end.is_some();

@@ -59,7 +59,7 @@ impl From<Error> for Status {
     }
 }
 
-/// As the gRPC specification spells it.
+/// The code's name, as the gRPC specification spells it.
 pub fn code_name(code: Code) -> &'static str {
     const NAMES: [&str; 17] = [
         "OK",

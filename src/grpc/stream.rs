@@ -25,11 +25,11 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 /// How long frames wait to fill a batch.
 const LINGER: Duration = Duration::from_millis(10);
 
-/// What a stream says about its frames, and the message in which it says so.
+/// A stream's metadata, such as `BoardInfo`, and how to build a response from it and its frames.
 pub trait Header: Send + Sized + 'static {
     type Response: Default + Clone + Unpin;
 
-    /// Whether it is worth a message of its own, if no frame follows at once.
+    /// Whether a header is sent on its own after `LINGER`, instead of waiting longer for a frame.
     const URGENT: bool = true;
 
     fn response(message: Message<Self, proto::Frame>) -> Self::Response;
@@ -43,12 +43,12 @@ pub trait Header: Send + Sized + 'static {
 /// The replies of any streaming call, from its producer's outbox.
 pub struct ResponseStream<H: Header> {
     outbox: Receiver<H>,
-    /// How the producer ended. It is sent before the outbox closes, and taken after that.
+    /// The producer's result. It is sent before the outbox closes, and read after that.
     outcome: Option<oneshot::Receiver<Result<(), Status>>>,
     heartbeat: Box<H::Response>,
-    /// It may be early, since moving it for every message would cost more than the message.
+    /// May fire early, since resetting it for every message would cost more than the message.
     timer: Pin<Box<Sleep>>,
-    /// Since when there has been nothing to send, or too little.
+    /// When the waits began for a heartbeat and (`few_since`) for a partial batch to fill.
     idle_since: Option<Instant>,
     few_since: Option<Instant>,
     frames_sent: metrics::Counter,
@@ -57,8 +57,8 @@ pub struct ResponseStream<H: Header> {
 }
 
 impl<H: Header> ResponseStream<H> {
-    /// The producer is a task of its own, because a stream whose client does not read is
-    /// not polled, and must still meet its deadline. It is dropped when the client leaves.
+    /// The producer runs as its own task, because a stream whose client does not read is not
+    /// polled, and must still meet its deadline. The task is aborted when the client leaves.
     pub fn spawn<E: From<Error> + Into<Status> + Send + 'static>(
         call: Arc<Call>,
         closer: Closer<H>,
@@ -73,7 +73,7 @@ impl<H: Header> ResponseStream<H> {
             }
             drop(closer);
         });
-        // It starts here, so that a first frame that is quick to make leaves with the headers.
+        // Poll once inline, so that a cheap first frame is sent together with the response headers.
         let is_done = producer.as_mut().now_or_never().is_some();
         let task = (!is_done).then(|| tokio::spawn(producer.in_current_span()));
         Self {
@@ -94,7 +94,7 @@ impl<H: Header> ResponseStream<H> {
         Self { heartbeat: heartbeat.into(), ..self }
     }
 
-    /// Whether `due` has come. If not, the task is woken by then.
+    /// Whether `due` has passed. If not, the task will be woken no later than that.
     fn has_come(&mut self, due: Instant, context: &mut Context<'_>) -> bool {
         if due < self.timer.deadline() {
             self.timer.as_mut().reset(due);

@@ -2,12 +2,12 @@
 
 use tonic::transport::Endpoint;
 
-/// All that a stream whose reader pauses may leave unread.
+/// The most unread data that one stream can have buffered.
 pub const STREAM_WINDOW_BYTES: u32 = 128 << 10;
 
-/// The HTTP/2 library charges up to 256 bytes for each small unread frame, and cuts the
-/// connection when that comes to half of this. So this is large enough for a whole stream
-/// window of the smallest frames.
+/// The HTTP/2 library counts up to 256 bytes of overhead for each small unread frame, and closes
+/// the connection when that reaches half of this window. So the window is large enough for a whole
+/// stream window of the smallest frames.
 const CONNECTION_WINDOW_BYTES: u32 = 256 * STREAM_WINDOW_BYTES;
 
 /// With the defaults, a reader that pauses blocks the other calls, or loses the connection.

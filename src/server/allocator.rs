@@ -7,10 +7,11 @@ use crate::work::Account;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 
-/// What one arena has freed, another cannot use, so a large fall is worth a trim at any load.
+/// A drop in reserved memory this large is trimmed at any load, because one malloc arena cannot
+/// reuse what another has freed.
 const LARGE_FALL_BYTES: u64 = 64 << 20;
 
-/// Each arena keeps room for a few of the largest frames, or every one would be mapped anew.
+/// Free space that each arena keeps, so that large frames do not each need a fresh mapping.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 const KEPT_BYTES: usize = 16 << 20;
 
@@ -28,15 +29,15 @@ pub async fn trim_after_peaks(memory: Account) {
     }
 }
 
-/// These settings are for the whole process, so only the program calls this, before it has threads.
+/// These settings are process-wide, so only the binary calls this, before it starts any thread.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
-        // One arena a core instead of eight, because trimming leaves the end of each alone.
+        // One arena per core instead of eight, because trimming does not shrink the top of each.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         glibc::mallopt(glibc::M_ARENA_MAX, cores as _);
-        // A trim locks an arena that the network threads need, for a third of a millisecond a
-        // megabyte. So the blocks of large boards are mapped apart, and freed without that lock.
+        // Trimming locks an arena that the network threads need, for about 0.3 ms per megabyte. So
+        // large blocks get their own mmap, and are freed without that lock.
         glibc::mallopt(glibc::M_MMAP_THRESHOLD, 256 << 10);
         glibc::mallopt(glibc::M_TOP_PAD, KEPT_BYTES as _);
         glibc::mallopt(glibc::M_TRIM_THRESHOLD, 24 << 20);

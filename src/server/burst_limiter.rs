@@ -1,4 +1,4 @@
-//! Lets a burst of new work in by batches. The network threads run tasks in the order that they
+//! Admits a burst of new work in batches. The network threads run tasks in the order that they
 //! became ready, so a health check would otherwise wait behind the whole burst.
 
 use tokio::sync::Mutex;
@@ -13,7 +13,8 @@ impl BurstLimiter {
         Self { batch, passed: Mutex::new(0) }
     }
 
-    /// After each batch, all who come here wait until the other tasks that are ready have run.
+    /// The last task of each batch yields while holding the lock, so other ready tasks run before
+    /// the next batch.
     pub async fn pass(&self) {
         let mut passed = self.passed.lock().await;
         *passed += 1;

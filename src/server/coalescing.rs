@@ -1,6 +1,6 @@
-//! Gathers writes to a socket. The HTTP/2 library flushes after each message, and after each 16 KiB
-//! of a long one. So a frame for a hundred watchers on one connection would be a hundred system
-//! calls at each end.
+//! Coalesces writes to a socket. The HTTP/2 library flushes after each message, and after each 16
+//! KiB of a long one. Without this, a frame for a hundred watchers on one connection would take a
+//! hundred system calls at each end.
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
@@ -18,21 +18,21 @@ use tokio_util::task::AbortOnDropHandle;
 /// HTTP/2's usual frame size. A write this long is seldom the end of its message.
 const FULL_FRAME_BYTES: usize = 16 << 10;
 
-/// A write that would make more than this goes at once, with all that is gathered.
+/// A write that would overfill this buffer is sent at once, along with the buffered bytes.
 const GATHERED_BYTES: usize = 64 << 10;
 
 pub struct CoalescingWriter {
     incoming: OwnedReadHalf,
     outgoing: Arc<Outgoing>,
-    /// Whether several calls use the connection. A lone call's messages have nothing to wait for.
+    /// Whether several calls use the connection. With only one, small writes are not delayed.
     is_shared: Arc<AtomicBool>,
-    /// Alive whenever anything is gathered, so a flush has nothing to wait for.
+    /// The task that sends the buffer. It runs whenever bytes are buffered, so flushing is a no-op.
     sender: Option<AbortOnDropHandle<io::Result<()>>>,
 }
 
 struct Outgoing {
     socket: OwnedWriteHalf,
-    /// None unless a sender is running, so that an idle connection keeps no buffer.
+    /// None unless the `sender` task is running, so that an idle connection keeps no buffer.
     gathered: Mutex<Option<BytesMut>>,
 }
 
@@ -69,7 +69,7 @@ impl Outgoing {
         }
     }
 
-    /// Sends what is gathered once the other tasks that are ready have had a turn.
+    /// Sends the buffered bytes once the other ready tasks have had a chance to add to them.
     async fn send_soon(self: Arc<Self>) -> io::Result<()> {
         let try_finish = || {
             let mut gathered = self.gathered.lock();
@@ -131,7 +131,7 @@ impl AsyncWrite for CoalescingWriter {
     }
 }
 
-/// A connection that fails is dropped without a shutdown, and its last bytes tell the client why.
+/// A failed connection is dropped without a shutdown, but its buffered bytes tell the client why.
 impl Drop for CoalescingWriter {
     fn drop(&mut self) {
         drop(self.outgoing.try_send(&mut self.outgoing.gathered.lock(), &[]));

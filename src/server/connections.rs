@@ -1,4 +1,4 @@
-//! The life of a connection: its slot among the limits, its handshake, and its end when idle.
+//! A connection's lifecycle: the connection limits, the handshake, and closing when idle.
 
 use std::net::IpAddr;
 use std::pin::pin;
@@ -31,7 +31,7 @@ use crate::access::{audit, network_of};
 use crate::grpc::Peer;
 use crate::work::WeakMap;
 
-/// A few milliseconds of work.
+/// A batch of handshakes is a few milliseconds of work.
 const CONNECTIONS_PER_BATCH: u64 = 8;
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -83,7 +83,7 @@ impl ConnectionSlots {
     }
 }
 
-/// Each call holds its connection's `peer`.
+/// Each call in progress holds a clone of its connection's `peer`.
 fn has_calls(peer: &Arc<Peer>) -> bool {
     Arc::strong_count(peer) > 1
 }
@@ -141,7 +141,7 @@ impl<S: Next> Connections<S> {
         address: IpAddr,
         is_shared: Arc<AtomicBool>,
     ) -> Option<(Box<dyn Socket>, Peer)> {
-        // The work begins with the client's first bytes.
+        // The handshake's work starts with the client's first bytes, so limit the burst from there.
         socket.readable().await.ok()?;
         self.burst_limiter.pass().await;
         let socket = CoalescingWriter::new(socket, is_shared);

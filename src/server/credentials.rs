@@ -1,4 +1,4 @@
-//! The files that say who may call, read at the start and again on each reload.
+//! The callers, token and TLS files, which are read at startup and again on each reload.
 
 use std::sync::Arc;
 

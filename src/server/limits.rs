@@ -52,7 +52,7 @@ impl Limits {
         chosen
     }
 
-    /// A server with a callers file expects strangers, so one address gets a smaller share.
+    /// A callers file implies untrusted clients, so each address then gets a smaller share.
     pub fn choose_connections(&self, has_callers: bool) -> ConnectionLimits {
         let fitting = || affordable_connections().min(30_000) as u32;
         let in_all = self.max_connections.map_or_else(fitting, NonZeroU32::get);
@@ -61,7 +61,7 @@ impl Limits {
         ConnectionLimits { in_all, per_address }
     }
 
-    /// The whole server, in the terms of a caller's quota.
+    /// The server's own limits as a [`Quota`], from which the default quotas are derived.
     pub fn as_quota(&self, memory: MemoryLimits) -> Quota {
         Quota {
             max_streams: self.max_streams.get().into(),

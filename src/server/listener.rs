@@ -8,14 +8,14 @@ use futures_util::{Stream, StreamExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tonic::transport::server::TcpIncoming;
 
-/// How long a connection may be silent before its client is asked whether it is still there.
+/// How long a connection may be silent before the server sends a keepalive probe.
 pub const KEEPALIVE: Duration = Duration::from_secs(30);
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
-    // After a restart, thousands of clients come back at once.
+    // A long backlog, because thousands of clients reconnect at once after a restart.
     socket.listen(4096)
 }
 

@@ -46,8 +46,8 @@ use proxies::Proxies;
 pub(crate) use settings::{Security, Settings};
 pub(crate) use telemetry::{log_only_migrations, start_logging};
 
-/// A running server. Dropping it ends its calls and waits for nothing; [`Server::shut_down`] is
-/// orderly. Either way, the connection of a client that does not read lasts as long as the runtime.
+/// A running server. Dropping it cancels its calls without waiting; [`Server::shut_down`] is
+/// graceful. Either way, a client that does not read keeps its connection until the runtime ends.
 pub struct Server {
     address: SocketAddr,
     files: Arc<CredentialFiles>,
@@ -59,9 +59,9 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts a server on the current tokio runtime. It takes the flags of
-    /// `lifestream serve`, and reads the same variables. Metrics belong to the process, so only
-    /// one server in it may have `--metrics-listen`.
+    /// Starts a server on the current tokio runtime. It takes the flags of `lifestream serve`, and
+    /// reads the same environment variables. Metrics are process-wide, so only one server in a
+    /// process may have `--metrics-listen`.
     pub async fn start(
         flags: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<Self, Error> {
@@ -139,7 +139,7 @@ impl Server {
         };
         let service =
             layers::stack(router, authentication, calls, health, memory_limits.session_bytes);
-        // The table of methods is built at its first use, which should not be a client's call.
+        // Build the lazy method table now, so that the first call does not wait for it.
         Method::at("");
         let connections = Connections::new(service, files.clone(), limits, shutdown.clone());
         let serving = tokio::spawn(connections.serve(listener, slots));
@@ -155,7 +155,7 @@ impl Server {
         })
     }
 
-    /// The address that it is bound to.
+    /// The address that the server is bound to.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -171,7 +171,7 @@ impl Server {
     pub async fn shut_down(self) {
         tracing::info!("shutting down");
         drop(self.stop_on_drop);
-        // A stalled reader would keep its connection for ever. A tenth of the time is left to exit.
+        // A stalled reader would block the drain for ever. A tenth of the timeout is left to exit.
         let drained = futures_util::future::join(self.sessions.finish(), self.serving);
         if tokio::time::timeout(self.shutdown_timeout.mul_f64(0.9), drained).await.is_err() {
             tracing::warn!("no longer waiting for the connections that are left");

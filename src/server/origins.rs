@@ -1,4 +1,4 @@
-//! Which web pages may call.
+//! Which browser origins may call the server: CORS, and a check of the `Origin` header.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -57,8 +57,8 @@ impl Origins {
         self.listed.iter().any(|allowed| allowed == "*" || *allowed == origin)
     }
 
-    /// The host that the request was sent to, if the page came from there too. Without TLS of our
-    /// own, either scheme will do, since a proxy may have ended TLS.
+    /// The request's host, if the request is same-origin. If this server has no TLS, either scheme
+    /// is accepted, since a proxy may have terminated TLS.
     fn own_host<B>(&self, origin: &HeaderValue, request: &Request<B>) -> Option<Authority> {
         let named = || Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok();
         let host = request.uri().authority().cloned().or_else(named)?;
@@ -70,7 +70,8 @@ impl Origins {
             .then_some(host)
     }
 
-    /// CORS only hides the answer from a page. This keeps the page from causing the work.
+    /// Refuses a request from an origin that is not allowed. CORS alone would only hide the
+    /// response from the page, after the work was done.
     pub fn check<B>(
         &self,
         request: &Request<B>,

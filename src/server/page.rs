@@ -10,7 +10,8 @@ use http::header::*;
 use http::{HeaderMap, Response, StatusCode};
 use rust_embed::Embed;
 
-/// The page may call any server, since its user can name one. All else must come from here.
+/// The Content-Security-Policy. The page may call any server, since its user can name one, but
+/// loads everything else from this origin.
 const POLICY: &str = "default-src 'self'; connect-src *; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'self'";
 
@@ -45,7 +46,7 @@ fn media_type(path: &str) -> &'static str {
     }
 }
 
-/// The items of a header that is a list.
+/// The items of a comma-separated header.
 fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     let lines = headers.get_all(name).into_iter().filter_map(|line| line.to_str().ok());
     lines.flat_map(|line| line.split(',')).map(str::trim)

@@ -21,7 +21,7 @@ pub fn affordable_budget() -> Option<BudgetCeiling> {
     let membership = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let cgroup = cgroup_limit(&membership, Path::new("/sys/fs/cgroup"))
         .map(|limit| (limit.saturating_sub(OVERHEAD_BYTES) / 3 * 2, "the cgroup's memory limit"));
-    // These count memory that is mapped but never touched, such as stacks and spare capacity.
+    // Unlike a cgroup, rlimits count mapped but untouched memory, like stacks and spare capacity.
     let own = own_limits().map(|(limit, name)| (limit.saturating_sub(OVERHEAD_BYTES) / 2, name));
     let budgets = cgroup.into_iter().chain(own).map(|(bytes, set_by)| BudgetCeiling {
         budget_bytes: bytes.max(SMALLEST_BUDGET_BYTES) >> 20 << 20,
@@ -33,7 +33,7 @@ pub fn affordable_budget() -> Option<BudgetCeiling> {
 #[cfg(unix)]
 fn own_limits() -> impl Iterator<Item = (u64, &'static str)> {
     use rustix::process::{Resource, getrlimit};
-    // Each of the allocator's arenas, one a core, maps 64 MiB and may briefly map twice that.
+    // Each malloc arena (one per core) maps 64 MiB, and may briefly map twice that.
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
     let address_space = getrlimit(Resource::As).current;
     let address_space = address_space.map(|limit| limit.saturating_sub((cores + 1) * (64 << 20)));

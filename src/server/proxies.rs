@@ -13,8 +13,8 @@ impl Proxies {
         self.0.iter().any(|network| network.contains(&address))
     }
 
-    /// Each proxy appends the address that it saw. So the list is read from its end, for as long
-    /// as whoever wrote the next entry is trusted.
+    /// Each proxy appends the address that it saw to `X-Forwarded-For`. So the list is read from
+    /// its end, up to the first address that is not a trusted proxy.
     pub fn client_address(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
         let lines = headers.get_all("x-forwarded-for").into_iter().rev();
         let mut entries = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));

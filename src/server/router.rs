@@ -30,14 +30,14 @@ fn route<S: Next + NamedService>(service: S) -> (&'static str, Route) {
 pub fn router(life: Life, sessions: SessionCalls, health: Health) -> Result<impl Next> {
     let reflection = || {
         let builder = tonic_reflection::server::Builder::configure();
-        // The last two sets are reflection's own, and each version adds its own by itself.
+        // The last two descriptor sets are reflection's own, which its builder adds by itself.
         let sets = DESCRIPTOR_SETS[..3].iter();
         sets.fold(builder, |builder, set| builder.register_encoded_file_descriptor_set(set))
     };
     let broken = |error| Reason::Panic.because(format!("reflection: {error}"));
     let (v1, v1alpha) =
         (reflection().build_v1().map_err(broken)?, reflection().build_v1alpha().map_err(broken)?);
-    // `intake` has limited and unpacked every request already, except reflection's streams.
+    // The `intake` layer has already size-checked and decompressed all requests but reflection's.
     let routes = Arc::new(HashMap::from_iter([
         route(LifeServiceServer::new(life).max_decoding_message_size(usize::MAX)),
         route(SessionServiceServer::new(sessions).max_decoding_message_size(usize::MAX)),

@@ -39,7 +39,7 @@ pub fn start_logging(settings: &Settings) {
     tracing_subscriber::registry().with(log).with(filter).init();
 }
 
-/// For a command that opens a store itself. It reports every other trouble in its own words.
+/// Logs only store migrations, for a CLI command that opens a store and reports errors itself.
 pub fn log_only_migrations() {
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(false);
     let filter = Targets::new().with_target(MIGRATION_LOG, tracing::Level::WARN);

@@ -1,4 +1,4 @@
-//! Certificates: for serving, for knowing clients, and for calling other replicas.
+//! TLS configuration: for serving, for authenticating clients, and for calling other replicas.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -93,7 +93,7 @@ fn serving(
     Ok(config)
 }
 
-/// The DNS names in the client's certificate, in lower case. None if it showed none.
+/// The DNS names in the client's certificate, in lower case. None if it sent no certificate.
 pub fn certificate_names(connection: &ServerConnection) -> Option<Arc<[String]>> {
     let certificate =
         webpki::EndEntityCert::try_from(connection.peer_certificates()?.first()?).ok()?;

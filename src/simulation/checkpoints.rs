@@ -8,8 +8,8 @@ use crate::error::{Reason, Result};
 use crate::view::{Camera, Encoding, Frame, View};
 use crate::work::{Account, Turn};
 
-/// The computing that is worth a checkpoint. Before the last frame it is less, because a client
-/// that steps one frame at a time would repeat that computing for each.
+/// The compute time between checkpoints. The threshold is lower before the last frame, because a
+/// client that asks for one frame per call would otherwise repeat that work in every call.
 const INTERVAL: Duration = Duration::from_millis(200);
 const INTERVAL_AT_END: Duration = Duration::from_millis(20);
 
@@ -17,14 +17,14 @@ const INTERVAL_AT_END: Duration = Duration::from_millis(20);
 const INTERVAL_PER_BYTE: Duration = Duration::from_micros(1);
 
 pub struct Checkpoints {
-    /// Its limit is that of a request, since a larger board could not be sent back.
+    /// Limited to the size of a request, since the client could not send a larger board back.
     account: Account,
-    /// The stream's computing time since the last one, in the turns that have ended.
+    /// The stream's compute time since the last checkpoint, not counting the current turn.
     computed: Duration,
     /// The turn that finishes a checkpoint does not count towards the next.
     has_just_finished: bool,
     last_bytes: u32,
-    /// Only while one is being sent.
+    /// Present only while a checkpoint is being sent.
     camera: Option<Box<Camera>>,
 }
 
@@ -68,7 +68,7 @@ impl Checkpoints {
                 Some(part)
             }
             Err(error) if error.reason() == Reason::Cancelled => return Err(error),
-            // It does not fit, and the stream goes on without it.
+            // The checkpoint does not fit, so the stream goes on without it.
             Err(_) => None,
         };
         let bytes = part.as_ref().map_or(self.account.limit(), Frame::wire_bytes);

@@ -1,9 +1,10 @@
-//! The queue between a producer and its client. It is bounded in bytes: when it is full,
-//! the producer waits, and gives up after the stall timeout. A frame joins the newest message,
-//! which the client may take before it is full, so none waits for a slow successor.
+//! The queue between a stream's producer and its client, bounded in bytes for backpressure: when it
+//! is full, the producer waits, and gives up after the stall timeout. Frames are batched into the
+//! newest message, which may be sent before it is full, so that no frame waits for a slow
+//! successor.
 //!
-//! A stream is only sure of memory for one frame at a time. It works ahead of its client while
-//! memory is plentiful, so streams that nobody reads cannot fill the server.
+//! A stream is guaranteed memory for only one frame at a time. It works ahead of its client only
+//! while memory is plentiful, so streams that nobody reads cannot fill the server.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -18,14 +19,14 @@ use crate::error::{Error, Result};
 use crate::view::{Frame, MAX_MESSAGE_BYTES};
 use crate::work::SendBuffer;
 
-/// The queue is full at this size, or at the larger one while it is short of a batch.
+/// The queue is full at `QUEUE_BYTES`, or at `BATCH_BYTES` while it holds fewer than two batches.
 const QUEUE_BYTES: u64 = 256 << 10;
 const BATCH_BYTES: u64 = 2 << 20;
 
 /// tonic encodes small messages into one buffer, which grows to this size.
 const ENCODER_BYTES: u64 = 64 << 10;
 
-/// Why a stream ended well.
+/// Why a stream ended without an error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum End {
     Settled(Fate),
@@ -33,7 +34,7 @@ pub enum End {
     Deleted,
 }
 
-/// `H` is a header: what a stream says about its frames, first and when it changes.
+/// `H` is a header: the stream's metadata, sent at the start and whenever it changes.
 pub struct Message<H, F> {
     pub header: Option<H>,
     pub frames: Vec<F>,
@@ -44,7 +45,7 @@ pub struct Message<H, F> {
 struct Queued<H> {
     header: Option<Box<H>>,
     frames: Vec<Frame>,
-    /// It is all header, and waits for no frame.
+    /// The header is a complete response, and waits for no frame.
     is_whole: bool,
     wire_bytes: u64,
     memory_bytes: u64,
@@ -70,13 +71,13 @@ struct Shared<H> {
 
 struct State<H> {
     messages: VecDeque<Queued<H>>,
-    /// It goes with the last message.
+    /// Sent with the last message.
     end: Option<End>,
     bytes: u64,
     frames: usize,
     /// The size of the last frame, as a guess at the next.
     frame_bytes: u64,
-    /// What is reserved for the queue and for the bytes in send_buffer.
+    /// The bytes reserved for the queue and the [`SendBuffer`] together.
     paid: u64,
     reader: Option<Waker>,
     is_closed: bool,
@@ -94,7 +95,7 @@ pub enum Next<H, F> {
     Message(Message<H, F>),
     /// Less than a batch. More may come in a moment.
     Few,
-    /// A header without a frame to ride with.
+    /// Only a header, which is waiting to be sent with the next frame.
     Header,
     Nothing,
     Closed,
@@ -117,8 +118,8 @@ impl<H> State<H> {
             || (batch > 1 && short_of_batches && self.bytes * share < BATCH_BYTES)
     }
 
-    /// Whether the oldest message has all that it should wait for. A header waits for one frame to
-    /// ride with, and no more: the first frame goes at once.
+    /// Whether the oldest message should be sent now. A message with a header waits for only one
+    /// frame, not a whole batch, so that the first frame goes out at once.
     fn is_ready(&self, batch: usize) -> bool {
         let is_filled = |oldest: &Queued<H>| {
             oldest.is_whole
@@ -158,7 +159,7 @@ impl<H> Shared<H> {
         (backlog + backlog.min(message + ENCODER_BYTES)).next_multiple_of(1024)
     }
 
-    /// Makes sure of memory for one frame or message of this size.
+    /// Reserves memory for one frame or message of this size.
     fn reserve_for_one(&self, bytes: u64, state: &mut State<H>) -> Result<()> {
         let needed = self.memory_for(bytes, bytes);
         if needed > state.paid {
@@ -306,8 +307,8 @@ impl<H> Receiver<H> {
         let end = if state.messages.is_empty() { state.end.take() } else { None };
         state.bytes -= oldest.memory_bytes;
         state.frames -= oldest.frames.len();
-        // Waking at half full lets the producer work in turns, not frame by frame. One that is
-        // short of memory is woken when these bytes have left the transport.
+        // Waking at half full lets the producer work in bursts, not frame by frame. A producer that
+        // is short of memory is woken later, when the transport has sent these bytes.
         if state.is_below(2, batch) && !self.0.send_buffer.is_awaited.load(SeqCst) {
             self.0.send_buffer.progress.notify_one();
         }

@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// Timers fire up to this late. That much is made up, or half an interval if that is more, so
-/// that rates hold without a burst.
+/// Timers fire up to this late. The pacer catches up by this much, or by half an interval if that
+/// is more, so that the rate holds without bursts.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
-/// Slow streams wake together, on multiples of at most this, so that a connection's frames share
-/// one write.
+/// Wake-ups are rounded up to a shared tick of at most this length, so that the frames of slow
+/// streams on one connection share one write.
 const LONGEST_BEAT_MILLISECONDS: u128 = 16;
 
 /// Longer intervals would overflow the clock, and nobody will notice the difference.
@@ -22,7 +22,7 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    /// `per_second` is above 0.
+    /// `per_second` must be above 0.
     pub fn new(per_second: f64) -> Self {
         let interval = Duration::from_secs_f64(per_second.recip().min(LONGEST_INTERVAL_SECONDS));
         Self { interval, due: None }

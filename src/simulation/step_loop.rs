@@ -45,7 +45,7 @@ impl<S: Script> Simulation<S> {
 }
 
 impl<S: Script> TaskState<Simulation<S>> {
-    /// Runs the loop for one turn, once it is this caller's turn.
+    /// Waits to be scheduled, and runs the loop for one turn.
     pub async fn take_turn(&mut self, work: &Work) -> Result<Pause> {
         let cost = self.script.cost_of_turn(&self.board);
         self.compute(work, cost, |simulation, turn| {
@@ -59,7 +59,7 @@ impl<S: Script> TaskState<Simulation<S>> {
 
 /// What a simulation shows, when, and to whom.
 pub trait Script: Send + 'static {
-    /// The most work that is due now, before the script will pause.
+    /// An upper bound on the work until the next pause, which decides the thread for the turn.
     fn cost_of_turn(&self, board: &Board) -> Cost;
 
     fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move>;
@@ -81,12 +81,12 @@ pub enum Move {
     Stay,
     /// One generation, by mark and commit.
     Step,
-    /// Generations that nobody will see, by the fastest exact means.
+    /// Advance this many generations by the fastest exact method, sending none in between.
     Skip(u64),
     Pause(Pause),
 }
 
-/// Why a turn ended. In every case the board is whole.
+/// Why a turn ended. In every case the board is intact.
 pub enum Pause {
     /// There is more to do, once others have had the thread and the client has made room.
     Yield,

@@ -19,13 +19,13 @@ pub struct Schedule {
     pub stride: u64,
     pub pacer: Option<Pacer>,
     pub stop_when_settled: bool,
-    /// Whether a core with escaping ships counts as settled.
+    /// Whether a periodic pattern plus escaping spaceships counts as settled.
     pub stop_when_escaping: bool,
     pub checkpoints: Option<Checkpoints>,
 }
 
 impl Schedule {
-    /// Checks it against the board's generation, and returns the first to send.
+    /// Validates the schedule against the board's generation, and returns the first one to send.
     pub fn first_generation(&self, board: u64) -> Result<u64> {
         let checked = |field, generation: u64| {
             check_generation(generation.into()).map_err(|e| e.in_field(field))
@@ -48,7 +48,7 @@ impl Schedule {
 pub struct Stream<H> {
     camera: Camera,
     schedule: Schedule,
-    /// The generation of the next frame, and whether the pacer has let it go.
+    /// The generation of the next frame, and (`is_released`) whether the pacer has allowed it.
     target: u64,
     is_released: bool,
     /// Whether it is too late for a checkpoint before that frame.
@@ -79,7 +79,7 @@ impl<H: Send + 'static> Stream<H> {
         Ok(Simulation { board, script })
     }
 
-    /// If so, it must see every generation, sent or not.
+    /// While this holds, every generation must be observed, sent or not, so none can be skipped.
     fn is_looking_for_fate(&self) -> bool {
         self.schedule.stop_when_settled && self.fate.is_none()
     }
@@ -191,7 +191,7 @@ impl<H: Send + 'static> Simulation<Stream<H>> {
             match pause {
                 Pause::Yield => {}
                 Pause::Until(due) => tokio::time::sleep_until(due.into()).await,
-                // Streams that waited for each other's memory could wait for ever.
+                // Fail rather than wait: streams waiting for each other's memory could deadlock.
                 Pause::OutOfMemory(shortage) => return Err(shortage.into()),
                 Pause::Done => return Ok(()),
             }

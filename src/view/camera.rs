@@ -15,13 +15,14 @@ use crate::work::{Account, Cost, Host, MeteredVec, UNKNOWN_COST};
 
 const MAX_WHOLE_BYTES: u64 = MAX_MESSAGE_BYTES - FRAME_FIELD_BYTES;
 
-/// Its buffers keep their capacity between frames, so a steady stream never asks for more memory.
+/// Encodes a board as frames. Its buffers keep their capacity between frames, so a steady stream
+/// never asks for more memory.
 pub struct Camera {
     view: View,
     account: Account,
     /// The live cells of the last frame, for points and deltas.
     shown: MeteredVec<Word>,
-    /// What the frame in progress sends instead, if it is a delta.
+    /// The cells that changed since the last frame, which a delta sends instead of `shown`.
     flips: MeteredVec<Word>,
     spare: MeteredVec<Word>,
     text: MeteredVec<u8>,
@@ -29,7 +30,7 @@ pub struct Camera {
     has_shown: bool,
     /// The frame in progress without its cells, and what is left of them.
     unsent: Option<(Frame, Rest)>,
-    /// The board of the frame in progress, if the view needs it converted.
+    /// The board relative to its background, kept during a frame if the view needs that copy.
     relative: Option<Box<Board>>,
 }
 
@@ -71,7 +72,8 @@ impl Camera {
         const OVERHEAD: Cost = Saturating(256);
         let View { encoding, viewport, checksum, bounds, .. } = self.view;
         let words = Saturating(board.words());
-        // An endless board's frame covers the gaps between its live cells too.
+        // A raster of an unbounded board also covers the gaps between live cells, so only a
+        // viewport bounds its area.
         let area = viewport.or(board.setup().shape.size().map(Size::rect));
         let area =
             area.map_or(UNKNOWN_COST, |area| Saturating(area.width()) * Saturating(area.height()));
@@ -141,7 +143,7 @@ impl Camera {
         board.scan(self.view.viewport.unwrap_or(Rect::PLANE), self.view.zoom, host, sink)
     }
 
-    /// The cells in view, if that is known without looking at them.
+    /// The number of live cells in view, or 0 if finding it would take a scan.
     fn known_population(&self, board: &Board) -> u64 {
         if self.view.viewport.is_none() && self.view.zoom == 0 { board.population() } else { 0 }
     }
@@ -160,7 +162,7 @@ impl Camera {
     }
 
     fn checksum(&self, board: &Board, host: &dyn Host) -> Result<u64> {
-        // It visits every cell, so they are held to what a board could have as bits.
+        // The checksum visits every live cell, so allow only as many as the account has bits.
         let check = |cells: u64| match cells / 8 > self.account.limit() {
             true => Err(Error::from(self.account.exceeded(cells / 8)).in_field("view.checksum")),
             false => Ok(()),
@@ -177,8 +179,8 @@ impl Camera {
         Ok(sum)
     }
 
-    /// Lists the cells in view, and their flips if a delta is possible, which it returns.
-    /// `size` is what a word adds to a frame; listing stops at a size that must be refused.
+    /// Lists the cells in view into `shown`. If a delta is possible, also fills `flips` and returns
+    /// true. `size` is a word's wire size, used to stop early once the frame is too large.
     fn list(&mut self, board: &Board, host: &dyn Host, size: fn(Word) -> u64) -> Result<bool> {
         let can_flip = self.view.deltas && self.has_shown;
         let mut words = std::mem::replace(&mut self.spare, MeteredVec::new(&self.account));
@@ -327,7 +329,7 @@ impl Camera {
         }
     }
 
-    /// How much to send at a time of a frame of this size, unless it must be refused.
+    /// The part size for a frame of `bytes`, or an error if the frame is too large.
     fn part_size(&self, bytes: u64) -> Result<u64> {
         match bytes {
             _ if bytes > self.limit() => Err(self.too_large(bytes)),

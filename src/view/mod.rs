@@ -13,14 +13,14 @@ use crate::error::{Error, Result};
 use crate::pattern::{Kind, check_golly_form};
 pub use camera::Camera;
 
-/// The most that a message's frames may take. Clients refuse 4 MiB by default, and the
-/// message has other fields.
+/// The most bytes that a message's frames may take. Clients refuse messages over 4 MiB by default,
+/// and the message has other fields.
 pub const MAX_MESSAGE_BYTES: u64 = (4 << 20) - (4 << 10);
 
 /// The size of the parts of a larger frame.
 const PART_BYTES: u64 = 1 << 20;
 
-/// More than a frame's fields other than its cells can take on the wire.
+/// An upper bound on the wire size of a frame's fields other than its cells.
 const FRAME_FIELD_BYTES: u64 = 160;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -143,7 +143,7 @@ pub struct Frame {
     pub checksum: Option<u64>,
     pub checkpoint: bool,
     pub background_alive: bool,
-    /// What the cells take on the wire, at most.
+    /// An upper bound on the wire size of the cells.
     cell_bytes: u64,
 }
 

@@ -1,4 +1,5 @@
-//! Lists of words in row order: as points, as differences, and as a source of cells.
+//! Lists of [`Word`]s (64 cells of a row each) in row order: encoding them as points, diffing them,
+//! and scanning them.
 
 use std::cmp::Ordering;
 
@@ -11,7 +12,7 @@ use crate::work::{Host, MeteredVec, PeriodicCheck};
 pub fn wire_bytes(word: Word) -> u64 {
     let zigzag_bytes =
         |value: i64| u64::from((((value << 1) ^ (value >> 63)) as u64 | 1).ilog2() / 7 + 1);
-    // A varint changes length only at a multiple of 64, so one x stands for the word.
+    // A varint changes length only at a multiple of 64, so a word's x values are equally long.
     u64::from(word.bits.count_ones()) * (zigzag_bytes(word.x) + zigzag_bytes(word.y))
 }
 

@@ -29,7 +29,7 @@ pub enum CallerId {
 impl CallerId {
     pub const ANONYMOUS: &str = "anonymous";
 
-    /// Empty if it has none.
+    /// Empty if the caller has no name.
     pub fn name(&self) -> &str {
         match self {
             Self::Named(name) => name,
@@ -44,13 +44,13 @@ pub struct Caller {
     pub account: Account,
     group: Option<Arc<Caller>>,
     quota: Mutex<Quota>,
-    /// By [`Lifetime`].
+    /// Indexed by [`Lifetime`].
     open_calls: [AtomicU64; 2],
     core_nanoseconds: AtomicU64,
     pub(super) cores: Arc<Cores>,
     /// Limits the inline work that this caller may have queued on the network threads.
     pub(super) inline_permits: Semaphore,
-    /// Its place in the queue for cores, in nanoseconds: see [`super::queue`].
+    /// The caller's rank in the queue for cores, in nanoseconds: see [`super::queue`].
     pub(super) virtual_time: AtomicU64,
 }
 
@@ -86,7 +86,7 @@ impl Caller {
         }
     }
 
-    /// Itself, and then the group whose quota it shares, if there is one.
+    /// This caller, and then the group whose quota it shares, if there is one.
     pub fn with_group(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(self.group.as_deref())
     }
@@ -121,7 +121,7 @@ impl Caller {
                 outcome = Err(caller.refusal(keys, limit, things));
             }
         }
-        // After a refusal, dropping it takes the counts back.
+        // On a refusal the slot is dropped, which undoes the increments above.
         let slot = QuotaSlot(self.clone(), lifetime);
         outcome.map(|()| slot)
     }
@@ -173,7 +173,7 @@ impl Callers {
         active.get_or_make(id, || Caller::new(id, group, self, quotas.of(id)))
     }
 
-    /// A lower quota takes nothing away. It refuses what would add to the excess.
+    /// Lowering a quota ends no call and frees no memory. Only further use is refused.
     pub fn set_quotas(&self, quotas: Quotas) {
         let named = quotas.named.keys().cloned().map(CallerId::Named);
         let reported = named.chain([CallerId::AllAnonymous]).map(|id| (id.clone(), self.get(&id)));
@@ -188,7 +188,7 @@ impl Callers {
         table.quotas = quotas;
     }
 
-    /// Every caller that a callers file has named, and the anonymous as one.
+    /// Every caller that a callers file has named, and the group of all anonymous callers.
     pub fn reported(&self) -> Vec<Arc<Caller>> {
         self.table.lock().reported.values().cloned().collect()
     }

@@ -13,7 +13,7 @@ pub struct Cancellation {
 }
 
 impl Cancellation {
-    /// One that also fires when the server shuts down.
+    /// A cancellation that also fires when the server shuts down.
     pub fn under(shutdown: &CancellationToken) -> Self {
         Self { token: shutdown.child_token(), cause: Arc::default() }
     }

@@ -1,5 +1,5 @@
-//! The worker threads. They take turns: at most `--threads` run at once, and each gives way after
-//! a few milliseconds if others wait.
+//! The worker threads, scheduled cooperatively: at most `--threads` run at once, and each yields
+//! its core after a turn (a time slice of a few milliseconds) if others are waiting.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -15,14 +15,14 @@ use super::queue::{Queue, QueueKey, ThreadId};
 use super::{Account, Caller, Host, Interrupted, Turn, Work};
 use crate::error::{Error, Result};
 
-/// A turn is shorter when many wait, so that a round of them takes about this long.
+/// Turns shrink when many jobs wait, so that serving each of them once takes about this long.
 const ROUND: Duration = Duration::from_millis(100);
 const LONGEST_TURN: Duration = Duration::from_millis(3);
 const SHORTEST_TURN: Duration = Duration::from_micros(500);
 
 const STACK_BYTES: usize = 512 << 10;
 
-/// The most computations that can have begun and not ended. Further ones wait to begin.
+/// The most computations in progress, running or parked. Further ones wait without a thread.
 const MAX_THREADS: usize = 2048;
 
 pub struct Cores {
@@ -32,7 +32,8 @@ pub struct Cores {
     waiting: AtomicUsize,
     idle: AtomicUsize,
     memory: Account,
-    /// Its blocking threads are the workers, and its own thread starts jobs that have waited.
+    /// A runtime whose blocking pool is the worker threads. Its main thread, the dispatcher, starts
+    /// queued jobs when they are granted a core.
     threads: Handle,
     _stop_on_drop: oneshot::Sender<()>,
     helpers: rayon_core::ThreadPool,
@@ -106,8 +107,8 @@ impl Cores {
     }
 }
 
-/// One computation's claim on the cores, from joining the queue to its end. Dropping it gives
-/// back whatever it holds.
+/// One computation's queue entry, or the core and thread that it was granted. Dropping the claim
+/// releases whichever it holds.
 struct CoreClaim {
     work: Work,
     state: ClaimState,
@@ -141,8 +142,8 @@ impl CoreClaim {
         }
     }
 
-    /// Gives up the core and queues again in one step, so that it keeps the core if it is
-    /// still first in the queue.
+    /// Releases the core and rejoins the queue under one lock, so that the job gets the core
+    /// straight back if it is still first in line.
     fn give_way(&mut self) -> oneshot::Receiver<()> {
         let ((waker, granted), time) = (oneshot::channel(), self.time_in_turn());
         let work = &self.work;
@@ -173,7 +174,7 @@ impl Drop for CoreClaim {
     }
 }
 
-/// The host of a computation on a worker thread.
+/// The [`Host`] of a computation on a worker thread.
 pub struct Worker {
     caller: Arc<Caller>,
     claim: Mutex<CoreClaim>,
@@ -181,7 +182,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Waits for a turn, and runs `compute`. Dropping the future interrupts it.
+    /// Waits for a core, and runs `compute`. Dropping the future interrupts the computation.
     pub(super) async fn run<T: Send + 'static>(
         work: &Work,
         compute: impl FnOnce(&Turn) -> Result<T> + Send + 'static,
@@ -215,7 +216,7 @@ impl Worker {
     }
 }
 
-/// A core that is lent to a computation for as long as nobody waits for it.
+/// An idle core that a helper thread borrows for a computation, until another job needs it.
 struct Loan<'a> {
     worker: &'a Worker,
     open_loans: &'a AtomicUsize,
@@ -235,7 +236,7 @@ impl Host for Worker {
         let cores = &*self.caller.cores;
         if cores.is_contended() && !self.cancelled.is_cancelled() {
             let mut claim = self.claim.lock();
-            // A little over a turn, so that work which ends its own turns is never parked.
+            // Allow a third extra, so that work which ends its own turns is not parked first.
             if claim.time_in_turn() > cores.turn_length() * 4 / 3 {
                 let granted = self.cancelled.run_until_cancelled(claim.give_way());
                 cores.threads.block_on(granted).ok_or(Interrupted)?.or(Err(Interrupted))?;
@@ -268,7 +269,7 @@ impl Host for Worker {
             while next_piece(true) {
                 self.check()?;
             }
-            // Helpers are within a piece of the end. Sleeping for them would take longer.
+            // Each helper is on its last piece, so spinning is quicker than sleeping.
             while open_loans.load(Relaxed) > 0 {
                 std::thread::yield_now();
             }

@@ -1,4 +1,4 @@
-//! What a computation asks of the thread that runs it, and the ways in which it can be stopped.
+//! The interface between a computation and the scheduler, and the errors that stop a computation.
 
 use super::OutOfMemory;
 use crate::error::{Error, Reason};
@@ -6,7 +6,8 @@ use crate::error::{Error, Reason};
 /// Lets plain, blocking code be interrupted and share the cores without knowing about tasks or
 /// threads.
 pub trait Host: Sync {
-    /// Called at least every millisecond or so of work. It may block while others have their turn.
+    /// A cancellation and yield point, to be called about every millisecond of work or more often.
+    /// It may block while other jobs use the core.
     fn check(&self) -> Result<(), Interrupted>;
 
     /// Whether other work is waiting for this thread's core.
@@ -14,8 +15,8 @@ pub trait Host: Sync {
         true
     }
 
-    /// Calls `next_piece` until it returns false, from idle cores too if there are any. Its
-    /// argument tells the calling thread (true) from its helpers.
+    /// Calls `next_piece` until it returns false, in parallel on any idle cores. Its argument is
+    /// true on the calling thread and false on helper threads.
     fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
         while next_piece(true) {
             self.check()?;
@@ -38,7 +39,7 @@ impl From<Interrupted> for Error {
 /// running out of memory leaves its board as it was.
 #[derive(Debug)]
 pub enum Halt {
-    /// The board is still whole, so the change may be tried again, or in another way.
+    /// The board is intact, so the change may be retried, or done in another way.
     OutOfMemory(OutOfMemory),
     /// Anything else, an interruption included. The board must be thrown away.
     Spoiled(Error),
@@ -71,7 +72,7 @@ impl From<Halt> for Error {
     }
 }
 
-/// Runs everything on the calling thread, to its end.
+/// A [`Host`] that never interrupts, never yields and uses no helper threads.
 pub struct Uninterrupted;
 
 impl Host for Uninterrupted {

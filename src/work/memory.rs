@@ -12,8 +12,8 @@ use bytesize::ByteSize;
 
 use crate::error::{Error, Reason};
 
-/// Only calls up to this size may use the reserve, which is the last sixteenth of the budget or
-/// of a quota.
+/// The last sixteenth of the budget, or of a quota, is kept as headroom (the "reserve"). Only calls
+/// up to this size may use it.
 const SMALL_CALL_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
@@ -64,7 +64,7 @@ pub struct OutOfMemory {
 }
 
 impl OutOfMemory {
-    /// Whether it would fit if other calls let go of their memory.
+    /// Whether the reservation would fit if other calls released their memory.
     pub fn is_temporary(&self) -> bool {
         self.needed.is_none()
     }
@@ -94,7 +94,7 @@ impl From<OutOfMemory> for Error {
     }
 }
 
-/// What is known about a request for memory. It is filled in on the way up the tree.
+/// Describes a request for memory. Its fields are filled in on the way up the account tree.
 #[derive(Clone, Copy, Default)]
 struct Demand {
     /// The memory would only make the call faster.
@@ -105,15 +105,15 @@ struct Demand {
 }
 
 impl Demand {
-    /// How full this request may make a budget.
+    /// The highest total that this request may bring an account to, if its limit is `budget`.
     fn ceiling(self, budget: u64) -> u64 {
         let (reserve, is_modest_caller) = (budget / 16, self.caller_bytes <= budget / 64);
         match (self.lifetime, is_modest_caller) {
             _ if self.is_optional && self.caller_bytes > budget / 8 => 0,
             _ if self.is_optional => budget / 2,
             _ if self.call_bytes > SMALL_CALL_BYTES => budget - reserve,
-            // The reserve is opened in thirds, so that each of these kinds of small call still
-            // gets in after the kinds above it have taken all that they can.
+            // Each kind of small call below may use a third more of the reserve than the one
+            // before, so it still gets in after the earlier kinds have taken all that they can.
             (Lifetime::Long, false) => budget - reserve,
             (Lifetime::Short, false) => budget - reserve / 3 * 2,
             (Lifetime::Long, true) => budget - reserve / 3,
@@ -158,7 +158,8 @@ impl Account {
         Self::new(Some(self), Level::Part, limit_bytes, flag)
     }
 
-    /// A new account with the same parent and limit, for what is held beside a board.
+    /// A new account with the same parent and limit, for scratch memory that must not count against
+    /// a board's own limit.
     pub fn sibling(&self) -> Self {
         self.0.parent.as_ref().unwrap_or(self).part(self.own_limit(), self.0.flag)
     }
@@ -192,7 +193,7 @@ impl Account {
         self.0.limit.load(Relaxed)
     }
 
-    /// The most that one large call may hold, by this account's own limit less its reserve.
+    /// The most that one large call may hold: this account's own limit, less its reserve.
     fn largest_call(&self) -> u64 {
         let limit = self.own_limit();
         match self.0.level {
@@ -216,7 +217,7 @@ impl Account {
         self.0.limit.store(limit_bytes, Relaxed);
     }
 
-    /// The refusal of a job that needs `bytes` in all, which is over [`Self::limit`].
+    /// The error for a job that needs `bytes` in all, which is over [`Self::limit`].
     pub fn exceeded(&self, bytes: u64) -> OutOfMemory {
         let passed = self.lineage().find(|account| bytes > account.largest_call()).unwrap_or(self);
         passed.refusal(Some(bytes))
@@ -294,8 +295,8 @@ impl Reservation {
         self.grow(bytes, Demand::default())
     }
 
-    /// For memory that only makes a call faster. It is granted while the server is under half
-    /// full and the caller holds under an eighth, so it never crowds out memory that is needed.
+    /// For memory that only makes a call faster. Succeeds only while the server is under half full
+    /// and the caller holds under an eighth, so it never crowds out memory that is needed.
     pub fn grow_if_plentiful(&mut self, bytes: u64) -> bool {
         self.grow(bytes, Demand { is_optional: true, ..Demand::default() }).is_ok()
     }

@@ -1,10 +1,10 @@
-//! A vector that is charged to an account.
+//! A vector whose capacity is charged to a memory account.
 
 use std::ops::{Deref, DerefMut};
 
 use super::{Account, OutOfMemory, Reservation};
 
-/// A vector that reserves before it grows.
+/// A vector that enlarges its [`Reservation`] before it allocates.
 #[derive(Debug)]
 pub struct MeteredVec<T> {
     items: Vec<T>,

@@ -1,7 +1,8 @@
-//! How calls share a server's memory and cores. Each call and each session has a [`Work`], made
-//! when it is admitted and passed down to everything that acts for it.
+//! How calls share a server's memory and cores. Each call and each session gets a [`Work`] context
+//! when it is admitted, and passes it to all the code that runs on its behalf.
 //!
-//! The engine sees only two parts of this: an [`Account`] for memory, and a [`Host`] for time.
+//! The engine sees only two parts of this module: an [`Account`] to reserve memory from, and a
+//! [`Host`] for cancellation and scheduling.
 
 mod caller;
 mod cancellation;
@@ -44,7 +45,7 @@ pub use weak_map::WeakMap;
 /// After inline work this brief, yielding to other tasks would cost more than it gives them.
 const TRIVIAL_TIME: Duration = Duration::from_micros(50);
 
-/// The context of one call or session: whose it is, what pays for it, and when it must stop.
+/// The context of one call or session: its caller, memory account, deadline and cancellation.
 #[derive(Clone)]
 pub struct Work(Arc<WorkState>);
 
@@ -75,15 +76,15 @@ impl Work {
         Self(Arc::new(WorkState { caller, account, deadline, cancellation, job }))
     }
 
-    /// A context outside the server's budget, for what must be answered even when that is full.
+    /// A context with its own memory budget, so that a full server still answers health checks.
     pub fn outside_budget(caller: Arc<Caller>, max_bytes: u64) -> Self {
         let account = Account::server(max_bytes).for_call(Lifetime::Short);
         let (cancellation, job) = Default::default();
         Self(Arc::new(WorkState { caller, account, deadline: None, cancellation, job }))
     }
 
-    /// The same context as a separate job in the queue for cores. So preparing a request does not
-    /// make its call count as begun, which would put it ahead of other new calls.
+    /// A copy of this context that is scheduled as a separate job. Requests are decoded in one, so
+    /// that the call itself still counts as new and does not overtake other new calls.
     pub fn subtask(&self) -> Self {
         let (caller, account) = (self.caller.clone(), self.account.clone());
         let (cancellation, job) = (self.cancellation.clone(), queue::Job::default());
@@ -94,13 +95,13 @@ impl Work {
         &self.caller.cores
     }
 
-    /// How many of its computations could run at once on an idle server.
+    /// How many computations can run at once on an idle server.
     pub fn core_count(&self) -> usize {
         self.cores().count
     }
 
-    /// Awaits `future` until the deadline or the cancellation. Either drops it, which interrupts
-    /// any computation that it is waiting for.
+    /// Awaits `future`, unless the deadline passes or the call is cancelled first. The future is
+    /// then dropped, which interrupts any computation that it is waiting for.
     pub async fn limit<T, E: From<Error>>(
         &self,
         future: impl Future<Output = Result<T, E>>,
@@ -119,9 +120,9 @@ impl Work {
         }
     }
 
-    /// Runs `compute` when it is this caller's turn. This is the one place that chooses a thread:
-    /// work of a small `cost` runs right here, and all else on a worker thread. A panic becomes an
-    /// error, and dropping the future interrupts a worker.
+    /// Runs `compute` once the scheduler allows. This is the one place that chooses a thread: work
+    /// of a small `cost` runs inline on the async runtime, and all else on a worker thread. A panic
+    /// becomes an error, and dropping the future interrupts a worker.
     pub async fn run<T: Send + 'static>(
         &self,
         cost: Cost,
@@ -134,8 +135,8 @@ impl Work {
         }
     }
 
-    /// Only a few such computations are queued on the network threads at once, so that a flood of
-    /// them cannot delay I/O.
+    /// Semaphores limit how many inline computations are queued on the network (tokio) threads, so
+    /// that a flood of them cannot delay I/O.
     async fn run_inline<T>(&self, compute: impl FnOnce(&Turn) -> Result<T>) -> Result<T> {
         let _callers_permit = self.caller.inline_permits.acquire().await;
         let _servers_permit = self.cores().inline_permits.acquire().await;
@@ -144,13 +145,14 @@ impl Work {
         let time = turn.elapsed();
         self.caller.add_core_time(time);
         if time > TRIVIAL_TIME {
-            // It keeps its permits until the other tasks that are ready have run.
+            // Hold the permits until the other ready tasks have run.
             tokio::task::yield_now().await;
         }
         outcome.unwrap_or_else(|_| Err(Error::panicked()))
     }
 
-    /// Call it once a stream has sent a frame, so that it never waits for a core behind new calls.
+    /// Marks the job as under way even if it has only run inline, so that a running stream does not
+    /// wait for a core behind all the new calls.
     pub fn mark_begun(&self) {
         self.job.mark_begun();
     }

@@ -1,10 +1,11 @@
-//! Who gets the next free core. This is fair queueing on two levels: the caller with the least
-//! *virtual time* goes first, and within that caller the job with the least. Virtual time is the
-//! core time used so far, except that it is never far behind that of those being served, so
-//! nobody saves up credit by being idle.
+//! Decides which job gets the next free core. This is fair queueing on two levels: the caller with
+//! the least *virtual time* goes first, and within that caller the job with the least. Virtual time
+//! is the core time used so far, raised on joining the queue to near that of those being served, so
+//! that nobody saves up credit by being idle.
 //!
-//! A job that gives way in the middle of a computation keeps its thread and its memory. So a
-//! caller's new jobs start a few at a time, in order, and the rest wait without a thread.
+//! A job that yields in the middle of a computation is *parked*: it keeps its thread and its
+//! memory. So a caller's new jobs start a few at a time, in order, and the rest wait without a
+//! thread.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,16 +16,16 @@ use foldhash::HashMap;
 
 use super::{Caller, CallerId};
 
-/// How far ahead of the busy ones a caller or job that was idle may go.
+/// The most credit, in virtual time, that an idle caller or job has over the busy ones.
 const HEAD_START_NANOSECONDS: u64 = 3_000_000;
 
-/// After this long a started job no longer holds back new ones: it may be endless.
+/// After this long, a started job stops counting against `max_young_jobs`, since it may never end.
 const YOUNG_JOB_AGE: Duration = Duration::from_secs(1);
 
-/// One call's or session's history with the cores.
+/// The scheduling state of one call or session.
 #[derive(Default)]
 pub struct Job {
-    /// 0 until it has had a turn.
+    /// 0 until the job has had a turn.
     virtual_time: AtomicU64,
 }
 
@@ -36,15 +37,15 @@ impl Job {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Lane {
-    /// It has never had a turn.
+    /// The job has never had a turn.
     New,
-    /// It finished its last computation, and needs a thread for the next.
+    /// The job finished its last computation, and needs a thread for the next.
     Returning,
-    /// It gave way in the middle of a computation, and still has its thread.
+    /// The job yielded in the middle of a computation, and still has its thread.
     Parked,
 }
 
-/// Finds a waiting job in the queue.
+/// Identifies a waiting job in the queue.
 #[derive(Clone, Copy)]
 pub struct QueueKey {
     lane: Lane,
@@ -52,7 +53,7 @@ pub struct QueueKey {
     rank: (u64, u64),
 }
 
-/// Names a computation that holds a thread.
+/// Identifies a computation that holds a thread, by its arrival number.
 #[derive(Clone, Copy)]
 pub struct ThreadId(u64);
 
@@ -62,12 +63,12 @@ struct CallerQueue<W> {
     /// The virtual time of the job that was served last.
     clock: u64,
     threads: usize,
-    /// The arrival number and start time of each of its new jobs that still holds a thread.
+    /// The arrival number and start time of each job from [`Lane::New`] that still holds a thread.
     started: Vec<(u64, Instant)>,
     served_new_last: bool,
 }
 
-/// `W` is the way to wake a waiting job.
+/// `W` is the waker of a waiting job.
 pub struct Queue<W> {
     callers: HashMap<CallerId, CallerQueue<W>>,
     /// The virtual time of the caller that was served last.
@@ -123,7 +124,8 @@ impl<W> Queue<W> {
         let (lane, time) = match job.virtual_time.load(Relaxed) {
             0 if !has_thread => (Lane::New, 0),
             time => {
-                // A job may come from an earlier queue of this caller, whose clock was ahead.
+                // The upper bound is for a job that ran under an earlier `CallerQueue`, whose clock
+                // was ahead of this one's.
                 let earliest = queue.clock.saturating_sub(HEAD_START_NANOSECONDS);
                 let time = time.clamp(earliest, queue.clock + 8 * HEAD_START_NANOSECONDS);
                 job.virtual_time.store(time.max(1), Relaxed);

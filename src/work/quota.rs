@@ -28,7 +28,7 @@ impl Quota {
         max_generations_per_second: f64::INFINITY,
     };
 
-    /// One part in `parts`. Speed is not divided, because cores are shared fairly anyway.
+    /// Divides the limits by `parts`. Speed is not divided, because cores are shared fairly anyway.
     fn share(self, parts: u64) -> Self {
         let share = |whole: u64| (whole / parts).max(1);
         Self {
@@ -53,7 +53,7 @@ pub struct Quotas {
 }
 
 impl Quotas {
-    /// Shares of the server's own limits, such that nobody can fill it alone.
+    /// Fractions of the server's own limits, so that no one caller can fill the server.
     pub fn defaults(server: Quota) -> Self {
         Self {
             named: HashMap::default(),

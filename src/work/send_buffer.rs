@@ -1,4 +1,4 @@
-//! The part of a call's reply that the transport holds and the client has not yet taken.
+//! Accounts for the bytes of a call's reply that the transport has buffered and not yet sent.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
@@ -10,11 +10,11 @@ use super::{Account, OutOfMemory, Reservation};
 /// HTTP/2 would buffer hundreds of kilobytes for each stream, so those bytes are counted here.
 pub struct SendBuffer {
     bytes: AtomicU64,
-    /// The most that was ever needed, so that a steady stream never has to ask again.
+    /// Stays at its high-water mark, so that a steady stream never has to reserve again.
     memory: Mutex<Reservation>,
-    /// Whether a producer reserves for its messages before it makes them.
+    /// Whether the stream's producer grows `memory` in advance, so that [`Self::add`] need not.
     is_prepaid: AtomicBool,
-    /// Set by a producer that has no memory for more until some bytes have left.
+    /// Set by a producer that is out of memory and waits for buffered bytes to be sent.
     pub is_awaited: AtomicBool,
     /// Wakes the producer.
     pub progress: Notify,
@@ -35,7 +35,7 @@ impl SendBuffer {
         self.bytes.load(SeqCst)
     }
 
-    /// For a producer, which from now on must keep this large enough.
+    /// Gives a producer the reservation. From now on, the producer must keep it large enough.
     pub fn prepay(&self) -> MutexGuard<'_, Reservation> {
         self.is_prepaid.store(true, SeqCst);
         self.memory.lock()

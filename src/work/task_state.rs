@@ -1,4 +1,4 @@
-//! A task's state, which goes to another thread with each computation and comes back.
+//! State that an async task moves into each computation, on whichever thread, and then gets back.
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -11,7 +11,7 @@ const LOST: &str = "state is not used after its computation fails";
 /// If a computation fails, or its future is dropped, the state is gone and must not be used.
 pub struct TaskState<T> {
     state: Option<Box<T>>,
-    /// The time that all its computations have taken. Its owner may reset this.
+    /// The total time of the computations so far. The owner may reset it.
     pub busy: Duration,
 }
 

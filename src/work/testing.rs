@@ -18,8 +18,8 @@ pub fn work(callers: &Callers, number: u8) -> Work {
     Work::new(caller(callers, number), Lifetime::Long, None, Default::default())
 }
 
-/// Fails one check, after passing the given number. Later checks pass again, so code that
-/// swallows the failure runs on to its wrong answer.
+/// Fails one check, after passing the given number. Later checks pass again, so code that swallows
+/// the failure is exposed by a wrong answer.
 pub struct FailingHost(pub AtomicU64);
 
 impl Host for FailingHost {

@@ -40,7 +40,7 @@ async fn endless_work_gives_way_and_stops_when_dropped() {
     assert_eq!(first.run(UNKNOWN_COST, |_| Ok(8)).await.unwrap(), 8);
 }
 
-/// A saturated network thread is slow to poll a task, and its core must not stand idle meanwhile.
+/// A saturated network thread is slow to poll a task. The job's core must not stand idle meanwhile.
 #[tokio::test]
 async fn a_queued_job_starts_without_its_task_being_polled() {
     let callers = callers(1, 1 << 30);

@@ -1,18 +1,18 @@
-//! A token bucket of time, for work that may take only a share of the clock.
+//! A token bucket of time, for work that may take only a fraction of the wall-clock time.
 
 use std::time::{Duration, Instant};
 
 pub struct TimeBudget {
-    /// It earns one part in this many of the time that passes.
+    /// The bucket refills at 1/`parts` of the time that passes.
     parts: u32,
-    /// The most that it can save up.
+    /// The most time that can be saved up.
     capacity: Duration,
-    /// When it will be full again, if nothing more is spent.
+    /// When the bucket will be full again, if nothing more is spent.
     full_at: Instant,
 }
 
 impl TimeBudget {
-    /// It starts full.
+    /// The bucket starts full.
     pub fn new(parts: u32, capacity: Duration) -> Self {
         Self { parts, capacity, full_at: Instant::now() }
     }
@@ -22,7 +22,7 @@ impl TimeBudget {
             .saturating_sub(self.full_at.saturating_duration_since(Instant::now()) / self.parts)
     }
 
-    /// It may be overdrawn, and then has nothing until it has earned that back.
+    /// Overspending is allowed. Nothing is then available until the debt has been refilled.
     pub fn spend(&mut self, time: Duration) {
         self.full_at = self.full_at.max(Instant::now()) + time * self.parts;
     }

@@ -1,15 +1,15 @@
-//! Where a computation runs, and for how long at a stretch.
+//! Cost estimates, which decide where a computation runs, and turns, which are its time slices.
 
 use std::num::Saturating;
 use std::time::{Duration, Instant};
 
 use super::{Host, Interrupted};
 
-/// The most work that a computation can be, known before it starts. The unit is what stepping 64
-/// cells takes, about a nanosecond.
+/// An upper bound on a computation's work, known before it starts. One unit is the work of stepping
+/// 64 cells, about a nanosecond.
 pub type Cost = Saturating<u64>;
 
-/// For work that a small input can make large, such as reading a pattern or proving a fate.
+/// For work that the size of its input does not bound, such as parsing or analysing a pattern.
 pub const UNKNOWN_COST: Cost = Saturating(u64::MAX);
 
 /// Up to this cost, handing work to a worker thread would take about as long as the work.
@@ -18,16 +18,16 @@ pub(super) const MAX_INLINE_COST: Cost = Saturating(1 << 15);
 /// The length of a turn on a network thread.
 pub const INLINE_TURN: Duration = Duration::from_micros(250);
 
-/// Handing a board back and forth takes a tenth of a worker's turn, so a turn that nobody is
-/// waiting for may go on this much longer.
+/// How much longer a turn may run while no other job is waiting. Moving a board to a worker thread
+/// and back costs about a tenth of a normal turn.
 const EXTENSION: Duration = Duration::from_millis(40);
 
-/// The cost of going through `count` things, at `each` units apiece.
+/// The cost of processing `count` items, at `each` units apiece.
 pub fn cost_of(count: usize, each: u64) -> Cost {
     Saturating(count as u64) * Saturating(each)
 }
 
-/// One stretch of a computation's time on a thread.
+/// One time slice of a computation on a thread.
 pub struct Turn<'a> {
     host: &'a dyn Host,
     began: Instant,
@@ -49,7 +49,8 @@ impl<'a> Turn<'a> {
         Instant::now() >= self.ends
     }
 
-    /// Like [`Self::is_over`], for a loop whose own task has nothing else to do.
+    /// Like [`Self::is_over`], but the turn is extended while no other job waits. For a loop whose
+    /// async task has nothing else to attend to.
     pub fn is_needed_by_others(&self) -> bool {
         Instant::now() >= if self.host.is_contended() { self.ends } else { self.ends + EXTENSION }
     }

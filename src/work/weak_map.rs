@@ -18,7 +18,7 @@ impl<K: Hash + Eq + Clone, V> WeakMap<K, V> {
         if let Some(value) = self.0.get(key).and_then(Weak::upgrade) {
             return value;
         }
-        // Sweeping only when the table would have to grow costs constant time for each key.
+        // Dead entries are swept only when the table is full, which is amortised constant time.
         if self.0.len() == self.0.capacity() {
             self.0.retain(|_, value| value.strong_count() > 0);
             self.0.reserve(self.0.len());

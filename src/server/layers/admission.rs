@@ -1,4 +1,4 @@
-//! Gives a call its place among `--max-streams` and its work context, or refuses it.
+//! Admission control: gives a call a `--max-streams` permit and its work context, or refuses it.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use crate::error::{Reason, quote};
 use crate::grpc::{Calls, Method};
 use crate::server::burst_limiter::BurstLimiter;
 
-/// A few milliseconds of work.
+/// Starting a batch of calls is a few milliseconds of work.
 const CALLS_PER_BATCH: u64 = 32;
 
 pub struct Admission {

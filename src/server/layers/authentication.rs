@@ -19,7 +19,7 @@ pub struct Authentication {
     pub files: Arc<CredentialFiles>,
     pub origins: Origins,
     pub proxies: Proxies,
-    /// What other replicas show when they forward a call.
+    /// The digest of the secret that other replicas send when they forward a call here.
     pub secret: TokenDigest,
     pub resources: Arc<Resources>,
 }

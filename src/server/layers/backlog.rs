@@ -1,5 +1,5 @@
-//! Charges a reply's bytes to its call until the transport lets go of them. Otherwise a client
-//! could ask for any number of replies, read none, and fill HTTP/2's buffers.
+//! Charges a reply's bytes to its call until the transport drops them. Otherwise a client could ask
+//! for any number of replies, read none, and fill HTTP/2's buffers.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ struct ChargedBody {
     call: Arc<Call>,
 }
 
-/// It also keeps the call's place among `--max-streams`.
+/// A chunk of a reply. Until it is sent, `call` also keeps the call's `--max-streams` permit.
 struct ChargedBytes {
     bytes: Bytes,
     call: Arc<Call>,

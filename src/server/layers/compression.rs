@@ -1,4 +1,4 @@
-//! Compresses the messages for which it pays. tonic would compress all of a stream or
+//! Compresses only the reply messages that are worth it. tonic would compress all of a stream or
 //! none, and small messages go two hundred times slower compressed.
 
 use std::io::{self, Read, Write};
@@ -15,7 +15,7 @@ use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, has_body};
 use crate::work::{Cost, TimeBudget, Turn, Work, cost_of};
 
-/// A flag for compression, and a length.
+/// gRPC's message prefix: a one-byte compressed flag, and a four-byte length.
 pub const PREFIX_BYTES: usize = 5;
 
 pub const SMALLEST_BYTES: usize = 4 << 10;
@@ -24,8 +24,8 @@ pub fn compression_cost(bytes: &[u8]) -> Cost {
     cost_of(bytes.len(), 2)
 }
 
-/// Compressing may take a tenth of a stream's time. On a slow link that is time spent waiting
-/// anyway, so all is compressed; on a fast one little is, and little is lost.
+/// Compressing may take a tenth of a stream's time. On a slow link the stream is waiting anyway, so
+/// every message is compressed. On a fast link few are, and throughput barely drops.
 pub fn time_for_compressing() -> TimeBudget {
     TimeBudget::new(10, Duration::from_millis(10))
 }
@@ -42,7 +42,7 @@ impl Algorithm {
         name.trim().parse().ok()
     }
 
-    /// The best that the client accepts.
+    /// The best algorithm that the client accepts.
     pub fn accepted(headers: &HeaderMap) -> Option<Self> {
         let lists = headers
             .get_all("grpc-accept-encoding")
@@ -63,7 +63,7 @@ impl Algorithm {
         })
     }
 
-    /// None unless it saves an eighth of a message that is not small.
+    /// None if the message is small, or if compressing saves less than an eighth.
     pub fn compress(self, message: &[u8]) -> Option<Vec<u8>> {
         let packed = (message.len() >= SMALLEST_BYTES).then(|| self.encode(message).ok())?;
         packed.filter(|packed| packed.len() < message.len() / 8 * 7)
@@ -127,7 +127,7 @@ impl Compressor {
     }
 }
 
-/// Says what requests may be compressed with.
+/// Advertises the algorithms that requests may be compressed with.
 pub fn list_algorithms(headers: &mut HeaderMap) {
     headers.insert("grpc-accept-encoding", HeaderValue::from_static("gzip,zstd"));
 }
@@ -142,7 +142,7 @@ impl Middleware for Compression {
         let mut response = next.run(request).await;
         list_algorithms(response.headers_mut());
         if is_plain {
-            // `protocols` compresses a plain reply, once it has its final form.
+            // The `protocols` layer compresses a plain HTTP reply, once it has its final form.
             response.extensions_mut().insert(call);
             return response;
         }

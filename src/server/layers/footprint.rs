@@ -21,7 +21,7 @@ impl Form {
     pub const STRUCTS: Self =
         Self { message: 192, number: 12, string: 40, text_byte: 1, binary_byte: 1 };
 
-    /// Those and a clone, which shares its `bytes` fields.
+    /// The generated structs plus a clone of them, which shares their `bytes` fields.
     pub const STRUCTS_AND_CLONE: Self =
         Self { message: 320, number: 20, string: 72, text_byte: 2, binary_byte: 1 };
 
@@ -29,7 +29,7 @@ impl Form {
     pub const JSON: Self =
         Self { message: 1024, number: 128, string: 128, text_byte: 4, binary_byte: 4 };
 
-    /// Of a malformed message, it counts what a decoder would read before it fails.
+    /// For a malformed message, this counts what a decoder would read before it fails.
     pub fn bytes(self, descriptor: &MessageDescriptor, mut wire: &[u8]) -> u64 {
         self.message + std::iter::from_fn(|| self.next_field(descriptor, &mut wire)).sum::<u64>()
     }

@@ -1,5 +1,5 @@
-//! Reads a request before tonic does, so that its size is refused in our words and its
-//! memory, decoding included, is reserved first.
+//! Reads a request's body before tonic does, so that an oversized one gets our own error message,
+//! and the memory to hold and decode it is reserved first.
 
 use bytes::{BufMut, Bytes};
 use bytesize::ByteSize;
@@ -78,8 +78,7 @@ impl Middleware for Intake {
     }
 }
 
-/// The request's one message, with gRPC's prefix. A plain request gets a prefix that says only
-/// whether it is compressed.
+/// The request's one message, with gRPC's length prefix, which is added for a plain HTTP request.
 async fn read_body(request: &mut Request, call: &Call, limit: Limit) -> Result<Vec<u8>> {
     let is_plain = request.extensions().get::<Plain>().is_some();
     let mut bytes = vec![0; if is_plain { PREFIX_BYTES } else { 0 }];
@@ -94,7 +93,7 @@ async fn read_body(request: &mut Request, call: &Call, limit: Limit) -> Result<V
     while let Some(frame) = request.body_mut().frame().await {
         let frame = frame.map_err(|_| Reason::Cancelled.because("the request was cut short"))?;
         let Some(chunk) = frame.data_ref() else { continue };
-        // Charged as it comes, so that announcing a large request holds nothing.
+        // Reserve as the bytes arrive, so that merely declaring a large length holds no memory.
         call.request_memory().grow_to((bytes.len() + chunk.len()) as u64)?;
         bytes.extend_from_slice(chunk);
         match announced(&bytes) {
@@ -139,7 +138,7 @@ async fn decompress(
     call.work.subtask().run(UNKNOWN_COST, inflate).await
 }
 
-/// Reads the request's one message, and makes it protobuf that is not compressed.
+/// Reads the request's one message, and converts it to uncompressed protobuf.
 async fn receive(
     request: &mut Request,
     method: &'static Method,
@@ -162,7 +161,7 @@ async fn receive(
 
     let bytes = Bytes::from(bytes);
     let message = bytes.slice(PREFIX_BYTES..);
-    // A session's request is kept beside what is made of it, in case it must be forwarded.
+    // Session handlers keep a clone of the request, in case it must be forwarded to the owner.
     let form =
         if method.service == Service::Sessions { Form::STRUCTS_AND_CLONE } else { Form::STRUCTS };
     let cost = cost_of(message.len(), 4);
@@ -172,7 +171,8 @@ async fn receive(
     if method.service == Service::Health {
         *request.body_mut() = Body::new(Full::new(bytes));
     } else {
-        // tonic would decode it on this thread, however large it is. So tonic gets an empty message.
+        // tonic would decode even a huge message on this network thread. So it gets an empty one,
+        // and `Call::open` decodes the real one.
         request.extensions_mut().insert(Undecoded(bytes.slice(PREFIX_BYTES..)));
         *request.body_mut() = Body::new(Full::new(Bytes::from_static(&[0; PREFIX_BYTES])));
     }

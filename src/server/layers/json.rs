@@ -1,4 +1,4 @@
-//! Converts messages from and to proto3 JSON by their descriptors, so a new call needs no code here.
+//! Converts messages from and to proto3 JSON by their descriptors, so a new RPC needs no code here.
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
 
@@ -18,7 +18,7 @@ pub fn conversion_cost(bytes: &[u8]) -> Cost {
     cost_of(bytes.len(), 16)
 }
 
-/// Lets a conversion be interrupted at each piece that it reads or writes.
+/// A reader or writer that calls [`Host::check`] on each use, so a conversion can be interrupted.
 struct Checked<'a, T>(T, &'a dyn Host);
 
 impl<T> Checked<'_, T> {
@@ -47,13 +47,13 @@ fn failed(error: serde_json::Error) -> Error {
     if error.is_io() {
         return Interrupted.into();
     }
-    // It may quote any amount of the request.
+    // serde's message may quote any amount of the request.
     let mut cause = error.to_string();
     cause.truncate(cause.floor_char_boundary(300));
     Reason::ParseError.because(format!("the JSON is not a valid request: {cause}"))
 }
 
-/// The memory that parsing will take, from the punctuation outside strings.
+/// Estimates the memory that parsing will take, by counting the punctuation outside strings.
 fn parsed_bytes(json: &[u8]) -> u64 {
     let (mut bytes, mut is_quoted, mut rest) = (4 * json.len() as u64, false, json.iter());
     while let Some(byte) = rest.next() {
@@ -68,7 +68,7 @@ fn parsed_bytes(json: &[u8]) -> u64 {
     bytes
 }
 
-/// The message with gRPC's prefix. An empty body is an empty message.
+/// Returns the message with gRPC's length prefix. An empty body is an empty message.
 pub fn to_protobuf(
     json: &[u8],
     descriptor: MessageDescriptor,
@@ -107,7 +107,7 @@ fn to_lines(
     Ok(text.into())
 }
 
-/// Converts replies. `intake` converts requests.
+/// Converts replies to JSON. The `intake` layer converts requests.
 pub struct Json;
 
 impl Middleware for Json {

@@ -60,7 +60,7 @@ pub fn stack(
         .service(router)
 }
 
-/// The service inside a layer. It is always ready, since calls are limited by admission.
+/// The inner service of a layer. It is always ready: the `admission` layer limits calls instead.
 pub trait Next:
     Service<Request, Response = Response, Error = Infallible, Future: Send>
     + Clone
@@ -84,7 +84,7 @@ impl<S> Next for S where
 
 /// A tower layer, written as one async function.
 trait Middleware: Send + Sync + 'static {
-    /// Other requests go straight to the next layer, which spares them a boxed future.
+    /// Whether to handle the request. Others go straight to the next layer, with no boxed future.
     fn concerns(&self, _request: &Request) -> bool {
         true
     }
@@ -138,7 +138,7 @@ fn call_of(request: &Request) -> Option<Arc<Call>> {
     request.extensions().get().cloned()
 }
 
-/// A status among the headers means that there is no body.
+/// A `grpc-status` in the headers marks a trailers-only response, which has no body.
 fn has_body(response: &Response) -> bool {
     !response.headers().contains_key("grpc-status")
 }
@@ -168,8 +168,9 @@ fn trailers_for(error: Error) -> Result<Frame<Bytes>, Status> {
     Status::from(error).add_header(&mut trailers).map(|()| Frame::trailers(trailers))
 }
 
-/// Reads the rest of a request that will be refused, within reason. Otherwise the upload is reset,
-/// and browsers and curl never show the refusal. gRPC's clients, which state no length, need no such help.
+/// Drains the body of a refused request, for up to `DISCARD_TIME`. Otherwise the upload is reset,
+/// and browsers and curl never show the error. gRPC clients (HTTP/2 with no content-length) do not
+/// need this.
 async fn discard_body(request: Request) {
     if request.version() < http::Version::HTTP_2
         || request.headers().contains_key(http::header::CONTENT_LENGTH)

@@ -21,7 +21,7 @@ const DENIALS: [Reason; 4] =
 
 pub struct Outcome;
 
-/// Counts its call when it is dropped. If no status was sent by then, the client has left.
+/// Counts the call in the metrics when dropped. If no status was sent, it counts as cancelled.
 struct Record {
     method: &'static str,
     peer: IpAddr,

@@ -13,17 +13,19 @@ use crate::error::{Error, Result};
 use crate::server::page::accepts_encoding;
 use crate::work::{Turn, Work};
 
-/// Deflate, with no name and no time.
+/// A minimal gzip header: deflate, with no file name and no timestamp.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const LAST_EMPTY_BLOCK: [u8; 2] = [3, 0];
 
-/// The best that the client accepts. A stream is only ever gzip, which all clients read as it comes.
+/// The best algorithm that the client accepts. Streams use only gzip, which all clients can decode
+/// incrementally.
 pub fn accepted(headers: &HeaderMap, is_stream: bool) -> Option<Algorithm> {
     let known = [Algorithm::Zstd, Algorithm::Gzip].into_iter().skip(is_stream.into());
     known.into_iter().find(|algorithm| accepts_encoding(headers, algorithm.name()))
 }
 
-/// Keeps the plain bytes until these have been sent, because those are what the call is charged for.
+/// Returns `packed`, keeping `plain` alive until it is sent: dropping `plain` would release the
+/// call's charge for the reply too early.
 fn in_place_of(plain: Bytes, packed: Vec<u8>) -> Bytes {
     struct Both {
         packed: Vec<u8>,
@@ -37,7 +39,7 @@ fn in_place_of(plain: Bytes, packed: Vec<u8>) -> Bytes {
     Bytes::from_owner(Both { packed, _plain: plain })
 }
 
-/// None if it does not pay.
+/// Compresses a unary reply. None if that is not worthwhile.
 pub async fn whole(reply: Bytes, algorithm: Algorithm, work: &Work) -> Option<Bytes> {
     let plain = reply.clone();
     let packed =

@@ -1,8 +1,8 @@
-//! Turns each way of calling into gRPC, and its reply back: gRPC-Web, and plain HTTP with JSON.
+//! Translates gRPC-Web and plain HTTP requests into gRPC, and their replies back.
 //!
 //! Plain calls follow the Connect protocol's unary form, and their streams are JSON lines. This
-//! layer handles their headers and errors. `intake` and `json` convert the messages, because
-//! that takes memory and time, which only an admitted call has.
+//! layer handles their headers and errors. The `intake` and `json` layers convert the messages
+//! after admission, so that the memory and time are charged to the call.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ use crate::grpc::{Call, Method, code_name};
 use crate::proto::DESCRIPTORS;
 use crate::work::Work;
 
-/// Marks a request whose body is one message with no prefix.
+/// Marks a plain HTTP request, whose body is one message without gRPC's length prefix.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Plain {
     Json,
@@ -60,7 +60,7 @@ impl Middleware for Protocols {
             ("application/proto", _) => call_plainly(Plain::Protobuf, request, next).await,
             (name, Some(content_type)) if name.starts_with("application/grpc-web") => {
                 if name.starts_with("application/grpc-web-text") {
-                    // The library answers in text only to a client that also says that it accepts text.
+                    // tonic-web replies in base64 text only if the Accept header asks for it too.
                     request.headers_mut().insert(ACCEPT, content_type);
                 }
                 tonic_web::GrpcWebLayer::new().layer(next).run(request).await
@@ -111,7 +111,7 @@ async fn call_plainly(plain: Plain, mut request: Request, next: impl Next) -> Re
         (Err(status), _) => failure(&status),
         (Ok(first), _) if is_stream => lines(first, body, compression.map(|(_, work)| work)),
         (Ok(reply), plain) => {
-            // Reading the status lets the call be counted as one that ended well.
+            // Read the trailers, or the `outcome` layer would count the call as cancelled.
             drop(body.frame().await);
             let (content_type, reply) = match plain {
                 Plain::Json => ("application/json", reply),
@@ -181,7 +181,7 @@ fn encoded(algorithm: Algorithm, mut response: Response) -> Response {
     response
 }
 
-/// With `compressing`, the lines are gzip, at that call's expense.
+/// A JSON lines response. With `compressing`, it is gzipped, and that call is charged for the work.
 fn lines(first: Bytes, rest: Body, compressing: Option<Work>) -> Response {
     const LINES: &str = "application/x-ndjson";
     let last_line = |status| Bytes::from(format!("{}\n", json!({"error": error_object(&status)})));

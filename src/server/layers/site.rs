@@ -1,4 +1,4 @@
-//! Answers what is not a POST, and so is never a call: the web page, and probes for load balancers.
+//! Answers the requests that are not RPCs: the web page, and probes from load balancers.
 
 use bytes::Bytes;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
@@ -17,7 +17,7 @@ pub struct Site {
     pub health: Health,
 }
 
-/// Keeps its place until the client has taken it.
+/// A response body that holds its connection's permit until the bytes have been sent.
 struct Reply {
     bytes: Bytes,
     _place: OwnedSemaphorePermit,
