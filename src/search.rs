@@ -72,7 +72,7 @@ struct Shared {
     plan: Plan,
     resources: Arc<Resources>,
     idle: Mutex<Vec<Worker>>,
-    places: Semaphore,
+    permits: Semaphore,
     /// The longest lifespan among the soups that have been reported, which all come before any
     /// range that is yet to run.
     record: Mutex<Option<u64>>,
@@ -86,7 +86,7 @@ struct Batch {
 
 impl Shared {
     async fn run(self: Arc<Self>, indices: Range<u64>) -> Result<Batch> {
-        let _place = self.places.acquire().await.map_err(|_| Error::shutting_down())?;
+        let _permit = self.permits.acquire().await.map_err(|_| Error::shutting_down())?;
         // There is a worker for each semaphore permit, unless one has been lost in a panic.
         let mut worker = self.idle.lock().pop().ok_or_else(Error::panicked)?;
         let (work, shared) = (worker.work.clone(), self.clone());
@@ -190,7 +190,7 @@ pub async fn search<F: Future<Output = Result<()>>>(
         plan,
         resources,
         idle,
-        places: Semaphore::new(cores),
+        permits: Semaphore::new(cores),
         record: Mutex::default(),
     });
     let mut reporter = Reporter {

@@ -46,14 +46,14 @@ impl Role {
         self.into()
     }
 
-    /// `deed` completes the error message, as in "a viewer may not {deed}".
-    pub fn check_at_least(self, least: Self, deed: &str) -> Result<()> {
+    /// `action` completes the error message, as in "a viewer may not {deed}".
+    pub fn check_at_least(self, least: Self, action: &str) -> Result<()> {
         if self >= least {
             return Ok(());
         }
         let (role, least) = (self.name(), least.name());
         Err(Reason::NotAllowed
-            .because(format!("a {role} may not {deed}; that needs the role {least}")))
+            .because(format!("a {role} may not {action}; that needs the role {least}")))
     }
 }
 
@@ -131,7 +131,7 @@ impl Access {
     }
 
     /// An anonymous grant for the health service, which needs no credentials.
-    pub fn admit_stranger(&self, credentials: &Credentials) -> Arc<Grant> {
+    pub fn anonymous_grant(&self, credentials: &Credentials) -> Arc<Grant> {
         let caller = CallerId::Anonymous(network_of(credentials.address));
         self.grant(credentials, (caller, Role::Viewer)).into()
     }

@@ -48,7 +48,7 @@ pub struct BoardFlags {
     #[arg(long)]
     topology: Option<Topology>,
 
-    /// The size of a finite board, such as 80x40. Uninterrupted, it gives an empty one
+    /// The size of a finite board, such as 80x40. Alone, it gives an empty one
     #[arg(long, group = "cells", value_name = "WxH", value_parser = size)]
     size: Option<(u32, u32)>,
 

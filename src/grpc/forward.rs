@@ -111,7 +111,7 @@ pub fn forwarded_request<T>(
 
 /// The original caller's address and certificate, if another replica has forwarded the call.
 /// `secret` is this replica's.
-pub fn vouched(headers: &HeaderMap, secret: &TokenDigest) -> Result<Option<Peer>> {
+pub fn forwarded_peer(headers: &HeaderMap, secret: &TokenDigest) -> Result<Option<Peer>> {
     let text = |key| headers.get(key).and_then(|value| value.to_str().ok());
     let Some(offered) = text(SECRET) else { return Ok(None) };
     // A wrong secret may be that of an earlier process at this address, so the error is retryable.

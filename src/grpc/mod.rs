@@ -15,7 +15,7 @@ mod stream;
 mod windows;
 
 pub use call::{Arrival, Call, Calls, Peer, Undecoded};
-pub use forward::{Forwarder, vouched};
+pub use forward::{Forwarder, forwarded_peer};
 pub use health::Health;
 pub use life::{DEFAULT_ANALYSIS_GENERATIONS, Life};
 pub use method::{Method, Service};

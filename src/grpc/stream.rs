@@ -48,9 +48,9 @@ pub struct ResponseStream<H: Header> {
     heartbeat: Box<H::Response>,
     /// May fire early, since resetting it for every message would cost more than the message.
     timer: Pin<Box<Sleep>>,
-    /// When the waits began for a heartbeat and (`few_since`) for a partial batch to fill.
+    /// When the waits began for a heartbeat and (`partial_since`) for a partial batch to fill.
     idle_since: Option<Instant>,
-    few_since: Option<Instant>,
+    partial_since: Option<Instant>,
     frames_sent: metrics::Counter,
     _producer: Option<AbortOnDropHandle<()>>,
     _call: Arc<Call>,
@@ -82,7 +82,7 @@ impl<H: Header> ResponseStream<H> {
             heartbeat: Box::default(),
             timer: Box::pin(sleep(HEARTBEAT)),
             idle_since: None,
-            few_since: None,
+            partial_since: None,
             frames_sent: metrics::counter!("lifestream_frames_total"),
             _producer: task.map(AbortOnDropHandle::new),
             _call: call,
@@ -117,7 +117,7 @@ impl<H: Header> Stream for ResponseStream<H> {
         loop {
             let due = match self.outbox.next(is_overdue, context.waker(), reply::frame) {
                 Next::Message(message) => {
-                    (self.idle_since, self.few_since) = (None, None);
+                    (self.idle_since, self.partial_since) = (None, None);
                     self.frames_sent.increment(message.frames.len() as u64);
                     let response = H::response(message);
                     *self.heartbeat = H::heartbeat_after(&response);
@@ -139,8 +139,8 @@ impl<H: Header> Stream for ResponseStream<H> {
                     *self.idle_since.get_or_insert_with(Instant::now) + HEARTBEAT
                 }
                 Next::Nothing => *self.idle_since.get_or_insert_with(Instant::now) + HEARTBEAT,
-                Next::Few | Next::Header => {
-                    *self.few_since.get_or_insert_with(Instant::now) + LINGER
+                Next::PartialBatch | Next::Header => {
+                    *self.partial_since.get_or_insert_with(Instant::now) + LINGER
                 }
             };
             is_overdue = self.has_come(due, context);

@@ -78,7 +78,7 @@ struct State<H> {
     /// The size of the last frame, as a guess at the next.
     frame_bytes: u64,
     /// The bytes reserved for the queue and the [`SendBuffer`] together.
-    paid: u64,
+    reserved_bytes: u64,
     reader: Option<Waker>,
     is_closed: bool,
 }
@@ -94,7 +94,7 @@ pub struct Receiver<H>(Arc<Shared<H>>);
 pub enum Next<H, F> {
     Message(Message<H, F>),
     /// Less than a batch. More may come in a moment.
-    Few,
+    PartialBatch,
     /// Only a header, which is waiting to be sent with the next frame.
     Header,
     Nothing,
@@ -104,8 +104,16 @@ pub enum Next<H, F> {
 /// A `batch` of 0 means 1.
 pub fn channel<H>(batch: u32, send_buffer: Arc<SendBuffer>) -> (Sender<H>, Closer<H>, Receiver<H>) {
     let (messages, end, reader, is_closed) = (VecDeque::new(), None, None, false);
-    let state =
-        State { messages, end, bytes: 0, frames: 0, frame_bytes: 0, paid: 0, reader, is_closed };
+    let state = State {
+        messages,
+        end,
+        bytes: 0,
+        frames: 0,
+        frame_bytes: 0,
+        reserved_bytes: 0,
+        reader,
+        is_closed,
+    };
     let shared =
         Arc::new(Shared { state: state.into(), send_buffer, batch: batch.max(1) as usize });
     (Sender(shared.clone()), Closer(shared.clone()), Receiver(shared))
@@ -162,9 +170,9 @@ impl<H> Shared<H> {
     /// Reserves memory for one frame or message of this size.
     fn reserve_for_one(&self, bytes: u64, state: &mut State<H>) -> Result<()> {
         let needed = self.memory_for(bytes, bytes);
-        if needed > state.paid {
+        if needed > state.reserved_bytes {
             self.send_buffer.prepay().grow_to(needed)?;
-            state.paid = needed;
+            state.reserved_bytes = needed;
         }
         Ok(())
     }
@@ -178,19 +186,19 @@ impl<H> Shared<H> {
             let backlog = state.bytes + self.send_buffer.bytes() + state.frame_bytes;
             self.memory_for(backlog, state.frame_bytes)
         };
-        let mut has_memory = needed(state) <= state.paid;
+        let mut has_memory = needed(state) <= state.reserved_bytes;
         if !has_memory {
             // Set before the bytes are read again, so that no wake-up is missed.
-            self.send_buffer.is_awaited.store(true, SeqCst);
+            self.send_buffer.is_producer_waiting.store(true, SeqCst);
             let mut memory = self.send_buffer.prepay();
             has_memory = memory.grow_if_plentiful(needed(state).next_multiple_of(4096))
                 || (state.frames == 0
                     && !state.messages.iter().any(|message| message.is_whole)
                     && self.send_buffer.bytes() == 0);
-            state.paid = memory.bytes();
+            state.reserved_bytes = memory.bytes();
         }
-        if has_memory && self.send_buffer.is_awaited.load(SeqCst) {
-            self.send_buffer.is_awaited.store(false, SeqCst);
+        if has_memory && self.send_buffer.is_producer_waiting.load(SeqCst) {
+            self.send_buffer.is_producer_waiting.store(false, SeqCst);
         }
         has_memory
     }
@@ -297,10 +305,11 @@ impl<H> Receiver<H> {
             state.reader = Some(waker.clone());
             return Next::Nothing;
         }
-        let is_full = || !state.is_below(1, batch) || self.0.send_buffer.is_awaited.load(SeqCst);
+        let is_full =
+            || !state.is_below(1, batch) || self.0.send_buffer.is_producer_waiting.load(SeqCst);
         if !state.is_ready(batch) && !is_overdue && !state.is_closed && !is_full() {
             state.reader = Some(waker.clone());
-            return if state.frames == 0 { Next::Header } else { Next::Few };
+            return if state.frames == 0 { Next::Header } else { Next::PartialBatch };
         }
 
         let oldest = state.messages.pop_front().unwrap_or_else(|| Queued::with_capacity(0));
@@ -309,7 +318,7 @@ impl<H> Receiver<H> {
         state.frames -= oldest.frames.len();
         // Waking at half full lets the producer work in bursts, not frame by frame. A producer that
         // is short of memory is woken later, when the transport has sent these bytes.
-        if state.is_below(2, batch) && !self.0.send_buffer.is_awaited.load(SeqCst) {
+        if state.is_below(2, batch) && !self.0.send_buffer.is_producer_waiting.load(SeqCst) {
             self.0.send_buffer.progress.notify_one();
         }
         drop(state);

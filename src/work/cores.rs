@@ -144,7 +144,7 @@ impl CoreClaim {
 
     /// Releases the core and rejoins the queue under one lock, so that the job gets the core
     /// straight back if it is still first in line.
-    fn give_way(&mut self) -> oneshot::Receiver<()> {
+    fn yield_core(&mut self) -> oneshot::Receiver<()> {
         let ((waker, granted), time) = (oneshot::channel(), self.time_in_turn());
         let work = &self.work;
         self.state = ClaimState::Queued(work.cores().update(|queue| {
@@ -238,7 +238,7 @@ impl Host for Worker {
             let mut claim = self.claim.lock();
             // Allow a third extra, so that work which ends its own turns is not parked first.
             if claim.time_in_turn() > cores.turn_length() * 4 / 3 {
-                let granted = self.cancelled.run_until_cancelled(claim.give_way());
+                let granted = self.cancelled.run_until_cancelled(claim.yield_core());
                 cores.threads.block_on(granted).ok_or(Interrupted)?.or(Err(Interrupted))?;
                 claim.begin_turn();
             }

@@ -15,7 +15,7 @@ pub struct SendBuffer {
     /// Whether the stream's producer grows `memory` in advance, so that [`Self::add`] need not.
     is_prepaid: AtomicBool,
     /// Set by a producer that is out of memory and waits for buffered bytes to be sent.
-    pub is_awaited: AtomicBool,
+    pub is_producer_waiting: AtomicBool,
     /// Wakes the producer.
     pub progress: Notify,
 }
@@ -26,7 +26,7 @@ impl SendBuffer {
             bytes: 0.into(),
             memory: account.empty_reservation().into(),
             is_prepaid: false.into(),
-            is_awaited: false.into(),
+            is_producer_waiting: false.into(),
             progress: Notify::new(),
         }
     }
@@ -51,7 +51,7 @@ impl SendBuffer {
 
     pub fn remove(&self, bytes: u64) {
         self.bytes.fetch_sub(bytes, SeqCst);
-        if self.is_awaited.load(SeqCst) {
+        if self.is_producer_waiting.load(SeqCst) {
             self.progress.notify_one();
         }
     }

@@ -61,6 +61,10 @@ impl Host for Turn<'_> {
         self.host.check()
     }
 
+    fn is_contended(&self) -> bool {
+        self.host.is_contended()
+    }
+
     fn share(&self, next_piece: &(dyn Fn(bool) -> bool + Sync)) -> Result<(), Interrupted> {
         self.host.share(next_piece)
     }

@@ -88,11 +88,11 @@ fn take_stock(board: &Board, max_period: u64, host: &dyn Host) -> Result<(Census
 /// again, or failing that with the population's.
 pub fn observe(mut board: Board, steady: SteadyGrowth, host: &dyn Host) -> Result<Growth> {
     // Long enough for the usual oscillators and ships, and too short for most puffers' parts.
-    const PATIENCE: u64 = 32;
-    let (before, active) = take_stock(&board, PATIENCE, host)?;
+    const MAX_OBJECT_PERIOD: u64 = 32;
+    let (before, active) = take_stock(&board, MAX_OBJECT_PERIOD, host)?;
     let mut after_laps = |laps: u64| {
         board.advance(steady.period, host)?;
-        let (after, now_active) = take_stock(&board, PATIENCE, host)?;
+        let (after, now_active) = take_stock(&board, MAX_OBJECT_PERIOD, host)?;
         let growth = Growth {
             period: laps * steady.period,
             stream_period: laps * steady.period,

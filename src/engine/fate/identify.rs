@@ -11,9 +11,9 @@ use crate::error::Result;
 use crate::work::Host;
 
 /// Ships that circle a finite board are sought by grouping cells at each of these distances, and
-/// running each group for up to `SHIP_PATIENCE` generations.
+/// running each group for up to `MAX_SHIP_PERIOD` generations.
 const SHIP_REACHES: [i64; 2] = [2, 6];
-const SHIP_PATIENCE: u64 = 128;
+const MAX_SHIP_PERIOD: u64 = 128;
 
 pub struct Identity {
     pub fate: Fate,
@@ -210,7 +210,7 @@ fn take_out_ships(
         (board.setup().shape, board.try_clone(host)?, Census::default());
     for reach in SHIP_REACHES {
         for group in groups(&rest.live_cells(host)?, &HashSet::default(), reach, shape, host)? {
-            let entry = catalogue.look_up(&group, SHIP_PATIENCE.min(period), host)?;
+            let entry = catalogue.look_up(&group, MAX_SHIP_PERIOD.min(period), host)?;
             let Some(entry) = entry.filter(|entry| entry.whole.is_ship()) else { continue };
             ships.add_each(&entry.codes);
             let cells: Vec<Cell> = group.into_iter().filter_map(|cell| shape.wrap(cell)).collect();

@@ -9,7 +9,7 @@ use super::{Middleware, Next, Request, Response, peer_of, refuse};
 use crate::access::audit::AuditContext;
 use crate::access::{Credentials, TokenDigest, digest};
 use crate::error::Result;
-use crate::grpc::{Arrival, Method, Peer, Service, vouched};
+use crate::grpc::{Arrival, Method, Peer, Service, forwarded_peer};
 use crate::resources::Resources;
 use crate::server::credentials::CredentialFiles;
 use crate::server::origins::Origins;
@@ -32,7 +32,7 @@ fn bearer_token(headers: &HeaderMap) -> Option<TokenDigest> {
 
 impl Authentication {
     fn credentials(&self, peer: &Peer, headers: &HeaderMap) -> Result<Credentials> {
-        let (address, certificate) = match vouched(headers, &self.secret)? {
+        let (address, certificate) = match forwarded_peer(headers, &self.secret)? {
             Some(origin) => (origin.address, origin.certificate),
             None => (self.proxies.client_address(peer.address, headers), peer.certificate.clone()),
         };
@@ -49,7 +49,7 @@ impl Authentication {
         let grant = match self.files.access.admit(&credentials) {
             // Load balancers probe without credentials.
             Err(_) if method.is_some_and(|method| method.service == Service::Health) => {
-                self.files.access.admit_stranger(&credentials)
+                self.files.access.anonymous_grant(&credentials)
             }
             outcome => outcome?,
         };

@@ -7,7 +7,7 @@ use prost_reflect::{Kind, MessageDescriptor};
 
 /// The bytes that each part of a message takes in some decoded form.
 #[derive(Clone, Copy)]
-pub struct Form {
+pub struct DecodedSizes {
     pub message: u64,
     pub number: u64,
     /// A string or `bytes`, without its contents.
@@ -16,7 +16,7 @@ pub struct Form {
     pub binary_byte: u64,
 }
 
-impl Form {
+impl DecodedSizes {
     /// The generated structs, with the spare capacity of their lists.
     pub const STRUCTS: Self =
         Self { message: 192, number: 12, string: 40, text_byte: 1, binary_byte: 1 };

@@ -8,7 +8,7 @@ use http_body_util::{BodyExt, Full};
 use tonic::body::Body;
 
 use super::compression::{Algorithm, PREFIX_BYTES};
-use super::footprint::Form;
+use super::footprint::DecodedSizes;
 use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, json, refuse};
 use crate::error::{Error, Reason, Result};
@@ -162,8 +162,11 @@ async fn receive(
     let bytes = Bytes::from(bytes);
     let message = bytes.slice(PREFIX_BYTES..);
     // Session handlers keep a clone of the request, in case it must be forwarded to the owner.
-    let form =
-        if method.service == Service::Sessions { Form::STRUCTS_AND_CLONE } else { Form::STRUCTS };
+    let form = if method.service == Service::Sessions {
+        DecodedSizes::STRUCTS_AND_CLONE
+    } else {
+        DecodedSizes::STRUCTS
+    };
     let cost = cost_of(message.len(), 4);
     let measure = move |_: &Turn| Ok(form.bytes(&method.descriptor.input(), &message));
     let decoded_bytes = call.work.subtask().run(cost, measure).await?;

@@ -7,7 +7,7 @@ use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::compression::{PREFIX_BYTES, messages};
-use super::footprint::Form;
+use super::footprint::DecodedSizes;
 use super::protocols::Plain;
 use super::{Middleware, Next, Request, Response, call_of, has_body, map_chunks};
 use crate::error::{Error, Reason, Result};
@@ -19,21 +19,21 @@ pub fn conversion_cost(bytes: &[u8]) -> Cost {
 }
 
 /// A reader or writer that calls [`Host::check`] on each use, so a conversion can be interrupted.
-struct Checked<'a, T>(T, &'a dyn Host);
+struct Interruptible<'a, T>(T, &'a dyn Host);
 
-impl<T> Checked<'_, T> {
+impl<T> Interruptible<'_, T> {
     fn check(&self) -> io::Result<()> {
         self.1.check().map_err(|interrupted| io::Error::other(Error::from(interrupted)))
     }
 }
 
-impl<T: Read> Read for Checked<'_, T> {
+impl<T: Read> Read for Interruptible<'_, T> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.check().and_then(|()| self.0.read(buffer))
     }
 }
 
-impl<T: Write> Write for Checked<'_, T> {
+impl<T: Write> Write for Interruptible<'_, T> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.check().and_then(|()| self.0.write(bytes))
     }
@@ -60,8 +60,8 @@ fn parsed_bytes(json: &[u8]) -> u64 {
         match byte {
             b'"' => is_quoted = !is_quoted,
             b'\\' => _ = rest.next(),
-            b',' if !is_quoted => bytes += Form::JSON.number,
-            b'{' if !is_quoted => bytes += Form::JSON.message,
+            b',' if !is_quoted => bytes += DecodedSizes::JSON.number,
+            b'{' if !is_quoted => bytes += DecodedSizes::JSON.message,
             _ => {}
         }
     }
@@ -78,7 +78,8 @@ pub fn to_protobuf(
     let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     let json = if json.trim_ascii().is_empty() { b"{}" } else { json };
     let _memory = account.reserve(parsed_bytes(json))?;
-    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(Checked(json, host)));
+    let mut parser =
+        serde_json::Deserializer::from_reader(BufReader::new(Interruptible(json, host)));
     let message = DynamicMessage::deserialize(descriptor, &mut parser).map_err(failed)?;
     parser.end().map_err(failed)?;
     let mut framed = vec![0];
@@ -96,10 +97,10 @@ fn to_lines(
 ) -> Result<Bytes> {
     let mut text = Vec::new();
     for wire in messages(chunk).map(|message| &message[PREFIX_BYTES..]) {
-        let _memory = account.reserve(Form::JSON.bytes(descriptor, wire))?;
+        let _memory = account.reserve(DecodedSizes::JSON.bytes(descriptor, wire))?;
         let message =
             DynamicMessage::decode(descriptor.clone(), wire).map_err(|_| Error::panicked())?;
-        let mut writer = BufWriter::new(Checked(&mut text, host));
+        let mut writer = BufWriter::new(Interruptible(&mut text, host));
         serde_json::to_writer(&mut writer, &message).map_err(failed)?;
         writeln!(writer).and_then(|()| writer.flush()).map_err(|_| Interrupted)?;
     }

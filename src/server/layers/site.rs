@@ -20,7 +20,7 @@ pub struct Site {
 /// A response body that holds its connection's permit until the bytes have been sent.
 struct Reply {
     bytes: Bytes,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl AsRef<[u8]> for Reply {
@@ -71,7 +71,7 @@ impl Middleware for Site {
     }
 
     async fn handle(&self, request: Request, _: impl Next) -> Response {
-        let Ok(place) = peer_of(&request).slot_outside_quotas() else {
+        let Ok(permit) = peer_of(&request).slot_outside_quotas() else {
             return text(StatusCode::TOO_MANY_REQUESTS, "").map(|_| Body::empty());
         };
         let mut response = self.answer(&request);
@@ -81,6 +81,6 @@ impl Middleware for Site {
         }
         discard_body(request).await;
         response
-            .map(|bytes| Body::new(Full::new(Bytes::from_owner(Reply { bytes, _place: place }))))
+            .map(|bytes| Body::new(Full::new(Bytes::from_owner(Reply { bytes, _permit: permit }))))
     }
 }

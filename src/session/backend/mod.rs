@@ -66,7 +66,7 @@ impl Backend {
 
     /// A memory account with a raised limit, for rebuilding a board. A stored session must load
     /// even if the limit has been lowered, so the usual limit applies only after compaction.
-    pub fn roomy_account(&self, work: &Work) -> Account {
+    pub fn recovery_account(&self, work: &Work) -> Account {
         let account = self.session_account(work);
         let roomy_bytes = self.limits.max_session_bytes.saturating_mul(4);
         account.set_limit(self.resources.max_board_bytes.max(roomy_bytes));

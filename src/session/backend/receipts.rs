@@ -113,7 +113,7 @@ impl Receipts {
     }
 
     /// The stored reply, if this request is a retry. A new request fails at the limit on receipts.
-    pub async fn first_reply(
+    pub async fn stored_reply(
         &self,
         uid: &str,
         request_key: Option<&RequestKey>,

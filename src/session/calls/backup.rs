@@ -85,7 +85,7 @@ pub async fn import(
     let (empty, _) = load(sessions, std::mem::take(&mut new.board), work).await?;
     let (mut setup, generation) = (empty.setup().clone(), empty.generation());
     drop(empty);
-    setup.account = sessions.backend.roomy_account(work);
+    setup.account = sessions.backend.recovery_account(work);
     // Before format 3, the cells beyond a bounded board followed the background, as in Golly.
     if !cells::holds_true_states(&backup.cells) {
         setup.shape = setup.shape.as_in_golly(&setup.rule);

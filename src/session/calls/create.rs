@@ -76,7 +76,7 @@ async fn repeated_creation(
     let Some(row) = sessions.backend.find(id).await? else {
         return Ok(None);
     };
-    if let Some(reply) = sessions.backend.receipts.first_reply(&row.uid, request_key).await? {
+    if let Some(reply) = sessions.backend.receipts.stored_reply(&row.uid, request_key).await? {
         return Ok(Some(reply));
     }
     Err(already_exists(id))
@@ -161,7 +161,7 @@ pub(super) async fn add(
     let storing = async move {
         let (quota, running) = (record.quota.clone(), record.first.running);
         let created = sessions.backend.store.create(record, None).await;
-        let created = created.inspect_err(|_| sessions.look_for_orphans())?;
+        let created = created.inspect_err(|_| sessions.request_orphan_scan())?;
         if let Some(request_key) = request_key.filter(|_| created == Created::Done) {
             sessions.backend.receipts.add(&request_key);
         }

@@ -39,7 +39,7 @@ pub struct Watcher {
     view: View,
     /// The next frame to send is the first at or after this. None means the newest.
     next: Option<Position>,
-    told: Status,
+    last_sent_status: Status,
     outbox: Sender<StatusUpdate>,
     /// Keeps the session in memory, and wakes a watcher that has no feed.
     changes: watch::Receiver<Status>,
@@ -91,7 +91,7 @@ impl Watcher {
             spec,
             view,
             next: start,
-            told: head.status,
+            last_sent_status: head.status,
             outbox,
             changes,
         })
@@ -136,12 +136,12 @@ impl Watcher {
         self.outbox.room(self.sessions.backend.resources.stall_timeout).await
     }
 
-    async fn tell(&mut self, status: &Status) -> Result<()> {
-        if status.is_news_since(&self.told) {
+    async fn send_status(&mut self, status: &Status) -> Result<()> {
+        if status.settings_or_fault_differ(&self.last_sent_status) {
             if let Some(requester) = &self.target.requester {
                 requester.check(Right::Watch, status)?;
             }
-            self.told = status.clone();
+            self.last_sent_status = status.clone();
             self.room().await?;
             self.outbox.announce(StatusUpdate(status.clone(), self.view.encoding));
         }
@@ -172,7 +172,7 @@ impl Watcher {
             if self.next.is_none_or(|next| status.position >= next) {
                 return Ok(());
             }
-            self.tell(&status).await?;
+            self.send_status(&status).await?;
             tokio::select! {
                 _ = self.changes.changed() => {}
                 ending = self.session.ended() => return Err(Stop::after(ending)),
@@ -183,16 +183,16 @@ impl Watcher {
     async fn sample(&mut self, mut pacer: Pacer) -> Result<Infallible, Stop> {
         loop {
             while let Some(due) = pacer.wait() {
-                let told = self.told.clone();
+                let last_sent_status = self.last_sent_status.clone();
                 let news = async {
                     self.changes
-                        .wait_for(|status| status.is_news_since(&told))
+                        .wait_for(|status| status.settings_or_fault_differ(&last_sent_status))
                         .await
                         .map(|s| s.clone())
                 };
                 tokio::select! {
                     () = tokio::time::sleep_until(due.into()) => {}
-                    Ok(status) = news => self.tell(&status).await?,
+                    Ok(status) = news => self.send_status(&status).await?,
                     ending = self.session.ended() => return Err(Stop::after(ending)),
                 }
             }
@@ -200,7 +200,7 @@ impl Watcher {
             pacer.tick();
             let (status, _, picture) =
                 self.ask(|reply| Action::Look(self.spec, self.account(), reply)).await?;
-            self.tell(&status).await?;
+            self.send_status(&status).await?;
             self.send_picture(picture).await?;
         }
     }
@@ -234,7 +234,7 @@ impl Watcher {
                 replay = None;
                 continue;
             }
-            self.tell(&head.status).await?;
+            self.send_status(&head.status).await?;
 
             let Some(mut feed) = feed else {
                 self.wait_for_frame().await?;
@@ -245,7 +245,7 @@ impl Watcher {
                 replay = None;
                 match event {
                     FeedEvent::Frames(batch) => self.send(&batch).await?,
-                    FeedEvent::StatusUpdate(status) => self.tell(&status).await?,
+                    FeedEvent::StatusUpdate(status) => self.send_status(&status).await?,
                 }
             }
         }
@@ -273,7 +273,7 @@ impl Watcher {
     ) -> Result<()> {
         let (backend, work) = (&self.sessions.backend, &self.work);
         head.segment_for(next)?;
-        kept.take_if(|replay| replay.is_overtaken(head));
+        kept.take_if(|replay| replay.needs_pruned_entries(head));
         let replay = match kept {
             Some(replay) => replay,
             None => {

@@ -107,7 +107,7 @@ impl Head {
             (Some(Event::Checkpoint(_)), _) | (_, None) => self.segments.push(Segment {
                 first_entry: number,
                 position,
-                starts_late: self.last_edited_generation == Some(position.generation),
+                starts_after_edit: self.last_edited_generation == Some(position.generation),
                 running_milliseconds: self.running_milliseconds,
                 checkpoint_bytes: bytes,
                 log_bytes: 0,
@@ -136,14 +136,14 @@ impl Head {
             self.segments.remove(0);
         }
         let oldest = self.segments.first()?;
-        let first_whole = oldest.position.generation + u64::from(oldest.starts_late);
+        let first_whole = oldest.position.generation + u64::from(oldest.starts_after_edit);
         self.status.oldest_generation = first_whole.min(self.status.position.generation);
         (self.segments.len() < count).then_some(oldest.first_entry)
     }
 
     /// The latest segment whose replay includes the first frame at or after `start`.
     pub fn segment_for(&self, start: Position) -> Result<Segment> {
-        let reaches = |segment: &&Segment| match segment.starts_late {
+        let reaches = |segment: &&Segment| match segment.starts_after_edit {
             true => segment.position <= start,
             false => segment.position.generation <= start.generation,
         };

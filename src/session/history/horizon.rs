@@ -27,7 +27,7 @@ impl Cadence {
     /// For the embedded store, where each write takes tens of kilobytes and the usual rate would
     /// wear out an SD card. The interval is a multiple of the usual one, so that both share
     /// commits.
-    pub const SPARING: Self =
+    pub const INFREQUENT: Self =
         Self { interval: Duration::from_secs(14), lead: Duration::from_secs(15) };
 
     /// Whether so many steps are quick enough to compute again after a crash.

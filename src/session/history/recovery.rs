@@ -27,7 +27,7 @@ pub async fn replay(
     target: Position,
 ) -> Result<Board> {
     let mut replay =
-        Replay::begin(backend, work, head, target, backend.roomy_account(work)).await?;
+        Replay::begin(backend, work, head, target, backend.recovery_account(work)).await?;
     replay.run_to(backend, work, head, target, &mut None).await?;
     Ok(replay.into_board())
 }

@@ -182,7 +182,7 @@ impl Replay {
     }
 
     /// Whether entries that the replay has yet to read have been pruned.
-    pub fn is_overtaken(&self, head: &Head) -> bool {
+    pub fn needs_pruned_entries(&self, head: &Head) -> bool {
         let unread = self.simulation.script.unread;
         head.oldest_entry().is_some_and(|oldest| unread < oldest)
     }

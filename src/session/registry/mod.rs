@@ -30,7 +30,7 @@ pub struct Sessions {
     leased: Mutex<LeasedTasks>,
     is_store_up: watch::Sender<bool>,
     /// Whether the store may list a session as ours and running, while it has no task here.
-    may_have_dropped_some: AtomicBool,
+    may_own_orphans: AtomicBool,
     /// Shutdown waits for these.
     pub(in crate::session) tasks: TaskTracker,
 }
@@ -41,12 +41,12 @@ impl Sessions {
             backend: backend.into(),
             leased: Mutex::default(),
             is_store_up: watch::Sender::new(false),
-            may_have_dropped_some: true.into(),
+            may_own_orphans: true.into(),
             tasks: TaskTracker::new(),
         });
         let has_lease = upkeep::renew_lease(&sessions).await;
         upkeep::probe_store(&sessions).await;
-        sessions.tasks.spawn(upkeep::keep_up(sessions.clone(), has_lease));
+        sessions.tasks.spawn(upkeep::run_upkeep(sessions.clone(), has_lease));
         sessions
     }
 
@@ -74,8 +74,8 @@ impl Sessions {
     }
 
     /// Call it when a running session may have been stored, with no task started for it.
-    pub fn look_for_orphans(&self) {
-        self.may_have_dropped_some.store(true, Relaxed);
+    pub fn request_orphan_scan(&self) {
+        self.may_own_orphans.store(true, Relaxed);
     }
 
     /// Sends an action to the session's task, starting one if needed. If the task ends without
@@ -183,7 +183,7 @@ impl Sessions {
                 if error.is_temporary()
                     || matches!(reason, Reason::StoreUnavailable | Reason::FailingOver) =>
             {
-                self.look_for_orphans();
+                self.request_orphan_scan();
             }
             _ => tracing::error!(cause = ?error.to_string(), "cannot run a session"),
         }

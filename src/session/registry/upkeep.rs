@@ -26,7 +26,7 @@ pub(super) async fn renew_lease(sessions: &Arc<Sessions>) -> bool {
         let asked = Instant::now();
         match sessions.backend.store.renew_lease().await {
             Ok(Lease::Unneeded) => return false,
-            Ok(Lease::LeasedTasks(time)) => {
+            Ok(Lease::Renewed(time)) => {
                 let mut leased = sessions.leased.lock();
                 leased.trusted_until = Some(asked + time);
                 leased.failure.take().inspect(|_| tracing::info!("serving sessions again"));
@@ -35,7 +35,7 @@ pub(super) async fn renew_lease(sessions: &Arc<Sessions>) -> bool {
             Ok(Lease::Lost) => {
                 tracing::warn!("the lease ran out; other replicas may have taken sessions");
                 sessions.leased.lock().drop_all(failing_over());
-                sessions.look_for_orphans();
+                sessions.request_orphan_scan();
             }
             Err(error) => break error,
         }
@@ -45,11 +45,11 @@ pub(super) async fn renew_lease(sessions: &Arc<Sessions>) -> bool {
         tracing::warn!(cause = ?failure.to_string(), "sessions stop until the store is back");
     }
     leased.drop_all(failure);
-    sessions.look_for_orphans();
+    sessions.request_orphan_scan();
     true
 }
 
-pub(super) async fn keep_up(sessions: Arc<Sessions>, has_lease: bool) {
+pub(super) async fn run_upkeep(sessions: Arc<Sessions>, has_lease: bool) {
     let renewing = async {
         while has_lease && renew_lease(&sessions).await {
             sleep(LEASE_INTERVAL).await;
@@ -93,9 +93,9 @@ pub(super) async fn probe_store(sessions: &Arc<Sessions>) {
 /// Starts the running sessions that nobody holds, without waiting for a client to ask.
 async fn adopt_orphans(sessions: &Arc<Sessions>) -> Result<()> {
     sessions.leased.lock().check_lease()?;
-    let with_ours = sessions.may_have_dropped_some.swap(false, Relaxed);
+    let with_ours = sessions.may_own_orphans.swap(false, Relaxed);
     let ids = sessions.backend.store.running(with_ours).await.inspect_err(|_| {
-        sessions.may_have_dropped_some.fetch_or(with_ours, Relaxed);
+        sessions.may_own_orphans.fetch_or(with_ours, Relaxed);
     })?;
     let adopt = async |id: String| {
         if !sessions.leased.lock().tasks.contains_key(&id) {

@@ -137,7 +137,7 @@ pub struct Segment {
     /// The checkpoint follows an edit in the same generation, so it misses that generation's first
     /// frames.
     #[prost(bool, tag = 3)]
-    pub starts_late: bool,
+    pub starts_after_edit: bool,
     #[prost(uint64, tag = 4)]
     pub running_milliseconds: u64,
     #[prost(uint64, tag = 5)]

@@ -78,7 +78,7 @@ impl Listing {
 
 impl Status {
     /// Whether watchers are to be told of the change from `earlier`.
-    pub fn is_news_since(&self, earlier: &Self) -> bool {
+    pub fn settings_or_fault_differ(&self, earlier: &Self) -> bool {
         (self.settings, &self.fault) != (earlier.settings, &earlier.fault)
     }
 }

@@ -101,7 +101,7 @@ pub enum Lease {
     /// No other server can share this store.
     Unneeded,
     /// Renewed: no session is taken over within this time, counted from the request.
-    LeasedTasks(Duration),
+    Renewed(Duration),
     /// The lease had expired, so others may own our sessions. This server is now a new replica.
     Lost,
 }

@@ -152,7 +152,7 @@ impl SessionTask {
         let settings = update.applied_to(before.settings).check(before.shape).map_err(Refused)?;
         let fault = before.fault.clone().filter(|_| settings.paused);
         let status = Status { settings, fault, ..before.clone() };
-        if !status.is_news_since(&before) {
+        if !status.settings_or_fault_differ(&before) {
             return Ok(before);
         }
         self.simulation.script.pacer = start_clock(settings.generations_per_second);
@@ -166,8 +166,8 @@ impl SessionTask {
     }
 
     /// The stored reply, if this request is a retry.
-    async fn first_reply(&self, request_key: Option<&RequestKey>) -> Outcome<Option<Status>> {
-        self.backend.receipts.first_reply(&self.claim.uid, request_key).await.map_err(Refused)
+    async fn stored_reply(&self, request_key: Option<&RequestKey>) -> Outcome<Option<Status>> {
+        self.backend.receipts.stored_reply(&self.claim.uid, request_key).await.map_err(Refused)
     }
 
     async fn step(
@@ -177,7 +177,7 @@ impl SessionTask {
         target: &Target,
         reply: &mut Reply<Status>,
     ) -> Outcome<Status> {
-        if let Some(status) = self.first_reply(request_key.as_ref()).await? {
+        if let Some(status) = self.stored_reply(request_key.as_ref()).await? {
             return Ok(status);
         }
         if !self.head.status.settings.paused {
@@ -217,7 +217,7 @@ impl SessionTask {
         request_key: Option<RequestKey>,
         target: &Target,
     ) -> Outcome<Status> {
-        if let Some(status) = self.first_reply(request_key.as_ref()).await? {
+        if let Some(status) = self.stored_reply(request_key.as_ref()).await? {
             return Ok(status);
         }
         let now = self.simulation.position();

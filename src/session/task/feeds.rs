@@ -134,7 +134,7 @@ impl Feeds {
         self.sort();
     }
 
-    pub fn tell(&self, status: &Status) {
+    pub fn send_status(&self, status: &Status) {
         let news = FeedEvent::StatusUpdate(status.clone().into());
         self.feeds.iter().for_each(|feed| drop(feed.watchers.send(news.clone())));
     }

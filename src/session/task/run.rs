@@ -235,12 +235,12 @@ impl SessionTask {
     /// Returns how many generations the next horizon allows, and schedules its renewal.
     fn plan_horizon(&mut self) -> u64 {
         let Simulation { board, script } = &*self.simulation;
-        let many = script.pacer.events_within(Cadence::SPARING.lead);
+        let many = script.pacer.events_within(Cadence::INFREQUENT.lead);
         // A shared store needs frequent writes: other replicas list the session from its head, and
         // take over from its horizon.
         let (cadence, steps) =
             match !self.backend.store.is_shared() && Cadence::is_cheap(board, many) {
-                true => (Cadence::SPARING, many),
+                true => (Cadence::INFREQUENT, many),
                 false => {
                     (Cadence::USUAL, script.pacer.events_within(Cadence::USUAL.lead).min(self.lead))
                 }
@@ -300,8 +300,8 @@ impl SessionTask {
             self.simulation.take_turn(&self.work).await?;
         }
         self.simulation.script.horizon = self.head.horizon;
-        if status.is_news_since(&before) {
-            self.simulation.script.feeds.tell(&status);
+        if status.settings_or_fault_differ(&before) {
+            self.simulation.script.feeds.send_status(&status);
         }
         Ok(status)
     }

@@ -52,7 +52,7 @@ fn read_version(folder: &Path) -> Result<u8> {
 }
 
 /// Makes the store's files private to their owner, and the folder too unless it holds other files.
-fn shut_others_out(folder: &Path) -> io::Result<()> {
+fn restrict_permissions(folder: &Path) -> io::Result<()> {
     let mut holds_other_things = false;
     for entry in fs::read_dir(folder)? {
         let name = entry?.file_name();
@@ -74,7 +74,7 @@ impl Folder {
         read_version(path)?;
         let failed = |error: io::Error| unavailable_at(path, error);
         fs::create_dir_all(path).map_err(failed)?;
-        if let Err(error) = shut_others_out(path) {
+        if let Err(error) = restrict_permissions(path) {
             tracing::warn!(%error, "other users may be able to read the store");
         }
         let commits = files::open_private(&path.join(COMMITS)).map_err(failed)?;

@@ -327,7 +327,7 @@ impl Store for Postgres {
         if renewed.inspect_err(|_| self.pool.drop_idle_connections())?.is_empty() {
             return self.register().await.map(|()| Lease::Lost);
         }
-        Ok(Lease::LeasedTasks(TRUSTED_LEASE))
+        Ok(Lease::Renewed(TRUSTED_LEASE))
     }
 
     async fn close(&self) -> Result<()> {
