@@ -59,6 +59,20 @@ pub struct BoardFlags {
     /// What the file is, where that is ambiguous [default: by its content]
     #[arg(long, requires = "file", value_parser = choice::<proto::Format>("Format"))]
     format: Option<proto::Format>,
+
+    #[command(flatten)]
+    image: InputImageFlags,
+}
+
+#[derive(Args)]
+pub struct InputImageFlags {
+    /// Which colour of an image is alive [default: the one that is not the background]
+    #[arg(long, value_name = "COLOUR", value_parser = choice::<proto::Alive>("Alive"))]
+    pub alive: Option<proto::Alive>,
+
+    /// Pixels a cell in an enlarged image that is read
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub input_cell_size: Option<u32>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -191,6 +205,8 @@ impl BoardFlags {
         });
         (input.board.width, input.board.height) = self.size.unwrap_or_default();
         input.board.set_format(self.format.unwrap_or_default());
+        input.board.set_alive(self.image.alive.unwrap_or_default());
+        input.board.cell_size = self.image.input_cell_size.unwrap_or(0);
         input.board.rule = self.rule.clone().unwrap_or_default();
         Ok(input)
     }

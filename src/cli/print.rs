@@ -124,17 +124,24 @@ pub fn cells_text(parts: Vec<Frame>, origin: (i64, i64)) -> String {
     text
 }
 
+/// The end of a frame's heading, if its rows do not start at the origin.
+pub fn corner_note(frame: &Frame) -> String {
+    match frame.cells {
+        Some(Cells::Grid(proto::Grid { x, y, .. }) | Cells::Bitmap(proto::Bitmap { x, y, .. }))
+            if (x, y) != (0, 0) =>
+        {
+            format!(", from ({x}, {y})")
+        }
+        _ => String::new(),
+    }
+}
+
 fn plain(parts: Vec<Frame>) -> String {
     let Some(first) = parts.first() else { return String::new() };
     let mut heading =
         format!("generation {}, population {}", first.generation(), first.population());
     heading.extend(first.revision.map(|revision| format!(", revision {revision}")));
-    if let Some(Cells::Grid(proto::Grid { x, y, .. }) | Cells::Bitmap(proto::Bitmap { x, y, .. })) =
-        first.cells
-        && (x, y) != (0, 0)
-    {
-        heading += &format!(", from ({x}, {y})");
-    }
+    heading += &corner_note(first);
     match first.cells {
         None => heading,
         Some(_) => format!("{heading}\n{}\n", cells_text(parts, (0, 0)).trim_end()),

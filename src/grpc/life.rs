@@ -67,7 +67,7 @@ impl Input {
         let setup = board.setup();
         let view = self.view.resolve(reading.kind, setup.shape, &setup.rule)?;
         let info = reply::info(setup.shape, &setup.rule, view.encoding);
-        let format = reply::format(reading.format).into();
+        let format = reading.format.unwrap_or_default().into();
         Ok((board, view, BoardInfo { format, warnings: reading.warnings, ..info }))
     }
 }

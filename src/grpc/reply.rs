@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::engine::fate::{Fate, FateKind};
 use crate::engine::{Rect, Rule, Shape};
-use crate::pattern::{Format, rle, spell, spell_grid};
+use crate::pattern::{rle, spell, spell_grid};
 use crate::proto::{self, frame};
 use crate::session::{Fault, Listing, Sharing, Status, WhenSettled};
 use crate::simulation::outbox::End;
@@ -44,22 +44,6 @@ pub fn info(shape: Shape, rule: &Rule, encoding: Encoding) -> proto::BoardInfo {
 
 pub fn rect(rect: Rect) -> proto::Rect {
     proto::Rect { x: rect.left, y: rect.top, width: rect.width(), height: rect.height() }
-}
-
-pub fn format(format: Option<Format>) -> proto::Format {
-    let Some(format) = format else { return proto::Format::Unspecified };
-    match format {
-        Format::Rle => proto::Format::Rle,
-        Format::Macrocell => proto::Format::Macrocell,
-        Format::Life105 => proto::Format::Life105,
-        Format::Life106 => proto::Format::Life106,
-        Format::Apgcode => proto::Format::Apgcode,
-        Format::Picture => proto::Format::Picture,
-        Format::Matrix => proto::Format::Matrix,
-        Format::Coordinates => proto::Format::Coordinates,
-        Format::Pbm => proto::Format::Pbm,
-        Format::Png => proto::Format::Png,
-    }
 }
 
 pub fn frame(frame: Frame) -> proto::Frame {

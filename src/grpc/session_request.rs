@@ -3,10 +3,11 @@
 use sha2::{Digest, Sha256};
 
 use super::Call;
-use super::request::{board, format, known, soup};
+use super::request::board;
 use crate::access::file::check_name;
 use crate::engine::{Orientation, check_generation};
 use crate::error::{Error, Result, quote};
+use crate::pattern::{ReadOptions, known};
 use crate::proto;
 use crate::session::{
     Backup, EditSpec, NewSession, Position, RequestKey, Sharing, StampSpec, Target, Update,
@@ -128,7 +129,7 @@ pub fn edit(message: proto::EditSessionRequest) -> Result<EditSpec> {
     Ok(EditSpec {
         clear_all: message.clear_all,
         clear: lists(message.clear_cells),
-        soup: message.soup.map(soup),
+        soup: message.soup.map(Into::into),
         set: lists(message.set_cells),
         stamps: stamps.collect::<Result<_>>()?,
         relative_to_background: message.relative_to_background,
@@ -139,9 +140,9 @@ pub fn edit(message: proto::EditSessionRequest) -> Result<EditSpec> {
 
 fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
     use proto::Orientation::*;
-    let (orientation_field, format_field) = match index {
-        Some(_) => ("stamps.orientation", "stamps.format"),
-        None => ("stamp.orientation", "stamp.format"),
+    let (orientation_field, option_fields) = match index {
+        Some(_) => ("stamps.orientation", ["stamps.format", "stamps.alive"]),
+        None => ("stamp.orientation", ["stamp.format", "stamp.alive"]),
     };
     let (swaps_axes, negates_x, negates_y) = match known(orientation_field, message.orientation)? {
         Unspecified | Identity => (false, false, false),
@@ -160,7 +161,7 @@ fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
     Ok(StampSpec {
         index,
         file: if message.file.is_empty() { message.pattern.into() } else { message.file },
-        format: format(format_field, message.format)?,
+        options: ReadOptions::new(option_fields, message.format, message.alive, message.cell_size)?,
         corner: (message.x, message.y),
         orientation: Orientation { swaps_axes, negates_x, negates_y },
         wraps: message.wrap,

@@ -5,7 +5,6 @@ use super::text::Line;
 use super::{Format, Pattern, Reader};
 use crate::engine::Drawing;
 use crate::error::Result;
-use crate::work::PeriodicCheck;
 
 /// Prefixes of codes that name an object without describing its cells.
 const WITHOUT_CELLS: [&str; 3] = ["yl", "zz_", "ov_"];
@@ -38,14 +37,13 @@ pub fn read(reader: Reader, code: Line) -> Result<Pattern> {
     if body.is_blank() {
         return Err(body.error(0, "the apgcode ends before its cells; was it cut short?"));
     }
-    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
+    let mut drawing = Drawing::new(reader.scratch);
     let (mut x, mut top, mut population) = (0, 0, 0);
-    let mut values = body.text.char_indices().map(|(offset, character)| {
+    let mut values = body.chars().map(|(offset, character)| {
         let value = character.to_digit(36).filter(|_| !character.is_uppercase()).map(i64::from);
         value.ok_or_else(|| body.error(offset, format!("{character:?} is not part of an apgcode")))
     });
     while let Some(value) = values.next() {
-        checks.tick()?;
         // In base 36: `w`, `x` and `y` skip empty columns, and `z` starts the next strip.
         match value? {
             32 => x += 2,

@@ -1,350 +1,243 @@
-//! A board in JSON, or in a literal that can be respelled as JSON: rows of values or of text,
-//! coordinates, or an object with one of those in it, such as our own frames.
+//! A board in brackets: rows of values or of text, coordinates, or an object that holds one.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::fmt;
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde::Deserializer;
-use serde::de::{SeqAccess, Visitor};
-use serde_json::value::RawValue;
-
-use super::raw::Bitmap;
-use super::rule::FileRule;
-use super::table::{self, Hints, RowBuffer, RowSink, Value};
-use super::text::Line;
-use super::wrapping::{is_title, title_warning};
-use super::{Format, Pattern, Placement, Reader, fault, python, rows, several_boards};
-use crate::engine::{Drawing, Size};
+use super::heading::{is_title, title_warning};
+use super::literal::Literal;
+use super::points::{Columns, MAX_COLUMNS};
+use super::symbols::{is_dead, is_live};
+use super::table::{self, Hints};
+use super::text::{BEGINNING_LINES, Line};
+use super::value::{FieldSink, Value};
+use super::{Format, Pattern, Reader, fault, message, rows, several_boards};
 use crate::error::{Result, quote};
-use crate::work::{MeteredVec, PeriodicCheck};
+use crate::work::MeteredVec;
 
-/// Each level of objects is another pass over the text.
-const MAX_DEPTH: usize = 4;
-/// An object's keys are held in a map, which takes at most this many bytes for each.
-const BYTES_PER_KEY: u64 = 128;
+/// Objects and strings around a board. Each is another pass over the text, and a string a copy.
+const MAX_NESTING: u32 = 10;
 
-/// How deep a value lies in the file.
-#[derive(Clone, Copy)]
-pub struct Depth {
-    /// Arrays and objects around it, within the innermost string.
-    brackets: usize,
-    /// Strings around it. Each takes a copy of the text, and more of the stack.
-    strings: usize,
-}
-
-impl Depth {
-    pub const TOP: Self = Self { brackets: 0, strings: 0 };
-
-    fn in_brackets(self) -> Self {
-        Self { brackets: self.brackets + 1, ..self }
-    }
-
-    fn in_string(self) -> Self {
-        Self { brackets: 0, strings: self.strings + 1 }
-    }
-}
-
-type Object<'a> = BTreeMap<Cow<'a, str>, &'a RawValue>;
-type ItemSink<'s, 'a> = &'s mut dyn FnMut(&'a RawValue) -> Result<()>;
-
-fn parse<'a, T: serde::Deserialize<'a>>(json: &'a str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| fault(format!("the JSON is not a board: {error}")))
-}
-
-/// Visits an array's items without holding them all.
-fn each<'a>(array: &'a RawValue, sink: ItemSink<'_, 'a>) -> Result<()> {
-    struct Items<'s, 'a>(ItemSink<'s, 'a>, &'s mut Result<()>);
-    impl<'a> Visitor<'a> for Items<'_, 'a> {
-        type Value = ();
-
-        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-            formatter.write_str("a list")
-        }
-
-        fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<(), A::Error> {
-            while self.1.is_ok()
-                && let Some(item) = items.next_element()?
-            {
-                *self.1 = self.0(item);
-            }
-            Ok(())
-        }
-    }
-    let mut outcome = Ok(());
-    let walked =
-        serde_json::Deserializer::from_str(array.get()).deserialize_seq(Items(sink, &mut outcome));
-    outcome.and(walked.map_err(|_| fault(format!("expected a list, found {}", quote(array.get())))))
-}
-
-/// The text from the first item on, if it is an array.
-fn first_inside(json: &str) -> Option<&str> {
-    json.strip_prefix('[').map(str::trim_start)
-}
-
-fn scalar(json: &RawValue) -> Result<Cow<'_, str>> {
-    match json.get() {
-        text if text.contains('\\') => parse::<String>(text).map(Cow::from),
-        "null" | "\"None\"" => Ok("".into()),
-        text => Ok(text.trim_matches('"').into()),
-    }
-}
-
-fn number<T: TryFrom<i64> + Default>(object: &Object, key: &str) -> Result<T> {
-    let Some(json) = object.get(key) else { return Ok(T::default()) };
-    let whole = if let Value::Number(number) = Value::of(&scalar(json)?) {
-        number.try_into().ok()
-    } else {
-        None
-    };
-    whole.ok_or_else(|| {
-        fault(format!("{key} is {}, which is not a whole number that fits", quote(json.get())))
-    })
-}
-
-pub fn read(reader: Reader, start: Line, depth: Depth) -> Result<Pattern> {
+pub fn read(reader: Reader, start: Line) -> Result<Pattern> {
     let titles = || reader.before(start).data_lines();
     if let Some(stray) = titles().find(|&line| !is_title(line, start) && !line.text.ends_with('='))
     {
         return Err(stray.error(0, "this stands before a list in brackets, and is not a title"));
     }
-    let text = &reader.text[start.offset_in(reader.text)..];
-    let _keys = reader.scratch.reserve(BYTES_PER_KEY * text.matches(':').count() as u64)?;
-    reader.host.check()?;
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    let mut pattern = match (values.next(), values.next()) {
-        (Some(Ok(json)), None) => read_value(reader, json, depth),
-        (Some(Ok(first)), Some(Ok(_)))
-            if first.get().starts_with('{') && first.get().contains("\"population\"") =>
-        {
-            Err(several_boards("a second frame follows the first"))
-        }
-        _ => {
-            let json = python::to_json(reader, start)?;
-            read_value(reader, parse(&String::from_utf8_lossy(&json))?, depth)
-        }
+    let all = Literal::all_from(reader, start)?;
+    let mut pattern = match all.clone().take(2).collect::<Vec<_>>()[..] {
+        [only] => read_value(reader, only),
+        _ => read_list(reader, all),
     }?;
     pattern.warnings.extend(titles().find_map(title_warning));
     Ok(pattern)
 }
 
-fn read_value(reader: Reader, json: &RawValue, depth: Depth) -> Result<Pattern> {
-    reader.host.check()?;
-    let text = json.get();
-    let too_deep = || fault("the board lies too deep in the JSON");
-    match text.as_bytes()[0] {
-        _ if depth.brackets > 2 * MAX_DEPTH || depth.strings > MAX_DEPTH => Err(too_deep()),
-        b'{' => read_object(reader, &parse(text)?, depth.in_brackets()),
-        b'"' => {
-            let inner = scalar(json)?;
-            let inner = Reader { text: &inner, lines_before: 0, ..reader };
-            match python::find_literal(inner).filter(|line| line.starts_with("{")) {
-                Some(_) => Err(too_deep()),
-                None => inner.read_bare(depth.in_string()),
-            }
+fn read_value(reader: Reader, value: Literal) -> Result<Pattern> {
+    let inner = Reader { nesting: reader.nesting + 1, ..reader };
+    if value.is_list() {
+        let mut items = value.items().take(BEGINNING_LINES);
+        if items.any(|item| item.has_brackets() || is_text_row(item)) {
+            return read_list(reader, value.items());
+        } else if value.items().nth(1).is_some()
+            && (value.text.contains(['\n', '\r']) || value.items().all(Literal::is_string))
+        {
+            return Err(fault(
+                "the list could be one row or several; it is unclear where rows end, so give each its own brackets",
+            ));
         }
-        _ => read_array(reader, json, depth),
+        read_list(reader, [value].into_iter())
+    } else if reader.nesting == MAX_NESTING {
+        Err(fault("the board lies too deep in the JSON"))
+    } else if value.is_object() {
+        read_object(inner, value)
+    } else {
+        let _copy = reader.scratch.reserve(value.text.len() as u64)?;
+        Reader { text: &value.scalar()?, lines_before: 0, ..inner }.read_text()
     }
 }
 
-fn read_array(reader: Reader, array: &RawValue, depth: Depth) -> Result<Pattern> {
-    let (mut first, mut count) = (None, 0_u64);
-    each(array, &mut |item| {
-        (first, count) = (first.or(Some(item)), count + 1);
-        Ok(())
-    })?;
-    let first = first.ok_or_else(|| fault("the list is empty"))?;
-    let point = first
-        .get()
-        .starts_with('{')
-        .then(|| parse(first.get()))
-        .transpose()?
-        .as_ref()
-        .and_then(axes_of);
-    let is_board = match first_inside(first.get()) {
-        Some(inner) => inner.starts_with(['[', '{']) || (count == 1 && depth.brackets == 0),
-        None => first.get().starts_with('{') && point.is_none(),
-    };
-    match count {
-        1 if is_board => read_value(reader, first, depth.in_brackets()),
-        _ if is_board => Err(several_boards(&format!("the list has {count}"))),
-        _ if point.is_some() => read_points(reader, array),
-        _ => read_rows(reader, array, first),
-    }
-}
-
-/// The values of x and y, if it has those alone.
-fn axes_of<'a>(object: &Object<'a>) -> Option<[&'a RawValue; 2]> {
-    let [(first, a), (second, b)] = object.iter().take(3).collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    table::axes([first, second]).map(|y_first| if y_first { [*b, *a] } else { [*a, *b] })
-}
-
-fn coordinate(json: &RawValue) -> Result<i64> {
-    match Value::of(&scalar(json)?) {
-        Value::Number(number) => Ok(number),
-        _ => Err(fault(format!("the coordinate {} is not a whole number", quote(json.get())))),
-    }
-}
-
-fn read_points(reader: Reader, array: &RawValue) -> Result<Pattern> {
-    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
-    each(array, &mut |item| {
-        checks.tick()?;
-        let [x, y] = axes_of(&parse(item.get())?)
-            .ok_or_else(|| fault(format!("{} is not an x and a y", quote(item.get()))))?;
-        drawing.cell(coordinate(x)?, coordinate(y)?)
-    })?;
-    Ok(Pattern::drawn(Format::Coordinates, drawing, Placement::Own))
-}
-
-/// Whether a row is one piece of text, perhaps in brackets of its own.
-fn is_text_row(item: &RawValue) -> bool {
-    let only = parse::<[&RawValue; 1]>(item.get()).ok().map(|[only]| only);
-    let (json, is_bracketed) = (only.unwrap_or(item), only.is_some());
-    let Ok(text) = scalar(json) else { return false };
-    let is_bits = text.chars().all(|c| c == '0' || c == '1');
+/// The string or the run of bits that is a whole row, perhaps in brackets of its own.
+fn is_text_row(item: Literal) -> bool {
+    let text = only_item(item).text.trim_matches(['"', '\'']);
     let is_string =
-        json.get().starts_with('"') && (!is_bracketed || Value::of(&text) == Value::Word);
-    text.chars().nth(1).is_some() && (is_string || (is_bits && is_bracketed))
+        only_item(item).is_string() && (!item.has_brackets() || Value::of(text) == Value::Word);
+    let is_bits = item.has_brackets() && text.bytes().all(|byte| matches!(byte, b'0' | b'1'));
+    text.chars().nth(1).is_some() && (is_string || is_bits)
 }
 
-fn read_rows(reader: Reader, array: &RawValue, first: &RawValue) -> Result<Pattern> {
-    let mut has_text = false;
-    each(array, &mut |item| {
-        has_text = has_text || is_text_row(item);
-        Ok(())
-    })?;
-    if has_text {
+fn only_item(item: Literal) -> Literal {
+    if let [only] = item.items().take(2).collect::<Vec<_>>()[..] { only } else { item }
+}
+
+/// The keys of an object that is one point.
+fn point_keys(item: Literal<'_>) -> Option<(Vec<&str>, Columns)> {
+    let entries = item.is_object().then(|| item.entries().take(MAX_COLUMNS + 1))?;
+    let keys: Vec<&str> = entries
+        .map(|(key, value)| (!value.has_brackets()).then_some(key))
+        .collect::<Option<_>>()?;
+    let columns =
+        Columns::named(&keys).filter(|_| !keys.iter().any(|key| TEXT_KEYS.contains(key)))?;
+    Some((keys, columns))
+}
+
+fn read_list<'a>(
+    reader: Reader,
+    items: impl Iterator<Item = Literal<'a>> + Clone,
+) -> Result<Pattern> {
+    let first = items.clone().next().ok_or_else(|| fault("the list is empty"))?;
+    let each_row = |sink: FieldSink, send: &dyn Fn(Literal<'a>, FieldSink) -> Result<()>| {
+        (1..).zip(items.clone()).try_for_each(|(number, item)| {
+            send(item, sink)
+                .and_then(|()| sink(None))
+                .map_err(|error| error.in_item(format!("row {number}")))
+        })
+    };
+    if let Some((keys, columns)) = point_keys(first) {
+        let send = |point: Literal, sink: FieldSink| {
+            let entries = Vec::from_iter(point.entries().take(keys.len() + 1));
+            keys.iter().try_for_each(|key| {
+                let found =
+                    entries.iter().find(|entry| entry.0 == *key && entries.len() == keys.len());
+                sink(Some(
+                    &found
+                        .ok_or_else(|| fault("this point has other keys than the first"))?
+                        .1
+                        .scalar()?,
+                ))
+            })
+        };
+        return columns.read(reader, &|sink| each_row(sink, &send));
+    }
+    let is_text_of_rows = |inner: Literal| {
+        is_text_row(inner)
+            && first.items().nth(1).is_some()
+            && Value::of(inner.text.trim_matches(['"', '\''])) == Value::Word
+    };
+    if first.is_object()
+        || first.items().next().is_some_and(|inner| inner.has_brackets() || is_text_of_rows(inner))
+    {
+        return match items.count() {
+            1 => read_value(reader, first),
+            count => Err(several_boards(&format!("the list has {count}"))),
+        };
+    }
+    if items.clone().take(BEGINNING_LINES).any(is_text_row) {
         let mut lines = MeteredVec::new(reader.scratch);
-        each(array, &mut |item| {
-            let only = parse::<[&RawValue; 1]>(item.get()).map_or(item, |[only]| only);
-            lines.extend_from_slice(scalar(only)?.as_bytes())?;
-            Ok(lines.push(b'\n')?)
-        })?;
+        for item in items {
+            lines.extend_from_slice(only_item(item).scalar()?.as_bytes())?;
+            lines.push(b'\n')?;
+        }
         return rows::read(Reader {
             text: &String::from_utf8_lossy(&lines),
             lines_before: 0,
             ..reader
         });
     }
-    let rows = |sink: RowSink| {
-        let (mut row, mut checks, mut count) =
-            (RowBuffer(MeteredVec::new(reader.scratch)), PeriodicCheck::new(reader.host), 0);
-        let mut send = |item: &RawValue| {
-            count += 1;
-            row.0.clear();
-            let filled = each(item, &mut |field| {
-                checks.tick()?;
-                row.push(&scalar(field)?)
-            });
-            let checked = filled.and_then(|()| {
-                if row.0.is_empty() { Err(fault("it is empty")) } else { sink(&row.0) }
-            });
-            checked.map_err(|error| error.in_item(format!("row {count}")))
-        };
-        if first.get().starts_with('[') { each(array, &mut send) } else { send(array) }
+    let send = |row: Literal, sink: FieldSink| {
+        row.items().next().ok_or_else(|| fault(format!("{} is not a row", quote(row.text))))?;
+        row.items().try_for_each(|field| sink(Some(&field.scalar()?)))
     };
-    table::read(reader, &rows, Hints::default())
+    table::read(reader, &|sink| each_row(sink, &send), Hints::default())
+}
+
+/// Keys whose value is a board, even if it does not look like one.
+const TEXT_KEYS: [&str; 2] = ["pattern", "rle"];
+const BOARD_KEYS: [&str; 8] =
+    ["pattern", "rle", "rows", "cells", "board", "grid", "points", "bitmap"];
+
+/// All the x in one list and all the y in another, if the object is that.
+fn coordinate_lists(object: Literal<'_>) -> Option<([Literal<'_>; 2], Columns)> {
+    let [(first, a), (second, b)] = object.entries().take(3).collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    Columns::named(&[first, second])
+        .filter(|_| a.is_list() && b.is_list())
+        .map(|columns| ([a, b], columns))
 }
 
 /// Whether an object's entry could be the board.
-fn holds_cells(key: &str, json: &RawValue, depth: usize) -> bool {
-    let text = json.get();
-    let is_known =
-        ["pattern", "rle", "rows", "cells", "board", "grid", "points", "bitmap"].contains(&key);
-    match first_inside(text) {
-        Some(inner) if inner.starts_with('"') => {
+fn holds_cells((key, value): (&str, Literal)) -> bool {
+    let is_known = BOARD_KEYS.contains(&key);
+    if value.is_object() {
+        return coordinate_lists(value).is_some()
+            || (is_known && key != "board" && key != "grid")
+            || value.entries().any(holds_cells);
+    }
+    match value.items().next() {
+        Some(row) if row.is_string() => {
+            let text = row.text.trim_matches(['"', '\'']);
             is_known
-                || text.chars().all(|c| !c.is_alphabetic() || super::symbols::is_live(c))
-                    && !["x", "y"].contains(&key)
-                    && text.len() > 16
+                || (is_text_row(row)
+                    && text.chars().take(4096).all(|c| is_dead(c) || is_live(c))
+                    && !["x", "y"].contains(&key))
         }
-        Some(inner) => inner.starts_with(['[', '{']),
-        None if text.starts_with('{') => {
-            let inside = |object: Object| {
-                object.iter().any(|(key, json)| holds_cells(key, json, depth + 1))
-                    || axes_of(&object).is_some_and(|[x, _]| x.get().starts_with('['))
-            };
-            is_known && key != "board" && key != "grid"
-                || depth < MAX_DEPTH && parse(text).is_ok_and(inside)
-        }
+        Some(row) => row.has_brackets(),
         None => {
-            is_known
-                && text.starts_with('"')
-                && (key == "pattern" || key == "rle" || text.contains("\\n"))
+            value.is_string()
+                && (TEXT_KEYS.contains(&key) || (is_known && value.text.contains("\\n")))
         }
     }
 }
 
-fn read_object(reader: Reader, object: &Object, depth: Depth) -> Result<Pattern> {
-    if let Some(key) = ["delta", "more"]
-        .into_iter()
-        .find(|&key| object.get(key).is_some_and(|json| json.get() == "true"))
-    {
-        return Err(fault(format!("this frame has \"{key}\", so it is not a whole board")));
+fn read_object(reader: Reader, object: Literal) -> Result<Pattern> {
+    if let Some(pattern) = message::read_json(reader, object.text)? {
+        return Ok(pattern);
     }
-    let mut found = object.iter().filter(|(key, json)| holds_cells(key, json, depth.brackets));
-    let mut pattern = match (found.next(), found.next()) {
+    if let Some(([a, b], columns)) = coordinate_lists(object) {
+        if a.items().count() != b.items().count() {
+            return Err(fault("the lists of x and of y differ in length"));
+        }
+        return columns.read(reader, &|sink| {
+            a.items().zip(b.items()).try_for_each(|(a, b)| {
+                sink(Some(&a.scalar()?))?;
+                sink(Some(&b.scalar()?))?;
+                sink(None)
+            })
+        });
+    }
+    let mut found = object.entries().filter(|&entry| holds_cells(entry));
+    let (key, value) = match (found.next(), found.next()) {
         (Some((first, _)), Some((second, _))) => {
             return Err(several_boards(&format!("{} and {}", quote(first), quote(second))));
         }
-        (Some((key, _)), None) if key.to_lowercase().contains("dead") => {
-            return Err(fault(format!("{} seems to list dead cells, not live ones", quote(key))));
+        (Some(entry), None) => entry,
+        (None, _) => {
+            return Err(fault(
+                "the JSON object has no board in it: no rows, coordinates or pattern",
+            ));
         }
-        (Some((key, json)), None) if key == "bitmap" => read_bitmap(reader, &parse(json.get())?)?,
-        (Some((_, json)), None) if json.get() == "{}" => {
-            Pattern::drawn(Format::Coordinates, Drawing::new(reader.scratch), Placement::Own)
-        }
-        (Some((key, json)), None) => {
-            let names_points = ["alive", "live", "coord", "points"]
-                .iter()
-                .any(|word| key.to_lowercase().contains(word));
-            let is_pairs = || parse::<Vec<[serde::de::IgnoredAny; 2]>>(json.get()).is_ok();
-            let format =
-                reader.format.or((names_points && is_pairs()).then_some(Format::Coordinates));
-            read_value(Reader { format, ..reader }, json, depth)?
-        }
-        (None, _) => match axes_of(object) {
-            Some(lists) => read_lists(reader, lists)?,
-            None => {
-                return Err(fault(
-                    "the JSON object has no board in it: no rows, coordinates or pattern",
-                ));
-            }
-        },
     };
-    if let Some(rule) = object.get("rule") {
-        pattern.rule = Some(FileRule::new(&scalar(rule)?));
+    let says = |word: &str| quote(key).to_lowercase().contains(word);
+    if says("dead") {
+        return Err(fault(format!("{} seems to list dead cells, not live ones", quote(key))));
     }
-    if object.contains_key("generation") {
-        pattern.generation = Some(number(object, "generation")?);
+    let is_pairs = || value.is_list() && value.items().all(|row| row.items().take(3).count() == 2);
+    let names_points = ["live", "coord", "points"].into_iter().any(says) && is_pairs();
+    let format = reader.format.or(names_points.then_some(Format::Coordinates));
+    let mut pattern = read_value(Reader { format, ..reader }, value)?;
+    for (name, setting) in object.entries() {
+        let is_ours = match name {
+            "delta" | "more" => setting.text == "true",
+            "topology" => setting.text.contains("TOPOLOGY_"),
+            "info" => setting.entries().any(|entry| entry.0 == "topology"),
+            "x" | "y" => key == "rows",
+            _ => false,
+        };
+        match (name, Value::of(setting.text.trim_matches('"'))) {
+            _ if is_ours => {
+                return Err(fault(format!(
+                    "the object has {}, as our own messages do, but it is none of them; \
+                 remove the fields that the API does not have",
+                    quote(name)
+                )));
+            }
+            ("rule", _) => pattern.set_rule(&setting.scalar()?),
+            ("generation", Value::Number(number @ 0..)) => pattern.generation = Some(number as u64),
+            ("generation", _) => {
+                return Err(fault(format!(
+                    "the generation {} is not a whole number that fits",
+                    quote(setting.text)
+                )));
+            }
+            _ => {}
+        }
     }
     Ok(pattern)
-}
-
-/// All the x in one list, and all the y in another.
-fn read_lists(reader: Reader, lists: [&RawValue; 2]) -> Result<Pattern> {
-    let [x, y] = lists.map(|list| {
-        let mut numbers = MeteredVec::new(reader.scratch);
-        each(list, &mut |item| Ok(numbers.push(coordinate(item)?)?)).map(|()| numbers)
-    });
-    let drawing = super::draw_points(&x?, &y?, reader.scratch, reader.host)?;
-    Ok(Pattern::drawn(Format::Coordinates, drawing, Placement::Own))
-}
-
-fn read_bitmap(reader: Reader, object: &Object) -> Result<Pattern> {
-    let encoded = object.get("bits").map(|json| scalar(json)).transpose()?.unwrap_or_default();
-    let _decoded = reader.scratch.reserve(encoded.len() as u64)?;
-    let bits = BASE64_STANDARD
-        .decode(&*encoded)
-        .map_err(|error| fault(format!("the bitmap's bits: {error}")))?;
-    let size = Size { width: number(object, "width")?, height: number(object, "height")? };
-    let mut drawing = Drawing::new(reader.scratch);
-    Bitmap::new((number(object, "x")?, number(object, "y")?), size, &bits)?
-        .words(&mut |word| drawing.word(word))?;
-    Ok(Pattern::drawn(Format::Picture, drawing, Placement::Own))
 }

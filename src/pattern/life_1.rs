@@ -5,7 +5,6 @@ use super::text::Line;
 use super::{Format, Pattern, Placement, Reader};
 use crate::engine::Drawing;
 use crate::error::{Result, quote};
-use crate::work::PeriodicCheck;
 
 const CELLS: &str = ". Oo*X";
 
@@ -21,13 +20,13 @@ pub fn looks_like_blocks(reader: Reader) -> bool {
     let is_directive = |line: Line| line.directive("#P").or(line.directive("#R")).is_some();
     reader.first_line().is_some_and(|line| !line.starts_with("!"))
         && reader.data_lines().next().is_some()
-        && reader.data_lines().all(|line| line.text.chars().all(|c| CELLS.contains(c)))
+        && reader.data_lines().all(|line| line.chars().all(|(_, c)| CELLS.contains(c)))
         && reader.lines().map(Line::trim).any(is_directive)
 }
 
 fn position(line: Line) -> Result<(i64, i64)> {
-    let fields = line.text.split(|c: char| c == ',' || c.is_whitespace());
-    let mut numbers = fields.filter(|field| !field.is_empty()).map(|field| line.part(field));
+    let mut numbers =
+        line.split(|c| c == ',' || c.is_whitespace()).filter(|field| !field.text.is_empty());
     match [numbers.next(), numbers.next(), numbers.next()] {
         [Some(x), Some(y), None] => Ok((x.number()?, y.number()?)),
         _ => {
@@ -44,15 +43,13 @@ fn rule(reader: Reader) -> Option<FileRule> {
 }
 
 pub fn read_blocks(reader: Reader) -> Result<Pattern> {
-    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
+    let mut drawing = Drawing::new(reader.scratch);
     let mut corner = (0_i64, 0_i64);
     for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank()) {
-        checks.tick()?;
         if let Some(place) = line.after("#P") {
             corner = if place.is_blank() { (0, 0) } else { position(place)? };
         } else if !line.is_comment() {
-            for (offset, cell) in line.text.char_indices() {
-                checks.tick()?;
+            for (offset, cell) in line.chars() {
                 match CELLS.find(cell) {
                     Some(0 | 1) => {}
                     Some(_) => drawing
@@ -73,9 +70,8 @@ pub fn read_blocks(reader: Reader) -> Result<Pattern> {
 }
 
 pub fn read_coordinates(reader: Reader) -> Result<Pattern> {
-    let (mut drawing, mut checks) = (Drawing::new(reader.scratch), PeriodicCheck::new(reader.host));
+    let mut drawing = Drawing::new(reader.scratch);
     for line in reader.data_lines() {
-        checks.tick()?;
         let (x, y) = position(line)?;
         drawing.cell(x, y).map_err(|error| line.locate(0, error))?;
     }

@@ -1,68 +1,17 @@
-//! From a request's description of a board to the board: its rule, its shape, and where
-//! the cells go.
+//! From a request's description of a board to the board, with its cells in their place.
 
-use std::num::Saturating;
-
-use bytes::Bytes;
-
-use super::raw::{Bitmap, Soup, draw_grid, draw_points};
+use super::raw::{Bitmap, draw_grid, draw_points};
 use super::rule::FileRule;
-use super::text::gunzip;
+use super::spec::Extent;
+use super::text::{CancelCheck, gunzip};
 use super::{
-    Content, Format, Pattern, Placement, Reader, Symmetry, golly_origin, parse_grid, spell_grid,
+    BoardSpec, Content, Format, Pattern, Placement, ReadOptions, Reader, Source, Topology, fault,
+    golly_origin,
 };
 use crate::engine::hashlife::Tree;
-use crate::engine::{
-    Axis, Board, Drawing, Join, Kernel, Rect, Rule, Setup, Shape, Size, check_generation,
-};
+use crate::engine::{Axis, Board, Drawing, Kernel, Rect, Rule, Setup, Shape, check_generation};
 use crate::error::{Error, Result};
-use crate::work::{Account, Cost, Host, UNKNOWN_COST};
-
-#[derive(Default)]
-pub struct BoardSpec {
-    pub source: Source,
-    pub topology: Option<Topology>,
-    pub size: Option<Size>,
-    pub rule: Option<String>,
-    pub generation: Option<u64>,
-    /// Of a file or a pattern. None means by content.
-    pub format: Option<Format>,
-}
-
-#[derive(Default)]
-pub enum Source {
-    #[default]
-    Nothing,
-    Text(String),
-    File(Bytes),
-    Grid {
-        corner: (i64, i64),
-        rows: Vec<String>,
-    },
-    Bitmap {
-        corner: (i64, i64),
-        size: Size,
-        bits: Bytes,
-    },
-    Points {
-        x: Vec<i64>,
-        y: Vec<i64>,
-    },
-    Soup(Soup),
-    HashSoup {
-        seed: String,
-        symmetry: Symmetry,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Topology {
-    Bounded,
-    Torus,
-    Infinite,
-    /// Whatever the suffix says.
-    Other,
-}
+use crate::work::{Account, Host};
 
 /// What the cells came as, so that frames can answer in kind.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,152 +54,52 @@ pub struct Loader<'a> {
     pub host: &'a dyn Host,
 }
 
-/// A rectangle's far corner, which is the size of board that it implies.
-type Extent = (i128, i128);
-
-impl Source {
-    fn field(&self) -> &'static str {
-        match self {
-            Self::Nothing => "board",
-            Self::Text(_) => "board.pattern",
-            Self::File(_) => "board.file",
-            Self::Grid { .. } => "board.grid",
-            Self::Bitmap { .. } => "board.bitmap",
-            Self::Points { .. } => "board.points",
-            Self::Soup(_) => "board.soup",
-            Self::HashSoup { .. } => "board.hash_soup",
-        }
-    }
-}
-
-impl BoardSpec {
-    /// What loading it costs. A few bytes of a pattern or of a rule's grid can name any number of cells.
-    pub fn cost(&self) -> Cost {
-        let own_size = match self.source {
-            Source::Soup(Soup { size, .. }) | Source::Bitmap { corner: (0, 0), size, .. } => size,
-            _ => return UNKNOWN_COST,
-        };
-        let area = Saturating(own_size.area()) + Saturating(self.size.map_or(0, Size::area));
-        if self.rule.is_none() {
-            area + Saturating(64 * u64::from(own_size.height))
-        } else {
-            UNKNOWN_COST
-        }
-    }
-
-    fn setup(
-        &self,
-        loader: &Loader,
-        file: Option<&FileRule>,
-        extent: Option<Extent>,
-    ) -> Result<Setup> {
-        let given = self.rule.as_deref().map(FileRule::new);
-        let in_rule = |error: Error| error.in_field("board.rule");
-        let rule = match (&given, file) {
-            (Some(given), _) => given.rule.clone().map_err(in_rule)?,
-            (None, Some(file)) => file.rule.clone()?,
-            (None, None) => Rule::life(),
-        };
-        let mut suffix = given.map(|given| given.grid).transpose().map_err(in_rule)?.flatten();
-        let fields_suffice = self.topology.is_some_and(|t| {
-            t == Topology::Infinite || (t != Topology::Other && self.size.is_some())
-        });
-        if let Some(file) = file.filter(|_| suffix.is_none() && !fields_suffice) {
-            suffix = file.grid.clone()?;
-        }
-        let shape = self.shape(&rule, suffix, extent)?;
-        Ok(Setup { shape, rule, kernel: loader.kernel, account: loader.account.clone() })
-    }
-
-    /// The grid of a suffix, with the size of the fields if they give one.
-    fn resized(&self, suffix: Option<Shape>) -> Result<Shape> {
-        let grid = suffix.ok_or_else(|| {
-            Error::invalid(
-                "board.topology",
-                "OTHER needs a grid on the rule or in the file, as in B3/S23:K64*,32",
-            )
-        })?;
-        let Some(Size { width, height }) = self.size else { return Ok(grid) };
-        if grid.x.join == Join::Folded && width != height {
-            return Err(Error::invalid("board.width", "a sphere's width and height must be equal"));
-        }
-        // An endless axis that is given a length is joined like the other.
-        let axis = |own: Axis, other: Axis, length: u32| Axis {
-            length: Some(length),
-            join: own.length.map_or(other.join, |_| own.join),
-        };
-        // Reading it back checks it, and makes it canonical.
-        let spelled =
-            spell_grid(Shape { x: axis(grid.x, grid.y, width), y: axis(grid.y, grid.x, height) });
-        parse_grid(&spelled).map_err(|error| error.in_field("board.width"))
-    }
-
-    fn shape(&self, rule: &Rule, suffix: Option<Shape>, extent: Option<Extent>) -> Result<Shape> {
-        let suffix_is_finite = suffix.is_some_and(|grid| grid != Shape::PLANE);
-        let topology = self.topology.unwrap_or(match suffix {
-            _ if suffix_is_finite => Topology::Other,
-            None if self.size.is_some() || extent.is_some() => Topology::Bounded,
-            _ => Topology::Infinite,
-        });
-        let shape = match topology {
-            Topology::Bounded => Shape::bounded,
-            Topology::Torus => Shape::torus,
-            Topology::Other => return Ok(self.resized(suffix)?.as_in_golly(rule)),
-            Topology::Infinite if self.size.is_none() => return Ok(Shape::PLANE),
-            Topology::Infinite => {
-                return Err(Error::invalid(
-                    "board.width",
-                    "an INFINITE board takes no width or height",
-                ));
-            }
-        };
-        if let Some(size) = self.size.or(suffix.and_then(Shape::size)) {
-            return Ok(shape(size));
-        }
-        let Some((width, height)) = extent else {
-            return Err(Error::invalid(
-                "board.width",
-                "a finite topology needs a width and a height",
-            ));
-        };
-        let side = |side: i128| u32::try_from(side).ok().filter(|&side| side > 0);
-        let size =
-            side(width).zip(side(height)).map(|(width, height)| shape(Size { width, height }));
-        size.ok_or_else(|| {
-            let message = format!(
-                "the cells imply a board of {width} by {height}, which cannot be; \
-                 give a width and a height, or the INFINITE topology"
-            );
-            Error::invalid(self.source.field(), message)
-        })
-    }
-}
-
 impl Loader<'_> {
     pub fn load(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
         self.load_source(spec).map_err(|error| error.in_field(spec.source.field()))
     }
 
     /// Reads a pattern that is to be drawn on a board under `rule`.
-    pub fn stamp(&self, file: &[u8], format: Option<Format>, rule: &Rule) -> Result<Stamp> {
-        let Pattern { content, rule: own_rule, format, mut warnings, .. } =
-            self.read(file, format)?;
+    pub fn stamp(&self, file: &[u8], options: ReadOptions, rule: &Rule) -> Result<Stamp> {
+        let Pattern { content, rule: own_rule, defaults, format, mut warnings, .. } =
+            self.read(file, options)?;
+        let own_rule = defaults.rule.as_deref().map(FileRule::new).or(own_rule);
         let advice = match own_rule.map(|own| own.rule) {
             Some(Ok(own)) if own != *rule => Some(format!("the pattern is for the rule {own}")),
             Some(Err(error)) => Some(format!("the pattern is for another rule ({error})")),
             _ => None,
         };
         warnings.extend(advice.map(|advice| format!("{advice}, but will run under {rule}")));
-        let cells = match content {
-            Content::Drawing(drawing) => drawing,
-            Content::Tree(tree) => {
-                let cells = self.board_from_tree(*tree, Rule::life(), 0)?;
-                let mut drawing = Drawing::new(&self.account.sibling());
-                cells.scan(Rect::PLANE, 0, self.host, &mut |word| drawing.word(word))?;
-                drawing
+        let mut is_relative_to_background = format.is_relative_to_background();
+        let board = match content {
+            Content::Drawing(cells) => {
+                return Ok(Stamp { cells, is_relative_to_background, warnings });
+            }
+            Content::Tree(tree) => self.board_from_tree(*tree, Rule::life(), 0)?,
+            Content::Message { holds_dead_cells } => {
+                let plain = BoardSpec {
+                    topology: Some(Topology::Infinite),
+                    rule: Some(Rule::life().to_string()),
+                    ..BoardSpec::default()
+                };
+                let (board, reading) = self.load_source(&plain.overriding(defaults))?;
+                is_relative_to_background = holds_dead_cells
+                    || reading.format.is_some_and(Format::is_relative_to_background);
+                board
             }
         };
-        Ok(Stamp { cells, is_relative_to_background: format.is_relative_to_background(), warnings })
+        let mut cells = Drawing::new(&self.account.sibling());
+        board.scan(Rect::PLANE, 0, self.host, &mut |word| cells.word(word))?;
+        Ok(Stamp { cells, is_relative_to_background, warnings })
+    }
+
+    fn setup(
+        &self,
+        spec: &BoardSpec,
+        file: Option<&FileRule>,
+        extent: Option<Extent>,
+    ) -> Result<Setup> {
+        spec.setup((self.kernel, self.account), file, extent)
     }
 
     fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
@@ -258,7 +107,7 @@ impl Loader<'_> {
         let far_corner = |(x, y): (i64, i64), width: u64, height: u64| {
             Some((i128::from(x) + i128::from(width), i128::from(y) + i128::from(height)))
         };
-        let empty = |extent| self.empty(spec, spec.setup(self, None, extent)?, None);
+        let empty = |extent| self.empty(spec, self.setup(spec, None, extent)?, None);
         match &spec.source {
             Source::Nothing => {
                 let has_suffix = spec.rule.as_ref().is_some_and(|rule| rule.contains(':'));
@@ -270,18 +119,20 @@ impl Loader<'_> {
                 }
                 Ok((empty(None)?, Kind::Other.into()))
             }
-            Source::Text(text) => self.load_pattern(spec, self.read(text.as_bytes(), spec.format)?),
-            Source::File(bytes) => self.load_pattern(spec, self.read(bytes, spec.format)?),
+            Source::Text(text) => {
+                self.load_pattern(spec, self.read(text.as_bytes(), spec.options)?)
+            }
+            Source::File(bytes) => self.load_pattern(spec, self.read(bytes, spec.options)?),
             Source::Grid { corner, rows } => {
                 let (drawing, width) = draw_grid(*corner, rows, &scratch, host)?;
                 let setup =
-                    spec.setup(self, None, far_corner(*corner, width, rows.len() as u64))?;
+                    self.setup(spec, None, far_corner(*corner, width, rows.len() as u64))?;
                 Ok((self.painted(spec, setup, None, &drawing)?, Kind::Grid.into()))
             }
             Source::Points { x, y } => {
                 let drawing = draw_points(x, y, &scratch, host)?;
                 Ok((
-                    self.painted(spec, spec.setup(self, None, None)?, None, &drawing)?,
+                    self.painted(spec, self.setup(spec, None, None)?, None, &drawing)?,
                     Kind::Points.into(),
                 ))
             }
@@ -294,7 +145,7 @@ impl Loader<'_> {
             Source::HashSoup { seed, symmetry } => {
                 let (mut drawing, setup) = (
                     Drawing::of_cells(&symmetry.soup(seed), &scratch)?,
-                    spec.setup(self, None, None)?,
+                    self.setup(spec, None, None)?,
                 );
                 let cells = drawing.bounds().unwrap_or(Rect::cell(0, 0));
                 let centred = |axis: Axis, first: i64, length: u64| {
@@ -317,18 +168,64 @@ impl Loader<'_> {
         }
     }
 
-    fn read(&self, bytes: &[u8], format: Option<Format>) -> Result<Pattern> {
+    fn read(&self, bytes: &[u8], ReadOptions { format, image }: ReadOptions) -> Result<Pattern> {
         let (scratch, account, host) = (&self.account.sibling(), self.account, self.host);
         let unpacked = gunzip(bytes, self.max_request_bytes, scratch, host)?;
-        let reader = Reader { text: "", lines_before: 0, format, scratch, account, host };
-        reader.read_file(unpacked.as_deref().unwrap_or(bytes))
+        let check = &CancelCheck::new(host);
+        let reader = Reader {
+            text: "",
+            lines_before: 0,
+            format,
+            image,
+            nesting: 0,
+            scratch,
+            account,
+            host,
+            check,
+        };
+        check.finish(reader.read_file(unpacked.as_deref().unwrap_or(bytes)))
     }
 
-    fn load_pattern(&self, spec: &BoardSpec, pattern: Pattern) -> Result<(Board, Reading)> {
-        let Pattern { content, placement, rule, generation, format, warnings } = pattern;
+    fn load_pattern(&self, request: &BoardSpec, mut pattern: Pattern) -> Result<(Board, Reading)> {
+        let (population, format) = (pattern.population, pattern.format);
+        let mut spec = request.overriding(std::mem::take(&mut pattern.defaults));
+        let (board, mut reading) = match pattern.content {
+            Content::Message { .. } if request.is_from_file => {
+                return Err(fault("the board lies too deep: it is in a message within a message"));
+            }
+            Content::Message { holds_dead_cells } => {
+                spec.generation = request.generation.or(pattern.generation).or(spec.generation);
+                let (mut board, inner) = self.load_source(&spec)?;
+                if holds_dead_cells && !inner.format.is_some_and(Format::is_relative_to_background)
+                {
+                    board.xor_background(self.host)?;
+                }
+                let kind = if inner.kind == Kind::Matrix { Kind::Matrix } else { Kind::Other };
+                (
+                    board,
+                    Reading {
+                        kind,
+                        format: inner.format.or(Some(format)),
+                        warnings: [pattern.warnings, inner.warnings].concat(),
+                    },
+                )
+            }
+            _ => self.place(&spec, pattern)?,
+        };
+        if let Some(stated) = population.filter(|&stated| stated != board.population()) {
+            reading.warnings.push(format!(
+                "the frame's population is {stated}, but it holds {} cells; was it cropped or zoomed out?", board.population()
+            ));
+        }
+        Ok((board, reading))
+    }
+
+    /// Makes a board for a file's cells, and puts them where its format says.
+    fn place(&self, spec: &BoardSpec, pattern: Pattern) -> Result<(Board, Reading)> {
+        let Pattern { content, placement, rule, generation, format, warnings, .. } = pattern;
         let matrix = if let Placement::Matrix(size) = placement { Some(size) } else { None };
         let extent = matrix.map(|size| (size.width.into(), size.height.into()));
-        let setup = spec.setup(self, rule.as_ref(), extent)?;
+        let setup = self.setup(spec, rule.as_ref(), extent)?;
         let (dx, dy) = placement.offset(setup.shape);
         let kind = if matrix.is_some() && setup.shape.size().is_some() {
             Kind::Matrix
@@ -336,6 +233,7 @@ impl Loader<'_> {
             Kind::Other
         };
         let mut board = match content {
+            Content::Message { .. } => unreachable!("its cells are loaded as a request's are"),
             Content::Drawing(mut drawing) => {
                 drawing.shift(dx.into(), dy.into())?;
                 self.painted(spec, setup, generation, &drawing)?

@@ -8,7 +8,7 @@ use super::{Content, Format, Pattern, Placement, Reader, TextSink, golly_origin}
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
 use crate::engine::{Board, Rect};
 use crate::error::{Reason, Result};
-use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
+use crate::work::{Account, Host, MeteredVec};
 
 /// Far beyond the plane, but a small pattern may sit in a needlessly large root.
 const MAX_LEVEL: u32 = 1024;
@@ -28,9 +28,7 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     let (mut rule, mut generation) = (None, None);
     let (mut tree, mut nodes) = (Tree::new(reader.account), MeteredVec::new(reader.scratch));
     nodes.push(Node::default())?;
-    let mut checks = PeriodicCheck::new(reader.host);
     for line in reader.lines().map(Line::trim).filter(|line| !line.is_blank()).skip(1) {
-        checks.tick()?;
         if let Some(given) = FileRule::on_comment(line) {
             rule = Some(given);
         } else if let Some(number) = line
@@ -65,7 +63,7 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
 
 fn read_block(line: Line) -> Result<Block> {
     let (mut block, mut x, mut y) = (Block::default(), 0, 0);
-    for (offset, character) in line.text.char_indices() {
+    for (offset, character) in line.chars() {
         match character {
             '$' => (x, y) = (0, y + 1),
             '.' | '*' if x >= 8 || y >= 8 => {

@@ -1,16 +1,21 @@
 //! Pattern files and rule strings: text to cells, and back. One file a format.
 
 mod apgcode;
+#[cfg(test)]
+mod cost_tests;
 mod grid_string;
 mod hash_soup;
+mod heading;
 mod image;
 mod json;
 mod life_1;
+mod literal;
 mod load;
 pub mod macrocell;
+mod message;
 mod named;
 mod picture;
-mod python;
+mod points;
 mod raw;
 mod recognise;
 pub mod rle;
@@ -18,6 +23,7 @@ mod rle_header;
 mod rows;
 mod rule;
 mod rule_string;
+mod spec;
 #[cfg(test)]
 mod style_tests;
 mod symbols;
@@ -25,40 +31,26 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod text;
-mod wrapping;
+mod value;
 
 use crate::engine::hashlife::Tree;
 use crate::engine::{Drawing, Shape, Size};
 use crate::error::{Error, Reason, Result};
+pub use crate::proto::Format;
 use crate::work::{Account, Host};
 pub use grid_string::spell as spell_grid;
 pub use hash_soup::Symmetry;
-pub use load::{BoardSpec, Kind, Loader, Reading, Source, Stamp, Topology};
+pub use image::{CELL_SIZE_KEYWORD, ImageOptions, WIDTH_KEYWORD};
+pub use load::{Kind, Loader, Reading, Stamp};
 pub use named::{named_pattern, object_name};
 pub use raw::{Bitmap, Soup, draw_points};
 use rule::FileRule;
 pub use rule::{check_golly_form, parse_grid, parse_rule, spell};
-use text::{Line, Lines};
-
-/// The text chunk in which our PNG files say how many pixels wide a cell is.
-pub const CELL_SIZE_KEYWORD: &str = "Pixels per cell";
+pub use spec::{BoardSpec, ReadOptions, Source, Topology, known};
+use text::{BEGINNING_LINES, CancelCheck, Line, Lines};
 
 /// Takes written text piece by piece, and fails if it grows too long.
 pub type TextSink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Rle,
-    Macrocell,
-    Life105,
-    Life106,
-    Apgcode,
-    Picture,
-    Matrix,
-    Coordinates,
-    Pbm,
-    Png,
-}
 
 impl Format {
     /// Whether its cells are those that differ from the background, as in Golly, even on a finite
@@ -74,6 +66,10 @@ struct Pattern {
     placement: Placement,
     rule: Option<FileRule>,
     generation: Option<u64>,
+    /// What one of our own messages says about the board. The request overrides it.
+    defaults: BoardSpec,
+    /// What a frame says its population is.
+    population: Option<u64>,
     format: Format,
     /// What was accepted, but looks wrong.
     warnings: Vec<String>,
@@ -82,6 +78,10 @@ struct Pattern {
 enum Content {
     Drawing(Drawing),
     Tree(Box<Tree>),
+    /// The cells are in [`Pattern::defaults`], as a request would give them.
+    Message {
+        holds_dead_cells: bool,
+    },
 }
 
 /// How a file's coordinates become a board's.
@@ -100,7 +100,23 @@ enum Placement {
 
 impl Pattern {
     fn new(format: Format, content: Content, placement: Placement) -> Self {
-        Self { content, placement, rule: None, generation: None, format, warnings: Vec::new() }
+        Self {
+            content,
+            placement,
+            rule: None,
+            generation: None,
+            defaults: BoardSpec::default(),
+            population: None,
+            format,
+            warnings: Vec::new(),
+        }
+    }
+
+    fn set_rule(&mut self, text: &str) {
+        match self.content {
+            Content::Message { .. } => self.defaults.rule = Some(text.into()),
+            _ => self.rule = Some(FileRule::new(text)),
+        }
     }
 
     fn drawn(format: Format, drawing: Drawing, placement: Placement) -> Self {
@@ -135,16 +151,20 @@ struct Reader<'a> {
     lines_before: usize,
     /// The format that the caller asked for. None means by content.
     format: Option<Format>,
+    image: ImageOptions,
+    /// How many JSON objects and strings are around `text`.
+    nesting: u32,
     /// For drawings, which last only until the board is made.
     scratch: &'a Account,
     /// For a tree, which may become the board.
     account: &'a Account,
     host: &'a dyn Host,
+    check: &'a CancelCheck<'a>,
 }
 
 impl<'a> Reader<'a> {
     fn lines(self) -> Lines<'a> {
-        Lines::new(self.text, self.lines_before)
+        Lines::new(self.text, self.lines_before, self.check)
     }
 
     fn first_line(self) -> Option<Line<'a>> {
@@ -165,6 +185,14 @@ impl<'a> Reader<'a> {
     /// The text before one of its lines.
     fn before(self, line: Line) -> Self {
         Self { text: &self.text[..line.start_in(self.text)], ..self }
+    }
+
+    /// The text from which the format is decided. Blank lines and comments do not count.
+    fn beginning(self) -> Self {
+        let mut filled = self.lines().filter(|&line| {
+            !line.is_blank() && (!line.is_comment() || symbols::could_be_hash_row(line))
+        });
+        filled.nth(BEGINNING_LINES).map_or(self, |line| self.before(line))
     }
 
     /// Lines that are neither blank nor comments, trimmed.

@@ -1,36 +1,40 @@
 //! Run-length encoding, with Golly's extensions for position and generation.
 
+use super::heading::{is_title, looks_like_row};
 use super::rle_header::Preamble;
 use super::rule::{FileRule, in_golly_form, spell};
 use super::text::Line;
-use super::wrapping::is_title;
 use super::{Format, Pattern, Placement, Reader, TextSink, golly_origin};
 use crate::engine::{Board, Drawing, Rect, Word, coordinate};
 use crate::error::{Reason, Result};
-use crate::work::{Host, PeriodicCheck};
+use crate::work::Host;
 
 const MAX_LINE_LENGTH: usize = 70;
 
 fn is_header(line: Line) -> bool {
-    let value = line.after("x").and_then(|rest| rest.after("="));
+    let value = line.start().after("x").and_then(|rest| rest.after("="));
     value
         .is_some_and(|value| !value.text.starts_with(['[', '(', '{']) && !value.text.contains("(["))
 }
 
-/// The header, if nothing but words and a viewer's script come before it.
+/// The header, if only titles come before it. Above a picture, `x = 8, y = 6` is a title too.
 pub(super) fn find_header<'a>(reader: Reader<'a>) -> Option<Line<'a>> {
     let header = reader.data_lines().find(|&line| is_header(line))?;
-    let is_prose = |line: Line| {
-        !line.text.contains('$')
-            && (is_title(line, header) || line.text.contains(' ') && line.text.ends_with("]]"))
-    };
-    reader.before(header).data_lines().all(is_prose).then_some(header)
+    let is_prose = |line: Line| !line.text.contains('$') && is_title(line, header);
+    let picture_rows = reader.after(header).data_lines().take_while(|&line| looks_like_row(line));
+    let is_picture = picture_rows.count() >= 2
+        && !reader.after(header).text.contains('$')
+        && !reader.after(header).text.contains('!');
+    (!is_picture && reader.before(header).data_lines().all(is_prose)).then_some(header)
 }
 
 /// Lines after the header, up to the closing `!`.
 fn runs<'a>(lines: impl Iterator<Item = Line<'a>>) -> impl Iterator<Item = char> {
     let data = lines.filter(|line| !line.trim().starts_with("#"));
-    data.flat_map(|line| line.text.chars()).take_while(|&c| c != '!').filter(|c| !c.is_whitespace())
+    data.flat_map(Line::chars)
+        .map(|(_, c)| c)
+        .take_while(|&c| c != '!')
+        .filter(|c| !c.is_whitespace())
 }
 
 /// Without a header, the evidence must be strong: many words are made of RLE's letters.
@@ -60,7 +64,7 @@ pub(super) fn looks_like_runs(reader: Reader) -> bool {
 }
 
 pub(super) fn read(reader: Reader) -> Result<Pattern> {
-    let (header, mut preamble) = (find_header(reader), Preamble::default());
+    let (header, mut preamble) = (find_header(reader.beginning()), Preamble::default());
     let mut cells_on_header = None;
     if let Some(header) = header {
         reader.before(header).lines().try_for_each(|line| preamble.read_comment(line.trim()))?;
@@ -81,12 +85,12 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     let mut pen =
         Pen { drawing, left, x: left, y, count: None, prefix: None, rule: rule.as_ref(), capitals };
     let mut lines = lines.filter(|line| !line.is_blank() && !line.starts_with("#"));
-    let (end, rows) = (pen.read(&mut lines, reader.host)?, pen.y - y + 1);
+    let (end, rows) = (pen.read(&mut lines)?, pen.y - y + 1);
     let is_pattern = |line: &Line| {
         is_header(line.trim())
             || (line.text.ends_with('!')
-                && line.text.contains(['o', '$'])
-                && line.text.chars().all(|c| "0123456789bo$!".contains(c)))
+                && line.start().text.contains(['o', '$'])
+                && line.chars().all(|(_, c)| "0123456789bo$!".contains(c)))
     };
     let warning = match end {
         Some(rest) => [rest].into_iter().chain(lines).find(is_pattern).map(|line| {
@@ -129,15 +133,10 @@ struct Pen<'a> {
 
 impl Pen<'_> {
     /// Returns what follows the `!` on its line, if there is one.
-    fn read<'a>(
-        &mut self,
-        lines: impl Iterator<Item = Line<'a>>,
-        host: &dyn Host,
-    ) -> Result<Option<Line<'a>>> {
-        let (mut checks, mut last) = (PeriodicCheck::new(host), None);
+    fn read<'a>(&mut self, lines: impl Iterator<Item = Line<'a>>) -> Result<Option<Line<'a>>> {
+        let mut last = None;
         for line in lines {
-            for (offset, character) in line.text.char_indices() {
-                checks.tick()?;
+            for (offset, character) in line.chars() {
                 if character == '!' {
                     return self
                         .settle_prefix()

@@ -15,7 +15,7 @@ pub struct Preamble {
 
 /// Splits `key = value, key = value` into pairs. A value may have commas and spaces in it.
 fn pairs(line: Line<'_>) -> impl Iterator<Item = (Line<'_>, Line<'_>)> {
-    let mut pieces = line.text.split('=').peekable();
+    let mut pieces = line.split(|c| c == '=').map(|piece| piece.text).peekable();
     let mut key = pieces.next().unwrap_or_default();
     std::iter::from_fn(move || {
         let piece = pieces.next()?.trim_end();
@@ -34,7 +34,7 @@ fn pairs(line: Line<'_>) -> impl Iterator<Item = (Line<'_>, Line<'_>)> {
 
 /// Where runs start on the header's line, if they do.
 fn start_of_runs(header: Line) -> Option<usize> {
-    let end = header.text.find(['$', '!'])?;
+    let end = header.start().text.find(['$', '!'])?;
     let value = header.text[..end].rfind('=')? + 1;
     let is_runs = |word: &Line| {
         word.text
@@ -74,7 +74,7 @@ impl Preamble {
     /// Returns any runs that follow the header on its line.
     pub fn read_header<'a>(&mut self, line: Line<'a>) -> Result<Option<Line<'a>>> {
         let (header, runs) = line.text.split_at(start_of_runs(line).unwrap_or(line.text.len()));
-        if let Some(offset) = header.find(['$', '!']) {
+        if let Some(offset) = line.part(header).start().text.find(['$', '!']) {
             return Err(line.error(
                 offset,
                 "it is unclear where the header ends; start the cells on the next line",

@@ -10,6 +10,9 @@ use crate::work::Host;
 /// Rules that add coloured marks to a two-state rule, and their highest states.
 const MARKED_FAMILIES: [(&str, u32); 2] = [("history", 6), ("super", 25)];
 
+/// Several times the longest spelling of any rule.
+const MAX_RULE_BYTES: usize = 1024;
+
 /// A rule string's two halves. Each may be overridden by the request, so a fault in one
 /// counts only when it is used.
 #[derive(Clone)]
@@ -21,6 +24,10 @@ pub struct FileRule {
 
 impl FileRule {
     pub fn new(text: &str) -> Self {
+        if text.len() > MAX_RULE_BYTES {
+            let error = Reason::ParseError.because(format!("rule {}: it is too long", quote(text)));
+            return Self { rule: Err(error), grid: Ok(None), highest_state: 1 };
+        }
         let (rule, grid) =
             text.split_once(':').map_or((text, None), |(rule, grid)| (rule, Some(grid)));
         let bare = |text: &str| text.split_whitespace().collect::<String>();

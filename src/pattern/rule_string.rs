@@ -17,16 +17,48 @@ pub(super) fn malformed(cause: impl Into<String>) -> RuleError {
     (Reason::ParseError, cause.into())
 }
 
-/// Keyed in lower case, without spaces.
-const NAMED_RULES: [(&str, &str); 8] = [
+/// Keyed by their letters and digits alone, in lower case.
+const NAMED_RULES: &[(&str, &str)] = &[
     ("life", "b3/s23"),
     ("conway", "b3/s23"),
-    ("conway'slife", "b3/s23"),
-    ("highlife", "b36/s23"),
-    ("seeds", "b2/s"),
-    ("day&night", "b3678/s34678"),
+    ("conwayslife", "b3/s23"),
+    ("gameoflife", "b3/s23"),
+    ("2x2", "b36/s125"),
+    ("34life", "b34/s34"),
+    ("amoeba", "b357/s1358"),
+    ("anneal", "b4678/s35678"),
+    ("antilife", "b0123478/s01234678"),
+    ("assimilation", "b345/s4567"),
+    ("coagulations", "b378/s235678"),
+    ("coral", "b3/s45678"),
     ("dayandnight", "b3678/s34678"),
+    ("daynight", "b3678/s34678"),
+    ("diamoeba", "b35678/s5678"),
+    ("dotlife", "b3/s023"),
+    ("drylife", "b37/s23"),
+    ("eightlife", "b3/s238"),
+    ("flakes", "b3/s012345678"),
+    ("flock", "b3/s12"),
+    ("fredkin", "b1357/s02468"),
+    ("gnarl", "b1/s1"),
+    ("highlife", "b36/s23"),
+    ("honeylife", "b38/s238"),
     ("lifewithoutdeath", "b3/s012345678"),
+    ("livefreeordie", "b2/s0"),
+    ("longlife", "b345/s5"),
+    ("lowdeath", "b368/s238"),
+    ("maze", "b3/s12345"),
+    ("mazectric", "b3/s1234"),
+    ("morley", "b368/s245"),
+    ("move", "b368/s245"),
+    ("pedestrianlife", "b38/s23"),
+    ("pseudolife", "b357/s238"),
+    ("replicator", "b1357/s1357"),
+    ("seeds", "b2/s"),
+    ("serviettes", "b234/s"),
+    ("stains", "b3678/s235678"),
+    ("vote", "b5678/s45678"),
+    ("walledcities", "b45678/s2345"),
 ];
 
 /// Golly ignores a MAP's spare bits.
@@ -72,7 +104,8 @@ pub fn read(text: &str) -> Result<Rule, RuleError> {
         return read_map(digits);
     }
     let text = &*text.to_lowercase();
-    let named = NAMED_RULES.iter().find(|(name, _)| *name == text);
+    let bare = text.replace(['-', '_', '&', '\'', '’'], "");
+    let named = NAMED_RULES.iter().find(|(name, _)| *name == bare);
     let text = named.map_or(text, |&(_, rule)| rule);
     let digit_after = |letter: char| {
         text.strip_prefix(letter).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
@@ -93,6 +126,8 @@ pub fn read(text: &str) -> Result<Rule, RuleError> {
             .and_then(read_lists)
     } else if lists.starts_with(|c: char| !c.is_ascii_digit() && c != '/' && c != '_') {
         Err(unsupported("rule tables, and other rules known only by name, are"))
+    } else if text.split('/').skip(2).any(|part| part.starts_with('n')) {
+        Err(unsupported("neighbourhoods named after \"/N\" are"))
     } else if text.contains('l') {
         Err(unsupported("triangular rules are"))
     } else {

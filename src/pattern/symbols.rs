@@ -1,6 +1,7 @@
 //! Which of the symbols in a picture or a table stand for live cells.
 
 use super::fault;
+use super::text::Line;
 use crate::error::Result;
 
 /// Beside a dead symbol, these may be mixed, as they are in plaintext files.
@@ -14,6 +15,11 @@ pub fn is_dead(symbol: char) -> bool {
 /// Alive even when it is the only symbol.
 pub fn is_live(symbol: char) -> bool {
     CLASSIC.contains(symbol) || "x#1@+█■◼●▓⬛⚫".contains(symbol)
+}
+
+/// Whether it is made of '#', dead cells and separators alone, and so may be no comment.
+pub fn could_be_hash_row(line: Line) -> bool {
+    line.chars().all(|(_, c)| is_dead(c) || "#,;\t\"\x1a".contains(c))
 }
 
 /// The different symbols that have been seen, blanks apart.

@@ -1,95 +1,39 @@
 //! Rows of values, from whatever syntax, as a matrix or as a list of coordinates.
 
+use super::points::Columns;
 use super::symbols::Symbols;
+use super::value::Fields;
+use super::value::Value::{self, Blank, Number, Word};
 use super::{Format, Pattern, Placement, Reader, fault};
 use crate::engine::{Drawing, Size};
 use crate::error::{Error, Result, quote};
 use crate::work::MeteredVec;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Value {
-    Blank,
-    Number(i64),
-    Symbol(char),
-    /// Anything else.
-    Word,
+type RowSink<'a> = &'a mut dyn FnMut(&[Value]) -> Result<()>;
+type Rows<'a> = &'a dyn Fn(RowSink) -> Result<()>;
+
+fn each_row(reader: Reader, fields: Fields, sink: RowSink) -> Result<()> {
+    let mut row = MeteredVec::new(reader.scratch);
+    fields(&mut |field| match field.map(|text| (text, Value::of(text))) {
+        Some((text, Word)) => Err(fault(format!(
+            "{} in column {} is neither a cell nor a whole number",
+            quote(text.trim()),
+            row.len() + 1
+        ))),
+        Some((_, value)) => Ok(row.push(value)?),
+        None => sink(&row).map(|()| row.clear()),
+    })
 }
-
-use Value::{Blank, Number, Symbol, Word};
-
-/// Beyond this, a float no longer holds every whole number.
-const LARGEST_EXACT_FLOAT: f64 = (1_u64 << 53) as f64;
-
-impl Value {
-    pub fn of(field: &str) -> Self {
-        let field = field.trim().trim_end_matches(['\u{fe0e}', '\u{fe0f}']);
-        let mut characters = field.chars();
-        match (characters.next(), characters.next()) {
-            (None, _) => Blank,
-            (Some(only), None) => {
-                only.to_digit(10).map_or(Symbol(only), |digit| Number(digit.into()))
-            }
-            (Some('0'), Some('0'..='9')) => Word,
-            _ if field.eq_ignore_ascii_case("true") => Number(1),
-            _ if field.eq_ignore_ascii_case("false") => Number(0),
-            _ => {
-                let is_whole =
-                    |number: &f64| number.fract() == 0.0 && number.abs() < LARGEST_EXACT_FLOAT;
-                let float = || field.parse().ok().filter(is_whole).map(|number: f64| number as i64);
-                field.parse().ok().or_else(float).map_or(Word, Number)
-            }
-        }
-    }
-
-    fn symbol(self) -> Option<char> {
-        match self {
-            Number(number @ 0..=9) => char::from_digit(number as u32, 10),
-            Number(255) => Some('█'),
-            Symbol(symbol) => Some(symbol),
-            _ => None,
-        }
-    }
-}
-
-/// Collects one row.
-pub struct RowBuffer(pub MeteredVec<Value>);
-
-impl RowBuffer {
-    pub fn push(&mut self, field: &str) -> Result<()> {
-        match Value::of(field) {
-            Word => Err(fault(format!(
-                "{} in column {} is neither a cell nor a whole number",
-                quote(field.trim()),
-                self.0.len() + 1
-            ))),
-            value => Ok(self.0.push(value)?),
-        }
-    }
-}
-
-pub type RowSink<'a> = &'a mut dyn FnMut(&[Value]) -> Result<()>;
-/// Gives each row to the sink, and says where any error happened. It is run several times.
-pub type Rows<'a> = &'a dyn Fn(RowSink) -> Result<()>;
 
 /// What is known from around the rows.
 #[derive(Clone, Copy, Default)]
 pub struct Hints {
-    /// The columns are named as coordinates, and this says whether y comes first.
-    pub axes: Option<bool>,
+    /// If the rows are coordinates, y comes before x.
+    pub is_y_first: bool,
     /// The names of the columns have an empty corner, as above an index.
     pub has_corner: bool,
     /// Only white space parts the cells, so other symbols than 0 and 1 make it a picture.
     pub is_spaced: bool,
-}
-
-/// Whether y comes first, if these are the names of coordinates.
-pub fn axes(names: [&str; 2]) -> Option<bool> {
-    let is_y = |name: &str| match &*name.trim().trim_matches('"').to_lowercase() {
-        "x" | "col" | "column" => Some(false),
-        "y" | "row" => Some(true),
-        _ => None,
-    };
-    is_y(names[0]).filter(|&first| is_y(names[1]) == Some(!first))
 }
 
 fn without_trailing_blanks(row: &[Value]) -> &[Value] {
@@ -166,7 +110,12 @@ impl Survey {
     }
 }
 
-pub fn read(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
+pub fn read(reader: Reader, fields: Fields, hints: Hints) -> Result<Pattern> {
+    let read_pairs = || Columns::pair(hints.is_y_first).read(reader, fields);
+    if reader.format == Some(Format::Coordinates) {
+        return read_pairs();
+    }
+    let rows = &|sink: RowSink| each_row(reader, fields, sink);
     let survey = Survey::of(rows)?;
     let (top, left) = survey.labels(hints);
     let inner = |sink: RowSink| {
@@ -182,21 +131,9 @@ pub fn read(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
     let is_pairs =
         survey.width == 2 && survey.all_numbers && survey.has_non_bits && (top, left) == (0, 0);
     match reader.format {
-        Some(Format::Coordinates) => read_coordinates(reader, &inner, hints),
-        None if is_pairs || hints.axes.is_some() => read_coordinates(reader, &inner, hints),
+        None if is_pairs => read_pairs(),
         _ => read_matrix(reader, &inner, hints),
     }
-}
-
-fn read_coordinates(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
-    let mut drawing = Drawing::new(reader.scratch);
-    rows(&mut |row| match *without_trailing_blanks(row) {
-        [] => Ok(()),
-        [Number(y), Number(x)] if hints.axes == Some(true) => drawing.cell(x, y),
-        [Number(x), Number(y)] => drawing.cell(x, y),
-        _ => Err(fault("a list of coordinates has two whole numbers in each row, x and y")),
-    })?;
-    Ok(Pattern::drawn(Format::Coordinates, drawing, Placement::Own))
 }
 
 fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {

@@ -5,14 +5,14 @@ use crate::engine::testing::*;
 use crate::engine::{Board, Kernel, MAX_COORDINATE, Rect};
 use crate::work::Uninterrupted;
 
-fn load_spec(spec: BoardSpec) -> Result<Board> {
+pub fn load_spec(spec: BoardSpec) -> Result<Board> {
+    load_with(spec, &Uninterrupted)
+}
+
+pub fn load_with(spec: BoardSpec, host: &dyn Host) -> Result<Board> {
     let account = account(1 << 26);
-    let loader = Loader {
-        kernel: Kernel::fastest(),
-        account: &account,
-        max_request_bytes: 1 << 20,
-        host: &Uninterrupted,
-    };
+    let loader =
+        Loader { kernel: Kernel::fastest(), account: &account, max_request_bytes: 1 << 20, host };
     loader.load(&spec).map(|(board, _)| board)
 }
 
@@ -150,6 +150,9 @@ fn every_spelling_of_a_rule_has_one_canonical_form() {
         ("R1,C2,S0-2,B1,3,NN", "B13/S012V"),
         ("mapAbCdEf==", "MAPAbCdEQ"),
         ("HighLife", "B36/S23"),
+        ("2x2", "B36/S125"),
+        ("Day & Night", "B3678/S34678"),
+        ("Walled-Cities", "B45678/S2345"),
         ("B2-/S1ce", "B2/S1"),
         ("b2NKIEC/s12", "B2-a/S12"),
         ("B2e2c/S7-c", "B2ce/S7e"),
@@ -169,7 +172,8 @@ fn rules_that_cannot_be_run_are_named() {
         ("345/2/4", Reason::Unsupported, "Generations"),
         ("R5,C0,M1,S34..58,B34..45,NM", Reason::Unsupported, "Larger than Life"),
         ("W110", Reason::Unsupported, "one-dimensional"),
-        ("tlife", Reason::Unsupported, "tlife"),
+        ("Wireworld", Reason::Unsupported, "Wireworld"),
+        ("B2-ahi8/S14/NC2", Reason::Unsupported, "neighbourhoods"),
         ("B3/S23L", Reason::Unsupported, "triangular"),
         ("B2o/S2m34H", Reason::Unsupported, "hexagonal"),
         ("MAPAAAAAA/3", Reason::Unsupported, "Generations"),
@@ -201,6 +205,17 @@ fn files_are_placed_as_golly_places_them() {
 #[test]
 fn what_is_ambiguous_is_refused_with_its_place() {
     for (text, words) in [
+        ("True,False,NA\nTrue,True,True", "line 1, column 12: \"NA\""),
+        ("Flase,True\nTrue,True", "line 1"),
+        ("3,four\n1,2\n5,6", "line 1"),
+        ("7\n2 4\n9 1\n3 8", "line 1"),
+        ("6 8\n0 1 0\n1 1 1", "line 1"),
+        ("x,y,on\n0,0,1\n1,0,0\n2,0,1", "could say which cells are alive"),
+        ("gen,x,y\n0,4,4\n1,5,4", "more than one board"),
+        ("..##..\n####..\n..####", "one character wide, or two"),
+        ("{0,1,0,\n1,0,1}", "where rows end"),
+        ("[\"O\", \".\"]", "one row or several"),
+        (r#"{"name": "a", "topology": "TOPOLOGY_TORUS", "pattern": "3o!"}"#, "remove the fields"),
         ("0,1,0\n1,,1\n", "line 2, column 1: there is an empty field"),
         ("0\t1\t0\n1\t\t1\n", "line 2, column 1: there is an empty field"),
         ("[[0,1],[1]]", "has 1 cells, but the first has 2 (in row 2)"),
@@ -276,9 +291,19 @@ fn a_format_settles_what_is_ambiguous() {
         ("O O", Some(Format::Picture), vec![(0, 0), (2, 0)]),
         ("O.\n\n.O", Some(Format::Picture), vec![(0, 0), (1, 2)]),
         ("row,col\n0,1", None, vec![(1, 0)]),
+        ("# row,col\n0,1\n0,0", None, vec![(0, 0), (1, 0)]),
+        ("# the (row, col) of each cell\n2 7\n", None, vec![(7, 2)]),
+        ("id,y,x,label\n0,1,5,\"a, b\"\n1,2,5,c", None, vec![(5, 1), (5, 2)]),
+        ("x y alive\n0 0 1\n1 0 0\n2 0 1", None, vec![(0, 0), (2, 0)]),
+        ("[{x: 1, y: 2, alive: false}, {y: 3, x: 1, alive: true}]", None, vec![(1, 3)]),
+        ("width 12\nsteps 30\n2 4\n3 1", None, vec![(3, 1), (2, 4)]),
+        ("12 14\n2\n2 4\n3 1", None, vec![(3, 1), (2, 4)]),
+        ("x = 2, y = 2\nO.\n.O", None, vec![(0, 0), (1, 1)]),
+        ("10 2\n1000000000\n0100000000", None, vec![(0, 0), (1, 1)]),
         ("Blinker", None, vec![(0, 0), (1, 0), (2, 0)]),
     ] {
-        let spec = BoardSpec { source: Source::Text(text.into()), format, ..BoardSpec::default() };
+        let options = ReadOptions { format, ..ReadOptions::default() };
+        let spec = BoardSpec { source: Source::Text(text.into()), options, ..BoardSpec::default() };
         assert_eq!(live(&load_spec(spec).unwrap()), expected, "{text:?}");
     }
 }

@@ -95,6 +95,8 @@ fn what_the_command_line_prints_or_saves_reads_back() {
         ("b! --size 3x3", ""),
     ] {
         let (expected, is_finite) = (rle(board, input), board.contains("--size"));
+        // Most forms hold no grid, so the board's size is given again.
+        let size = board.find(" --size").map_or("", |at| &board[at..]);
         let check = |read: (String, String), keeps_position: bool, form: &str| {
             assert_eq!(read.1, expected.1, "{board} as {form}");
             assert!(
@@ -111,29 +113,108 @@ fn what_the_command_line_prints_or_saves_reads_back() {
             for json in ["", " --json"] {
                 let printed =
                     run(&format!("run {board} -n 0 --encoding {encoding}{json}"), input).unwrap();
-                // Rows have no coordinates, and points have no edges.
-                let keeps_position = match encoding {
-                    "rle" | "macrocell" => true,
-                    "points" => !is_finite,
-                    _ => is_finite,
-                };
-                check(rle("-", &printed), keeps_position, &printed);
+                check(rle(&format!("-{size}"), &printed), true, &printed);
             }
         }
-        for extension in ["rle", "mc", "cells", "lif", "json", "csv", "png", "csv.gz"] {
+        for extension in ["rle", "mc", "cells", "lif", "json", "csv", "png", "gif", "csv.gz"] {
             let path = folder.path().join(format!("saved.{extension}")).display().to_string();
             run(&format!("run {board} -n 0 -o {path}"), input).unwrap();
-            let keeps_position = match extension {
-                "rle" | "mc" => true,
-                "lif" => !is_finite,
-                "cells" => false,
-                _ => is_finite,
-            };
-            check(rle(&path, ""), keeps_position, extension);
+            let keeps_position = is_finite || ["rle", "mc", "lif"].contains(&extension);
+            check(rle(&format!("{path}{size}"), ""), keeps_position, extension);
         }
     }
     let two_frames = run("run glider -n 1", "").unwrap();
     assert!(run("run - -n 0", &two_frames).unwrap_err().contains("more than one board"));
+}
+
+/// Random boards, rules and grids, through each output that carries all of a board.
+#[tokio::test]
+async fn our_own_messages_read_back_as_the_same_board() {
+    let server = Process::start(&[]);
+    let (life, mut state) = (server.life(), 1_u64);
+    let mut pick = |among: u64| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 33) % among
+    };
+    let whole = async |board: Board| {
+        let view = Some(view(Encoding::Points));
+        let reply = life
+            .clone()
+            .advance(AdvanceRequest { board: Some(board), view, generations: Some(0) })
+            .await;
+        let AdvanceResponse { info, frame } = reply.unwrap().into_inner();
+        let BoardInfo { topology, width, height, rule, warnings, .. } = info.unwrap();
+        (topology, width, height, rule, warnings, frame)
+    };
+    for round in 0..150 {
+        let (width, height) = ([1, 2, 1 + pick(70)][pick(3) as usize], 1 + pick(9));
+        let rule = ["B3/S23", "B36/S23", "B2-a/S12", "B2/S34H", "B03/S23", "B0123478/S01234678"]
+            [pick(6) as usize];
+        let (topology, suffix) = match pick(6) {
+            0 => (Topology::Bounded, String::new()),
+            1 => (Topology::Torus, String::new()),
+            2 => (Topology::Other, format!(":K{width}*,{height}")),
+            3 => (Topology::Other, format!(":T0,{height}")),
+            _ => (Topology::Infinite, String::new()),
+        };
+        let is_finite = topology != Topology::Infinite && !suffix.starts_with(":T0");
+        let left = if is_finite { 0 } else { pick(2000) as i64 - 1000 };
+        let top = if topology == Topology::Infinite { pick(2000) as i64 - 1000 } else { 0 };
+        let cells = Vec::from_iter(
+            (0..pick(4) * pick(30)).map(|_| (left + pick(width) as i64, top + pick(height) as i64)),
+        );
+        let (x, y): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
+        let mut board = serde_json::json!({
+            "points": { "x": x, "y": y }, "topology": topology.as_str_name(),
+            "rule": format!("{rule}{suffix}"), "generation": pick(1000),
+        });
+        let (width, height) = if is_finite { (width as u32, height as u32) } else { (0, 0) };
+        (board["width"], board["height"]) = (width.into(), height.into());
+        let expected = whole(Board {
+            cells: Some(board::Cells::Points(Points { x, y })),
+            topology: topology.into(),
+            rule: format!("{rule}{suffix}"),
+            generation: board["generation"].as_u64(),
+            width,
+            height,
+            ..Board::default()
+        })
+        .await;
+        assert_eq!(whole(pattern(&board.to_string())).await, expected, "{board}");
+
+        let has_dead_edges = topology == Topology::Bounded && rule.starts_with("B0");
+        for encoding in ["GRID", "BITMAP", "POINTS", "RLE", "MACROCELL", "MATRIX"] {
+            if (encoding == "MATRIX" && !is_finite)
+                || (has_dead_edges && ["RLE", "MACROCELL"].contains(&encoding))
+            {
+                continue;
+            }
+            let view = serde_json::json!({ "encoding": format!("ENCODING_{encoding}"), "relativeToBackground": pick(2) == 1 });
+            let request = serde_json::json!({ "board": board, "view": view, "generations": 0 });
+            let (_, replies) = crate::http::call(
+                &server,
+                "life.v1.LifeService/Advance",
+                "",
+                &request.to_string(),
+            );
+            assert_eq!(
+                whole(pattern(&format!("{:#}", replies[0]))).await,
+                expected,
+                "{}",
+                replies[0]
+            );
+        }
+        if round % 10 == 0 {
+            let session = |words: &str, input: &str| {
+                run(&format!("session {words} --server {}", server.address), input).unwrap()
+            };
+            session(&format!("create s{round} - --paused"), &board.to_string());
+            for flags in ["", " --json", " --encoding points"] {
+                let shown = session(&format!("show s{round}{flags}"), "");
+                assert_eq!(whole(pattern(&shown)).await, expected, "{shown}");
+            }
+        }
+    }
 }
 
 #[tokio::test]
@@ -143,6 +224,7 @@ async fn what_looks_wrong_is_warned_of() {
         ("x = 3, y = 3\nbo$2bo", Format::Rle, "2 of its 3 rows"),
         ("x = 1, y = 1\no!\nx = 1, y = 1\no!", Format::Rle, "second pattern starts on line 3"),
         ("Replicator, B36/S23\n0 1 1\n1 0 1", Format::Matrix, "a title sets no rule"),
+        (r#"{"population":"9","grid":{"rows":["OO"]}}"#, Format::Picture, "cropped"),
     ] {
         let request = AdvanceRequest { board: Some(pattern(text)), ..Default::default() };
         let info = server.life().advance(request).await.unwrap().into_inner().info.unwrap();

@@ -24,7 +24,7 @@ fn post(server: &Process, path: &str, headers: &str, body: &[u8]) -> (String, Ve
 }
 
 /// The HTTP status, and each line of the reply.
-fn call(server: &Process, path: &str, headers: &str, request: &str) -> (u16, Vec<Value>) {
+pub fn call(server: &Process, path: &str, headers: &str, request: &str) -> (u16, Vec<Value>) {
     let (head, body) = post(server, path, &format!("{JSON}{headers}"), request.as_bytes());
     let lines = body.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap());
     (head[9..12].parse().unwrap(), lines.collect())

@@ -137,10 +137,11 @@ async fn a_signal_ends_a_command_that_is_stuck_or_writing_and_leaves_no_file() {
                 .flat_map(|fd| fs::read_link(fd.path()));
             targets.any(|target| target.starts_with(folder.path("")))
         };
+        let has_cells_to_pack = || process::memory_of(child.id(), "VmHWM") > Some(80 << 20);
         let has_filled_the_pipe =
             || rustix::io::ioctl_fionread(child.stdout.as_ref().unwrap()).unwrap() > 32 << 10;
         eventually("the output to begin", async || {
-            (has_a_file_open() || has_filled_the_pipe()).then_some(())
+            (has_a_file_open() || has_filled_the_pipe() || has_cells_to_pack()).then_some(())
         })
         .await;
         kill_process(Pid::from_child(&child), signal).unwrap();

@@ -41,7 +41,7 @@ async fn a_short_request_for_much_work_meets_its_deadline() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn unread_streams_shut_out_neither_a_small_call_nor_a_session() {
-    let server = Process::start(&["--max-memory-bytes", "16MiB"]);
+    let server = Process::start_fixed(&["--max-memory-bytes", "16MiB"]);
     let (hog, sessions) = (server.life(), server.sessions());
     create(&sessions, "gun", pattern(GOSPER_GUN), Some(300.0)).await;
     let request = endless(torus(128), view(Encoding::Bitmap));

@@ -7,7 +7,7 @@ use clap::Args;
 use super::Credits;
 use crate::cli::Outcome;
 use crate::cli::print::is_alive;
-use crate::pattern::CELL_SIZE_KEYWORD;
+use crate::pattern::{CELL_SIZE_KEYWORD, WIDTH_KEYWORD};
 use crate::proto::{BoardInfo, Encoding, Frame, Rect, View, frame::Cells};
 
 /// White for dead, and a dark blue for alive.
@@ -109,14 +109,22 @@ impl Canvas {
         pixels
     }
 
+    /// What lets the picture be read back as cells.
+    fn notes(&self) -> [(&'static str, String); 2] {
+        let cell_size =
+            if self.zoom == 0 { self.cell_size as f64 } else { 0.5_f64.powi(self.zoom as i32) };
+        [(CELL_SIZE_KEYWORD, cell_size.to_string()), (WIDTH_KEYWORD, self.size().0.to_string())]
+    }
+
     pub fn png(&self, parts: &[Frame], credits: &Credits) -> Outcome<Vec<u8>> {
         let ((width, height), mut file) = (self.size(), Vec::new());
         let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
         encoder.set_color(png::ColorType::Indexed);
         encoder.set_palette(&PALETTE[..]);
-        let cell_size = self.cell_size as f64 / 2_f64.powi(self.zoom as i32);
         let encode = || {
-            encoder.add_text_chunk(CELL_SIZE_KEYWORD.into(), cell_size.to_string())?;
+            for (keyword, value) in self.notes() {
+                encoder.add_text_chunk(keyword.into(), value)?;
+            }
             if !credits.is_empty() {
                 encoder
                     .add_itxt_chunk("Comment".into(), credits.lines(["Name: ", "Author: ", ""]))?;
@@ -143,6 +151,12 @@ impl Animation {
         let mut encoder = gif::Encoder::new(Vec::new(), width as u16, height as u16, &PALETTE)
             .map_err(|error| error.to_string())?;
         encoder.set_repeat(gif::Repeat::Infinite).map_err(|error| error.to_string())?;
+        for (keyword, value) in canvas.notes() {
+            let comment = format!("{keyword} {value}");
+            encoder
+                .write_raw_extension(gif::Extension::Comment.into(), &[comment.as_bytes()])
+                .map_err(|error| error.to_string())?;
+        }
         let delay = if frames_per_second > 0.0 { 100.0 / frames_per_second } else { 0.0 };
         Ok(Self {
             canvas,

@@ -24,7 +24,7 @@ pub fn request_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-fn summary(session: &Session) -> String {
+pub fn summary(session: &Session) -> String {
     let error =
         session.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
     let Some(info) = &session.info else { return format!("{}{error}", session.session_id) };

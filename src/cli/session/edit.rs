@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::common::{Named, report, request_id};
 use crate::cli::Outcome;
-use crate::cli::board::{Input, size};
+use crate::cli::board::{Input, InputImageFlags, size};
 use crate::cli::choice::choice;
 use crate::cli::connection::Connection;
 use crate::cli::failure::{describe, note};
@@ -48,6 +48,8 @@ pub struct Edit {
     /// Let stamps cross joined edges
     #[arg(long, requires = "stamp")]
     wrap: bool,
+    #[command(flatten)]
+    image: InputImageFlags,
     /// Fail unless the session is at this generation
     #[arg(long, value_name = "N")]
     expected_generation: Option<u64>,
@@ -90,6 +92,8 @@ impl Edit {
                 y,
                 orientation,
                 wrap: self.wrap,
+                alive: self.image.alive.unwrap_or_default().into(),
+                cell_size: self.image.input_cell_size.unwrap_or(0),
                 ..Stamp::default()
             }
         };

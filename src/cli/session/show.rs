@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::common::{get, report};
+use super::common::{get, report, summary};
 use crate::cli::connection::Connection;
 use crate::cli::frame_stream::{FrameStream, Subject, numbers_only};
 use crate::cli::output::{Credits, ImageFlags, Output, Snapshot};
@@ -53,7 +53,8 @@ impl Show {
         if self.print.json {
             return print::line(&print::json("GetSessionResponse", &reply)?);
         }
-        report(reply.session, false)?;
+        let corner = reply.frame.as_ref().map(print::corner_note).unwrap_or_default();
+        print::line(&(summary(&reply.session.unwrap_or_default()) + &corner))?;
         print::line(cells_text(reply.frame.into_iter().collect(), (0, 0)).trim_end())
     }
 

@@ -8,7 +8,7 @@ use super::record::Edit;
 use super::status::Status;
 use crate::engine::{Board, Drawing, Orientation, Rect, Size};
 use crate::error::{Error, Result};
-use crate::pattern::{Format, Loader, Soup, Stamp, draw_points};
+use crate::pattern::{Loader, ReadOptions, Soup, Stamp, draw_points};
 use crate::work::{Account, Cost, Reservation, UNKNOWN_COST, cost_of};
 
 /// An edit may have thousands of stamps, and its reply must stay small.
@@ -30,7 +30,7 @@ pub struct StampSpec {
     /// The index in the request's `stamps`, or None for `stamp`.
     pub index: Option<usize>,
     pub file: Bytes,
-    pub format: Option<Format>,
+    pub options: ReadOptions,
     pub corner: (i64, i64),
     pub orientation: Orientation,
     pub wraps: bool,
@@ -102,7 +102,7 @@ impl StampSpec {
     /// Parses the stamp, and moves its cells to their place on the session's board.
     fn read(&self, session: &Status, loader: &Loader, scratch: &Account) -> Result<Stamp> {
         let (shape, host) = (session.shape, loader.host);
-        let mut stamp = loader.stamp(&self.file, self.format, &session.rule)?;
+        let mut stamp = loader.stamp(&self.file, self.options, &session.rule)?;
         let cells = &mut stamp.cells;
         check_word_count(cells.word_count(), loader.account)?;
         if self.orientation != Orientation::default() {
