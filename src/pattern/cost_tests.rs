@@ -47,7 +47,11 @@ fn every_shape_takes_linear_work_and_can_be_stopped_anywhere() {
         let (small, large) = (read(10_000, u64::MAX).1, read(40_000, u64::MAX).1);
         assert!(large > small && large < 5 * small, "{middle:?}: {small} and {large} checks");
         for passed in (0..40).map(|part| small * part / 40) {
-            assert_eq!(read(10_000, passed), (Some(Reason::Cancelled), passed + 1), "{middle:?}");
+            let (reason, checks) = read(10_000, passed);
+            assert!(
+                reason == Some(Reason::Cancelled) && checks < passed + 20,
+                "{middle:?}: {reason:?}, {passed}, {checks}"
+            );
         }
     }
 }

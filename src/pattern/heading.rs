@@ -54,7 +54,9 @@ pub fn is_title(line: Line, next: Line) -> bool {
     if is_setting || Columns::named(&own).is_some() {
         return true;
     }
-    let is_row = if let [only] = own[..] {
+    let is_row = if looks_like_row(line) {
+        true
+    } else if let [only] = own[..] {
         2 * only.chars().filter(|&c| is_symbol(c)).count() >= only.chars().count()
             && (only.starts_with(is_symbol) || line.text.len() == next.text.len())
     } else {
@@ -62,8 +64,9 @@ pub fn is_title(line: Line, next: Line) -> bool {
         let names_a_number = is_name(text)
             && !text.contains(DELIMITERS)
             && !below.iter().all(|field| is_cell(field));
-        let is_half_values = 2 * count(|field| is_cell(field) || is_number(field)) >= own.len();
-        2 * count(is_cell) > own.len()
+        let values = count(|field| is_cell(field) || is_number(field));
+        let is_half_values = 2 * values >= own.len();
+        2 * if text.contains(DELIMITERS) { values } else { count(is_cell) } > own.len()
             || (is_half_values && own.len() == below.len() && !names_a_number)
     };
     let words = || own.iter().filter(|field| !is_cell(field));
@@ -89,9 +92,10 @@ pub fn bare_numbers(line: Line) -> Option<Vec<u64>> {
 /// Whether a line of bare numbers could be a row of the board that has `row`.
 pub fn is_shaped_like(line: Line, row: Line) -> bool {
     let (own, others) = (filled_fields(line), filled_fields(row));
-    own.len() == others.len()
-        && others.iter().all(|field| is_number(field))
-        && (own.len() > 1 || own[0].len() == others[0].len())
+    match (&own[..], &others[..]) {
+        ([own], [other]) => own.len() == other.len() && (is_number(other) || looks_like_row(line)),
+        _ => own.len() == others.len() && others.iter().all(|field| is_number(field)),
+    }
 }
 
 /// A title sets no rule, so one that names a rule other than Life gets a warning.

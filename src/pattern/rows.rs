@@ -53,6 +53,9 @@ pub fn read(reader: Reader) -> Result<Pattern> {
         } else if !could_be_row && is_title(line, pair[1]) {
             titles.push(line);
             numbers.clear();
+            if Columns::named(&first_fields(line)).is_some() && !line.text.contains('=') {
+                break;
+            }
         } else {
             break;
         }
@@ -146,8 +149,8 @@ impl<'a> Body<'a> {
             self.after(last),
             Vec::from_iter(lines.iter().filter_map(|&line| bare_numbers(line)).flatten()),
         );
-        let are_bits =
-            numbers.iter().all(|number| number.to_string().bytes().all(|digit| digit < b'2'));
+        let are_bits = lines.iter().any(|&line| looks_like_row(line))
+            && rest.sample().iter().any(|row| row.text.contains('1'));
         let pattern = match rest.read() {
             Err(error) if error.reason() == Reason::ParseError && (could_be_row || are_bits) => {
                 return Ok(None);
@@ -161,6 +164,9 @@ impl<'a> Body<'a> {
             };
         let has_size =
             numbers.windows(numbers.len().min(2)).any(|sides| fits(&pattern, sides, are_bits));
+        if !(has_size || is_other_setting || could_be_row || are_bits) {
+            return Err(lines[0].error(0, "this is neither a row, nor the size of the board below it; was the file cut short?"));
+        }
         Ok((has_size || is_other_setting).then_some(pattern))
     }
 

@@ -266,11 +266,12 @@ fn a_few_bytes_cannot_explode() {
 fn json_within_strings_has_a_limited_depth() {
     let nested = |levels: usize| {
         (0..levels).fold("3o!".to_owned(), |inner, _| {
-            serde_json::json!([{ "pattern": inner }]).to_string()
+            serde_json::json!([{ "name": "a", "pattern": inner }]).to_string()
         })
     };
     assert_eq!(load(&nested(5)).unwrap().population(), 3);
     assert_refused(&nested(6), Reason::ParseError, "too deep");
+    assert_refused(r#"{"pattern": "{\"pattern\": \"3o!\"}"}"#, Reason::ParseError, "too deep");
 }
 
 #[test]
@@ -296,7 +297,7 @@ fn a_format_settles_what_is_ambiguous() {
         ("id,y,x,label\n0,1,5,\"a, b\"\n1,2,5,c", None, vec![(5, 1), (5, 2)]),
         ("x y alive\n0 0 1\n1 0 0\n2 0 1", None, vec![(0, 0), (2, 0)]),
         ("[{x: 1, y: 2, alive: false}, {y: 3, x: 1, alive: true}]", None, vec![(1, 3)]),
-        ("width 12\nsteps 30\n2 4\n3 1", None, vec![(3, 1), (2, 4)]),
+        ("width 12\nsteps 30\n2 4\n3 5", None, vec![(2, 4), (3, 5)]),
         ("12 14\n2\n2 4\n3 1", None, vec![(3, 1), (2, 4)]),
         ("x = 2, y = 2\nO.\n.O", None, vec![(0, 0), (1, 1)]),
         ("10 2\n1000000000\n0100000000", None, vec![(0, 0), (1, 1)]),

@@ -191,12 +191,8 @@ async fn our_own_messages_read_back_as_the_same_board() {
             }
             let view = serde_json::json!({ "encoding": format!("ENCODING_{encoding}"), "relativeToBackground": pick(2) == 1 });
             let request = serde_json::json!({ "board": board, "view": view, "generations": 0 });
-            let (_, replies) = crate::http::call(
-                &server,
-                "life.v1.LifeService/Advance",
-                "",
-                &request.to_string(),
-            );
+            let (_, replies) =
+                crate::http::call(&server, "life.v1.LifeService/Advance", "", &request.to_string());
             assert_eq!(
                 whole(pattern(&format!("{:#}", replies[0]))).await,
                 expected,
