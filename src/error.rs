@@ -191,3 +191,8 @@ pub(crate) fn read_setting(flag: &'static str, path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path)
         .map_err(|error| bad_setting(flag, format!("cannot read {}: {error}", path.display())))
 }
+
+pub(crate) fn damaged(cause: impl fmt::Display) -> Error {
+    Reason::SessionDamaged
+        .because(format!("the stored session is damaged ({cause}); restore a backup, or delete it"))
+}

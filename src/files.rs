@@ -68,3 +68,16 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     }
     fs::metadata(path).map(drop)
 }
+
+/// Makes a folder if it is missing, and takes away every right of the group and of other users. On
+/// Unix it fails for a folder that another user owns.
+pub fn make_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)?;
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::uid(&fs::metadata(path)?)
+        != rustix::process::geteuid().as_raw()
+    {
+        return Err(io::Error::other("it belongs to another user"));
+    }
+    make_private(path)
+}

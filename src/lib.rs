@@ -33,6 +33,7 @@ mod access;
 mod board;
 #[doc(hidden)]
 pub mod cli;
+mod edit;
 mod engine;
 mod error;
 mod files;
@@ -40,6 +41,7 @@ mod grpc;
 mod pattern;
 pub mod proto;
 mod resources;
+mod saved;
 mod search;
 mod server;
 mod session;

@@ -72,6 +72,12 @@ impl LifeService for Bare {
         Ok(Response::new(receiver.into()))
     }
 
+    type PlayStream = ReceiverStream<Result<PlayResponse, Status>>;
+
+    async fn play(&self, _: Request<tonic::Streaming<PlayRequest>>) -> Answer<Self::PlayStream> {
+        Err(Status::unimplemented(""))
+    }
+
     async fn advance(&self, _: Request<AdvanceRequest>) -> Answer<AdvanceResponse> {
         Err(Status::unimplemented("it only streams"))
     }

@@ -9,6 +9,7 @@ mod bystander;
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod overload;
+mod play;
 mod sessions;
 mod streams;
 mod wall;
@@ -28,7 +29,7 @@ fn mebibytes(bytes: u64) -> String {
 
 #[tokio::main]
 async fn main() {
-    let scenarios: [common::Section; 17] = [
+    let scenarios: [common::Section; 19] = [
         ("crowd", Box::pin(streams::crowd())),
         ("fairness", Box::pin(streams::fairness())),
         ("cancellation", Box::pin(streams::cancellation())),
@@ -39,6 +40,8 @@ async fn main() {
         ("overload-unread", Box::pin(overload::unread())),
         ("overload-socket", Box::pin(overload::unread_socket())),
         ("overload-sessions", Box::pin(overload::fast_sessions())),
+        ("steering", Box::pin(play::steering())),
+        ("resuming", Box::pin(play::resuming())),
         ("wall", Box::pin(wall::beside_hogs())),
         ("watchers", Box::pin(sessions::watchers())),
         ("many-sessions", Box::pin(sessions::many())),

@@ -11,10 +11,11 @@ use super::connection::Connection;
 use super::failure::describe;
 use super::retry::{BACKOFF, is_transient};
 use crate::proto::{
-    Encoding, End, Frame, Session, SimulateRequest, View, WatchSessionRequest, WatchSessionResponse,
+    Encoding, End, Frame, Session, SimulateRequest, SimulateResponse, View, WatchSessionRequest,
+    WatchSessionResponse,
 };
 
-const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
+pub const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
 pub enum Subject {
@@ -25,18 +26,21 @@ pub enum Subject {
 pub enum Event {
     /// One frame, in all its parts.
     Frame(Vec<Frame>),
-    /// The whole board, in all its parts, to start a new stream from.
-    Checkpoint(Vec<Frame>),
+    /// The generation that long work has reached.
+    Progress(u64),
     Session(Box<Session>),
     /// The connection failed with this message. The stream reconnects by itself.
     Interrupted(String),
     End(End),
 }
 
+/// Each with the generation that it says long work has reached.
+type Messages = BoxStream<'static, Result<(WatchSessionResponse, Option<u64>), Status>>;
+
 pub struct FrameStream {
     connection: Connection,
     subject: Subject,
-    stream: Option<BoxStream<'static, Result<WatchSessionResponse, Status>>>,
+    stream: Option<Messages>,
     events: VecDeque<Event>,
     parts: Vec<Frame>,
     /// The generation and revision of the last whole frame.
@@ -101,7 +105,7 @@ impl FrameStream {
             Some(stream) => stream,
             none => none.insert(open(&self.connection, self.subject.clone(), self.last).await?),
         };
-        let message = stream
+        let (message, generation_reached) = stream
             .try_next()
             .await?
             .ok_or_else(|| Status::unavailable("the stream was cut short"))?;
@@ -111,17 +115,10 @@ impl FrameStream {
             request.expected_uid = session.uid.clone();
             self.events.push_back(Event::Session(session.into()));
         }
+        self.events.extend(generation_reached.map(Event::Progress));
         for part in message.frames {
             let (position, is_whole) = (Some((part.generation(), part.revision())), !part.more);
-            // A checkpoint that the server could not finish is followed by the frame.
-            if self.parts.first().is_some_and(|first| first.checkpoint != part.checkpoint) {
-                self.parts.clear();
-            }
-            if part.checkpoint {
-                self.parts.push(part);
-                self.events
-                    .extend(is_whole.then(|| Event::Checkpoint(std::mem::take(&mut self.parts))));
-            } else if position > self.last {
+            if position > self.last {
                 // A resumed stream starts with the last frame that we had, which is dropped.
                 self.parts.push(part);
                 if is_whole {
@@ -141,17 +138,15 @@ async fn open(
     connection: &Connection,
     subject: Subject,
     last: Option<(u64, u64)>,
-) -> Result<BoxStream<'static, Result<WatchSessionResponse, Status>>, Status> {
+) -> Result<Messages, Status> {
     Ok(match subject {
         Subject::Simulation(mut request) => {
             request.start_generation =
                 last.map(|(generation, _)| generation).or(request.start_generation);
             let messages = connection.life().simulate(request).await?.into_inner();
             messages
-                .map_ok(|message| WatchSessionResponse {
-                    session: None,
-                    frames: message.frames,
-                    end: message.end,
+                .map_ok(|SimulateResponse { frames, end, generation_reached, .. }| {
+                    (WatchSessionResponse { session: None, frames, end }, generation_reached)
                 })
                 .boxed()
         }
@@ -162,7 +157,13 @@ async fn open(
             {
                 (request.start_generation, request.start_revision) = (Some(generation), revision);
             }
-            connection.sessions().watch_session(request).await?.into_inner().boxed()
+            connection
+                .sessions()
+                .watch_session(request)
+                .await?
+                .into_inner()
+                .map_ok(|message| (message, None))
+                .boxed()
         }
     })
 }

@@ -12,6 +12,7 @@ mod identify;
 mod output;
 mod passes;
 mod print;
+mod progress;
 mod retry;
 mod run;
 mod search;

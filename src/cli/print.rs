@@ -11,6 +11,7 @@ use super::Outcome;
 use super::choice::choice;
 use super::failure::{note, printable};
 use super::frame_stream::{Event, FrameStream};
+use super::progress::progress;
 use super::words::describe_end;
 use crate::proto::{self, Encoding, Frame, Rect, View, frame::Cells};
 
@@ -177,14 +178,29 @@ impl PrintFlags {
     }
 }
 
-/// Passes each frame to `show`, until the stream ends or `show` returns false.
-pub async fn follow(
+/// Passes each frame to `show`, until the stream ends or `show` returns false. While a frame is
+/// long in coming, a terminal shows the generation reached.
+pub async fn follow(feed: FrameStream, show: impl FnMut(Vec<Frame>) -> Outcome<bool>) -> Outcome {
+    let mut spinner = None;
+    let show_progress = |reached| match reached {
+        Some(generation) => {
+            spinner.get_or_insert_with(|| progress(None, "generations")).set_position(generation)
+        }
+        None => spinner.take().into_iter().for_each(|spinner| spinner.finish_and_clear()),
+    };
+    follow_with(feed, show, show_progress).await
+}
+
+/// `show_progress` takes each generation that long work reaches, and None when a frame has come.
+pub async fn follow_with(
     mut feed: FrameStream,
     mut show: impl FnMut(Vec<Frame>) -> Outcome<bool>,
+    mut show_progress: impl FnMut(Option<u64>),
 ) -> Outcome {
     loop {
         match feed.next().await? {
             Event::Frame(parts) => {
+                show_progress(None);
                 if !show(parts)? {
                     return Ok(());
                 }
@@ -194,7 +210,7 @@ pub async fn follow(
             Event::Session(session) => {
                 session.error.into_iter().for_each(|error| note(&error.message))
             }
-            Event::Checkpoint(_) => {}
+            Event::Progress(generation) => show_progress(Some(generation)),
             Event::Interrupted(cause) => note(&format!("{cause}; resuming")),
             Event::End(end) => {
                 describe_end(&end).inspect(|words| note(words));

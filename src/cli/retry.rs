@@ -10,7 +10,8 @@ use super::connection::Connection;
 
 /// No limit on attempts: callers give up by elapsed time, since one attempt may itself be slow.
 pub const BACKOFF: ConstantBuilder =
-    ConstantBuilder::new().with_delay(Duration::from_millis(300)).without_max_times();
+    ConstantBuilder::new().with_delay(RETRY_DELAY).without_max_times();
+pub const RETRY_DELAY: Duration = Duration::from_millis(300);
 
 /// Long enough for another replica to take a session over.
 const UNARY_RETRY_TIME: Duration = Duration::from_secs(15);

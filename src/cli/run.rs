@@ -115,11 +115,8 @@ impl Run {
         };
         let saves = output.is_some() || self.populations.is_some();
         if !saves && !self.print.are_given() && std::io::stdout().is_terminal() {
-            let request = SimulateRequest {
-                frames_per_second: self.fps.unwrap_or(20.0),
-                checkpoints: true,
-                ..request
-            };
+            let request =
+                SimulateRequest { frames_per_second: self.fps.unwrap_or(20.0), ..request };
             return viewer::show(connection, Subject::Simulation(request), input.name, info, first)
                 .await;
         }

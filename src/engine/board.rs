@@ -44,6 +44,8 @@ pub struct Board {
     stepper: Stepper,
 }
 
+pub type Visit<'a> = &'a mut dyn FnMut(&Board) -> Result<()>;
+
 fn endless(plane: Plane, Setup { shape, account, .. }: &Setup) -> Box<dyn Cells> {
     match shape.is_tube() {
         true => Box::new(Tube { plane, shape: *shape, account: account.clone() }),
@@ -129,22 +131,42 @@ impl Board {
 
     /// Advances without producing the generations between, by the fastest exact means.
     pub fn advance(&mut self, generations: u64, host: &dyn Host) -> Result<()> {
-        let end = self.generation_after(generations)?;
-        if !self.cells.jump(self.generation, generations, host)? {
-            self.step_skipping_cycles(end, host)?;
+        self.advance_through(generations, host, &mut |_| Ok(()))
+    }
+
+    /// Like [`Self::advance`], and now and then shows `visit` a board on the way. Only its cells and
+    /// its generation are up to date, and not its population.
+    pub fn advance_through(
+        &mut self,
+        generations: u64,
+        host: &dyn Host,
+        visit: Visit,
+    ) -> Result<()> {
+        let (start, end) = (self.generation, self.generation_after(generations)?);
+        while self.generation < end {
+            let now = self.generation;
+            let Some(gained) = self.cells.jump(now, now - start, end - now, host)? else {
+                return self.step_skipping_cycles(end, host, visit);
+            };
+            self.generation += gained;
+            if self.generation < end {
+                visit(self)?;
+            }
         }
-        self.generation = end;
         Ok(())
     }
 
     /// Steps to generation `end`, but skips whole cycles once one is proved, even a moving one.
-    fn step_skipping_cycles(&mut self, end: u64, host: &dyn Host) -> Result<()> {
+    fn step_skipping_cycles(&mut self, end: u64, host: &dyn Host, visit: Visit) -> Result<()> {
         let mut finder = Some(CycleFinder::new());
         for age in 1.. {
             if self.generation == end {
                 break;
             }
             self.step(host)?;
+            if age % LAP == 0 {
+                visit(self)?;
+            }
             let Some(looking) = finder.as_mut().filter(|_| age % LAP == 0) else { continue };
             match looking.observe_board(age / LAP, self, &self.setup.account, host) {
                 Ok(None) => continue,

@@ -35,9 +35,10 @@ pub trait Cells: Any + Send + Sync {
     /// One mark and one commit, from `generation`.
     fn step(&mut self, generation: u64, host: &dyn Host) -> Result<(), Halt>;
 
-    /// Goes `generations` on from `start`. Returns false, with nothing changed, if there is no
+    /// Goes on from generation `now`, in a jump that has `done` generations behind it and `left`
+    /// to go. Returns how far it got before the cells were next whole, or None if it knows no
     /// quicker way than stepping.
-    fn jump(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<bool>;
+    fn jump(&mut self, now: u64, done: u64, left: u64, host: &dyn Host) -> Result<Option<u64>>;
 
     /// A hash that stays the same when the cells move along an endless axis.
     fn fingerprint(&mut self, host: &dyn Host) -> Result<u64>;

@@ -20,7 +20,7 @@ fn off_the_plane(value: i128) -> Error {
         .because(format!("coordinate {value} is off the plane, which runs from -2^62 to 2^62"))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Size {
     pub width: u32,
     pub height: u32,
@@ -38,7 +38,7 @@ impl Size {
 }
 
 /// One of the eight turns and mirror images. The axes are swapped first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Orientation {
     pub swaps_axes: bool,
     pub negates_x: bool,

@@ -98,17 +98,6 @@ impl Plane {
         }
     }
 
-    fn take_turns(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<()> {
-        let mut done = 0;
-        while done < generations {
-            // Jumps start at multiples of their length, as they would inside one long jump.
-            // Patterns that are alike at every scale are far cheaper that way.
-            done +=
-                self.take_turn(start + done, generations - done, done.trailing_zeros(), host)?;
-        }
-        self.count(host)
-    }
-
     /// Lets the engine that holds the cells run for a while, and returns the generations gained.
     fn take_turn(&mut self, now: u64, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
         let race = &mut self.race;
@@ -300,13 +289,16 @@ impl Cells for Plane {
         Ok(self.count(host)?)
     }
 
-    fn jump(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<bool> {
-        // A tree can only jump from a generation whose background is dead.
-        let first = generations.min(self.stepper.phase(start) as u64);
-        if first > 0 {
-            self.take_turns(start, first, host)?;
+    fn jump(&mut self, now: u64, done: u64, left: u64, host: &dyn Host) -> Result<Option<u64>> {
+        // A tree can only jump from a generation whose background is dead. From there, its jumps
+        // start at multiples of their length, as they would inside one long jump. Patterns that
+        // are alike at every scale are far cheaper that way.
+        let aligned = done.checked_sub(self.stepper.phase(now - done) as u64);
+        let gained = self.take_turn(now, left, aligned.map_or(0, u64::trailing_zeros), host)?;
+        if gained == left {
+            self.count(host)?;
         }
-        self.take_turns(start + first, generations - first, host).map(|()| true)
+        Ok(Some(gained))
     }
 
     fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {

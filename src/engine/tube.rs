@@ -52,8 +52,8 @@ impl Cells for Tube {
     }
 
     /// HashLife knows no edges.
-    fn jump(&mut self, _: u64, _: u64, _: &dyn Host) -> Result<bool> {
-        Ok(false)
+    fn jump(&mut self, _: u64, _: u64, _: u64, _: &dyn Host) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {

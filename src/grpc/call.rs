@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use http::HeaderMap;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -79,6 +80,19 @@ type CallSlots = (OwnedSemaphorePermit, Option<(QuotaSlot, Reservation)>);
 /// A request's encoded message, which the `intake` layer stores for [`Call::open`] to decode.
 #[derive(Clone)]
 pub struct Undecoded(pub Bytes);
+
+/// The encoded messages of a call that streams its requests, each with the memory to decode it.
+pub type RequestStream = BoxStream<'static, Result<(Bytes, Reservation)>>;
+
+/// Like [`Undecoded`], for [`Call::open_stream`]. A request's extensions must be `Clone`.
+#[derive(Clone)]
+pub struct UndecodedStream(Arc<Mutex<Option<RequestStream>>>);
+
+impl UndecodedStream {
+    pub fn new(requests: RequestStream) -> Self {
+        Self(Arc::new(Some(requests).into()))
+    }
+}
 
 pub struct Call {
     pub arrival: Arrival,
@@ -183,10 +197,23 @@ impl Call {
     ) -> Result<(Arc<Self>, Request<T>), Status> {
         let call = Self::of(&request);
         let Undecoded(bytes) = request.extensions_mut().remove().expect("intake has read it");
-        let (work, cost) = (call.work.subtask(), cost_of(bytes.len(), 4));
-        let decoded = call.limit_upload(work.run(cost, |_| Ok(T::decode(bytes)))).await?;
+        let decoded = call.limit_upload(call.decode(bytes)).await?;
         *request.get_mut() = decoded.map_err(|error| Status::internal(error.to_string()))?;
         Ok((call, request))
+    }
+
+    /// Like [`Self::open`], for a call that streams its requests.
+    pub fn open_stream<T>(request: &Request<T>) -> (Arc<Self>, RequestStream) {
+        let requests =
+            request.extensions().get::<UndecodedStream>().and_then(|stream| stream.0.lock().take());
+        (Self::of(request), requests.expect("intake has left it"))
+    }
+
+    pub async fn decode<T: prost::Message + Default + 'static>(
+        &self,
+        bytes: Bytes,
+    ) -> Result<Result<T, prost::DecodeError>> {
+        self.work.subtask().run(cost_of(bytes.len(), 4), |_| Ok(T::decode(bytes))).await
     }
 
     /// The request's memory, held from its arrival until its board is loaded or its reply begins.

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use prost::Message as _;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
+use super::input::{Input, Loaded};
 use super::stream::{Header, ResponseStream};
-use super::{Call, census, reply, request};
+use super::{Call, census, play, reply, request};
 use crate::engine::{Board, fate};
 use crate::error::{Reason, Result};
 use crate::pattern::BoardSpec;
@@ -16,14 +17,15 @@ use crate::proto::{self, BoardInfo};
 use crate::resources::Resources;
 use crate::search::search;
 use crate::simulation::outbox::{self, Message};
-use crate::simulation::{Checkpoints, Schedule, Stream};
-use crate::view::{MAX_MESSAGE_BYTES, View, ViewSpec};
+use crate::simulation::{Cache, Schedule, SentCheckpoints, Stream, Timeline};
+use crate::view::{MAX_MESSAGE_BYTES, ViewSpec};
 use crate::work::{Host, Turn, UNKNOWN_COST};
 
 pub const DEFAULT_ANALYSIS_GENERATIONS: u64 = 100_000;
 
 pub struct Life {
     pub resources: Arc<Resources>,
+    pub cache: Option<Arc<Cache>>,
     /// As `GetServerInfo` reports them.
     pub limits: HashMap<String, u64>,
 }
@@ -33,8 +35,15 @@ impl Header for BoardInfo {
 
     const URGENT: bool = false;
 
-    fn response(Message { header, frames, end }: Message<Self, proto::Frame>) -> Self::Response {
-        proto::SimulateResponse { info: header, frames, end: end.map(reply::end) }
+    fn response(
+        Message { header, frames, end, generation_reached }: Message<Self, proto::Frame>,
+    ) -> Self::Response {
+        proto::SimulateResponse {
+            info: header,
+            frames,
+            end: end.map(reply::end),
+            generation_reached,
+        }
     }
 }
 
@@ -50,31 +59,15 @@ impl Header for proto::SearchSoupsResponse {
     }
 }
 
-/// A request's board and view, before the pattern is parsed.
-struct Input {
-    resources: Arc<Resources>,
-    call: Arc<Call>,
-    board: BoardSpec,
-    view: ViewSpec,
-}
-
-impl Input {
-    fn load(self, turn: &Turn) -> Result<(Board, View, BoardInfo)> {
-        let account = self.resources.board_account(&self.call.work);
-        let (board, reading) = self.resources.loader(&account, turn).load(&self.board)?;
-        drop(self.board);
-        self.call.request_memory().shrink_to(0);
-        let setup = board.setup();
-        let view = self.view.resolve(reading.kind, setup.shape, &setup.rule)?;
-        let info = reply::info(setup.shape, &setup.rule, view.encoding);
-        let format = reading.format.unwrap_or_default().into();
-        Ok((board, view, BoardInfo { format, warnings: reading.warnings, ..info }))
-    }
-}
-
 impl Life {
     fn input(&self, call: &Arc<Call>, board: BoardSpec, view: ViewSpec) -> Input {
-        Input { resources: self.resources.clone(), call: call.clone(), board, view }
+        Input {
+            resources: self.resources.clone(),
+            cache: self.cache.clone(),
+            call: call.clone(),
+            board,
+            view,
+        }
     }
 
     /// Loads a board, and passes it to `study` with the most generations that it may run.
@@ -89,7 +82,7 @@ impl Life {
             if max_generations == 0 { DEFAULT_ANALYSIS_GENERATIONS } else { max_generations };
         let input = self.input(call, request::board(board)?, ViewSpec::default());
         let compute = move |turn: &Turn| {
-            let (board, _, info) = input.load(turn)?;
+            let Loaded { board, info, .. } = input.load(turn)?;
             Ok((info, study(&board, budget, turn)?))
         };
         call.limit_unary(call.work.run(UNKNOWN_COST, compute)).await
@@ -107,7 +100,7 @@ impl LifeService for Life {
         let (call, request) = Call::open(request).await?;
         let request = request.into_inner();
         let (board, view) = (request::board(request.board)?, request::view(request.view)?);
-        let schedule = Schedule {
+        let mut schedule = Schedule {
             start: request.start_generation,
             end: request.end_generation,
             stride: request.stride.max(1),
@@ -115,7 +108,7 @@ impl LifeService for Life {
             stop_when_settled: request.stop_when_settled || request.stop_when_escaping,
             stop_when_escaping: request.stop_when_escaping,
             checkpoints: request.checkpoints.then(|| {
-                Checkpoints::new(
+                SentCheckpoints::new(
                     call.work.account.part(self.resources.max_request_bytes, "--max-request-bytes"),
                 )
             }),
@@ -125,14 +118,34 @@ impl LifeService for Life {
             .first_generation(board.generation.filter(|&given| given < 1 << 63).unwrap_or(0))?;
         let (work, input) = (&call.work, self.input(&call, board, view));
         let loading = work.run(input.board.cost(), move |turn| input.load(turn));
-        let (board, view, info) = work.limit(loading).await?;
+        let Loaded { board, view, mut info, cache_key, .. } = work.limit(loading).await?;
+        if schedule.checkpoints.take_if(|checkpoints| checkpoints.can_never_hold(&board)).is_some()
+        {
+            info.warnings.push(SentCheckpoints::TOO_LARGE.into());
+        }
+        // A search for a fate must see every generation.
+        let cache_key = cache_key.filter(|_| !schedule.stop_when_settled);
+        let timeline = Timeline::new(cache_key, self.resources.board_account(work));
 
         let (sender, closer, receiver) =
             outbox::channel(request.max_frames_per_message, call.send_buffer.clone());
         sender.announce(info);
         let camera = self.resources.camera(view, work);
-        let simulation = Stream::simulation(board, camera, schedule, sender)?;
+        let simulation = Stream::simulation(board, camera, schedule, timeline, sender)?;
         let producer = simulation.run(work.clone(), self.resources.stall_timeout);
+        Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
+    }
+
+    type PlayStream = ResponseStream<proto::PlayResponse>;
+
+    async fn play(
+        &self,
+        request: Request<Streaming<proto::PlayRequest>>,
+    ) -> Result<Response<Self::PlayStream>, Status> {
+        let (call, requests) = Call::open_stream(&request);
+        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let producer =
+            play::play(self.resources.clone(), self.cache.clone(), call.clone(), requests, sender);
         Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
     }
 
@@ -147,9 +160,12 @@ impl LifeService for Life {
         let (input, resources, work) =
             (self.input(&call, board, view), self.resources.clone(), call.work.clone());
         let advance = move |turn: &Turn| {
-            let (mut board, view, info) = input.load(turn)?;
-            board.generation_after(generations).map_err(|error| error.in_field("generations"))?;
-            board.advance(generations, turn)?;
+            let Loaded { mut board, view, info, cache_key, .. } = input.load(turn)?;
+            let target = board
+                .generation_after(generations)
+                .map_err(|error| error.in_field("generations"))?;
+            Timeline::new(cache_key, resources.board_account(&work))
+                .jump(&mut board, target, turn)?;
             Ok((info, resources.camera(view, &work).next_part(&board, turn)?))
         };
         let (info, frame) = call.limit_unary(call.work.run(UNKNOWN_COST, advance)).await?;

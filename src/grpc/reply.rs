@@ -7,6 +7,7 @@ use crate::engine::{Rect, Rule, Shape};
 use crate::pattern::{rle, spell, spell_grid};
 use crate::proto::{self, frame};
 use crate::session::{Fault, Listing, Sharing, Status, WhenSettled};
+use crate::simulation::SentCheckpoints;
 use crate::simulation::outbox::End;
 use crate::view::{Cells, Encoding, Frame};
 
@@ -49,6 +50,7 @@ pub fn rect(rect: Rect) -> proto::Rect {
 pub fn frame(frame: Frame) -> proto::Frame {
     let warning =
         if let Some(Cells::Text(text)) = &frame.cells { rle::warning_about(text) } else { None };
+    let warning = frame.lacks_checkpoint.then_some(SentCheckpoints::TOO_LARGE).or(warning);
     let cells = frame.cells.map(|cells| match cells {
         Cells::Grid { x, y, rows } => frame::Cells::Grid(proto::Grid { x, y, rows }),
         Cells::Bitmap { x, y, width, height, bits } => {
@@ -90,6 +92,7 @@ pub fn end(end: End) -> proto::End {
     let (reason, fate) = match end {
         End::Settled(verdict) => (proto::EndReason::Settled, Some(fate(verdict))),
         End::Reached => (proto::EndReason::EndGeneration, None),
+        End::CommandsEnded => (proto::EndReason::CommandsEnded, None),
         End::Deleted => (proto::EndReason::SessionDeleted, None),
     };
     proto::End { reason: reason.into(), fate }

@@ -5,16 +5,15 @@ use sha2::{Digest, Sha256};
 use super::Call;
 use super::request::board;
 use crate::access::file::check_name;
-use crate::engine::{Orientation, check_generation};
+use crate::edit::EditSpec;
+use crate::engine::check_generation;
 use crate::error::{Error, Result, quote};
-use crate::pattern::{ReadOptions, known};
+use crate::pattern::known;
 use crate::proto;
 use crate::session::{
-    Backup, EditSpec, NewSession, Position, RequestKey, Sharing, StampSpec, Target, Update,
-    WhenSettled,
+    Backup, Expected, NewSession, Position, RequestKey, Sharing, Target, Update, WhenSettled,
 };
 
-const MAX_STAMPS: usize = 10_000;
 const MAX_REQUEST_ID_BYTES: usize = 128;
 const MAX_UID_BYTES: usize = 128;
 const PAGE_TOKEN_PREFIX: &str = "from.";
@@ -114,58 +113,31 @@ pub fn update(message: &proto::UpdateSessionRequest) -> Result<Update> {
     Ok(Update { paused: message.paused, generations_per_second, sharing, when_settled })
 }
 
-pub fn edit(message: proto::EditSessionRequest) -> Result<EditSpec> {
-    if message.stamps.len() > MAX_STAMPS {
-        let count = message.stamps.len();
-        let cause = format!("there are {count}, and an edit takes at most {MAX_STAMPS}");
-        return Err(Error::invalid("stamps", cause));
-    }
-    let lists = |points: Option<proto::Points>| {
-        points.map(|points| (points.x, points.y)).unwrap_or_default()
+pub fn edit(message: proto::EditSessionRequest) -> Result<(EditSpec, Expected)> {
+    let proto::EditSessionRequest {
+        clear_all,
+        clear_cells,
+        set_cells,
+        stamp,
+        soup,
+        stamps,
+        relative_to_background,
+        ..
+    } = message;
+    let edit = proto::Edit {
+        generation: None,
+        clear_all,
+        clear_cells,
+        soup,
+        set_cells,
+        stamp,
+        stamps,
+        relative_to_background,
     };
-    let listed =
-        message.stamps.into_iter().enumerate().map(|(index, item)| stamp(Some(index), item));
-    let stamps = message.stamp.into_iter().map(|single| stamp(None, single)).chain(listed);
-    Ok(EditSpec {
-        clear_all: message.clear_all,
-        clear: lists(message.clear_cells),
-        soup: message.soup.map(Into::into),
-        set: lists(message.set_cells),
-        stamps: stamps.collect::<Result<_>>()?,
-        relative_to_background: message.relative_to_background,
-        expected_generation: message.expected_generation,
-        expected_revision: message.expected_revision,
-    })
-}
-
-fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
-    use proto::Orientation::*;
-    let (orientation_field, option_fields) = match index {
-        Some(_) => ("stamps.orientation", ["stamps.format", "stamps.alive"]),
-        None => ("stamp.orientation", ["stamp.format", "stamp.alive"]),
-    };
-    let (swaps_axes, negates_x, negates_y) = match known(orientation_field, message.orientation)? {
-        Unspecified | Identity => (false, false, false),
-        Rotate90 => (true, true, false),
-        Rotate180 => (false, true, true),
-        Rotate270 => (true, false, true),
-        FlipLeftRight => (false, true, false),
-        FlipTopBottom => (false, false, true),
-        FlipDiagonal => (true, false, false),
-        FlipAntidiagonal => (true, true, true),
-    };
-    if !message.pattern.is_empty() && !message.file.is_empty() {
-        let field = if index.is_some() { "stamps.file" } else { "stamp.file" };
-        return Err(Error::invalid(field, "give a pattern or a file, not both"));
-    }
-    Ok(StampSpec {
-        index,
-        file: if message.file.is_empty() { message.pattern.into() } else { message.file },
-        options: ReadOptions::new(option_fields, message.format, message.alive, message.cell_size)?,
-        corner: (message.x, message.y),
-        orientation: Orientation { swaps_axes, negates_x, negates_y },
-        wraps: message.wrap,
-    })
+    Ok((
+        edit.try_into()?,
+        Expected { generation: message.expected_generation, revision: message.expected_revision },
+    ))
 }
 
 fn speed(generations_per_second: Option<f64>) -> Result<Option<f64>> {

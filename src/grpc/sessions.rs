@@ -35,7 +35,7 @@ pub struct SessionCalls {
 impl Header for StatusUpdate {
     type Response = WatchSessionResponse;
 
-    fn response(Message { header, frames, end }: Message<Self, Frame>) -> Self::Response {
+    fn response(Message { header, frames, end, .. }: Message<Self, Frame>) -> Self::Response {
         let session =
             header.map(|StatusUpdate(status, encoding)| reply::session(status, Some(encoding)));
         WatchSessionResponse { session, frames, end: end.map(reply::end) }
@@ -226,8 +226,8 @@ impl SessionService for SessionCalls {
         let target = session_request::target(&call, &message.session_id, &message.expected_uid)?;
         let request_key =
             session_request::request_key(&call, "edit", &message.request_id, &message)?;
-        let spec = session_request::edit(message)?;
-        let local = session::edit(&self.sessions, target, spec, request_key, &call.work);
+        let (spec, expected) = session_request::edit(message)?;
+        let local = session::edit(&self.sessions, target, spec, expected, request_key, &call.work);
         let local =
             local.map_ok(|edited| EditSessionResponse { session: session_with_warnings(edited) });
         let forward = async |mut owner: Client, request| owner.edit_session(request).await;

@@ -38,6 +38,9 @@ pub trait Header: Send + Sized + 'static {
     fn heartbeat_after(_last: &Self::Response) -> Self::Response {
         Self::Response::default()
     }
+
+    /// Copies what every message must repeat from the last heartbeat that was made.
+    fn carry_over(_heartbeat: &Self::Response, _response: &mut Self::Response) {}
 }
 
 /// The replies of any streaming call, from its producer's outbox.
@@ -119,7 +122,8 @@ impl<H: Header> Stream for ResponseStream<H> {
                 Next::Message(message) => {
                     (self.idle_since, self.partial_since) = (None, None);
                     self.frames_sent.increment(message.frames.len() as u64);
-                    let response = H::response(message);
+                    let mut response = H::response(message);
+                    H::carry_over(&self.heartbeat, &mut response);
                     *self.heartbeat = H::heartbeat_after(&response);
                     return Poll::Ready(Some(Ok(response)));
                 }

@@ -34,7 +34,7 @@ const SYMMETRIES: [(&str, &[Image]); 14] = [
     ("D8_4", &[DIAGONAL, FLIP_X_EVEN, FLIP_Y_EVEN]),
 ];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Symmetry {
     name: &'static str,
     images: &'static [Image],

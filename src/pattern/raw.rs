@@ -1,5 +1,7 @@
 //! Cells that come as fields of a request, not as a file.
 
+use std::hash::{Hash, Hasher};
+
 use crate::engine::{
     Board, Drawing, Kernel, RandomCells, Rect, Shape, Sink, Size, Word, coordinate,
 };
@@ -100,6 +102,12 @@ pub struct Soup {
     pub size: Size,
     pub seed: u64,
     pub density: f64,
+}
+
+impl Hash for Soup {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.size, self.seed, self.density.to_bits()).hash(hasher);
+    }
 }
 
 impl Soup {

@@ -25,7 +25,8 @@ pub struct FileRule {
 impl FileRule {
     pub fn new(text: &str) -> Self {
         if text.len() > MAX_RULE_BYTES {
-            let error = Reason::ParseError.because(format!("rule {}: it is too long", quote(text)));
+            let error =
+                Reason::Unsupported.because(format!("rule {}: it is too long", quote(text)));
             return Self { rule: Err(error), grid: Ok(None), highest_state: 1 };
         }
         let (rule, grid) =

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::proto::{self, board::Cells};
 use crate::work::{Account, Cost, UNKNOWN_COST};
 
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub struct BoardSpec {
     pub source: Source,
     pub topology: Option<Topology>,
@@ -24,7 +24,7 @@ pub struct BoardSpec {
 }
 
 /// What a request says about a file or a pattern, where that would be ambiguous.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 pub struct ReadOptions {
     /// None means by content.
     pub format: Option<Format>,
@@ -44,7 +44,7 @@ impl ReadOptions {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub enum Source {
     #[default]
     Nothing,
@@ -70,7 +70,7 @@ pub enum Source {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Topology {
     Bounded,
     Torus,

@@ -1,5 +1,9 @@
 //! Hands freed memory back to the system. Left alone, glibc keeps every page that lies below
 //! one still in use: 30 MiB after ten minutes of clients coming and going.
+//!
+//! These calls are the crate's only `unsafe`. Another allocator would not replace them: mimalloc and
+//! jemalloc give memory back only during later allocations, so after a burst of 85 MiB an idle server
+//! kept 33 and 38 MiB with those, and 3 MiB with this.
 
 use std::time::Duration;
 

@@ -118,7 +118,11 @@ impl<S: Next> Connections<S> {
                 Ok(slot) => {
                     let shared = shared.clone();
                     tasks.spawn(async move {
-                        shared.serve_one(socket, address).await;
+                        // A WebSocket goes on in a task of its own, and keeps its connection's slot.
+                        let upgraded = TaskTracker::new();
+                        shared.serve_one(socket, address, &upgraded).await;
+                        upgraded.close();
+                        upgraded.wait().await;
                         drop(slot);
                     });
                 }
@@ -154,7 +158,7 @@ impl<S: Next> Connections<S> {
         Some((Box::new(socket), Peer::new(address, certificate)))
     }
 
-    async fn serve_one(&self, socket: TcpStream, address: IpAddr) {
+    async fn serve_one(&self, socket: TcpStream, address: IpAddr, upgraded: &TaskTracker) {
         let is_shared = Arc::new(AtomicBool::new(false));
         let handshake_end = Instant::now() + self.handshake_timeout;
         let handshake = Box::pin(self.handshake(socket, address, is_shared.clone()));
@@ -175,9 +179,11 @@ impl<S: Next> Connections<S> {
                 is_shared.store(has_calls(&peer), Relaxed);
                 let mut request = request.map(tonic::body::Body::new);
                 request.extensions_mut().insert(peer.clone());
+                request.extensions_mut().insert(upgraded.clone());
                 self.service.clone().oneshot(request)
             });
-        let mut connection = pin!(self.http.serve_connection(TokioIo::new(socket), service));
+        let mut connection =
+            pin!(self.http.serve_connection_with_upgrades(TokioIo::new(socket), service));
         let unfinished = async {
             sleep_until(handshake_end).await;
             !has_begun.load(Relaxed)

@@ -33,6 +33,7 @@ use crate::grpc::{self, Calls, Method};
 use crate::resources::Resources;
 use crate::session::store::{Embedded, Postgres, Replica, Store, names_a_database};
 use crate::session::{self, Sessions};
+use crate::simulation::Cache;
 use crate::work::{Account, Callers, Cores};
 pub(crate) use allocator::tune_allocator;
 use connections::{ConnectionSlots, Connections};
@@ -99,6 +100,11 @@ impl Server {
             )?);
         }
 
+        let cache = open_cache(&settings);
+        if let Some(cache) = cache.clone() {
+            background_tasks.spawn(cache.keep_sweeping());
+        }
+
         let secret = new_token();
         let store = open_store(&settings, address, &secret, keeps_sessions)
             .await
@@ -120,6 +126,7 @@ impl Server {
             grpc::Health { shutdown: shutdown.clone(), is_store_up: sessions.is_store_up() };
         let router = router::router(
             grpc::Life {
+                cache,
                 resources: resources.clone(),
                 limits: limits.by_name(memory_limits, connection_limits),
             },
@@ -203,6 +210,13 @@ fn resources(settings: &Settings, limits: MemoryLimits) -> Result<Resources> {
         max_request_bytes: limits.request_bytes,
         stall_timeout: settings.limits.stall_timeout,
     })
+}
+
+fn open_cache(settings: &Settings) -> Option<Arc<Cache>> {
+    let folder = settings.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("lifestream")))?;
+    let max_bytes = settings.max_cache_bytes.as_u64();
+    // A folder within, since the cache makes its own private, and the one named may be shared.
+    (max_bytes > 0).then(|| Cache::new(folder.join("checkpoints"), max_bytes).into())
 }
 
 async fn open_store(

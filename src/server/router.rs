@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use tonic::Status;
-use tonic::codec::CompressionEncoding::{Gzip, Zstd};
 use tonic::server::NamedService;
 use tonic_health::pb::health_server::HealthServer;
 use tower::util::BoxCloneSyncService;
@@ -17,9 +16,6 @@ use crate::grpc::{Health, Life, SessionCalls};
 use crate::proto::DESCRIPTOR_SETS;
 use crate::proto::life_service_server::LifeServiceServer;
 use crate::proto::session_service_server::SessionServiceServer;
-
-/// A reflection request holds only a name.
-const MAX_REFLECTION_REQUEST_BYTES: usize = 4 << 10;
 
 type Route = BoxCloneSyncService<Request, Response, Infallible>;
 
@@ -37,22 +33,13 @@ pub fn router(life: Life, sessions: SessionCalls, health: Health) -> Result<impl
     let broken = |error| Reason::Panic.because(format!("reflection: {error}"));
     let (v1, v1alpha) =
         (reflection().build_v1().map_err(broken)?, reflection().build_v1alpha().map_err(broken)?);
-    // The `intake` layer has already size-checked and decompressed all requests but reflection's.
+    // The `intake` layer has already size-checked and decompressed every request.
     let routes = Arc::new(HashMap::from_iter([
         route(LifeServiceServer::new(life).max_decoding_message_size(usize::MAX)),
         route(SessionServiceServer::new(sessions).max_decoding_message_size(usize::MAX)),
         route(HealthServer::new(health)),
-        route(
-            v1.accept_compressed(Gzip)
-                .accept_compressed(Zstd)
-                .max_decoding_message_size(MAX_REFLECTION_REQUEST_BYTES),
-        ),
-        route(
-            v1alpha
-                .accept_compressed(Gzip)
-                .accept_compressed(Zstd)
-                .max_decoding_message_size(MAX_REFLECTION_REQUEST_BYTES),
-        ),
+        route(v1),
+        route(v1alpha),
     ]));
     Ok(service_fn(move |request: Request| {
         let service = request.uri().path().split('/').nth(1).and_then(|name| routes.get(name));

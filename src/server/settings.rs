@@ -37,6 +37,14 @@ pub struct Settings {
     #[arg(long, env = "LIFESTREAM_SALVAGE_STORE", value_parser = BoolishValueParser::new())]
     pub salvage_store: bool,
 
+    /// Where checkpoints of long computations are kept, to make resuming quick [default: your cache directory]
+    #[arg(long, env = "LIFESTREAM_CACHE", value_name = "FOLDER")]
+    pub cache: Option<PathBuf>,
+
+    /// The size of that cache; 0 turns it off
+    #[arg(long, env = "LIFESTREAM_MAX_CACHE_BYTES", value_name = "SIZE", default_value = "1GiB")]
+    pub max_cache_bytes: ByteSize,
+
     /// Where other replicas reach this one, as HOST:PORT [default: the bound address]
     #[arg(long, env = "LIFESTREAM_ADVERTISE", value_name = "ADDRESS")]
     pub advertise: Option<String>,

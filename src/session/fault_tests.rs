@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
+use crate::edit::Edit;
+use crate::edit::SoupRecord;
 use crate::engine::testing::*;
 use crate::engine::{Board, Rule, Setup, Shape, Size, fate, mix};
 use crate::error::Result;
+use crate::saved;
 use crate::session::history::{Head, ReplayCursor};
-use crate::session::state::{Edit, Entry, Event, Position, SoupRecord, StatusRecord, cells};
+use crate::session::state::{Entry, Event, Position, StatusRecord};
 use crate::simulation::{Pause, Simulation};
 use crate::work::testing::FailingHost;
 use crate::work::{Account, Halt, Host, Turn, Uninterrupted};
@@ -70,7 +73,7 @@ fn contents(board: &Board) -> Result<(u64, u64, Cells)> {
 
 fn some_edit(seed: u64) -> Edit {
     let words = |seed| {
-        cells::save_words(&[drawing(&soup(90, 90, seed))], &account(1 << 30), &Uninterrupted)
+        crate::edit::save_words(&[drawing(&soup(90, 90, seed))], &account(1 << 30), &Uninterrupted)
             .unwrap()
     };
     let soup = SoupRecord { width: 70, height: 9, seed, density: 0.3 };
@@ -139,7 +142,7 @@ proptest! {
         }
         let answer = survives_faults(seed, &make, |board, host| {
             let (setup, scratch) = (board.setup().clone(), board.setup().account.sibling());
-            let board = cells::restore(&cells::save(&board, &scratch, host)?, setup, 0, host)?;
+            let board = saved::restore(&saved::save(&board, &scratch, host)?, setup, 0, host)?;
             let mut script = ReplayCursor::new(head.segments[0], end, scratch.empty_reservation());
             script.follow(&head);
             let page = log.clone().map(|(position, event)| Entry { position, event: Some(event) });

@@ -25,7 +25,7 @@ pub use backend::{Backend, Limits, RequestKey};
 pub use calls::{Backup, NewSession, Watcher, create, edit, export, import, list, look};
 pub use registry::Sessions;
 pub use state::{
-    EditSpec, Fault, Listing, Position, Sharing, StampSpec, Status, StatusUpdate, Target, Update,
-    WhenSettled, failing_over,
+    Fault, Listing, Position, Sharing, Status, StatusUpdate, Target, Update, WhenSettled,
+    failing_over,
 };
-pub use task::{Action, Refusal};
+pub use task::{Action, Expected, Refusal};

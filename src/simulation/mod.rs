@@ -1,12 +1,16 @@
 //! Running a board and sending its frames. Start at [`step_loop`].
 
-mod checkpoints;
 pub mod outbox;
 mod pacer;
+mod play;
+mod sent_checkpoints;
 mod step_loop;
 mod stream;
+mod timeline;
 
-pub use checkpoints::Checkpoints;
 pub use pacer::Pacer;
+pub use play::{Clock, Goal, Play};
+pub use sent_checkpoints::SentCheckpoints;
 pub use step_loop::{Move, Pause, Script, Simulation};
 pub use stream::{Schedule, Stream};
+pub use timeline::{Cache, CacheKey, Timeline};

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -27,17 +27,23 @@ const BATCH_BYTES: u64 = 2 << 20;
 const ENCODER_BYTES: u64 = 64 << 10;
 
 /// Why a stream ended without an error.
+/// How often long work tells of its progress.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum End {
     Settled(Fate),
     Reached,
     Deleted,
+    CommandsEnded,
 }
 
 /// `H` is a header: the stream's metadata, sent at the start and whenever it changes.
 pub struct Message<H, F> {
     pub header: Option<H>,
     pub frames: Vec<F>,
+    /// How far long work has got. Such a message has no frames.
+    pub generation_reached: Option<u64>,
     pub end: Option<End>,
 }
 
@@ -81,6 +87,9 @@ struct State<H> {
     reserved_bytes: u64,
     reader: Option<Waker>,
     is_closed: bool,
+    /// When the producer began to work towards its next frame, or last told of progress.
+    working_since: Option<Instant>,
+    generation_reached: Option<u64>,
 }
 
 pub struct Sender<H>(Arc<Shared<H>>);
@@ -113,6 +122,8 @@ pub fn channel<H>(batch: u32, send_buffer: Arc<SendBuffer>) -> (Sender<H>, Close
         reserved_bytes: 0,
         reader,
         is_closed,
+        working_since: None,
+        generation_reached: None,
     };
     let shared =
         Arc::new(Shared { state: state.into(), send_buffer, batch: batch.max(1) as usize });
@@ -217,6 +228,7 @@ impl<H> Sender<H> {
         let frame_bytes = frame.memory_bytes();
         self.0.reserve_for_one(frame_bytes, &mut state)?;
         state.add(frame, frame_bytes, self.0.batch);
+        (state.working_since, state.generation_reached) = (None, None);
         if end.is_some() {
             state.end = end;
         }
@@ -226,6 +238,15 @@ impl<H> Sender<H> {
             state.wake_reader();
         }
         Ok(has_room)
+    }
+
+    /// Call it often during work that sends nothing. Only the latest report waits for the reader.
+    pub fn report_progress(&self, generation: u64) {
+        let (mut state, now) = (self.0.state.lock(), Instant::now());
+        if now - *state.working_since.get_or_insert(now) >= PROGRESS_INTERVAL {
+            (state.working_since, state.generation_reached) = (Some(now), Some(generation));
+            state.wake_reader();
+        }
     }
 
     pub fn announce(&self, header: H) {
@@ -298,7 +319,10 @@ impl<H> Receiver<H> {
         convert: impl Fn(Frame) -> F,
     ) -> Next<H, F> {
         let (mut state, batch) = (self.0.state.lock(), self.0.batch);
-        if state.messages.is_empty() && state.end.is_none() {
+        let generation_reached =
+            if state.frames == 0 { state.generation_reached.take() } else { None };
+        let is_overdue = is_overdue || generation_reached.is_some();
+        if state.messages.is_empty() && state.end.is_none() && generation_reached.is_none() {
             if state.is_closed {
                 return Next::Closed;
             }
@@ -323,6 +347,11 @@ impl<H> Receiver<H> {
         }
         drop(state);
         let frames = oldest.frames.into_iter().map(convert).collect();
-        Next::Message(Message { header: oldest.header.map(|header| *header), frames, end })
+        Next::Message(Message {
+            header: oldest.header.map(|header| *header),
+            frames,
+            end,
+            generation_reached,
+        })
     }
 }

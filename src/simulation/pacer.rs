@@ -28,6 +28,13 @@ impl Pacer {
         Self { interval, due: None }
     }
 
+    /// Like [`Self::new`], but the first event is one interval away.
+    pub fn after_one_interval(per_second: f64) -> Self {
+        let mut pacer = Self::new(per_second);
+        pacer.tick();
+        pacer
+    }
+
     /// When to wake for the next event, unless it is due already.
     pub fn wait(&self) -> Option<Instant> {
         static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);

@@ -21,13 +21,15 @@ impl<S: Script> Simulation<S> {
     pub fn step_loop(&mut self, turn: &Turn) -> Result<Pause> {
         let Self { board, script } = self;
         loop {
-            let stepped = match script.next_move(board, turn)? {
-                Move::Pause(pause) => return Ok(pause),
-                Move::Stay => Ok(()),
-                // Pass one marks the cells that flip, and pass two commits the flips.
-                Move::Step => board.step(turn),
-                Move::Skip(count) => Ok(board.advance(count, turn)?),
-            };
+            let stepped =
+                match script.next_move(board, turn)? {
+                    Move::Pause(pause) => return Ok(pause),
+                    Move::Stay => Ok(()),
+                    // Pass one marks the cells that flip, and pass two commits the flips.
+                    Move::Step => board.step(turn),
+                    Move::Skip(count) => Ok(board
+                        .advance_through(count, turn, &mut |board| script.passing(board, turn))?),
+                };
             match stepped {
                 Ok(()) => {}
                 Err(Halt::OutOfMemory(shortage)) => return Ok(Pause::OutOfMemory(shortage)),
@@ -63,6 +65,11 @@ pub trait Script: Send + 'static {
     fn cost_of_turn(&self, board: &Board) -> Cost;
 
     fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move>;
+
+    /// Called now and then during a skip, to save a checkpoint or tell of progress.
+    fn passing(&mut self, _board: &Board, _turn: &Turn) -> Result<()> {
+        Ok(())
+    }
 
     /// Called after each move. It sends the board, or one part of it, if a frame is due.
     fn send(&mut self, board: &mut Board, turn: &Turn) -> Result<ControlFlow<Pause>>;

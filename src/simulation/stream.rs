@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use super::outbox::{End, Sender};
-use super::{Checkpoints, Move, Pacer, Pause, Script, Simulation};
+use super::{Move, Pacer, Pause, Script, SentCheckpoints, Simulation, Timeline};
 use crate::engine::fate::{Fate, RepeatFinder};
 use crate::engine::{Board, check_generation};
 use crate::error::{Error, Result};
@@ -21,7 +21,7 @@ pub struct Schedule {
     pub stop_when_settled: bool,
     /// Whether a periodic pattern plus escaping spaceships counts as settled.
     pub stop_when_escaping: bool,
-    pub checkpoints: Option<Checkpoints>,
+    pub checkpoints: Option<SentCheckpoints>,
 }
 
 impl Schedule {
@@ -48,6 +48,7 @@ impl Schedule {
 pub struct Stream<H> {
     camera: Camera,
     schedule: Schedule,
+    timeline: Timeline,
     /// The generation of the next frame, and (`is_released`) whether the pacer has allowed it.
     target: u64,
     is_released: bool,
@@ -63,12 +64,14 @@ impl<H: Send + 'static> Stream<H> {
         board: Board,
         camera: Camera,
         schedule: Schedule,
+        timeline: Timeline,
         outbox: Sender<H>,
     ) -> Result<Simulation<Self>> {
         let target = schedule.first_generation(board.generation())?;
         let script = Self {
             camera,
             schedule,
+            timeline,
             target,
             is_released: false,
             has_begun_frame: false,
@@ -97,7 +100,10 @@ impl<H: Send + 'static> Stream<H> {
 impl<H: Send + 'static> Script for Stream<H> {
     fn cost_of_turn(&self, board: &Board) -> Cost {
         let Schedule { end, stride, pacer, ref checkpoints, .. } = self.schedule;
-        if self.is_looking_for_fate() || checkpoints.is_some() {
+        if self.is_looking_for_fate()
+            || checkpoints.is_some()
+            || !self.timeline.only_steps_to(board, self.target)
+        {
             return UNKNOWN_COST;
         }
         let left = end.map_or(u64::MAX, |end| (end - self.target).div_ceil(stride) + 1);
@@ -108,14 +114,19 @@ impl<H: Send + 'static> Script for Stream<H> {
         steps * board.step_cost() + Saturating(due.min(left)) * self.camera.frame_cost(board)
     }
 
-    fn next_move(&mut self, board: &mut Board, _: &Turn) -> Result<Move> {
-        Ok(match self.target - board.generation() {
+    fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move> {
+        Ok(match self.timeline.approach(board, self.target, turn)? {
             0 => Move::Stay,
             _ if self.is_looking_for_fate() && !self.has_observed(board) => Move::Stay,
             _ if self.is_looking_for_fate() => Move::Step,
             1 if self.schedule.stride == 1 => Move::Step,
             unseen => Move::Skip(unseen),
         })
+    }
+
+    fn passing(&mut self, board: &Board, turn: &Turn) -> Result<()> {
+        self.outbox.report_progress(board.generation());
+        self.timeline.passing(board, turn)
     }
 
     fn send(&mut self, board: &mut Board, turn: &Turn) -> Result<ControlFlow<Pause>> {
@@ -130,6 +141,7 @@ impl<H: Send + 'static> Script for Stream<H> {
             self.fate = finder.observe(board, turn)?;
         }
         if board.generation() < self.target {
+            self.outbox.report_progress(board.generation());
             return Ok(Continue(()));
         }
         if let Some(pacer) = self.schedule.pacer.as_mut().filter(|_| !self.is_released) {
@@ -151,7 +163,9 @@ impl<H: Send + 'static> Script for Stream<H> {
             }
         }
 
-        let part = self.camera.next_part(board, turn)?;
+        let mut part = self.camera.next_part(board, turn)?;
+        part.lacks_checkpoint =
+            self.schedule.checkpoints.as_mut().is_some_and(SentCheckpoints::take_warning);
         let is_last_part = !part.more;
         let end = self.end().filter(|_| is_last_part);
         let has_room = self.outbox.push(part, end)?;
@@ -182,6 +196,7 @@ impl<H: Send + 'static> Simulation<Stream<H>> {
             work.mark_begun();
             generations.increment(simulation.board.generation() - before);
             let computed = std::mem::take(&mut simulation.busy);
+            simulation.script.timeline.add_computing_time(computed);
             simulation
                 .script
                 .schedule

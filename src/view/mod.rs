@@ -142,6 +142,8 @@ pub struct Frame {
     pub bounds: Option<Box<Rect>>,
     pub checksum: Option<u64>,
     pub checkpoint: bool,
+    /// A checkpoint was due before this frame, and was too large.
+    pub lacks_checkpoint: bool,
     pub background_alive: bool,
     /// An upper bound on the wire size of the cells.
     cell_bytes: u64,

@@ -40,6 +40,11 @@ impl<'a> Turn<'a> {
         Self { host, began, ends: began + length }
     }
 
+    /// The same turn, with its checks going to `host`.
+    pub fn through<'b>(&self, host: &'b dyn Host) -> Turn<'b> {
+        Turn { host, began: self.began, ends: self.ends }
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.began.elapsed()
     }

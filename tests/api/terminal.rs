@@ -65,6 +65,8 @@ async fn the_keys_work_and_the_terminal_is_restored() {
     terminal.shows("▀▀▀").await;
     terminal.press("n", "generation 1  population 3  paused").await;
     terminal.press("n", "generation 2  population 3  paused").await;
+    terminal.press("b", "generation 1  population 3  paused").await;
+    terminal.press("n", "generation 2  population 3  paused").await;
     let centred = terminal.press("+", "██████").await;
     terminal.tmux(&["send-keys", "Left"]);
     terminal
@@ -98,6 +100,27 @@ async fn the_terminal_is_restored_however_the_viewer_ends() {
     let signalled =
         Terminal::run(&format!("timeout --foreground --preserve-status 3 {BINARY} run glider"));
     signalled.is_restored_with(130).await;
+}
+
+#[tokio::test]
+#[ignore = "needs tmux"]
+async fn a_run_outlives_its_server_and_a_long_jump_shows_progress() {
+    let mut server = Process::start_fixed(&[]);
+    let terminal =
+        Terminal::run(&format!("{BINARY} run glider -n 3 --fps 0.001 --server {}", server.address));
+    terminal.shows("generation 0").await;
+    terminal.press("n", "generation 1  population 5  paused").await;
+    server.stop(rustix::process::Signal::KILL);
+    terminal.shows("disconnected").await;
+    server.resume();
+    terminal.press("n", "generation 2  population 5  paused").await;
+    terminal.tmux(&["send-keys", "]", "]", "]", "Space"]);
+    terminal.shows("generation 3  population 5\nstatus 0").await;
+
+    let words = "run --soup 999x999 --rule B2/S --stride 99999999999 --encoding none";
+    Terminal::run(&format!("LIFESTREAM_MAX_CACHE_BYTES=0 {BINARY} {words} >/dev/null"))
+        .shows(" generations, ")
+        .await;
 }
 
 #[tokio::test]

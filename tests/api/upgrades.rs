@@ -245,6 +245,53 @@ async fn b0_sessions_of_format_2_evolve_as_they_did_from_a_database() {
     assert_eq!(database.execute(columns), "0");
 }
 
+/// The same sessions and edits, with true states. Their history is in points.
+async fn assert_holds_format_3(server: Process, has_history: bool) {
+    let (sessions, lines) = (server.sessions(), include_str!("../fixtures/store-3/history.jsonl"));
+    assert_eq!(list(&sessions).await.len(), lines.lines().count());
+    for (line, listed) in lines.lines().zip(list(&sessions).await) {
+        let history: serde_json::Value = serde_json::from_str(line).unwrap();
+        let cells = |frame: &serde_json::Value| {
+            let axis = |name| {
+                Vec::from_iter(
+                    frame[name]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(|number| number.as_str().unwrap().parse::<i64>().unwrap()),
+                )
+            };
+            Vec::from_iter(axis("x").into_iter().zip(axis("y")))
+        };
+        let expected = Vec::from_iter(history["frames"].as_array().unwrap().iter().map(cells));
+        let expected = &expected[if has_history { 0 } else { expected.len() - 2 }..];
+        step(&sessions, &listed.session_id, 5, "").await.unwrap();
+        let request =
+            watching(&listed.session_id, view(Encoding::Points), listed.oldest_generation);
+        let frames = take(&mut watch(&sessions, request).await, expected.len()).await;
+        assert_eq!(Vec::from_iter(frames.iter().map(live_cells)), expected, "{}", history["id"]);
+    }
+}
+
+#[tokio::test]
+async fn a_folder_of_format_3_and_a_backup_of_format_2_open_whole() {
+    let folder = folder_of_format(3);
+    assert_holds_format_3(Process::start(&["--store", folder.path().to_str().unwrap()]), true)
+        .await;
+    let server = Process::start(&[]);
+    run(&format!("session --server {} import tests/fixtures/store-3/backup", server.address), "")
+        .unwrap();
+    assert_holds_format_3(server, false).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_database_of_format_3_opens_whole() {
+    let database = Database::start();
+    database.execute(include_str!("../fixtures/store-3/postgres.sql"));
+    assert_holds_format_3(Process::start(&["--store", &database.url()]), true).await;
+}
+
 #[test]
 fn a_command_tells_of_a_migration_and_keeps_the_old_file_privately() {
     let folder = folder_of_format(2);

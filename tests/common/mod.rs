@@ -4,6 +4,7 @@
 pub mod callers;
 pub mod database;
 pub mod nginx;
+pub mod playing;
 pub mod process;
 pub mod reference;
 

@@ -47,6 +47,15 @@ impl Nginx {
         Self::serve(&site, address)
     }
 
+    pub fn for_a_wall_without_tls(backend: &str) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        let site = configuration_in(include_str!("../../docs/public-wall.md"))
+            .replace("listen 443 ssl http2", &format!("listen {address}"))
+            .replace("127.0.0.1:50051", backend)
+            .replace("ssl_certificate", "# ");
+        Self::serve(&site, address)
+    }
+
     fn serve(site: &str, address: String) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]

@@ -42,6 +42,7 @@ pub fn command_of(program: &str) -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("LIFESTREAM_")) {
         command.env_remove(name);
     }
+    command.env("LIFESTREAM_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
     command
 }
 
@@ -60,7 +61,7 @@ pub fn memory_of(pid: u32, field: &str) -> Option<u64> {
 }
 
 impl Process {
-    /// Unless the flags say otherwise, it has a free port and a store of its own.
+    /// Unless the flags say otherwise, it has a free port and a store and a cache of its own.
     pub fn start(flags: &[&str]) -> Self {
         Self::start_with(command(), flags)
     }
@@ -103,6 +104,7 @@ impl Process {
         flags: Vec<String>,
         folder: Option<tempfile::TempDir>,
     ) -> Result<Self, String> {
+        command.envs(folder.iter().map(|folder| ("LIFESTREAM_CACHE", folder.path().join("cache"))));
         let mut child = command.args(&flags).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
         let mut log = String::new();

@@ -211,7 +211,7 @@ impl Search {
         let (start, Subject { seed_prefix, rule, symmetry, .. }) =
             (tally.next_index, tally.subject.clone());
         let request = SearchSoupsRequest { seed_prefix, rule, symmetry, ..Default::default() };
-        let bar = super::passes::progress(self.count, "soups").with_position(tally.soups());
+        let bar = super::progress::progress(self.count, "soups").with_position(tally.soups());
         let progress =
             RefCell::new(Progress { free: [(start, end)].into(), tally, last_answer: None, bar });
 

@@ -13,7 +13,7 @@ use super::archive::{Reader, Writer};
 use super::common::list;
 use crate::cli::connection::Connection;
 use crate::cli::failure::{describe, in_file, note};
-use crate::cli::passes::progress;
+use crate::cli::progress::progress;
 use crate::cli::retry::retrying;
 use crate::cli::words::counted;
 use crate::cli::{Outcome, print};

@@ -14,6 +14,7 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::FixedState;
 
 use super::cells::{Cells, WordSource};
+use super::cycle::CycleFinder;
 use super::kernel::Stepper;
 use super::scan::Scanner;
 use super::{Join, Rect, Setup, Shape, Size, Word};
@@ -43,6 +44,8 @@ pub struct Dense {
     population: u64,
     /// Once proved, a number of generations after which the board repeats.
     cycle: Option<u64>,
+    /// The fingerprints of the present jump, and how many laps it has taken.
+    cycle_search: (CycleFinder<u64>, u64),
     /// The row that was painted last, with its slab and its place there.
     painted_row: Option<(i64, (usize, usize))>,
     reservation: Reservation,
@@ -96,6 +99,7 @@ impl Dense {
             edge_rows: Vec::new(),
             population,
             cycle,
+            cycle_search: (CycleFinder::new(), 0),
             painted_row: None,
             reservation,
         })
@@ -105,7 +109,15 @@ impl Dense {
         let reservation = account.reserve(self.reservation.bytes())?;
         let slabs = self.slabs.iter().map(|slab| host.check().map(|()| slab.clone()));
         let (slabs, stepper) = (slabs.collect::<Result<_, Interrupted>>()?, self.stepper.clone());
-        Ok(Self { slabs, stepper, seams: Vec::new(), edge_rows: Vec::new(), reservation, ..*self })
+        Ok(Self {
+            slabs,
+            stepper,
+            seams: Vec::new(),
+            edge_rows: Vec::new(),
+            cycle_search: (CycleFinder::new(), 0),
+            reservation,
+            ..*self
+        })
     }
 
     /// Words in a row.
@@ -273,7 +285,10 @@ impl Cells for Dense {
         Ok(self.sweep(generation, 1, true, host)?)
     }
 
-    fn jump(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<bool> {
-        self.advance(start, generations, host).map(|()| true)
+    fn jump(&mut self, now: u64, done: u64, left: u64, host: &dyn Host) -> Result<Option<u64>> {
+        if done == 0 {
+            self.cycle_search = (CycleFinder::new(), 0);
+        }
+        self.advance(now, left, host).map(Some)
     }
 }

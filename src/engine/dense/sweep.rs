@@ -27,22 +27,29 @@ const SHARED_SWEEP_WORDS: u64 = if cfg!(test) { 1 } else { 1 << 16 };
 const LAP: u64 = 64;
 
 impl Dense {
-    /// Like `generations` steps from `start`, but skips whole cycles once one is proved.
-    pub fn advance(&mut self, start: u64, generations: u64, host: &dyn Host) -> Result<()> {
-        let (mut left, mut laps, mut finder) = (generations, 0, CycleFinder::new());
-        while self.cycle.is_none() && left > 2 * LAP {
-            self.run(start, LAP, host)?;
-            (left, laps) = (left - LAP, laps + 1);
-            let fingerprint = self.fingerprint(host)?;
-            let matches = |&anchor: &u64| Result::<_>::Ok(anchor == fingerprint);
-            if let Some(length) = finder.observe(laps, matches, || Ok(fingerprint))? {
-                if left > length * LAP {
-                    left -= self.prove_cycle(start, length * LAP, host)?;
-                }
-                finder = CycleFinder::new();
-            }
+    /// Takes one lap of the `left` generations from `now`, or skips whole cycles once one is proved.
+    /// Returns how far it got.
+    pub(super) fn advance(&mut self, now: u64, left: u64, host: &dyn Host) -> Result<u64> {
+        if let Some(cycle) = self.cycle.filter(|&cycle| left >= cycle) {
+            return Ok(left - left % cycle);
+        } else if left <= 2 * LAP {
+            return self.run(now, left, host).map(|()| left);
         }
-        self.run(start, self.cycle.map_or(left, |cycle| left % cycle), host)
+        self.run(now, LAP, host)?;
+        let fingerprint = self.fingerprint(host)?;
+        let (finder, laps) = &mut self.cycle_search;
+        *laps += 1;
+        let matches = |&anchor: &u64| Result::<_>::Ok(anchor == fingerprint);
+        let Some(length) = finder.observe(*laps, matches, || Ok(fingerprint))? else {
+            return Ok(LAP);
+        };
+        *finder = CycleFinder::new();
+        Ok(LAP
+            + if left - LAP > length * LAP {
+                self.prove_cycle(now, length * LAP, host)?
+            } else {
+                0
+            })
     }
 
     /// Tests a suspected cycle on the cells. Returns how far that moved the board.

@@ -24,7 +24,7 @@ pub const CELL_SIZE_KEYWORD: &str = "Pixels per cell";
 pub const WIDTH_KEYWORD: &str = "Width in pixels";
 
 /// What a request says about an image.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 pub struct ImageOptions {
     pub alive: Alive,
     pub cell_size: Option<u32>,

@@ -1,6 +1,7 @@
 //! Converts messages from and to proto3 JSON by their descriptors, so a new RPC needs no code here.
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
 use prost::Message;
@@ -9,6 +10,7 @@ use prost_reflect::{DynamicMessage, MessageDescriptor};
 use super::compression::{PREFIX_BYTES, messages};
 use super::footprint::DecodedSizes;
 use super::protocols::Plain;
+use super::websocket::WebSocketCall;
 use super::{Middleware, Next, Request, Response, call_of, has_body, map_chunks};
 use crate::error::{Error, Reason, Result};
 use crate::grpc::Method;
@@ -114,6 +116,7 @@ pub struct Json;
 impl Middleware for Json {
     fn concerns(&self, request: &Request) -> bool {
         request.extensions().get() == Some(&Plain::Json)
+            || request.extensions().get::<Arc<WebSocketCall>>().is_some()
     }
 
     async fn handle(&self, request: Request, next: impl Next) -> Response {
@@ -121,6 +124,7 @@ impl Middleware for Json {
         let Some((method, call)) = method.zip(call_of(&request)) else {
             return next.run(request).await;
         };
+        let socket = request.extensions().get::<Arc<WebSocketCall>>().cloned();
         let response = next.run(request).await;
         if !has_body(&response) {
             return response;
@@ -128,8 +132,14 @@ impl Middleware for Json {
         let convert = move |chunk: Bytes| {
             let (work, cost) = (call.work.clone(), conversion_cost(&chunk));
             let account = work.account.clone();
-            let convert =
-                move |turn: &Turn| to_lines(&chunk, &method.descriptor.output(), &account, turn);
+            let is_json = socket.as_ref().is_none_or(|socket| socket.is_json.get() == Some(&true));
+            let convert = move |turn: &Turn| {
+                if is_json {
+                    to_lines(&chunk, &method.descriptor.output(), &account, turn)
+                } else {
+                    Ok(chunk)
+                }
+            };
             async move { work.run(cost, convert).await }
         };
         response.map(|body| map_chunks(body, convert))

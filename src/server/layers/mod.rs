@@ -12,6 +12,7 @@ mod plain_compression;
 mod protocols;
 mod site;
 mod span;
+mod websocket;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -46,6 +47,7 @@ pub fn stack(
 ) -> impl Next {
     let max_request_bytes = authentication.resources.max_request_bytes;
     ServiceBuilder::new()
+        .layer(layer(websocket::WebSocket { max_request_bytes }))
         .layer(layer(site::Site { health }))
         .layer(authentication.origins.cors())
         .layer(layer(protocols::Protocols))

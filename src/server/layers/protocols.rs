@@ -87,7 +87,8 @@ async fn call_plainly(plain: Plain, mut request: Request, next: impl Next) -> Re
     if method
         .is_some_and(|method| method.streams_requests || (is_stream && plain == Plain::Protobuf))
     {
-        let advice = "this call streams, so it needs gRPC, or JSON if only its replies do";
+        let advice =
+            "this call streams, so it needs gRPC or a WebSocket, or JSON if only its replies do";
         return refuse_plainly(request, Reason::Unimplemented.because(advice)).await;
     }
     if let Err(error) = translate_headers(request.headers_mut()) {
@@ -150,12 +151,12 @@ fn translate_headers(headers: &mut HeaderMap) -> Result<(), Error> {
 
 const GRPC_TIMEOUT: http::HeaderName = http::HeaderName::from_static("grpc-timeout");
 
-fn error_in(headers: &HeaderMap) -> Option<Status> {
+pub fn error_in(headers: &HeaderMap) -> Option<Status> {
     Status::from_header_map(headers).filter(|status| status.code() != Code::Ok)
 }
 
 /// A frame's bytes, which are empty for a normal end, or the error that it carries.
-fn contents(frame: Frame<Bytes>) -> Result<Bytes, Status> {
+pub fn contents(frame: Frame<Bytes>) -> Result<Bytes, Status> {
     frame
         .into_data()
         .or_else(|last| last.trailers_ref().and_then(error_in).map_or(Ok(Bytes::new()), Err))
@@ -204,7 +205,7 @@ fn lines(first: Bytes, rest: Body, compressing: Option<Work>) -> Response {
     response
 }
 
-fn failure(status: &Status) -> Response {
+pub fn failure(status: &Status) -> Response {
     let code = match status.code() {
         Code::InvalidArgument | Code::FailedPrecondition | Code::OutOfRange => 400,
         Code::Unauthenticated => 401,
@@ -225,7 +226,7 @@ fn failure(status: &Status) -> Response {
     )
 }
 
-fn error_object(status: &Status) -> Value {
+pub fn error_object(status: &Status) -> Value {
     let detail = |any: &prost_types::Any| {
         let name = any.type_url.rsplit('/').next().unwrap_or_default();
         let descriptor = DESCRIPTORS.get_message_by_name(name);

@@ -7,11 +7,10 @@ use bytes::Bytes;
 use super::create::{NewSession, add, first_record, load, replace};
 use crate::access::Requester;
 use crate::error::{Error, Reason, Result};
+use crate::saved;
 use crate::session::history::{Head, compact, replay};
 use crate::session::registry::Sessions;
-use crate::session::state::{
-    Right, Status, Target, already_exists, cells, failing_over, not_found,
-};
+use crate::session::state::{Right, Status, Target, already_exists, failing_over, not_found};
 use crate::session::task::Refusal;
 use crate::work::{UNKNOWN_COST, Work};
 
@@ -20,7 +19,7 @@ pub struct Backup {
     pub uid: String,
     pub revision: u64,
     pub soup_density: Option<f64>,
-    /// Encoded by [`cells::save`], like a checkpoint.
+    /// Encoded by [`saved::save`], like a checkpoint.
     pub cells: Bytes,
     /// Whether to replace an existing session with the same id.
     pub replaces: bool,
@@ -68,7 +67,7 @@ pub async fn export(
     let scratch = sessions.backend.resources.board_account(work);
     Ok((
         head.status,
-        work.run(UNKNOWN_COST, move |turn| cells::save(&board, &scratch, turn)).await?,
+        work.run(UNKNOWN_COST, move |turn| saved::save(&board, &scratch, turn)).await?,
     ))
 }
 
@@ -87,11 +86,11 @@ pub async fn import(
     drop(empty);
     setup.account = sessions.backend.recovery_account(work);
     // Before format 3, the cells beyond a bounded board followed the background, as in Golly.
-    if !cells::holds_true_states(&backup.cells) {
+    if !saved::holds_true_states(&backup.cells) {
         setup.shape = setup.shape.as_in_golly(&setup.rule);
     }
     let restoring =
-        work.run(UNKNOWN_COST, move |turn| cells::restore(&backup.cells, setup, generation, turn));
+        work.run(UNKNOWN_COST, move |turn| saved::restore(&backup.cells, setup, generation, turn));
     let board = restoring.await.map_err(|error| match error.reason() {
         Reason::SessionDamaged | Reason::ParseError => {
             Error::invalid("cells", "they are not from an export of this board")

@@ -6,11 +6,12 @@ use crate::access::{Requester, Role};
 use crate::engine::{Board, Setup};
 use crate::error::{Error, Reason, Result};
 use crate::pattern::{BoardSpec, Reading, Source};
+use crate::saved;
 use crate::session::backend::RequestKey;
 use crate::session::history::Head;
 use crate::session::registry::Sessions;
 use crate::session::state::{
-    Event, Position, Settings, Sharing, Status, Target, Update, WhenSettled, already_exists, cells,
+    Event, Position, Settings, Sharing, Status, Target, Update, WhenSettled, already_exists,
     failing_over,
 };
 use crate::session::store::{Claim, Created, NewRecord, SessionQuota, Write, microseconds_now};
@@ -133,7 +134,7 @@ pub(super) async fn first_record(
     work: &Work,
 ) -> Result<(Status, NewRecord)> {
     let scratch = sessions.backend.resources.board_account(work);
-    let saved = work.run(UNKNOWN_COST, move |turn| cells::save(&board, &scratch, turn)).await?;
+    let saved = work.run(UNKNOWN_COST, move |turn| saved::save(&board, &scratch, turn)).await?;
     let Status { id, uid, creator, position, .. } = status.clone();
     let mut head = Head::new(status);
     let entries = vec![head.append(position, Event::Checkpoint(saved))];

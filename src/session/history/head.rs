@@ -162,7 +162,8 @@ impl Head {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::session::state::{Edit, StatusRecord};
+    use crate::edit::Edit;
+    use crate::session::state::StatusRecord;
 
     fn empty_head() -> Head {
         let record = StatusRecord { rule: "B3/S23".into(), ..StatusRecord::default() };

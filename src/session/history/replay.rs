@@ -7,8 +7,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::head::Head;
 use crate::engine::{Board, Setup};
 use crate::error::Result;
+use crate::error::damaged;
+use crate::saved;
 use crate::session::backend::Backend;
-use crate::session::state::{Entry, Event, Key, Position, Segment, StatusUpdate, cells, damaged};
+use crate::session::state::{Entry, Event, Key, Position, Segment, StatusUpdate};
 use crate::simulation::outbox::Sender;
 use crate::simulation::{Move, Pause, Script, Simulation};
 use crate::view::Camera;
@@ -164,7 +166,7 @@ impl Replay {
         let setup = Setup { shape: status.shape, rule: status.rule, kernel, account };
         let generation = segment.position.generation;
         let board = work
-            .run(UNKNOWN_COST, move |turn| cells::restore(&saved, setup, generation, turn))
+            .run(UNKNOWN_COST, move |turn| saved::restore(&saved, setup, generation, turn))
             .await?;
 
         let mut script = ReplayCursor::new(segment, start, page_memory);

@@ -1,13 +1,10 @@
 //! The stored format, which `docs/store-format.md` describes. These messages are separate from the
 //! API's, so that either can change alone. Never reuse or retype a tag.
 
-use std::fmt::Display;
-
 use prost::{Enumeration, Message, Oneof};
 
-use crate::engine::Size;
-use crate::error::{Error, Reason, Result};
-use crate::pattern::Soup;
+use crate::edit::Edit;
+use crate::error::{Error, Result, damaged};
 use crate::session::store::FORMAT_VERSION;
 
 /// A frame's place in a session's history. Each edit adds one to the revision.
@@ -167,50 +164,6 @@ pub enum Event {
     Jump(u64),
 }
 
-/// Applied in the order of its fields. Cells are encoded by [`super::cells::save_words`].
-#[derive(Clone, PartialEq, Message)]
-pub struct Edit {
-    #[prost(bool, tag = 1)]
-    pub clear_all: bool,
-    #[prost(bytes, tag = 2)]
-    pub clear: Vec<u8>,
-    #[prost(message, optional, tag = 4)]
-    pub soup: Option<SoupRecord>,
-    #[prost(bytes, tag = 3)]
-    pub set: Vec<u8>,
-    /// Cells that are made to differ from the background, as those of an RLE stamp are.
-    #[prost(bytes, tag = 6)]
-    pub contrast: Vec<u8>,
-    /// If false, as before format 3, the whole edit is relative to the background.
-    #[prost(bool, tag = 5)]
-    pub sets_true_states: bool,
-}
-
-/// A soup is stored as its parameters, since `board.proto` fixes the generator for good.
-#[derive(Clone, Copy, PartialEq, Message)]
-pub struct SoupRecord {
-    #[prost(uint32, tag = 1)]
-    pub width: u32,
-    #[prost(uint32, tag = 2)]
-    pub height: u32,
-    #[prost(fixed64, tag = 3)]
-    pub seed: u64,
-    #[prost(double, tag = 4)]
-    pub density: f64,
-}
-
-impl From<Soup> for SoupRecord {
-    fn from(Soup { size: Size { width, height }, seed, density }: Soup) -> Self {
-        Self { width, height, seed, density }
-    }
-}
-
-impl From<SoupRecord> for Soup {
-    fn from(SoupRecord { width, height, seed, density }: SoupRecord) -> Self {
-        Self { size: Size { width, height }, seed, density }
-    }
-}
-
 /// The hash of a request that had a request id, and the reply to repeat on a retry.
 #[derive(Clone, PartialEq, Message)]
 pub struct Receipt {
@@ -218,11 +171,6 @@ pub struct Receipt {
     pub digest: Vec<u8>,
     #[prost(message, required, tag = 2)]
     pub reply: StatusRecord,
-}
-
-pub fn damaged(cause: impl Display) -> Error {
-    Reason::SessionDamaged
-        .because(format!("the stored session is damaged ({cause}); restore a backup, or delete it"))
 }
 
 /// A record's key in the store. The checksum covers the key, so a misplaced record counts as

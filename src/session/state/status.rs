@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::record::{Fault, Position, Sharing, StatusRecord, WhenSettled, damaged};
+use super::record::{Fault, Position, Sharing, StatusRecord, WhenSettled};
 use crate::engine::{Rule, Shape, Size};
+use crate::error::damaged;
 use crate::error::{Error, Result};
 use crate::pattern::{parse_grid, parse_rule, spell_grid};
 use crate::view::Encoding;

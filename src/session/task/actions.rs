@@ -4,16 +4,18 @@ use std::num::Saturating;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::command::Change;
 use super::command::{Action, Command, FirstFrame, Reply, Subscription, Tracking, WatchRequest};
-use super::live::{Live, start_clock};
+use super::live::Live;
 use super::picture::Picture;
 use super::run::SessionTask;
+use crate::edit::Edit;
 use crate::error::{Error, Reason, Result};
 use crate::pattern::Kind;
 use crate::session::backend::RequestKey;
 use crate::session::history::Head;
-use crate::session::state::{Change, Edit, Event, Sharing, Status, Target, Update};
-use crate::simulation::Simulation;
+use crate::session::state::{Event, Sharing, Status, Target, Update};
+use crate::simulation::{Pacer, Simulation};
 use crate::view::{View, ViewSpec};
 use crate::work::{Account, Turn, UNKNOWN_COST};
 
@@ -155,7 +157,7 @@ impl SessionTask {
         if !status.settings_or_fault_differ(&before) {
             return Ok(before);
         }
-        self.simulation.script.pacer = start_clock(settings.generations_per_second);
+        self.simulation.script.pacer = Pacer::after_one_interval(settings.generations_per_second);
         self.reset_lead_and_settling();
         let status = self.save(status, None, None).await.map_err(Fatal)?;
         if settings.sharing == Sharing::Private {
@@ -222,8 +224,8 @@ impl SessionTask {
         }
         let now = self.simulation.position();
         for (field, expected, actual) in [
-            ("expected_generation", change.expected_generation, now.generation),
-            ("expected_revision", change.expected_revision, now.revision),
+            ("expected_generation", change.expected.generation, now.generation),
+            ("expected_revision", change.expected.revision, now.revision),
         ] {
             if let Some(expected) = expected.filter(|&expected| expected != actual) {
                 let message =
@@ -231,11 +233,11 @@ impl SessionTask {
                 return Err(Refused(Reason::SessionChanged.because(message).in_field(field)));
             }
         }
-        change.check_fits(&self.simulation.board).map_err(Refused)?;
+        change.parsed.check_fits(self.simulation.board.setup()).map_err(Refused)?;
 
-        let event = self.apply(change.edit.clone()).await.map_err(Spoiled)?;
+        let event = self.apply(change.parsed.edit.clone()).await.map_err(Spoiled)?;
         let status = self.save(self.present(), Some(event), request_key).await.map_err(Fatal)?;
-        match (change.edit.clear_all, change.edit.soup) {
+        match (change.parsed.edit.clear_all, change.parsed.edit.soup) {
             (true, Some(_)) => target.audit("cleared, and laid a soup"),
             (true, None) => target.audit("cleared"),
             (false, Some(_)) => target.audit("laid a soup"),

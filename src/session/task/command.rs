@@ -7,13 +7,28 @@ use tokio_util::sync::CancellationToken;
 
 use super::feeds::FeedEvent;
 use super::picture::Picture;
+use crate::edit::ParsedEdit;
 use crate::error::{Error, Result};
 use crate::session::backend::RequestKey;
 use crate::session::history::Head;
-use crate::session::state::{Change, Position, Right, Status, Target, Update};
+use crate::session::state::{Position, Right, Status, Target, Update};
 use crate::session::store::{Created, NewRecord, Replica};
 use crate::view::{View, ViewSpec};
 use crate::work::Account;
+
+/// Where an edit's caller expects the session to be.
+#[derive(Clone, Copy)]
+pub struct Expected {
+    pub generation: Option<u64>,
+    pub revision: Option<u64>,
+}
+
+/// An edit that its caller has parsed, so that the session need not wait for that.
+pub struct Change {
+    pub parsed: ParsedEdit,
+    pub right: Right,
+    pub expected: Expected,
+}
 
 pub struct Command {
     pub target: Arc<Target>,

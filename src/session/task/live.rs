@@ -38,18 +38,11 @@ pub struct Live {
     snapshot: Weak<Snapshot>,
 }
 
-/// A pacer whose first generation is one interval away.
-pub fn start_clock(generations_per_second: f64) -> Pacer {
-    let mut pacer = Pacer::new(generations_per_second);
-    pacer.tick();
-    pacer
-}
-
 impl Simulation<Live> {
     /// The starting board counts as already shown, so no frame is sent for it.
     pub fn live(board: Board, revision: u64, status: watch::Sender<Status>) -> Self {
         let position = Position { generation: board.generation(), revision };
-        let pacer = start_clock(status.borrow().settings.generations_per_second);
+        let pacer = Pacer::after_one_interval(status.borrow().settings.generations_per_second);
         let script = Live {
             revision,
             pacer,

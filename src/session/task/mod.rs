@@ -10,7 +10,8 @@ mod run;
 mod settling;
 
 pub use command::{
-    Action, Answer, Command, FirstFrame, Refusal, Reply, Subscription, Tracking, WatchRequest,
+    Action, Answer, Change, Command, Expected, FirstFrame, Refusal, Reply, Subscription, Tracking,
+    WatchRequest,
 };
 pub use feeds::FeedEvent;
 pub use inbox::{Inbox, InboxSender};

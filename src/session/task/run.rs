@@ -15,10 +15,12 @@ use tokio_util::sync::CancellationToken;
 use super::command::Command;
 use super::live::Live;
 use super::settling::Settling;
+use crate::edit::Edit;
 use crate::error::{Error, Result};
+use crate::saved;
 use crate::session::backend::{Backend, RequestKey};
 use crate::session::history::{Cadence, Head, Horizon, rebuild, recover};
-use crate::session::state::{Edit, Event, Fault, Status, WhenSettled, cells, failing_over};
+use crate::session::state::{Event, Fault, Status, WhenSettled, failing_over};
 use crate::session::store::{Claim, Write};
 use crate::simulation::{Pause, Simulation};
 use crate::work::{TaskState, Turn, UNKNOWN_COST, Work};
@@ -275,11 +277,11 @@ impl SessionTask {
         if head.needs_checkpoint(self.simulation.busy, max_bytes) {
             let scratch = self.backend.resources.board_account(&self.work);
             let save = move |simulation: &mut Simulation<Live>, turn: &Turn| {
-                Ok(cells::save(&simulation.board, &scratch, turn))
+                Ok(saved::save(&simulation.board, &scratch, turn))
             };
             // Skipping a checkpoint for lack of memory is safe: replay only takes longer.
-            if let Ok(saved) = self.simulation.compute(&self.work, UNKNOWN_COST, save).await? {
-                entries.push(head.append(position, Event::Checkpoint(saved)));
+            if let Ok(cells) = self.simulation.compute(&self.work, UNKNOWN_COST, save).await? {
+                entries.push(head.append(position, Event::Checkpoint(cells)));
                 self.simulation.busy = Duration::ZERO;
             }
         }

@@ -1,10 +1,9 @@
 //! The stored encodings of cells, all compressed with zstd. `docs/store-format.md` has the layouts.
 
-use super::record::{Edit, damaged};
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
-use crate::engine::{Board, Drawing, Rect, Setup, Word};
-use crate::error::{Error, Result};
-use crate::pattern::{Bitmap, Soup};
+use crate::engine::{Board, Rect, Setup};
+use crate::error::{Error, Result, damaged};
+use crate::pattern::Bitmap;
 use crate::unpack::unpack;
 use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
 
@@ -16,15 +15,19 @@ pub fn holds_true_states(saved: &[u8]) -> bool {
     saved.first() == Some(&TRUE_STATES)
 }
 
-fn compress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Vec<u8>> {
-    host.check()?;
+pub fn compress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Vec<u8>> {
     let _output = account.reserve(bytes.len() as u64)?;
-    let mut packed = zstd::bulk::compress(bytes, 1).expect("level 1 is valid");
+    let mut packed = Vec::new();
+    // A decoder reads on from one zstd frame to the next.
+    for chunk in bytes.chunks(1 << 20).chain(bytes.is_empty().then_some(bytes)) {
+        host.check()?;
+        packed.extend(zstd::bulk::compress(chunk, 1).expect("level 1 is valid"));
+    }
     packed.shrink_to_fit();
     Ok(packed)
 }
 
-fn decompress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<MeteredVec<u8>> {
+pub fn decompress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<MeteredVec<u8>> {
     let unpacked =
         unpack(zstd::Decoder::with_buffer(bytes).map_err(damaged)?, u64::MAX, account, host)?;
     unpacked.ok_or_else(|| damaged("cells are too long"))
@@ -104,55 +107,4 @@ pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> 
     let board = Board::from_tree(setup, generation, tree, host)?;
     Board::check_on_board(board.setup().shape, board.bounds(host)?).map_err(damaged)?;
     Ok(board)
-}
-
-/// Encodes each word of 64 cells as its y, x and bits.
-pub fn save_words(drawings: &[Drawing], scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
-    let (mut bytes, mut checks) = (MeteredVec::new(scratch), PeriodicCheck::new(host));
-    for Word { y, x, bits } in drawings.iter().flat_map(Drawing::words) {
-        checks.tick()?;
-        bytes.extend_from_slice(
-            [y.to_le_bytes(), x.to_le_bytes(), bits.to_le_bytes()].as_flattened(),
-        )?;
-    }
-    if bytes.is_empty() { Ok(Vec::new()) } else { compress(&bytes, scratch, host) }
-}
-
-impl Edit {
-    pub fn apply(&self, board: &mut Board, scratch: &Account, host: &dyn Host) -> Result<()> {
-        if !self.sets_true_states {
-            board.xor_background(host)?;
-        }
-        if self.clear_all {
-            board.clear(host)?;
-        }
-        paint_words(&self.clear, false, board, scratch, host)?;
-        if let Some(soup) = self.soup {
-            Soup::from(soup).lay_on(board, host)?;
-        }
-        paint_words(&self.set, true, board, scratch, host)?;
-        if !self.sets_true_states {
-            board.xor_background(host)?;
-        }
-        paint_words(&self.contrast, !board.hides_background(), board, scratch, host)
-    }
-}
-
-fn paint_words(
-    saved: &[u8],
-    alive: bool,
-    board: &mut Board,
-    scratch: &Account,
-    host: &dyn Host,
-) -> Result<()> {
-    if saved.is_empty() {
-        return Ok(());
-    }
-    let bytes = decompress(saved, scratch, host)?;
-    let mut words = bytes.as_chunks::<8>().0.as_chunks().0.iter().map(|&[y, x, bits]| Word {
-        y: i64::from_le_bytes(y),
-        x: i64::from_le_bytes(x),
-        bits: u64::from_le_bytes(bits),
-    });
-    board.fill(alive, host, |sink| words.try_for_each(sink))
 }

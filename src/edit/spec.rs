@@ -1,18 +1,15 @@
-//! Parsing an edit's cells. This runs in the caller's task, so that the session does not wait.
+//! From an edit in a request to an [`Edit`].
 
 use bytes::Bytes;
 
-use super::cells;
-use super::permission::Right;
-use super::record::Edit;
-use super::status::Status;
-use crate::engine::{Board, Drawing, Orientation, Rect, Size};
+use super::{Edit, save_words};
+use crate::engine::{Board, Drawing, Orientation, Rect, Rule, Setup, Shape};
 use crate::error::{Error, Result};
-use crate::pattern::{Loader, ReadOptions, Soup, Stamp, draw_points};
+use crate::pattern::{Loader, ReadOptions, Soup, Stamp, draw_points, known};
+use crate::proto;
 use crate::work::{Account, Cost, Reservation, UNKNOWN_COST, cost_of};
 
-/// An edit may have thousands of stamps, and its reply must stay small.
-const MAX_WARNINGS: usize = 10;
+const MAX_STAMPS: usize = 10_000;
 
 /// An edit as it was requested. Cells are lists of x and of y.
 pub struct EditSpec {
@@ -20,13 +17,11 @@ pub struct EditSpec {
     pub clear: (Vec<i64>, Vec<i64>),
     pub soup: Option<Soup>,
     pub set: (Vec<i64>, Vec<i64>),
-    pub stamps: Vec<StampSpec>,
+    stamps: Vec<StampSpec>,
     pub relative_to_background: bool,
-    pub expected_generation: Option<u64>,
-    pub expected_revision: Option<u64>,
 }
 
-pub struct StampSpec {
+struct StampSpec {
     /// The index in the request's `stamps`, or None for `stamp`.
     pub index: Option<usize>,
     pub file: Bytes,
@@ -36,14 +31,10 @@ pub struct StampSpec {
     pub wraps: bool,
 }
 
-/// A parsed edit, with its preconditions.
-pub struct Change {
+pub struct ParsedEdit {
     pub edit: Edit,
-    pub right: Right,
     /// The bounding box of each part's cells, to check that they fit the board.
     reach: Vec<(Part, Rect)>,
-    pub expected_generation: Option<u64>,
-    pub expected_revision: Option<u64>,
     /// Warnings from parsing the stamps.
     pub warnings: Vec<String>,
     _memory: Reservation,
@@ -69,18 +60,11 @@ impl Part {
     }
 }
 
-impl Edit {
-    /// Replaces the whole of a finite board with a new soup.
-    pub fn reseed(size: Size, density: Option<f64>) -> Self {
-        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
-        let soup = Soup { size, seed, density: density.unwrap_or(Soup::DEFAULT_DENSITY) };
-        Self { clear_all: true, soup: Some(soup.into()), sets_true_states: true, ..Self::default() }
-    }
-}
+impl ParsedEdit {
+    /// An edit may have thousands of stamps, and its reply must stay small.
+    pub const MAX_WARNINGS: usize = 10;
 
-impl Change {
-    pub fn check_fits(&self, board: &Board) -> Result<()> {
-        let setup = board.setup();
+    pub fn check_fits(&self, setup: &Setup) -> Result<()> {
         for &(part, reach) in &self.reach {
             Board::check_on_board(setup.shape, Some(reach)).map_err(|error| part.blame(error))?;
         }
@@ -89,20 +73,20 @@ impl Change {
     }
 }
 
-/// Refuses more words than a session's board could hold, before they are expanded.
-fn check_word_count(words: u64, session: &Account) -> Result<()> {
-    if words > session.limit() / 4 {
-        Err(session.exceeded(words.saturating_mul(8)).into())
+/// Refuses more words than the board could hold, before they are expanded.
+fn check_word_count(words: u64, board: &Account) -> Result<()> {
+    if words > board.limit() / 4 {
+        Err(board.exceeded(words.saturating_mul(8)).into())
     } else {
         Ok(())
     }
 }
 
 impl StampSpec {
-    /// Parses the stamp, and moves its cells to their place on the session's board.
-    fn read(&self, session: &Status, loader: &Loader, scratch: &Account) -> Result<Stamp> {
-        let (shape, host) = (session.shape, loader.host);
-        let mut stamp = loader.stamp(&self.file, self.options, &session.rule)?;
+    /// Parses the stamp, and moves its cells to their place on the board.
+    fn read(&self, shape: Shape, rule: &Rule, loader: &Loader, scratch: &Account) -> Result<Stamp> {
+        let host = loader.host;
+        let mut stamp = loader.stamp(&self.file, self.options, rule)?;
         let cells = &mut stamp.cells;
         check_word_count(cells.word_count(), loader.account)?;
         if self.orientation != Orientation::default() {
@@ -117,6 +101,11 @@ impl StampSpec {
 }
 
 impl EditSpec {
+    /// Whether its cells depend on the shape of the board.
+    pub fn wraps(&self) -> bool {
+        self.stamps.iter().any(|stamp| stamp.wraps)
+    }
+
     pub fn cost(&self) -> Cost {
         if self.stamps.is_empty() {
             cost_of(self.clear.0.len() + self.set.0.len(), 256)
@@ -125,13 +114,15 @@ impl EditSpec {
         }
     }
 
-    pub fn right(&self) -> Right {
-        if self.clear_all || self.soup.is_some() { Right::Control } else { Right::Draw }
-    }
-
-    /// The loader's account must have a session's memory limit, which bounds the edit's size.
-    pub fn read(&self, session: &Status, loader: &Loader, scratch: &Account) -> Result<Change> {
-        let Self { clear_all, soup, expected_generation, expected_revision, .. } = *self;
+    /// The loader's account must have the board's memory limit, which bounds the edit's size.
+    pub fn read(
+        &self,
+        shape: Shape,
+        rule: &Rule,
+        loader: &Loader,
+        scratch: &Account,
+    ) -> Result<ParsedEdit> {
+        let Self { clear_all, soup, .. } = *self;
         if let Some(soup) = soup {
             soup.check(["soup", "soup.density"])?;
         }
@@ -152,22 +143,78 @@ impl EditSpec {
         for spec in &self.stamps {
             loader.host.check()?;
             let part = Part(if spec.index.is_some() { "stamps" } else { "stamp" }, spec.index);
-            let stamp = spec.read(session, loader, scratch).map_err(|error| part.blame(error))?;
+            let stamp =
+                spec.read(shape, rule, loader, scratch).map_err(|error| part.blame(error))?;
             words += stamp.cells.word_count();
             check_word_count(words, loader.account).map_err(|error| part.blame(error))?;
             reach.extend(stamp.cells.bounds().map(|bounds| (part, bounds)));
             warnings.extend(stamp.warnings.iter().map(|warning| part.warn(warning)));
-            warnings.truncate(MAX_WARNINGS);
+            warnings.truncate(ParsedEdit::MAX_WARNINGS);
             if stamp.is_relative_to_background { &mut contrast } else { &mut set }
                 .push(stamp.cells);
         }
 
-        let save = |drawings: Vec<Drawing>| cells::save_words(&drawings, scratch, loader.host);
+        let save = |drawings: Vec<Drawing>| save_words(&drawings, scratch, loader.host);
         let (clear, set, contrast) = (save(clear)?, save(set)?, save(contrast)?);
         let _memory = scratch.reserve((clear.len() + set.len() + contrast.len()) as u64)?;
         let (soup, sets_true_states) = (soup.map(Into::into), !self.relative_to_background);
         let edit = Edit { clear_all, clear, soup, set, contrast, sets_true_states };
-        let right = self.right();
-        Ok(Change { edit, right, reach, expected_generation, expected_revision, warnings, _memory })
+        Ok(ParsedEdit { edit, reach, warnings, _memory })
     }
+}
+
+impl TryFrom<proto::Edit> for EditSpec {
+    type Error = Error;
+
+    fn try_from(message: proto::Edit) -> Result<EditSpec> {
+        if message.stamps.len() > MAX_STAMPS {
+            let count = message.stamps.len();
+            let cause = format!("there are {count}, and an edit takes at most {MAX_STAMPS}");
+            return Err(Error::invalid("stamps", cause));
+        }
+        let lists = |points: Option<proto::Points>| {
+            points.map(|points| (points.x, points.y)).unwrap_or_default()
+        };
+        let listed =
+            message.stamps.into_iter().enumerate().map(|(index, item)| stamp(Some(index), item));
+        let stamps = message.stamp.into_iter().map(|single| stamp(None, single)).chain(listed);
+        Ok(EditSpec {
+            clear_all: message.clear_all,
+            clear: lists(message.clear_cells),
+            soup: message.soup.map(Into::into),
+            set: lists(message.set_cells),
+            stamps: stamps.collect::<Result<_>>()?,
+            relative_to_background: message.relative_to_background,
+        })
+    }
+}
+
+fn stamp(index: Option<usize>, message: proto::Stamp) -> Result<StampSpec> {
+    use proto::Orientation::*;
+    let (orientation_field, option_fields) = match index {
+        Some(_) => ("stamps.orientation", ["stamps.format", "stamps.alive"]),
+        None => ("stamp.orientation", ["stamp.format", "stamp.alive"]),
+    };
+    let (swaps_axes, negates_x, negates_y) = match known(orientation_field, message.orientation)? {
+        Unspecified | Identity => (false, false, false),
+        Rotate90 => (true, true, false),
+        Rotate180 => (false, true, true),
+        Rotate270 => (true, false, true),
+        FlipLeftRight => (false, true, false),
+        FlipTopBottom => (false, false, true),
+        FlipDiagonal => (true, false, false),
+        FlipAntidiagonal => (true, true, true),
+    };
+    if !message.pattern.is_empty() && !message.file.is_empty() {
+        let field = if index.is_some() { "stamps.file" } else { "stamp.file" };
+        return Err(Error::invalid(field, "give a pattern or a file, not both"));
+    }
+    Ok(StampSpec {
+        index,
+        file: if message.file.is_empty() { message.pattern.into() } else { message.file },
+        options: ReadOptions::new(option_fields, message.format, message.alive, message.cell_size)?,
+        corner: (message.x, message.y),
+        orientation: Orientation { swaps_axes, negates_x, negates_y },
+        wraps: message.wrap,
+    })
 }

@@ -16,7 +16,7 @@ const INTERVAL_AT_END: Duration = Duration::from_millis(20);
 /// Large checkpoints come more rarely, so that they stay a small part of the work and the traffic.
 const INTERVAL_PER_BYTE: Duration = Duration::from_micros(1);
 
-pub struct Checkpoints {
+pub struct SentCheckpoints {
     /// Limited to the size of a request, since the client could not send a larger board back.
     account: Account,
     /// The stream's compute time since the last checkpoint, not counting the current turn.
@@ -24,17 +24,22 @@ pub struct Checkpoints {
     /// The turn that finishes a checkpoint does not count towards the next.
     has_just_finished: bool,
     last_bytes: u32,
+    /// Whether a checkpoint has failed, and whether the client has been told so.
+    has_failed: bool,
+    has_warned: bool,
     /// Present only while a checkpoint is being sent.
     camera: Option<Box<Camera>>,
 }
 
-impl Checkpoints {
+impl SentCheckpoints {
     pub fn new(account: Account) -> Self {
         Self {
             account,
             computed: Duration::ZERO,
             has_just_finished: false,
             last_bytes: 0,
+            has_failed: false,
+            has_warned: false,
             camera: None,
         }
     }
@@ -43,6 +48,19 @@ impl Checkpoints {
         if !std::mem::take(&mut self.has_just_finished) {
             self.computed += time;
         }
+    }
+
+    pub const TOO_LARGE: &str = "the board is too large to send back in a request, so this stream \
+        has no checkpoints; the server keeps its own, so resume with start_generation";
+
+    /// Whether it is known already that no checkpoint of `board` will fit.
+    pub fn can_never_hold(&self, board: &Board) -> bool {
+        board.setup().shape.size().is_some_and(|size| size.area() / 8 >= self.account.limit())
+    }
+
+    /// True once, after the first checkpoint that did not fit.
+    pub fn take_warning(&mut self) -> bool {
+        self.has_failed && !std::mem::replace(&mut self.has_warned, true)
     }
 
     /// The next part of a checkpoint, if one is due.
@@ -69,7 +87,10 @@ impl Checkpoints {
             }
             Err(error) if error.reason() == Reason::Cancelled => return Err(error),
             // The checkpoint does not fit, so the stream goes on without it.
-            Err(_) => None,
+            Err(_) => {
+                self.has_failed = true;
+                None
+            }
         };
         let bytes = part.as_ref().map_or(self.account.limit(), Frame::wire_bytes);
         self.last_bytes = self.last_bytes.saturating_add(bytes.try_into().unwrap_or(u32::MAX));
