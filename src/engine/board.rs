@@ -319,9 +319,13 @@ impl Board {
         self.cells.compact(max_bytes, host)
     }
 
-    pub fn clear(&mut self, host: &dyn Host) -> Result<()> {
-        // The old cells go first, so that there need not be room for both.
+    /// Frees the cells of a board that is about to be replaced, so that there need not be room for both.
+    pub fn discard_cells(&mut self) {
         self.cells = Box::new(Plane::new(self.stepper.clone(), &self.setup.account));
+    }
+
+    pub fn clear(&mut self, host: &dyn Host) -> Result<()> {
+        self.discard_cells();
         *self =
             Self::with_stepper(self.stepper.clone(), self.setup.clone(), self.generation, host)?;
         Ok(())

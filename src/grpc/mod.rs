@@ -1,4 +1,5 @@
-//! The gRPC services. Handlers only validate, convert and delegate to the other modules.
+//! The gRPC services. Handlers only validate, convert and delegate to the other modules,
+//! except that `play/` also keeps the state of its conversation.
 
 mod call;
 mod census;

@@ -26,10 +26,10 @@ const BATCH_BYTES: u64 = 2 << 20;
 /// tonic encodes small messages into one buffer, which grows to this size.
 const ENCODER_BYTES: u64 = 64 << 10;
 
-/// Why a stream ended without an error.
 /// How often long work tells of its progress.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 
+/// Why a stream ended without an error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum End {
     Settled(Fate),

@@ -120,6 +120,7 @@ impl<H: Send + 'static> Script for Play<H> {
             Goal::Run if !(self.is_unseen && self.has_credit()) => return Ok(Continue(())),
             Goal::Run | Goal::Answer => {}
         }
+        let is_in_parts = self.camera.is_in_mid_frame();
         let part = self.camera.next_part(board, turn)?;
         let is_whole = !part.more;
         self.header.take().into_iter().for_each(|header| self.outbox.announce(header));
@@ -130,6 +131,7 @@ impl<H: Send + 'static> Script for Play<H> {
             (Goal::Run, Some(credit)) if is_whole => *credit -= 1,
             _ => {}
         }
-        Ok(if has_room { Continue(()) } else { Break(Pause::Yield) })
+        // Commands wait for the end of a frame, so a turn must not run on into the next one's parts.
+        Ok(if has_room && !(is_in_parts && is_whole) { Continue(()) } else { Break(Pause::Yield) })
     }
 }

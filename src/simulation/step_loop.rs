@@ -26,6 +26,7 @@ impl<S: Script> Simulation<S> {
                     Move::Pause(pause) => return Ok(pause),
                     Move::Stay => Ok(()),
                     // Pass one marks the cells that flip, and pass two commits the flips.
+                    // See `engine/dense/step.rs`, or `engine/sparse/step.rs` for the plane.
                     Move::Step => board.step(turn),
                     Move::Skip(count) => Ok(board
                         .advance_through(count, turn, &mut |board| script.passing(board, turn))?),

@@ -72,6 +72,31 @@ async fn long_work_tells_of_progress_and_a_cancel_takes_it_back() {
 }
 
 #[tokio::test]
+async fn a_cancel_is_seen_behind_a_command_that_fills_the_queue() {
+    let server = Process::start(&[]);
+    let mut playing = Playing::start(&server.life(), paused(chaos(), checksums())).await;
+    playing.send(Command::Seek(1 << 50));
+    while playing.next().await.generation_reached.is_none() {}
+    let clear_cells = Some(Points { x: vec![0; 400_000], y: vec![0; 400_000] });
+    playing.send(Command::Edit(Edit { clear_cells, ..Edit::default() }));
+    assert_eq!(playing.frame_after(Command::Cancel(Cancel {})).await.generation(), 0);
+}
+
+#[tokio::test]
+async fn commands_are_obeyed_between_frames_that_come_in_parts() {
+    let server = Process::start(&[]);
+    let parts = View { allow_parts: true, ..view(Encoding::Bitmap) };
+    let start = Start { clock: None, ..paused(torus(3000), parts) };
+    let mut playing = Playing::start(&server.life(), start).await;
+    playing.send(Command::Clock(Clock { paused: Some(true), ..Clock::default() }));
+    let mut frames = 0;
+    while playing.next().await.commands_done < playing.sent {
+        frames += 1;
+        assert!(frames < 200, "the pause is never obeyed");
+    }
+}
+
+#[tokio::test]
 async fn a_refused_command_changes_nothing_and_the_stream_goes_on() {
     let server = Process::start(&["--max-request-bytes", "4KiB", "--max-board-bytes", "8MiB"]);
     let edit = |cells: &[(i64, i64)]| Edit { set_cells: Some(points(cells)), ..Edit::default() };

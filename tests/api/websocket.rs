@@ -128,6 +128,22 @@ async fn tokens_roles_origins_and_limits_are_those_of_the_call() {
 }
 
 #[tokio::test]
+async fn pings_whose_pongs_are_unread_meet_backpressure() {
+    let server = Process::start_fixed(&[]);
+    let mut socket = connect(&server.address, PLAY, &[]).await.unwrap();
+    let start = json!({"start": {"board": {"pattern": "glider"}, "credit": 0}});
+    socket.send(text(start)).await.unwrap();
+    let mut pings = 0;
+    let (ping, wait) = (Message::Ping(vec![0; 125].into()), std::time::Duration::from_secs(2));
+    while let Ok(sent) = tokio::time::timeout(wait, socket.feed(ping.clone())).await {
+        sent.unwrap();
+        pings += 1;
+        assert!(pings < 1_000_000, "the server reads on, and keeps every pong");
+    }
+    assert!(server.metric("lifestream_memory_reserved_bytes") < 8e6);
+}
+
+#[tokio::test]
 async fn an_unread_socket_is_ended_and_a_shutdown_is_announced() {
     let mut server = Process::start_fixed(&["--stall-timeout", "1s"]);
     let mut unread = connect(&server.address, SIMULATE, &[]).await.unwrap();

@@ -8,6 +8,8 @@ use std::mem::ManuallyDrop;
 
 use crossterm::event::{Event as Input, EventStream, KeyCode, KeyEvent, KeyModifiers};
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
@@ -34,6 +36,7 @@ struct Viewer {
     /// The newest frame, and the zoom of its bitmap.
     frame: (Frame, u32),
     notice: String,
+    calls: FuturesUnordered<BoxFuture<'static, Result<(), tonic::Status>>>,
 }
 
 /// Restores the terminal, however the viewer ends.
@@ -67,27 +70,31 @@ pub async fn show(
         follows: true,
         frame: (first, 0),
         notice: String::new(),
+        calls: FuturesUnordered::new(),
     };
     let mut inputs = EventStream::new();
     let end = loop {
         screen.0.draw(|screen| viewer.draw(screen))?;
         tokio::select! {
-                    input = inputs.next() => match input.transpose()? {
-                        Some(Input::Key(key)) if key.is_press() && is_quit(key) => return Ok(()),
-                        Some(Input::Key(key)) if key.is_press() => viewer.press(key.code).await,
-                        Some(Input::Resize(columns, rows)) => {
-                            viewer.lens.columns = columns;
-                            viewer.lens.rows = rows.saturating_sub(STATUS_ROWS);
-                            viewer.source.set_view(viewer.lens.view());
-                        }
-                        Some(_) => {}
-                        None => return Ok(()),
-                    },
-                    _ = hangups.next() => return Err(Failure::Interrupted),
-                                event = viewer.source.next() => if let Some(end) = viewer.take(event?) {
-        break end;
-                    },
+            input = inputs.next() => match input.transpose()? {
+                Some(Input::Key(key)) if key.is_press() && is_quit(key) => return Ok(()),
+                Some(Input::Key(key)) if key.is_press() => viewer.press(key.code),
+                Some(Input::Resize(columns, rows)) => {
+                    viewer.lens.columns = columns;
+                    viewer.lens.rows = rows.saturating_sub(STATUS_ROWS);
+                    viewer.source.set_view(viewer.lens.view());
                 }
+                Some(_) => {}
+                None => return Ok(()),
+            },
+            _ = hangups.next() => return Err(Failure::Interrupted),
+            Some(outcome) = viewer.calls.next() => {
+                viewer.notice = outcome.err().as_ref().map(failure::describe).unwrap_or_default();
+            }
+            event = viewer.source.next() => if let Some(end) = viewer.take(event?) {
+                break end;
+            },
+        }
     };
     drop(screen);
     let picture: Vec<_> = viewer.picture().iter().map(|row| row.trim_end().to_owned()).collect();
@@ -142,7 +149,7 @@ impl Viewer {
         None
     }
 
-    async fn press(&mut self, key: KeyCode) {
+    fn press(&mut self, key: KeyCode) {
         let before = self.lens;
         match key {
             KeyCode::Left | KeyCode::Char('h') => self.lens.pan(-1, 0),
@@ -152,11 +159,11 @@ impl Viewer {
             KeyCode::Char('+' | '=') => self.lens.zoom_out(-1),
             KeyCode::Char('-' | '_') => self.lens.zoom_out(1),
             KeyCode::Char('f') => fit(&mut self.lens, &self.info, &self.frame.0, 1),
-            KeyCode::Char(' ') => self.control(Control::Pause(!self.source.clock().0)).await,
-            KeyCode::Char('n') => self.control(Control::Step).await,
-            KeyCode::Char('b') => self.control(Control::StepBack).await,
-            KeyCode::Char(']') => self.control(Control::Speed(2.0)).await,
-            KeyCode::Char('[') => self.control(Control::Speed(0.5)).await,
+            KeyCode::Char(' ') => self.control(Control::Pause(!self.source.clock().0)),
+            KeyCode::Char('n') => self.control(Control::Step),
+            KeyCode::Char('b') => self.control(Control::StepBack),
+            KeyCode::Char(']') => self.control(Control::Speed(2.0)),
+            KeyCode::Char('[') => self.control(Control::Speed(0.5)),
             _ => {}
         }
         if self.lens != before {
@@ -165,9 +172,8 @@ impl Viewer {
         }
     }
 
-    async fn control(&mut self, control: Control) {
-        let outcome = self.source.control(control).await;
-        self.notice = outcome.err().as_ref().map(failure::describe).unwrap_or_default();
+    fn control(&mut self, control: Control) {
+        self.calls.push(self.source.control(control));
     }
 
     fn bitmap(&self) -> Option<&Bitmap> {

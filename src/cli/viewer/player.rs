@@ -34,6 +34,8 @@ pub struct Player {
     unanswered: VecDeque<u64>,
     /// The number of the command that set the view. Earlier frames show another.
     view_command: u64,
+    /// The number of the seek that brings a new stream to where the last one was.
+    resume_command: u64,
     failing_since: Option<Instant>,
 }
 
@@ -56,6 +58,7 @@ impl Player {
             sent: 0,
             unanswered: VecDeque::new(),
             view_command: 0,
+            resume_command: 0,
             failing_since: None,
         };
         player.open(std::future::ready(()).boxed());
@@ -80,7 +83,7 @@ impl Player {
             edits: Vec::new(),
         }));
         self.seek(self.generation);
-        self.view_command = self.sent;
+        (self.view_command, self.resume_command) = (self.sent, self.sent);
         self.send_clock();
     }
 
@@ -106,9 +109,11 @@ impl Player {
         self.send(Command::Seek(generation));
     }
 
-    /// Ends a stride that is taking long.
+    /// Ends a stride that is taking long. A resume goes on, or the place would be lost.
     pub fn cancel(&mut self) {
-        self.send(Command::Cancel(Default::default()));
+        if !self.unanswered.contains(&self.resume_command) {
+            self.send(Command::Cancel(Default::default()));
+        }
     }
 
     /// It is safe to drop the future, and to call this again.

@@ -1,5 +1,6 @@
 //! What the viewer shows and steers: a board of its own, or a session that others share.
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::{BoxStream, StreamExt};
 use tonic::Status;
 
@@ -163,30 +164,30 @@ impl SharedSession {
     }
 
     /// It changes the session for everybody who watches it.
-    async fn control(&mut self, control: Control) -> Result<(), Status> {
-        let (session_id, expected_uid) =
-            (self.request.session_id.clone(), self.request.expected_uid.clone());
-        let mut update = UpdateSessionRequest {
-            session_id: session_id.clone(),
-            expected_uid: expected_uid.clone(),
-            ..Default::default()
-        };
-        match control {
-            Control::Pause(paused) => update.paused = Some(paused),
-            Control::Step => update.paused = Some(true),
-            Control::Speed(factor) => update.generations_per_second = Some(self.clock.1 * factor),
-            Control::StepBack => {
-                return Err(Status::failed_precondition("a session never goes back"));
+    fn control(&self, control: Control) -> BoxFuture<'static, Result<(), Status>> {
+        let WatchSessionRequest { session_id, expected_uid, .. } = self.request.clone();
+        let (mut sessions, speed) = (self.connection.sessions(), self.clock.1);
+        Box::pin(async move {
+            let mut update = UpdateSessionRequest {
+                session_id: session_id.clone(),
+                expected_uid: expected_uid.clone(),
+                ..Default::default()
+            };
+            match control {
+                Control::Pause(paused) => update.paused = Some(paused),
+                Control::Step => update.paused = Some(true),
+                Control::Speed(factor) => update.generations_per_second = Some(speed * factor),
+                Control::StepBack => {
+                    return Err(Status::failed_precondition("a session never goes back"));
+                }
             }
-        }
-        self.connection.sessions().update_session(update).await?;
-        if control == Control::Step {
-            self.connection
-                .sessions()
-                .step_session(StepSessionRequest { session_id, expected_uid, ..Default::default() })
-                .await?;
-        }
-        Ok(())
+            sessions.update_session(update).await?;
+            if control == Control::Step {
+                let step = StepSessionRequest { session_id, expected_uid, ..Default::default() };
+                sessions.step_session(step).await?;
+            }
+            Ok(())
+        })
     }
 }
 
@@ -227,12 +228,15 @@ impl Source {
         }
     }
 
-    pub async fn control(&mut self, control: Control) -> Result<(), Status> {
+    /// Returns the calls that are still to be made, so that keys need not wait for them.
+    pub fn control(&mut self, control: Control) -> BoxFuture<'static, Result<(), Status>> {
         match self {
-            Self::Own(board) => board.control(control),
-            Self::Shared(session) => session.control(control).await?,
+            Self::Own(board) => {
+                board.control(control);
+                Box::pin(async { Ok(()) })
+            }
+            Self::Shared(session) => session.control(control),
         }
-        Ok(())
     }
 
     pub async fn next(&mut self) -> Result<Event, Status> {

@@ -22,12 +22,12 @@ const UNCANCELLABLE_TIME: Duration = Duration::from_millis(50);
 pub struct Command {
     pub request: Option<play_request::Command>,
     pub wire_bytes: u64,
-    pub _memory: (Reservation, OwnedSemaphorePermit),
+    pub _memory: Reservation,
 }
 
 pub struct Commands {
-    queue: mpsc::UnboundedReceiver<Command>,
-    /// How many `cancel` commands are in the queue.
+    queue: mpsc::UnboundedReceiver<(Command, OwnedSemaphorePermit)>,
+    /// How many `cancel` commands have been read, and not yet taken.
     cancels: Arc<AtomicU32>,
 }
 
@@ -45,14 +45,14 @@ pub fn read(
             let decoded = call.decode::<PlayRequest>(bytes).await?;
             let request =
                 decoded.map_err(|error| Reason::ParseError.because(error.to_string()))?.command;
-            let size = memory.bytes().min(QUEUE_BYTES.into()) as u32;
-            let permit =
-                room.clone().acquire_many_owned(size).await.map_err(|_| Error::panicked())?;
             cancels.fetch_add(
                 matches!(request, Some(play_request::Command::Cancel(_))).into(),
                 Relaxed,
             );
-            drop(sender.send(Command { request, wire_bytes, _memory: (memory, permit) }));
+            let size = memory.bytes().min(QUEUE_BYTES.into()) as u32;
+            let permit =
+                room.clone().acquire_many_owned(size).await.map_err(|_| Error::panicked())?;
+            drop(sender.send((Command { request, wire_bytes, _memory: memory }, permit)));
         }
         Ok(())
     };
@@ -62,7 +62,7 @@ pub fn read(
 impl Commands {
     /// None once the client has stopped sending.
     pub async fn next(&mut self) -> Option<Command> {
-        let command = self.queue.recv().await?;
+        let (command, _) = self.queue.recv().await?;
         self.cancels.fetch_sub(
             matches!(command.request, Some(play_request::Command::Cancel(_))).into(),
             Relaxed,

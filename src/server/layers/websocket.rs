@@ -16,7 +16,7 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::{SetOnce, mpsc};
+use tokio::sync::{Mutex, SetOnce, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
@@ -43,6 +43,9 @@ pub const JSON_FLAG: u8 = b'{';
 
 /// A call that fails closes its socket with this plus its gRPC code.
 const ERROR_CLOSE_CODES: u16 = 4000;
+
+/// What a ping or a pong takes on the wire beside its contents.
+const CONTROL_HEADER_BYTES: u64 = 6;
 
 /// How long the client has to take the last message, and to close its side.
 const CLOSING_TIME: Duration = Duration::from_secs(5);
@@ -124,17 +127,15 @@ impl Middleware for WebSocket {
             let mut socket =
                 WebSocketStream::from_raw_socket(socket, Role::Server, Some(config)).await;
             let outcome = {
-                let (mut outgoing, incoming) = (&mut socket).split();
+                let (outgoing, incoming) = (&mut socket).split();
+                let outgoing = Mutex::new(outgoing);
                 let sending = pin!(async {
                     reply.as_mut().await;
-                    send_replies(
-                        reply.as_mut().take_output().unwrap_or_default(),
-                        &mut outgoing,
-                        &call,
-                    )
-                    .await
+                    let reply = reply.as_mut().take_output().unwrap_or_default();
+                    send_replies(reply, &outgoing, &call).await
                 });
-                let receiving = pin!(pass_requests(incoming, requests, &bytes_read, method, &call));
+                let receiving =
+                    pin!(pass_requests(incoming, &outgoing, requests, &bytes_read, method, &call));
                 match select(sending, receiving).await {
                     Either::Left((outcome, _)) => outcome,
                     Either::Right((outcome, _)) => outcome.map_err(Status::from),
@@ -179,6 +180,7 @@ fn client_left() -> Error {
 /// Passes each message on with gRPC's prefix. It returns only with the error that ends the call.
 async fn pass_requests(
     mut incoming: impl Stream<Item = Result<Message, tungstenite::Error>> + Unpin,
+    outgoing: &Mutex<impl Sink<Message> + Unpin>,
     requests: mpsc::Sender<Bytes>,
     bytes_read: &AtomicU64,
     method: &Method,
@@ -200,7 +202,13 @@ async fn pass_requests(
                 continue;
             }
             Some(Ok(Message::Text(text))) => (JSON_FLAG, text.into()),
-            Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
+            Some(Ok(control @ (Message::Ping(_) | Message::Pong(_) | Message::Frame(_)))) => {
+                let size = CONTROL_HEADER_BYTES + control.len() as u64;
+                bytes_read.store(bytes_read.load(Relaxed).saturating_sub(size), Relaxed);
+                // The library queues a pong for each ping, without limit, until the client reads.
+                outgoing.lock().await.flush().await.map_err(|_| client_left())?;
+                continue;
+            }
             Some(Err(tungstenite::Error::Capacity(error))) => {
                 return Err(Reason::LimitExceeded
                     .because(format!("{error}; send less, or raise --max-request-bytes")));
@@ -224,7 +232,7 @@ async fn pass_requests(
 
 async fn send_replies(
     reply: Response,
-    outgoing: &mut (impl Sink<Message> + Unpin),
+    outgoing: &Mutex<impl Sink<Message> + Unpin>,
     call: &WebSocketCall,
 ) -> Result<(), Status> {
     error_in(reply.headers()).map_or(Ok(()), Err)?;
@@ -240,6 +248,7 @@ async fn send_replies(
                 .map(|message| Message::Binary(chunk.slice_ref(&message[PREFIX_BYTES..])))
                 .collect(),
         };
+        let mut outgoing = outgoing.lock().await;
         for reply in replies {
             outgoing.feed(reply).await.map_err(|_| client_left())?;
         }

@@ -236,6 +236,7 @@ impl SessionTask {
         change.parsed.check_fits(self.simulation.board.setup()).map_err(Refused)?;
 
         let event = self.apply(change.parsed.edit.clone()).await.map_err(Spoiled)?;
+        // Saving also sends watchers the changed board.
         let status = self.save(self.present(), Some(event), request_key).await.map_err(Fatal)?;
         match (change.parsed.edit.clear_all, change.parsed.edit.soup) {
             (true, Some(_)) => target.audit("cleared, and laid a soup"),

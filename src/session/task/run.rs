@@ -297,7 +297,8 @@ impl SessionTask {
         let status = self.head.status.clone();
         self.status.send_replace(status.clone());
         if position != before.position {
-            // An empty horizon allows no step, so this turn only sends the changed board.
+            // An empty horizon allows no step, so this turn only sends the changed board, from
+            // `Live::end_turn`.
             self.simulation.script.horizon = Horizon::default();
             self.simulation.take_turn(&self.work).await?;
         }

@@ -158,9 +158,12 @@ impl Checkpoints {
         is_needed: bool,
         turn: &Turn,
     ) -> Result<Option<Mark>> {
+        if is_needed {
+            board.discard_cells();
+        }
         let in_memory = self.in_memory.iter().rfind(|known| is_useful(&known.mark));
         let restore = |cells: &[u8], mark: Mark| {
-            // The old board stays until the new one is whole, so each has an account.
+            // The old board may stay until the new one is whole, so each has an account.
             let setup = Setup { account: board.setup().account.sibling(), ..*board.setup() };
             saved::restore(cells, setup, mark.generation, turn).map(|restored| (restored, mark))
         };
