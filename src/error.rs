@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -20,6 +21,8 @@ pub(crate) struct Details {
     pub limit: Option<(u64, &'static str)>,
     /// The same request may succeed once others have let go of what they hold.
     pub is_temporary: bool,
+    /// How long that will take, if it is known.
+    pub wait: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -65,6 +68,7 @@ impl Reason {
             place: None,
             limit: None,
             is_temporary,
+            wait: None,
         }))
     }
 
@@ -86,7 +90,7 @@ impl Error {
         Reason::ShuttingDown.because("the server is shutting down; resume on another, or later")
     }
 
-    pub(crate) fn reader_stalled(timeout: std::time::Duration) -> Self {
+    pub(crate) fn reader_stalled(timeout: Duration) -> Self {
         let message = format!("the client read nothing for {timeout:?}; resume when it can");
         Reason::ReaderStalled
             .because(message)
@@ -103,6 +107,11 @@ impl Error {
     pub(crate) fn temporary(mut self) -> Self {
         self.0.is_temporary = true;
         self
+    }
+
+    pub(crate) fn retry_after(mut self, wait: Duration) -> Self {
+        self.0.wait = Some(wait);
+        self.temporary()
     }
 
     pub(crate) fn is_temporary(&self) -> bool {

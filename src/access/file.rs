@@ -1,6 +1,7 @@
 //! The callers file, as `docs/callers.md` describes it.
 
 use std::collections::{BTreeMap, HashSet};
+use std::num::NonZeroU64;
 use std::path::Path;
 
 use bytesize::ByteSize;
@@ -11,6 +12,9 @@ use crate::error::{Error, Result, bad_setting, quote, read_setting};
 use crate::work::{CallerId, Quota};
 
 pub const FLAG: &str = "--callers";
+
+/// Twice what the page sends for a person who never stops drawing.
+const GUEST_EDITS_PER_SECOND: u64 = 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,6 +37,7 @@ pub struct Entry {
     max_memory_bytes: Option<ByteSize>,
     max_sessions: Option<u64>,
     max_request_ids: Option<u64>,
+    max_edits_per_second: Option<NonZeroU64>,
     max_generations_per_second: Option<f64>,
     max_total_streams: Option<u64>,
     max_total_calls: Option<u64>,
@@ -58,12 +63,17 @@ impl<'de> Deserialize<'de> for Digests {
 impl Entry {
     pub fn quota(&self, default: Quota) -> Quota {
         let speed = self.max_generations_per_second;
+        let edits = match self.role {
+            Role::Guest => GUEST_EDITS_PER_SECOND,
+            _ => default.max_edits_per_second,
+        };
         Quota {
             max_streams: self.max_streams.unwrap_or(default.max_streams),
             max_calls: self.max_calls.unwrap_or(default.max_calls),
             max_memory_bytes: self.max_memory_bytes.map_or(default.max_memory_bytes, |size| size.0),
             max_sessions: self.max_sessions.unwrap_or(default.max_sessions),
             max_request_ids: self.max_request_ids.unwrap_or(default.max_request_ids),
+            max_edits_per_second: self.max_edits_per_second.map_or(edits, NonZeroU64::get),
             max_generations_per_second: speed.unwrap_or(default.max_generations_per_second),
         }
     }

@@ -28,6 +28,7 @@ pub struct Life {
     pub cache: Option<Arc<Cache>>,
     /// As `GetServerInfo` reports them.
     pub limits: HashMap<String, u64>,
+    pub everyone_is_admin: bool,
 }
 
 impl Header for BoardInfo {
@@ -241,6 +242,7 @@ impl LifeService for Life {
             limits: self.limits.clone(),
             caller: requester.caller.id.name().into(),
             role: requester.role.name().into(),
+            everyone_is_admin: self.everyone_is_admin,
         }))
     }
 }

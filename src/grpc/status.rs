@@ -53,7 +53,7 @@ impl From<Error> for Status {
             .collect();
         let mut attached = ErrorDetails::with_error_info(reason.name(), "life.v1", metadata);
         if code == Code::Unavailable || error.is_temporary() {
-            attached.set_retry_info(Some(RETRY_DELAY));
+            attached.set_retry_info(details.wait.or(Some(RETRY_DELAY)));
         }
         Status::with_error_details(code, error.to_string(), attached)
     }

@@ -127,6 +127,7 @@ impl Server {
         let router = router::router(
             grpc::Life {
                 cache,
+                everyone_is_admin: settings.security.callers.is_none(),
                 resources: resources.clone(),
                 limits: limits.by_name(memory_limits, connection_limits),
             },

@@ -12,8 +12,8 @@ use rust_embed::Embed;
 
 /// The Content-Security-Policy. The page may call any server, since its user can name one, but
 /// loads everything else from this origin.
-const POLICY: &str = "default-src 'self'; connect-src *; base-uri 'none'; form-action 'none'; \
-                      frame-ancestors 'self'";
+const POLICY: &str = "default-src 'self'; connect-src * ws: wss:; base-uri 'none'; \
+                      form-action 'none'; frame-ancestors 'self'";
 
 #[derive(Embed)]
 #[folder = "web/dist"]

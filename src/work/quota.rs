@@ -15,6 +15,7 @@ pub struct Quota {
     pub max_memory_bytes: u64,
     pub max_sessions: u64,
     pub max_request_ids: u64,
+    pub max_edits_per_second: u64,
     pub max_generations_per_second: f64,
 }
 
@@ -25,10 +26,11 @@ impl Quota {
         max_memory_bytes: u64::MAX,
         max_sessions: u64::MAX,
         max_request_ids: u64::MAX,
+        max_edits_per_second: u64::MAX,
         max_generations_per_second: f64::INFINITY,
     };
 
-    /// Divides the limits by `parts`. Speed is not divided, because cores are shared fairly anyway.
+    /// Divides the limits by `parts`. Rates are not divided, because cores are shared fairly anyway.
     fn share(self, parts: u64) -> Self {
         let share = |whole: u64| (whole / parts).max(1);
         Self {

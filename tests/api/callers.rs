@@ -67,6 +67,21 @@ async fn each_quota_is_named_and_binds_only_its_caller() {
 }
 
 #[tokio::test]
+async fn a_guest_s_edits_are_held_to_a_rate_and_a_member_s_are_not() {
+    let callers = Callers::new(&format!("{GUESTS}{}", caller("maker", "member", "")));
+    let server = callers.server(&[]);
+    let (maker, guest) = (server.sessions_as("maker"), server.sessions());
+    create(&maker, "wall", torus(8), None).await;
+    share(&maker, "wall", Sharing::Draw).await;
+    let flood = async |sessions| {
+        let edits = (0..200).map(|_| edit(sessions, setting("wall", &[(1, 1)])));
+        futures_util::future::try_join_all(edits).await
+    };
+    flood(&maker).await.unwrap();
+    assert_over_quota(flood(&guest).await, "max_edits_per_second");
+}
+
+#[tokio::test]
 async fn a_session_s_memory_is_its_creator_s_and_a_view_s_is_the_watcher_s() {
     let text = caller("lab", "member", "") + &caller("poor", "viewer", "max_memory_bytes = '1MiB'");
     let callers = Callers::new(&text);

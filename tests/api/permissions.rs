@@ -18,9 +18,10 @@ const CALLERS: [&str; 7] =
 
 /// For sharing PRIVATE, WATCH and DRAW: `+` is allowed, `-` is NOT_ALLOWED, and `?` is NOT_FOUND.
 #[rustfmt::skip]
-const TABLE: [(&str, [&str; 3]); 26] = [
+const TABLE: [(&str, [&str; 3]); 27] = [
     ("GetServerInfo",            ["+++++++", "+++++++", "+++++++"]),
     ("Simulate",                 ["-++++++", "-++++++", "-++++++"]),
+    ("Play",                     ["-++++++", "-++++++", "-++++++"]),
     ("Advance",                  ["-++++++", "-++++++", "-++++++"]),
     ("Analyze",                  ["-++++++", "-++++++", "-++++++"]),
     ("Identify",                 ["-++++++", "-++++++", "-++++++"]),
@@ -57,6 +58,11 @@ async fn perform(row: &str, transport: &Transport, id: &str) -> Result<(), Statu
     match row {
         "GetServerInfo" => life.get_server_info(GetServerInfoRequest {}).await.map(drop),
         "Simulate" => frames(&life, until(1, torus(8), checksums())).await.map(drop),
+        "Play" => {
+            let start = play_request::Command::Start(playing::paused(torus(8), checksums()));
+            let requests = tokio_stream::iter([PlayRequest { command: Some(start) }]);
+            life.play(requests).await?.into_inner().message().await.map(drop)
+        }
         "Advance" => advance(&life, torus(8), checksums(), 1).await.map(drop),
         "Analyze" => life.analyze(AnalyzeRequest { board, max_generations: 9 }).await.map(drop),
         "Identify" => life.identify(IdentifyRequest { board, max_generations: 9 }).await.map(drop),

@@ -14,7 +14,7 @@ pub fn chaos() -> Board {
 
 #[tokio::test]
 async fn with_credit_a_slow_reader_gets_the_newest_generation_and_nothing_else() {
-    let server = Process::start_fixed(&[]);
+    let (server, witness) = (Process::start_fixed(&[]), Process::start(&[]));
     let clock = Some(Clock { generations_per_second: Some(1000.0), ..Clock::default() });
     let start = Start { clock, credit: Some(0), ..paused(torus(32), checksums()) };
     let mut playing = Playing::start(&server.life(), start).await;
@@ -30,7 +30,7 @@ async fn with_credit_a_slow_reader_gets_the_newest_generation_and_nothing_else()
         assert!(frame.generation() >= ran as u64 && response.commands_done == playing.sent);
         assert_eq!(
             *frame,
-            advance(&server.life(), torus(32), checksums(), frame.generation()).await.unwrap()
+            advance(&witness.life(), torus(32), checksums(), frame.generation()).await.unwrap()
         );
     }
 }

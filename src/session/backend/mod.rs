@@ -1,5 +1,6 @@
 //! What all sessions and all calls about them share: the store, and the limits.
 
+mod edit_rates;
 mod journal;
 mod receipts;
 
@@ -13,6 +14,7 @@ use crate::resources::Resources;
 use crate::session::state::Status;
 use crate::session::store::{Store, StoredSession};
 use crate::work::{Account, CallerId, Cancellation, Lifetime, Work};
+use edit_rates::EditRates;
 use journal::Journal;
 use receipts::Receipts;
 pub use receipts::RequestKey;
@@ -29,6 +31,7 @@ pub struct Backend {
     pub store: Arc<dyn Store>,
     pub journal: Journal,
     pub receipts: Receipts,
+    pub edit_rates: EditRates,
     pub limits: Limits,
     pub resources: Arc<Resources>,
     pub shutdown: CancellationToken,
@@ -48,7 +51,8 @@ impl Backend {
             async move { store.write(batch).await }
         });
         let receipts = Receipts::new(store.clone(), limits.max_request_ids);
-        Self { store, journal, receipts, limits, resources, shutdown, started: Instant::now() }
+        let (edit_rates, started) = (EditRates::default(), Instant::now());
+        Self { store, journal, receipts, edit_rates, limits, resources, shutdown, started }
     }
 
     /// The context for a session's own computing, which is charged to its creator. The session's

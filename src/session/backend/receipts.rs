@@ -58,11 +58,10 @@ impl ReceiptCounts {
             let limit = caller.quota().max_request_ids;
             if self.by_caller.get(&caller.id).copied().unwrap_or(0) >= limit {
                 let things = format!("request ids from the last {LIFETIME_MINUTES} minutes");
-                return Err(caller.refusal(
-                    ["max_request_ids", "max_total_request_ids"],
-                    limit,
-                    &things,
-                ));
+                let keys = ["max_request_ids", "max_total_request_ids"];
+                let oldest = self.minutes.iter().rposition(|ids| ids.contains_key(&caller.id));
+                let wait = MINUTE * (LIFETIME_MINUTES + 1 - oldest.unwrap_or(0)) as u32;
+                return Err(caller.refusal(keys, limit, &things).retry_after(wait));
             }
         }
         if self.stored >= max_stored {
@@ -167,8 +166,10 @@ mod tests {
         callers.set_quotas(Quotas::defaults(Quota { max_request_ids: 4, ..Quota::UNLIMITED }));
         let caller = callers.get(&CallerId::Named("a".into()));
         counts.add(&RequestKey::new(&caller, "x", Vec::new()));
-        for _ in 0..=LIFETIME_MINUTES {
-            assert_eq!(counts.check_room(&caller, 9).unwrap_err().reason(), Reason::QuotaExceeded);
+        for minutes in (1..=LIFETIME_MINUTES as u32 + 1).rev() {
+            let refusal = counts.check_room(&caller, 9).unwrap_err();
+            assert_eq!(refusal.reason(), Reason::QuotaExceeded);
+            assert_eq!(refusal.details().wait, Some(MINUTE * minutes));
             counts.next_minute();
         }
         assert!(counts.check_room(&caller, 9).is_ok() && counts.by_caller.is_empty());

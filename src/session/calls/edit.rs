@@ -1,6 +1,7 @@
 //! Editing a session.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use crate::edit::EditSpec;
 use crate::error::Result;
@@ -22,6 +23,7 @@ pub async fn edit(
 ) -> Result<(Status, Vec<String>), Refusal> {
     let right = if spec.clear_all || spec.soup.is_some() { Right::Control } else { Right::Draw };
     let session = sessions.authorise(&target, right).await?;
+    sessions.backend.edit_rates.admit(&work.caller, Instant::now())?;
     if spec.wraps() {
         target.expected_uid = Some(session.uid.clone());
     }
