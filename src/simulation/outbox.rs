@@ -240,6 +240,10 @@ impl<H> Sender<H> {
         Ok(has_room)
     }
 
+    pub fn is_batched(&self) -> bool {
+        self.0.batch > 1
+    }
+
     /// Call it often during work that sends nothing. Only the latest report waits for the reader.
     pub fn report_progress(&self, generation: u64) {
         let (mut state, now) = (self.0.state.lock(), Instant::now());

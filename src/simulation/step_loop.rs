@@ -62,7 +62,7 @@ impl<S: Script> TaskState<Simulation<S>> {
 
 /// What a simulation shows, when, and to whom.
 pub trait Script: Send + 'static {
-    /// An upper bound on the work until the next pause, which decides the thread for the turn.
+    /// An upper bound on the work until the turn can end, which decides its thread.
     fn cost_of_turn(&self, board: &Board) -> Cost;
 
     fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move>;

@@ -12,6 +12,10 @@ use crate::error::{Error, Result};
 use crate::view::Camera;
 use crate::work::{Cost, INLINE_TURN, TaskState, Turn, UNKNOWN_COST, Work};
 
+/// A turn can end after any frame, so an unpaced stream counts only this many. The tiniest frames
+/// then stay on the network thread: one a message, they cost more to hand over than to compute.
+const UNPACED_FRAMES_COUNTED: u64 = 32;
+
 /// Which generations to send, and when.
 pub struct Schedule {
     pub start: Option<u64>,
@@ -107,7 +111,8 @@ impl<H: Send + 'static> Script for Stream<H> {
             return UNKNOWN_COST;
         }
         let left = end.map_or(u64::MAX, |end| (end - self.target).div_ceil(stride) + 1);
-        let due = pacer.map_or(u64::MAX, |pacer| pacer.events_within(INLINE_TURN).max(1));
+        let unpaced = if self.outbox.is_batched() { u64::MAX } else { UNPACED_FRAMES_COUNTED };
+        let due = pacer.map_or(unpaced, |pacer| pacer.events_within(INLINE_TURN).max(1));
         // After its last frame that is due, a stream steps to the next one, and only then pauses.
         let strides = Saturating(due.min(left - 1)) * Saturating(stride);
         let steps = Saturating(self.target - board.generation()) + strides;
