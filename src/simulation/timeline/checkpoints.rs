@@ -90,6 +90,11 @@ impl Checkpoints {
         if began < self.next_in_memory.min(self.next_on_disk) {
             return Ok(());
         }
+        // Saving takes memory, and a mere cache must not get another call refused.
+        if self.in_memory.is_empty() && !self.scratch.empty_reservation().grow_if_plentiful(1) {
+            self.next_on_disk = began + DISK_INTERVAL;
+            return Ok(());
+        }
         let cells = unless_cancelled(saved::save(board, &self.scratch, turn))?;
         let encoding = now() - began;
         if let Some(cache) = self.cache.as_mut().filter(|_| began >= self.next_on_disk) {
