@@ -10,5 +10,7 @@ export default defineConfig({
     rolldownOptions: { output: { postBanner: "/* Generated from web/src. See licenses.txt. */" } },
   },
   // While developing, calls go to a server on its default address.
-  server: { proxy: { "/life.v1.": { target: "http://127.0.0.1:50051", changeOrigin: false } } },
+  server: {
+    proxy: { "/life.v1.": { target: "http://127.0.0.1:50051", changeOrigin: false, ws: true } },
+  },
 });

@@ -1,7 +1,9 @@
+import type { Stage } from "./board/stage";
 import { element, isField } from "./dom";
+import type { Point } from "./model/marks";
 
-/** The button that each key presses, if that button is there. */
-const BUTTONS: Record<string, string> = {
+/** The control that each key presses, if that control is there. */
+const CONTROLS: Record<string, string> = {
   " ": "play",
   n: "step",
   b: "back",
@@ -10,35 +12,48 @@ const BUTTONS: Record<string, string> = {
   "+": "zoom-in",
   "=": "zoom-in",
   "-": "zoom-out",
+  v: "tool-move",
+  d: "tool-draw",
+  e: "tool-erase",
+  p: "tool-place",
+  s: "tool-select",
   t: "turn",
   m: "mirror",
+  c: "copy",
+  x: "cut",
   z: "undo",
 };
+const WITH_CONTROL_TOO = ["z", "c", "x"];
 
 const PAN_PIXELS = 60;
-const PANS: Record<string, [number, number]> = {
-  ArrowLeft: [PAN_PIXELS, 0],
-  ArrowRight: [-PAN_PIXELS, 0],
-  ArrowUp: [0, PAN_PIXELS],
-  ArrowDown: [0, -PAN_PIXELS],
+const ARROWS: Record<string, Point> = {
+  ArrowLeft: { x: -1, y: 0 },
+  ArrowRight: { x: 1, y: 0 },
+  ArrowUp: { x: 0, y: -1 },
+  ArrowDown: { x: 0, y: 1 },
 };
 
 /** Keys work anywhere on the page, except where a control has its own use for them. */
-export function bindKeys(pan: (rightPixels: number, downPixels: number) => void): void {
+export function bindKeys({ camera, pen }: Stage): void {
   addEventListener("keydown", (event) => {
     const { key, target } = event;
-    const isShortcut = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z");
-    if (isShortcut || isField(target)) return;
-    const [id, offset] = [BUTTONS[key], PANS[key]];
+    const withControl = event.ctrlKey || event.metaKey;
+    if (event.altKey || (withControl && !WITH_CONTROL_TOO.includes(key)) || isField(target)) return;
     const isOn = (selector: string) => target instanceof Element && target.matches(selector);
-    if (offset && !isOn("input")) pan(...offset);
-    else if (!id || !element(id).checkVisibility()) return;
-    else if (key === " " && isOn("button, summary")) return;
+    const [id, arrow] = [CONTROLS[key], isOn("input") ? undefined : ARROWS[key]];
+    const isOnButton = isOn("button, summary");
+    if (arrow && pen.isReady) pen.moveCursor(arrow, event.shiftKey);
+    else if (arrow) camera.pan(-PAN_PIXELS * arrow.x, -PAN_PIXELS * arrow.y);
+    else if (key === "Enter" && !isOnButton && pen.isReady) pen.pressAtCursor();
+    else if (key === "Escape") pen.deselect();
+    else if (!id || !element(id).checkVisibility() || (key === " " && isOnButton)) return;
     else element(id).click();
+    if (id?.startsWith("tool-")) element("board").focus();
     event.preventDefault();
   });
-  // After a click, space should not press the same button again.
+  // After a click, space should not press the same button again, nor arrows change the tool.
   addEventListener("click", ({ target, detail }) => {
-    if (detail > 0 && target instanceof Element) target.closest("button")?.blur();
+    if (detail > 0 && target instanceof Element)
+      target.closest<HTMLElement>("button, #tools input")?.blur();
   });
 }

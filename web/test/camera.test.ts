@@ -78,7 +78,7 @@ for (const [width, height] of [
     }
     await page.getByLabel("Session name").fill("nowhere");
     await press(page, "Join");
-    await expectText(page, "error-text", /no session nowhere/);
+    await expectText(page, "error-text", /no session called nowhere/);
     const error = (await page.locator("#error").boundingBox())!;
     assert.ok(error.y >= 0 && error.y + error.height <= height);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);

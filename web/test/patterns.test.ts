@@ -1,9 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { readFile } from "node:fs/promises";
 import { gzipSync } from "node:zlib";
-import { fromBinary } from "@bufbuild/protobuf";
-import { SimulateRequestSchema } from "../src/generated/life/v1/life_service_pb";
 import {
   another,
   BLOCK,
@@ -21,6 +18,7 @@ import {
   pauseAtStart,
   press,
   run,
+  savedRle,
   server,
 } from "./browser";
 
@@ -56,6 +54,7 @@ void test("a dropped gzip file runs, and a generation beyond 2^53 is exact", asy
   await page.dispatchEvent("#board", "drop", { dataTransfer });
   await pauseAtStart(page);
   await expectText(page, "generation", "9,007,199,254,740,993");
+  await page.waitForURL(/pattern=/);
   await expectText(await open(page.url()), "population", "3");
 });
 
@@ -70,7 +69,7 @@ void test("what is refused shows why, as text, and changes neither the board nor
   await expectText(page, "error-text", /may not be a pattern/);
   const file = { name: "huge.cells", mimeType: "text/plain", buffer: Buffer.alloc(17 << 20, ".") };
   await page.locator("#file").setInputFiles(file);
-  await expectText(page, "error-text", /--max-request-bytes/);
+  await expectText(page, "error-text", /too large to send/);
   await connect(page, server.address);
   await press(page, "Step");
   await expectText(page, "generation", "1");
@@ -95,6 +94,7 @@ void test("the rule and the edges can be chosen, and the address restores them",
   await page.getByLabel("Edges").selectOption("torus");
   await page.getByLabel("Size").fill("30x20");
   await run(page, "3o!");
+  await expectText(page, "population", "3");
   await expectText(page, "board-kind", "B36/S23 · 30×20 torus");
   const copy = await open(page.url());
   await expectText(copy, "board-kind", "B36/S23 · 30×20 torus");
@@ -124,42 +124,17 @@ for (const edges of ["infinite", "torus"]) {
     await press(page, "Turn");
     await mark(page, "Place");
     await expectText(page, "population", "4");
-    const [download] = await Promise.all([
-      page.waitForEvent("download"),
-      press(page, "Save as RLE"),
-    ]);
-    assert.match(await readFile(await download.path(), "utf8"), /\n2o\$bo\$bo!/);
+    assert.match(await savedRle(page), /\n2o\$bo\$bo!/);
     await page.waitForURL(/2o%24bo%24bo/);
   });
 }
 
-void test("a step after a long run starts from a recent board, and the wait is shown", async () => {
-  const page = await open(
-    `http://${server.address}/#soup=1&rule=B2/S&topology=torus&size=2000x2000`,
-  );
-  await expectGenerationOver(page, 0);
-  await page.getByLabel("Go to generation").fill("20000");
-  await page.route(
-    "**/Simulate",
-    async (route) => {
-      await page.locator("#working").waitFor();
-      await route.continue();
-    },
-    { times: 1 },
-  );
-  await press(page, "Go");
-  await expectText(page, "generation", "20,000");
-  const [request] = await Promise.all([page.waitForRequest("**/Simulate"), press(page, "Step")]);
-  const { board } = fromBinary(SimulateRequestSchema, request.postDataBuffer()!.subarray(5));
-  assert.equal(board?.generation, 20_000n);
-  await expectText(page, "generation", "20,001");
-});
-
 void test("a run that hits a limit stops and says so", async (context) => {
   const small = await another(context, { flags: ["--max-board-bytes", "200KiB"] });
   const page = await open(`http://${small.address}/#soup=1&rule=B2/S`);
+  await expectGenerationOver(page, 0);
   await page.getByLabel("Speed").press("End");
-  await expectText(page, "error-text", /--max-board-bytes/);
+  await expectText(page, "error-text", /needs more memory/);
   await button(page, "Play").waitFor();
 });
 

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { execFileSync } from "node:child_process";
-import { createHash } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { Code, ConnectError, createClient } from "@connectrpc/connect";
@@ -10,6 +9,7 @@ import { LifeService } from "../src/generated/life/v1/life_service_pb";
 import {
   another,
   button,
+  caller,
   connect,
   expectGenerationOver,
   expectText,
@@ -17,6 +17,7 @@ import {
   press,
   server,
 } from "./browser";
+import { networkTo } from "./proxy";
 
 void test("a missing or wrong token is explained at its field", async (context) => {
   const guarded = await another(context, { token: "example-token" });
@@ -69,9 +70,21 @@ void test("each failure to connect gets its own advice", async (context) => {
   await button(page, "Play").waitFor();
 });
 
+void test("a proxy that drops upgrades is named, and a hung server is noticed", async (context) => {
+  const other = await another(context, {});
+  const network = await networkTo(context, other.address);
+  network.dropsUpgrades = true;
+  const page = await open(network.url);
+  await expectText(page, "offline", /proxy.*Upgrade/);
+  network.dropsUpgrades = false;
+  await expectGenerationOver(page, 0);
+  other.signal("SIGSTOP");
+  await expectText(page, "status", "Not answering");
+  other.signal("SIGCONT");
+  await expectText(page, "status", "Connected");
+});
+
 void test("each role sees only the controls that it may use", async (context) => {
-  const caller = (name: string, role: string) =>
-    `[callers.${name}]\nrole = "${role}"\ntoken_sha256 = ["${createHash("sha256").update(name).digest("hex")}"]\n`;
   const callers = `[anonymous]\nrole = "viewer"\n${caller("visitor", "guest")}${caller("other", "member")}${caller("maker", "member")}`;
   const wall = await another(context, { callers });
   wall.command("session", "create", "wall", "2o$2o!", "--sharing", "draw", "--token", "maker");

@@ -59,6 +59,10 @@ export class Server {
     });
   }
 
+  signal(name: NodeJS.Signals): void {
+    this.process?.kill(name);
+  }
+
   async kill(): Promise<void> {
     if (this.process?.kill("SIGKILL")) await once(this.process, "close");
   }

@@ -1,14 +1,6 @@
 import { Encoding } from "../generated/life/v1/frame_pb";
 
-export interface Point {
-  x: number;
-  y: number;
-}
-
-export interface Box extends Point {
-  width: number;
-  height: number;
-}
+import { type Box, isInside, type Point } from "../model/marks";
 
 const FITTED_SHARE = 0.9;
 const MAX_SCALE = 64;
@@ -18,6 +10,7 @@ const MIN_SCALE = 2 ** -48;
 const MAX_CENTRE = 2 ** 61;
 /** Finer detail than this costs more to send and paint than it shows. */
 export const MIN_PIXELS_PER_BIT = 1.5;
+const MIN_VISIBLE_PIXELS = 8;
 /** Cells asked for beyond each edge, as a share of the screen, so that a short pan has them. */
 const MARGIN = 0.12;
 
@@ -67,6 +60,30 @@ export class Camera extends EventTarget {
     return near.reduce((best, cell) => (distance(cell) < distance(best) ? cell : best));
   }
 
+  get middleCell(): Point {
+    return this.cellAt({ x: this.width / 2, y: this.height / 2 });
+  }
+
+  shows({ x, y }: Point): boolean {
+    const screen = { x: 0, y: 0, width: this.width, height: this.height };
+    return isInside(this.toScreen({ x: x + 0.5, y: y + 0.5 }), screen);
+  }
+
+  /** Whether any of a box is on screen, and large enough to make out. */
+  showsPartOf({ x, y, width, height }: Box): boolean {
+    const nearest = {
+      x: clamp(this.centre.x, x, x + width - 1),
+      y: clamp(this.centre.y, y, y + height - 1),
+    };
+    const isSpeck = this.scale < 1 && Math.max(width, height) * this.scale < MIN_VISIBLE_PIXELS;
+    return this.shows(nearest) && !isSpeck;
+  }
+
+  /** Brings a cell to the middle if it has left the screen. */
+  reveal(cell: Point): void {
+    if (!this.shows(cell)) this.moveTo(cell.x, cell.y);
+  }
+
   /** A distance on screen, as one on the board. */
   private inCells(right: number, down: number): Point {
     const rows = down / this.scale / this.down.y;
@@ -109,12 +126,12 @@ export class Camera extends EventTarget {
     const { x, y } = this.toScreen(cells);
     const [width, height] = [cells.width * this.scale, cells.height * this.scale];
     const isSmall = width < room.width / 2 && height < room.height / 2;
-    const isInside =
+    const isWithin =
       x >= room.x &&
       y >= room.y &&
       x + width <= room.x + room.width &&
       y + height <= room.y + room.height;
-    if (isSmall && !isInside && !this.isSteered) this.centreOn(cells, room);
+    if (isSmall && !isWithin && !this.isSteered) this.centreOn(cells, room);
   }
 
   private centreOn(cells: Box, room: Box): void {

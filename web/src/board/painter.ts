@@ -1,7 +1,8 @@
 import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
+import type { Box, Point } from "../model/marks";
 import { Surface, themeColour } from "../surface";
 import { type Ages, TRAIL_FRAMES } from "./ages";
-import type { Camera, Point } from "./camera";
+import type { Camera } from "./camera";
 import { agePalette } from "./palette";
 import type { Pen } from "./pen";
 
@@ -18,6 +19,13 @@ function polygon(sides: number, radius: number): [number, number][] {
 const SQUARE = polygon(4, Math.SQRT1_2);
 /** A little small, to leave a line between neighbours. */
 const HEXAGON = polygon(6, 0.53);
+
+const BOX_CORNERS = [
+  [0, 0],
+  [1, 0],
+  [1, 1],
+  [0, 1],
+] as const;
 
 export class Painter extends Surface {
   /** One pixel per cell, which the browser then scales. */
@@ -44,8 +52,11 @@ export class Painter extends Surface {
     this.repaint();
   }
 
-  show({ cells, generation }: Frame, zoom: number): void {
-    const hasAdvanced = this.generation !== undefined && generation !== this.generation;
+  show({ cells, generation = 0n }: Frame, zoom: number): void {
+    const last = this.generation;
+    const hasAdvanced = last !== undefined && generation > last;
+    // Ages and trails tell of the past, so a step back forgets them.
+    if (last !== undefined && generation < last) this.ages.clear();
     this.generation = generation;
     if (cells.case === "bitmap") this.ages.update(cells.value, zoom, hasAdvanced);
     else this.ages.clear();
@@ -57,8 +68,10 @@ export class Painter extends Surface {
     if (isClose && this.camera.isHexagonal) this.paintHexagons(context, width, height);
     else this.paintCells(context);
     this.paintPendingMarks(context);
-    if (isClose && !this.camera.isHexagonal) this.paintGrid(context, width, height);
+    if (isClose && this.camera.isHexagonal) this.paintHoneycomb(context, width, height);
+    else if (isClose) this.paintGrid(context, width, height);
     this.paintEdges(context, width, height);
+    this.paintAim(context);
   }
 
   private paintCells(context: CanvasRenderingContext2D): void {
@@ -120,7 +133,7 @@ export class Painter extends Surface {
 
   private paintPendingMarks(context: CanvasRenderingContext2D): void {
     const path = new Path2D();
-    for (const cell of [...this.pen.pending, ...this.pen.preview]) this.addCell(path, cell);
+    for (const cell of this.pen.tentative) this.addCell(path, cell);
     context.fillStyle = themeColour("muted");
     context.fill(path);
   }
@@ -136,6 +149,32 @@ export class Painter extends Surface {
       context.fillRect(0, snap(y), width, 1);
   }
 
+  /** One tile, a cell wide and two rows high, is repeated: a path for each cell would be slow. */
+  private paintHoneycomb(context: CanvasRenderingContext2D, width: number, height: number): void {
+    const [{ scale, middleCell }, rows] = [this.camera, Math.sqrt(3)];
+    const tile = new OffscreenCanvas(
+      Math.ceil(scale * devicePixelRatio),
+      Math.ceil(scale * rows * devicePixelRatio),
+    );
+    const [pen, path] = [tile.getContext("2d"), new Path2D()];
+    for (const [x, y] of [...BOX_CORNERS, [0.5, 0.5]]) {
+      const corners = polygon(6, 1 / rows).map(
+        ([right, down]) => [(x + right) * tile.width, (y + down / rows) * tile.height] as const,
+      );
+      corners.forEach((corner, index) => path[index === 0 ? "moveTo" : "lineTo"](...corner));
+      path.closePath();
+    }
+    if (pen)
+      Object.assign(pen, { strokeStyle: themeColour("grid"), lineWidth: devicePixelRatio }).stroke(
+        path,
+      );
+    const { x, y } = this.camera.toScreen({ x: middleCell.x + 0.5, y: middleCell.y + 0.5 });
+    const pattern = context.createPattern(tile, "repeat");
+    pattern?.setTransform({ a: scale / tile.width, d: (scale * rows) / tile.height, e: x, f: y });
+    context.fillStyle = pattern ?? "transparent";
+    context.fillRect(0, 0, width, height);
+  }
+
   /** An endless axis is given ends that are off the screen. */
   private paintEdges(context: CanvasRenderingContext2D, width: number, height: number): void {
     const { width: columns = 0, height: rows = 0 } = this.info ?? {};
@@ -146,18 +185,30 @@ export class Painter extends Surface {
     ];
     const [left, right] = columns ? [0, columns] : [near.x, far.x];
     const [top, bottom] = rows ? [0, rows] : [near.y, far.y];
-    context.beginPath();
-    for (const [x, y] of [
-      [left, top],
-      [right, top],
-      [right, bottom],
-      [left, bottom],
-    ] as const) {
-      const corner = this.camera.toScreen({ x, y });
-      context.lineTo(corner.x, corner.y);
-    }
-    context.closePath();
     context.strokeStyle = themeColour("muted");
-    context.stroke();
+    context.stroke(this.outline({ x: left, y: top, width: right - left, height: bottom - top }));
+  }
+
+  /** The selection, and the keyboard's cursor. */
+  private paintAim(context: CanvasRenderingContext2D): void {
+    const { selection, cursor, isByKeyboard, isReady } = this.pen;
+    Object.assign(context, { strokeStyle: themeColour("text"), lineWidth: 2 });
+    if (cursor && isByKeyboard && isReady) {
+      const path = this.addCell(new Path2D(), cursor);
+      path.closePath();
+      context.stroke(path);
+    }
+    context.setLineDash([5, 4]);
+    if (selection) context.stroke(this.outline(selection));
+  }
+
+  private outline({ x, y, width, height }: Box): Path2D {
+    const path = new Path2D();
+    for (const [right, down] of BOX_CORNERS) {
+      const corner = this.camera.toScreen({ x: x + right * width, y: y + down * height });
+      path.lineTo(corner.x, corner.y);
+    }
+    path.closePath();
+    return path;
   }
 }

@@ -1,36 +1,51 @@
-import type { Mark, Run } from "../server/run";
-import type { Ages } from "./ages";
-import { type Camera, MIN_PIXELS_PER_BIT, type Point } from "./camera";
+import { isOnGrid, nearestOn, wrap } from "../model/grid";
+import {
+  type Box,
+  boxAround,
+  isInside,
+  type Mark,
+  marksOf,
+  newId,
+  keyOf,
+  type Point,
+} from "../model/marks";
+import { attempt, showNotice } from "../panels/notices";
+import { plainly } from "../server/errors";
+import { gridOf } from "../server/info";
+import { PrivateRun } from "../server/private-run";
+import type { Run } from "../server/run";
+import { type Camera, MIN_PIXELS_PER_BIT } from "./camera";
+import { move } from "./selection";
+import { Stamp } from "./stamp";
 
-export type Tool = "move" | "draw" | "erase" | "place";
+export const TOOLS = ["move", "draw", "erase", "place", "select"] as const;
+export type Tool = (typeof TOOLS)[number];
 
-const MAX_UNDOS = 100;
-
-/** All that one press of the pointer has marked. Both maps are by place. */
-interface Stroke {
-  unconfirmed: Map<string, Mark>;
-  inverse: Map<string, Mark>;
-  isQueued?: boolean;
-  restore?: () => void;
+/** One press of a pointer, or of the keyboard's cursor. */
+interface Press {
+  id: string;
+  first: Point;
+  marked: Set<string>;
+  /** Marks that wait for the press to end. Undefined if they are drawn at once. */
+  held?: Mark[];
+  /** The selection that is being dragged, where it was. */
+  grabbed?: Box;
 }
 
-const placeOf = ({ x, y }: Point) => `${x},${y}`;
-
-/** Turns strokes into edits. Fires `change` when its marks change, and `edited` when an edit has landed. */
+/** Applies the chosen tool to cells. Fires `change` when there is something new to paint. */
 export class Pen extends EventTarget {
+  readonly stamp = new Stamp();
   tool: Tool = "move";
-  /** The cells that the place tool puts down, around the pointer. */
-  private stamp: Point[] = [];
-  private pointer?: Point;
-  private run?: Run;
-  private strokes: Stroke[] = [];
-  private edits = Promise.resolve();
+  run?: Run;
+  /** The cell under the pointer or the keyboard's cursor. */
+  cursor?: Point;
+  isByKeyboard = false;
+  selection?: Box;
+  private press?: Press;
 
-  constructor(
-    private readonly camera: Camera,
-    private readonly ages: Ages,
-  ) {
+  constructor(private readonly camera: Camera) {
     super();
+    this.stamp.addEventListener("change", () => this.changed());
   }
 
   /** Cells that share a pixel cannot be aimed at. */
@@ -40,125 +55,147 @@ export class Pen extends EventTarget {
     );
   }
 
-  get canUndo(): boolean {
-    return this.strokes.some(({ inverse }) => inverse.size > 0);
-  }
-
-  /** Marks that the server has not confirmed yet. */
-  get pending(): Mark[] {
-    return this.strokes.flatMap(({ unconfirmed }) => [...unconfirmed.values()]);
-  }
-
-  get preview(): Point[] {
-    return this.isReady && this.tool === "place" && this.pointer ? this.stamped(this.pointer) : [];
+  /** Marks that the server has not confirmed, and the stamp as it would land. */
+  get tentative(): Point[] {
+    const isAiming = this.isReady && this.tool === "place";
+    const preview = isAiming && this.cursor ? this.stamped(this.cursor) : [];
+    return [...marksOf(this.run?.pending ?? []), ...(this.press?.held ?? []), ...preview];
   }
 
   /** With no run, nothing can be drawn. */
   aimAt(run?: Run): void {
-    if (run === this.run) return;
-    [this.run, this.strokes, this.edits] = [run, [], Promise.resolve()];
+    if (run !== this.run) this.press = this.selection = this.cursor = undefined;
+    this.run = run;
     this.changed();
   }
 
-  load(stamp: Point[]): void {
-    this.stamp = stamp;
+  choose(tool: Tool): void {
+    this.tool = tool;
+    this.deselect();
+  }
+
+  deselect(): void {
+    this.press = this.selection = undefined;
     this.changed();
   }
 
-  transform(image: (cell: Point) => Point): void {
-    this.load(this.stamp.map(image));
-  }
-
-  hover(pixel?: Point): void {
-    this.pointer = pixel;
-    if (this.tool === "place") this.changed();
-  }
-
-  begin(): void {
-    this.strokes = [
-      ...this.strokes.slice(1 - MAX_UNDOS),
-      { unconfirmed: new Map(), inverse: new Map() },
+  /** With `holdsMarks`, nothing is drawn until `lift`. */
+  lower(cell: Point, holdsMarks = false): void {
+    const grabbed = this.selection && isInside(cell, this.selection) ? this.selection : undefined;
+    const held = holdsMarks ? [] : undefined;
+    [this.press, this.cursor] = [
+      { id: newId(), first: cell, marked: new Set(), held, grabbed },
+      cell,
     ];
+    if (this.tool === "select" && this.run instanceof PrivateRun && !this.run.clock.paused)
+      this.run.setClock({ paused: true });
+    this.moveTo(cell, this.isByKeyboard);
   }
 
-  /** Marks every cell between two points of the screen, or places the stamp once. */
-  stroke(fromPixel: Point, toPixel: Point): void {
-    const [stroke, run] = [this.strokes.at(-1), this.run];
-    if (!stroke || !run || !this.isReady || (this.tool === "place" && stroke.inverse.size > 0))
-      return;
-    for (const cell of this.tool === "place"
-      ? this.stamped(toPixel)
-      : this.line(fromPixel, toPixel)) {
-      const place = placeOf(cell);
-      if (stroke.inverse.has(place)) continue;
-      stroke.inverse.set(place, { ...cell, isAlive: this.ages.isAlive(cell.x, cell.y) });
-      stroke.unconfirmed.set(place, { ...cell, isAlive: this.tool !== "erase" });
-    }
+  /** With no cell, the pointer has left the board. */
+  moveTo(cell?: Point, isByKeyboard = false): void {
+    const [from, { press, tool }] = [this.cursor, this];
+    [this.cursor, this.isByKeyboard] = [cell, isByKeyboard];
+    if (press && cell && tool === "select") {
+      const { first, grabbed } = press;
+      this.selection = grabbed
+        ? { ...grabbed, x: grabbed.x + cell.x - first.x, y: grabbed.y + cell.y - first.y }
+        : boxAround([first, cell]);
+    } else if (press && cell && tool !== "place") this.mark(press, this.line(from ?? cell, cell));
     this.changed();
-    // Marks made while one edit is on its way go together in the next.
-    if (stroke.isQueued || stroke.unconfirmed.size === 0) return;
-    stroke.isQueued = true;
-    this.enqueue(async () => {
-      const marks = [...stroke.unconfirmed.values()];
-      stroke.isQueued = false;
-      stroke.restore ??= run.bookmark();
-      if (marks.length > 0) await run.mark(marks);
-      for (const mark of marks) stroke.unconfirmed.delete(placeOf(mark));
-    });
   }
 
-  /** A private board goes back to before the last stroke. In a session, the stroke's cells do. */
-  undo(): void {
-    this.strokes = this.strokes.filter(({ inverse }) => inverse.size > 0);
-    const [stroke, run] = [this.strokes.pop(), this.run];
-    if (!stroke || !run) return;
-    this.enqueue(async () =>
-      stroke.restore ? stroke.restore() : run.mark([...stroke.inverse.values()]),
+  lift(): void {
+    const { press, run, cursor, selection } = this;
+    this.press = undefined;
+    if (!press || !run) return;
+    if (press.held?.length) run.draw({ id: press.id, marks: press.held });
+    if (this.tool === "place" && cursor)
+      void attempt(this.place(run, cursor, press.id), run.signal);
+    if (press.grabbed && selection) void this.moveSelection(run, press.grabbed, selection);
+    this.changed();
+  }
+
+  /** Forgets a press that turned out to be the start of a pinch. */
+  abandon(): void {
+    if (this.tool === "select") this.selection = this.press?.grabbed;
+    this.press = this.cursor = undefined;
+    this.changed();
+  }
+
+  /** The cursor begins in the middle of the screen. With `draws`, it marks the cells that it passes. */
+  moveCursor(by: Point, draws: boolean): void {
+    const from = this.cursorOnScreen();
+    const to = nearestOn(gridOf(this.run?.info), { x: from.x + by.x, y: from.y + by.y });
+    const isStroke = draws && (this.tool === "draw" || this.tool === "erase");
+    if (isStroke) this.lower(from);
+    this.moveTo(to, true);
+    if (isStroke) this.lift();
+    this.camera.reveal(to);
+  }
+
+  /** A rectangle, or a move of one, takes two presses: one at each end. */
+  pressAtCursor(): void {
+    if (this.press) return this.lift();
+    this.isByKeyboard = true;
+    this.lower(this.cursorOnScreen());
+    if (this.tool !== "select") this.lift();
+  }
+
+  private cursorOnScreen(): Point {
+    const { cursor, camera } = this;
+    return nearestOn(
+      gridOf(this.run?.info),
+      cursor && camera.shows(cursor) ? cursor : camera.middleCell,
     );
   }
 
-  private enqueue(edit: () => Promise<void>): void {
-    this.edits = this.edits.then(edit).then(() => {
-      this.changed();
-      this.dispatchEvent(new Event("edited"));
+  private mark(press: Press, cells: Point[]): void {
+    const grid = gridOf(this.run?.info);
+    const marks = cells
+      .filter((cell) => isOnGrid(grid, cell) && !press.marked.has(keyOf(cell)))
+      .map((cell) => ({ ...cell, isAlive: this.tool === "draw" }));
+    for (const mark of marks) press.marked.add(keyOf(mark));
+    if (press.held) press.held.push(...marks);
+    else if (marks.length > 0) this.run?.draw({ id: press.id, marks });
+  }
+
+  private async place(run: Run, centre: Point, id: string): Promise<void> {
+    const warnings = await this.stamp.loaded;
+    const marks = this.stamped(centre).map((cell) => ({ ...cell, isAlive: true }));
+    if (warnings.length > 0) showNotice(warnings.map(plainly).join(" "));
+    if (marks.length > 0 && run === this.run) run.draw({ id, marks });
+  }
+
+  private async moveSelection(run: Run, from: Box, to: Box): Promise<void> {
+    const by = { x: to.x - from.x, y: to.y - from.y };
+    if ((by.x || by.y) && !(await attempt(move(run, from, by), run.signal))) this.selection = from;
+    this.changed();
+  }
+
+  private line(from: Point, to: Point): Point[] {
+    const [right, down] = [to.x - from.x, to.y - from.y];
+    // On a hexagonal grid, the cells up and to the right are not neighbours.
+    const across = this.camera.isHexagonal ? Math.abs(right - down) : 0;
+    const steps = Math.max(Math.abs(right), Math.abs(down), across, 1);
+    const middleOf = (step: number) => ({
+      x: from.x + 0.5 + (right * step) / steps,
+      y: from.y + 0.5 + (down * step) / steps,
     });
+    return Array.from({ length: steps + 1 }, (_, step) =>
+      this.camera.cellAt(this.camera.toScreen(middleOf(step))),
+    );
+  }
+
+  /** Cells beyond a dead edge are left out, as the preview shows. */
+  private stamped(centre: Point): Point[] {
+    const grid = gridOf(this.run?.info);
+    if (!isOnGrid(grid, centre)) return [];
+    const cells = this.stamp.around(centre, this.camera.isHexagonal);
+    return cells.flatMap((cell) => wrap(grid, cell) ?? []);
   }
 
   private changed(): void {
     this.dispatchEvent(new Event("change"));
-  }
-
-  private line(fromPixel: Point, toPixel: Point): Point[] {
-    const [right, down] = [toPixel.x - fromPixel.x, toPixel.y - fromPixel.y];
-    const longest = Math.max(Math.abs(right), Math.abs(down) / this.camera.down.y);
-    const steps = Math.max(Math.ceil(longest / this.camera.scale), 1);
-    const cells = Array.from({ length: steps + 1 }, (_, step) =>
-      this.camera.cellAt({
-        x: fromPixel.x + (right * step) / steps,
-        y: fromPixel.y + (down * step) / steps,
-      }),
-    );
-    return cells.filter((cell) => this.isOnBoard(cell));
-  }
-
-  private stamped(pixel: Point): Point[] {
-    const centre = this.line(pixel, pixel)[0];
-    if (!centre || !this.run) return [];
-    const { grid, width, height } = this.run.info;
-    // Across a twisted or shifted edge, a stamp is cut off instead.
-    const wraps = /^T\d+,\d+$/.test(grid);
-    const wrap = (value: number, side: number) =>
-      wraps && side ? ((value % side) + side) % side : value;
-    const cells = this.stamp.map(({ x, y }) => ({
-      x: wrap(centre.x + x, width),
-      y: wrap(centre.y + y, height),
-    }));
-    return cells.filter((cell) => this.isOnBoard(cell));
-  }
-
-  /** One cell off a finite board would have the whole edit refused. */
-  private isOnBoard({ x, y }: Point): boolean {
-    const { width = 0, height = 0 } = this.run?.info ?? {};
-    return (!width || (x >= 0 && x < width)) && (!height || (y >= 0 && y < height));
   }
 }

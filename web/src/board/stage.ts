@@ -1,26 +1,24 @@
 import { element, onClick } from "../dom";
-import type { Frame, Rect } from "../generated/life/v1/frame_pb";
+import type { Frame } from "../generated/life/v1/frame_pb";
+import type { Box, Point } from "../model/marks";
+import { boxOf } from "../server/cells";
 import { hasAllEdges, isHexagonal } from "../server/info";
 import type { Outline, Run } from "../server/run";
 import { Ages } from "./ages";
-import { type Box, Camera } from "./camera";
+import { Camera } from "./camera";
 import { bindGestures } from "./gestures";
 import { Painter } from "./painter";
 import { Pen } from "./pen";
 
-/** A new viewport takes a new stream, so a long drag asks only this often. */
+/** In a session a new viewport takes a new stream, so a long drag asks only this often. */
 const VIEW_INTERVAL_MS = 150;
 const ZOOM_STEP = 1.6;
-
-function boxOf({ x, y, width, height }: Rect): Box {
-  return { x: Number(x), y: Number(y), width: Number(width), height: Number(height) };
-}
 
 /** The board on screen. It keeps the run's stream aimed where the camera looks. */
 export class Stage {
   readonly camera = new Camera();
   private readonly ages = new Ages();
-  readonly pen = new Pen(this.camera, this.ages);
+  readonly pen = new Pen(this.camera);
   private readonly canvas = element("board", HTMLCanvasElement);
   private readonly painter = new Painter(this.canvas, this.camera, this.pen, this.ages);
   private run?: Run;
@@ -46,15 +44,23 @@ export class Stage {
     this.painter.reset(info);
     this.camera.resize(this.canvas.clientWidth, this.canvas.clientHeight);
     this.fit();
+    run?.look(this.camera.view());
     if (run) this.canvas.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
 
-  show(frame: Frame, zoom: number): void {
+  show(frame: Frame, zoom: number, hasJumped = false): void {
     this.life = frame.bounds && boxOf(frame.bounds);
+    if (hasJumped) this.painter.reset(this.run?.info);
     this.painter.show(frame, zoom);
+    if (hasJumped && this.life && !this.camera.showsPartOf(this.life)) this.fit();
     // The board must hold still under a pen.
     if (this.life && !hasAllEdges(this.run?.info) && this.pen.tool === "move")
       this.camera.follow(this.life, this.room(this.life));
+  }
+
+  /** For a screen reader. */
+  describe({ x, y }: Point): string {
+    return `Column ${x}, row ${y}: ${this.ages.isAlive(x, y) ? "alive" : "dead"}`;
   }
 
   /** Shows each axis whole if it ends, and else all that lives along it. */

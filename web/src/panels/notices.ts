@@ -1,5 +1,6 @@
-import { Code, ConnectError } from "@connectrpc/connect";
-import { element, setShown, setText } from "../dom";
+import { element, onClick, setShown, setText } from "../dom";
+import { explain } from "../server/errors";
+import type { Run } from "../server/run";
 
 export function bindNotices(): void {
   // An error is about the last thing that the user did, so the next thing ends it.
@@ -8,6 +9,7 @@ export function bindNotices(): void {
       showError();
   };
   addEventListener("click", hideIfPressed, { capture: true });
+  onClick("dismiss-notice", () => showNotice());
 }
 
 export function showStatus(
@@ -30,19 +32,32 @@ export function showStale(cause: "gone" | "offline", isStale: boolean): void {
 
 /** With no error, it hides the last one. */
 export function showError(error?: unknown): void {
-  const failure = error === undefined ? undefined : ConnectError.from(error);
-  // The server panel says what to do about a token.
-  if (failure?.code === Code.Unauthenticated) return;
-  // The server names the field of its API first, which means nothing here.
-  const text = failure?.rawMessage.replace(/^[a-z_.]+: /, "") ?? "";
-  setShown("error", text !== "");
-  setText("error-text", text.charAt(0).toUpperCase() + text.slice(1));
+  if (error instanceof DOMException && error.name === "AbortError") return;
+  setShown("error", error !== undefined);
+  setText("error-text", error === undefined ? "" : explain(error));
+}
+
+/** For what is worth knowing, but went through. With no text, it hides the last one. */
+export function showNotice(text = ""): void {
+  setShown("notice", text !== "");
+  setText("notice-text", text);
+}
+
+/** Shows what the run on screen is waiting for. */
+export function showWork(run?: Run): void {
+  const { reached = 0n, target = 0n } = run?.progress ?? {};
+  showWaiting(showWork, run?.isBusy ?? false);
+  setShown("progress", run?.progress !== undefined);
+  setText(
+    "progress-text",
+    `At generation ${reached.toLocaleString()} of ${target.toLocaleString()}`,
+  );
 }
 
 const waits = new Set<unknown>();
 
 /** Shows that work is going on for as long as any `reason` is waiting. */
-export function showWaiting(reason: unknown, isWaiting: boolean): void {
+function showWaiting(reason: unknown, isWaiting: boolean): void {
   if (isWaiting) waits.add(reason);
   else waits.delete(reason);
   setShown("working", waits.size > 0);
@@ -51,6 +66,7 @@ export function showWaiting(reason: unknown, isWaiting: boolean): void {
 /** Shows that `work` is going on, and then its error if it fails. */
 export async function attempt(work: Promise<unknown>, signal?: AbortSignal): Promise<boolean> {
   showWaiting(work, true);
+  signal?.addEventListener("abort", () => showWaiting(work, false));
   try {
     await work;
     return true;

@@ -1,31 +1,52 @@
 import { chip, element, isField, onClick, onSubmit, setShown } from "../dom";
-import { hasSize, type Recipe } from "../recipe";
+import { hasSize, type Recipe, type Setup } from "../model/recipe";
 import { CLASSICS } from "./classics";
 import { showError } from "./notices";
 
 interface PatternActions {
   /** Says whether the server accepted the board. */
   run: (recipe: Recipe, file?: Uint8Array) => Promise<boolean>;
-  /** Offers a classic to the place tool, and says whether that took it. */
-  offer: (pattern: string) => boolean;
+  /** Gives the board on screen another rule or other edges. */
+  reshape: (setup: Setup) => Promise<boolean>;
+  /** While that is so, a classic is only put into the box. */
+  isPlacing: () => boolean;
 }
 
-/** Takes patterns that are typed, picked, pasted or dropped. The server does all the parsing. */
-export class PatternPanel {
+/**
+ * Takes patterns that are typed, picked, pasted or dropped. The server does all the parsing.
+ * Rule and Edges hold only what the user has put there. Fires `change` when the box's text does.
+ */
+export class PatternPanel extends EventTarget {
   private readonly text = element("pattern", HTMLTextAreaElement);
   private readonly rule = element("rule", HTMLInputElement);
   private readonly topology = element("topology", HTMLSelectElement);
   private readonly size = element("size", HTMLInputElement);
-  /** The text of the last pattern that ran, which is whole and so not to be added to. */
-  private lastRun = "";
+  /** What the box last ran or was given. Its text is whole, and so not to be added to. */
+  private shown: Recipe = {};
 
   constructor(private readonly actions: PatternActions) {
-    onSubmit("pattern-form", () => void this.run({ pattern: this.text.value }));
-    this.topology.addEventListener("change", () => this.showSize());
+    super();
+    onSubmit("pattern-form", () => {
+      const pattern = this.text.value;
+      void this.run(pattern === this.shown.pattern ? this.shown : { pattern });
+    });
+    this.text.addEventListener("input", () => this.dispatchEvent(new Event("change")));
+    for (const field of [this.rule, this.topology, this.size]) {
+      field.addEventListener("change", () => this.reshape());
+      // Enter would also run the box's pattern, in place of the board on screen.
+      field.addEventListener("keydown", (event) => {
+        if ((event as KeyboardEvent).key !== "Enter") return;
+        event.preventDefault();
+        field.blur();
+      });
+    }
+    // An earlier board comes back with its own rule and edges.
+    addEventListener("popstate", () => {
+      this.rule.value = this.topology.value = "";
+      setShown("size-label", false);
+    });
     const classics = Object.entries(CLASSICS).map(([name, pattern]) =>
-      chip(name, () =>
-        actions.offer(pattern) ? this.showText(pattern) : void this.run({ pattern }),
-      ),
+      chip(name, () => (actions.isPlacing() ? this.show({ pattern }) : void this.run({ pattern }))),
     );
     const soup = () => void this.run({ soup: String(crypto.getRandomValues(new Uint32Array(1))) });
     element("classics").append(
@@ -47,21 +68,30 @@ export class PatternPanel {
     return this.text.value;
   }
 
-  /** Fills in the fields from the page's address. */
-  show({ pattern = "", rule = "", topology = "", size }: Recipe): void {
-    [this.rule.value, this.topology.value, this.size.value] = [
-      rule,
-      topology,
-      size ?? this.size.value,
-    ];
-    this.showText(pattern);
-    this.showSize();
+  /** Puts a pattern into the box. Its own rule and edges go with it, until the text is changed. */
+  show(recipe: Recipe): void {
+    [this.text.value, this.shown] = [recipe.pattern ?? "", recipe];
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** Only the fields that are filled in. */
+  private get setup(): Setup {
+    const [rule, topology] = [this.rule.value.trim(), this.topology.value];
+    const size = hasSize(topology) ? this.size.value : undefined;
+    return { ...(rule && { rule }), ...(topology && { topology, size }) };
+  }
+
+  private reshape(): void {
+    const { setup } = this;
+    setShown("size-label", hasSize(setup.topology));
+    if (setup.size !== undefined && !this.size.reportValidity()) return;
+    if (setup.rule ?? setup.topology) void this.actions.reshape(setup);
   }
 
   private bindTransfers(): void {
     this.text.addEventListener("paste", () => {
       const { value, selectionStart } = this.text;
-      const isWhole = value === this.lastRun || value.trimEnd().endsWith("!");
+      const isWhole = value === this.shown.pattern || value.trimEnd().endsWith("!");
       if (isWhole && selectionStart >= value.trimEnd().length) this.text.select();
     });
     addEventListener("paste", ({ target, clipboardData }) => {
@@ -79,23 +109,11 @@ export class PatternPanel {
     });
   }
 
-  private showSize(): void {
-    setShown("size-label", hasSize(this.topology.value));
-  }
-
-  private showText(pattern: string): void {
-    this.text.value = this.lastRun = pattern;
-  }
-
   /** The box changes only once the server has accepted the board, and only if nobody has typed since. */
   private async run(cells: Recipe, file?: Uint8Array): Promise<void> {
-    const [topology, before] = [this.topology.value, this.text.value];
-    const size = hasSize(topology) ? this.size.value : undefined;
-    const isAccepted = await this.actions.run(
-      { ...cells, rule: this.rule.value.trim(), topology, size },
-      file,
-    );
-    if (isAccepted && this.text.value === before) this.showText(cells.pattern ?? "");
+    const before = this.text.value;
+    const isAccepted = await this.actions.run({ ...cells, ...this.setup }, file);
+    if (isAccepted && this.text.value === before) this.show(cells);
   }
 
   /** As bytes, since a file may be gzip, or text in any encoding. */

@@ -1,31 +1,27 @@
+import type { Boards } from "../boards";
 import { element, onClick, setText } from "../dom";
-import { PrivateRun } from "../server/private-run";
-import type { Clock, Run } from "../server/run";
+import type { Clock } from "../model/document";
 
 const SPEEDS = [1, 2, 5, 10, 30, 60, 120, 300, 900, 3000, 9000];
 
 /** The controls show the run's clock, which in a session others may change. */
 export class Playback {
-  clock: Clock = { paused: false, generationsPerSecond: 30 };
   private readonly slider = element("speed", HTMLInputElement);
 
-  constructor(currentRun: () => Run | undefined) {
+  constructor(boards: Boards) {
     const chosenSpeed = () => SPEEDS[this.slider.valueAsNumber] ?? 1;
     this.slider.max = String(SPEEDS.length - 1);
     this.slider.addEventListener("input", () => this.showSpeed(chosenSpeed()));
     this.slider.addEventListener("change", () => {
-      currentRun()?.setClock({ generationsPerSecond: chosenSpeed() });
+      boards.current?.setClock({ generationsPerSecond: chosenSpeed() });
     });
-    onClick("play", () => currentRun()?.setClock({ paused: !this.clock.paused }));
-    onClick("step", () => currentRun()?.step());
-    const privateRun = () => [currentRun()].find((run) => run instanceof PrivateRun);
-    onClick("back", () => privateRun()?.stepBack());
-    onClick("restart", () => privateRun()?.restart());
-    this.show(this.clock);
+    onClick("play", () => boards.current?.setClock({ paused: !boards.current.clock.paused }));
+    onClick("step", () => boards.current?.step());
+    onClick("back", () => boards.private?.step(-1n));
+    onClick("restart", () => boards.private?.goTo(0n, boards.private.clock.paused));
   }
 
   show(clock: Clock): void {
-    this.clock = clock;
     const play = element("play");
     play.ariaLabel = play.title = clock.paused ? "Play" : "Pause";
     // The user may be dragging it.

@@ -1,12 +1,18 @@
+import { readServer, writeServer } from "../address";
 import { element, onSubmit, setText } from "../dom";
-import { readLink, writeLink } from "../link";
 import type { Caller } from "../server/caller";
-import { connect, type Connection, diagnose, serverUrl } from "../server/connection";
-import { Retrier, type Trouble } from "../server/retry";
+import { Connection, type Trouble } from "../server/connection";
+import { diagnose, serverUrl } from "../server/diagnose";
 import { showError, showStale, showStatus } from "./notices";
 
 /** Where the page came from, perhaps under a proxy's path. */
 const OWN_SERVER = serverUrl(new URL(".", location.href).href);
+
+/** Short waits that follow one another are shown as one, so that the notice does not flicker. */
+const LINGER_MS = 2000;
+
+const NO_UPGRADE =
+  "The server answers, but its WebSockets do not get through. If it is behind a proxy, that must pass on the Upgrade header.";
 
 /** The choice of server and token, and the state of the connection. */
 export class ServerPanel {
@@ -15,13 +21,14 @@ export class ServerPanel {
   private readonly address = element("address", HTMLInputElement);
   private readonly token = element("token", HTMLInputElement);
   private greeting = new AbortController();
-  private trouble?: Trouble;
-  private hasToken = false;
+  private isGreeted = false;
+  private shown?: Trouble;
+  private linger?: number;
 
   /** `onChange` gets a promise that the server has said who the caller is. */
   constructor(private readonly onChange: (isAccepted: Promise<boolean>) => void) {
-    this.address.value = readLink("server") ?? OWN_SERVER;
-    this.connection = connect(serverUrl(this.address.value), "");
+    this.address.value = readServer() ?? OWN_SERVER;
+    this.connection = this.connect();
     onSubmit("server-form", () => this.use(this.token.value.trim()));
   }
 
@@ -30,55 +37,83 @@ export class ServerPanel {
     this.use("");
   }
 
-  readonly showConnection = (trouble?: Trouble): void => {
-    const before = this.trouble;
-    this.trouble = trouble;
-    showStale("offline", trouble !== undefined);
-    setText("token-advice", trouble?.kind === "token" ? this.tokenAdvice() : "");
-    if (!trouble) {
-      const name = this.caller?.caller;
-      showStatus(name && name !== "anonymous" ? `Connected as ${name}` : "Connected", "connected");
-    } else if (trouble.kind === "busy") {
-      showStatus("Waiting", "trouble", `Trying again: ${trouble.message}`);
-    } else if (trouble.kind === "token") {
-      showStatus("Needs a token", "trouble");
-      element("server", HTMLDetailsElement).open = true;
-      this.token.focus();
-    } else if (before?.kind === "unreachable") {
-      this.trouble = before;
-    } else {
-      showStatus("Disconnected", "trouble");
-      void diagnose(this.connection.address).then((advice) => {
-        if (this.trouble === trouble) showStatus("Disconnected", "trouble", advice);
-      });
-    }
-  };
+  writeAddress(): void {
+    const { address } = this.connection;
+    writeServer(address === OWN_SERVER ? undefined : address);
+  }
 
-  private tokenAdvice(): string {
-    return this.hasToken
+  askForToken(): void {
+    element("server", HTMLDetailsElement).open = true;
+    this.token.focus();
+  }
+
+  private connect(): Connection {
+    const connection = new Connection(serverUrl(this.address.value));
+    connection.addEventListener("trouble", () => {
+      if (connection !== this.connection) return;
+      clearTimeout(this.linger);
+      if (connection.trouble || this.shown?.kind !== "busy") this.showTrouble();
+      else this.linger = window.setTimeout(() => this.showTrouble(), LINGER_MS);
+    });
+    return connection;
+  }
+
+  private showTrouble(): void {
+    const [{ trouble, address, token }, before] = [this.connection, this.shown?.kind];
+    const kind = trouble?.kind;
+    this.shown = trouble;
+    showStale("offline", kind !== undefined && kind !== "busy");
+    const advice = token
       ? "The server does not accept this token. Check it, and press Connect."
       : "This server needs a token. Enter yours, and press Connect.";
+    setText("token-advice", kind === "token" ? advice : "");
+    if (kind === "busy") showStatus("Waiting", "trouble", trouble?.advice);
+    else if (kind === "no-upgrade") showStatus("Blocked", "trouble", NO_UPGRADE);
+    else if (kind === "unavailable")
+      showStatus(
+        "Unavailable",
+        "trouble",
+        "The server cannot run this board just now. Trying again.",
+      );
+    else if (kind === "silent")
+      showStatus("Not answering", "trouble", "The server does not answer. Waiting for it.");
+    else if (!kind && !this.isGreeted) showStatus("Connecting", "connecting");
+    else if (!kind) {
+      const name = this.caller?.caller;
+      showStatus(name && name !== "anonymous" ? `Connected as ${name}` : "Connected", "connected");
+    } else if (kind === before) return;
+    else if (kind === "token") {
+      showStatus("Needs a token", "trouble");
+      this.askForToken();
+    } else {
+      showStatus("Disconnected", "trouble");
+      void diagnose(address).then((advice) => {
+        if (this.shown?.kind === kind && address === this.connection.address)
+          showStatus("Disconnected", "trouble", advice);
+      });
+    }
   }
 
   private use(token: string): void {
-    const address = serverUrl(this.address.value);
-    writeLink("server", address === OWN_SERVER ? undefined : address);
+    if (serverUrl(this.address.value) !== this.connection.address) this.connection = this.connect();
+    this.writeAddress();
     this.greeting.abort();
-    const { signal } = (this.greeting = new AbortController());
-    const connection = (this.connection = connect(address, token));
-    [this.hasToken, this.trouble] = [token !== "", undefined];
-    showStatus("Connecting", "connecting");
+    const [{ signal }, { connection }] = [(this.greeting = new AbortController()), this];
+    [this.isGreeted, this.shown] = [false, undefined];
+    connection.setToken(token);
+    this.showTrouble();
     const greet = async () => {
       const ask = () => connection.life.getServerInfo({}, { signal });
-      this.caller = await new Retrier(this.showConnection).repeat(signal, ask);
-      this.showConnection();
+      [this.caller, this.isGreeted] = [await connection.retry(ask, signal), true];
+      this.showTrouble();
+      return true;
     };
     const refused = (error: unknown) => {
       if (signal.aborted) return false;
-      if (!this.trouble) showStatus("Refused", "trouble");
+      showStatus("Refused", "trouble");
       showError(error);
       return false;
     };
-    this.onChange(greet().then(() => true, refused));
+    this.onChange(greet().catch(refused));
   }
 }

@@ -1,58 +1,57 @@
-import type { Camera } from "../board/camera";
-import type { Pen } from "../board/pen";
-import { element, onClick } from "../dom";
+import { TOOLS } from "../board/pen";
+import { copy, cut } from "../board/selection";
+import type { Stage } from "../board/stage";
+import { element, onClick, setShown, setText } from "../dom";
 import type { Connection } from "../server/connection";
-import { readPattern } from "../server/pattern";
-import { attempt } from "./notices";
+import { attempt, showNotice } from "./notices";
+import type { PatternPanel } from "./pattern";
 
 /** Pixels per cell at which a pointer can pick out one cell. */
 const DRAWING_SCALE = 6;
-const MAX_STAMP_CELLS = 50_000;
 
-/** The drawing tools, and the pattern that the place tool holds. */
+/** The choice of tool, and each tool's own buttons. */
 export class Tools {
-  private latestLoad = 0;
-
   constructor(
-    private readonly pen: Pen,
-    camera: Camera,
-    private readonly connection: () => Connection,
-    pattern: () => string,
+    private readonly stage: Stage,
+    private readonly patterns: PatternPanel,
+    connection: () => Connection,
   ) {
-    for (const tool of ["move", "draw", "erase", "place"] as const) {
+    const { pen, camera } = stage;
+    const loadStamp = () => this.isPlacing && pen.stamp.load(patterns.pattern, connection());
+    patterns.addEventListener("change", loadStamp);
+    for (const tool of TOOLS) {
       onClick(`tool-${tool}`, () => {
-        pen.tool = tool;
+        pen.choose(tool);
         if (tool !== "move") camera.zoom(Math.max(1, DRAWING_SCALE / camera.scale));
-        this.offer(pattern());
+        loadStamp();
+        if (tool === "place") void attempt(pen.stamp.loaded);
       });
     }
-    onClick("turn", () => pen.transform(({ x, y }) => ({ x: -y, y: x })));
-    onClick("mirror", () => pen.transform(({ x, y }) => ({ x: -x, y })));
-    onClick("undo", () => pen.undo());
-    const showUndo = () => (element("undo", HTMLButtonElement).disabled = !pen.canUndo);
-    pen.addEventListener("change", showUndo);
-    showUndo();
+    onClick("turn", () => pen.stamp.turn());
+    onClick("mirror", () => pen.stamp.mirror());
+    onClick("copy", () => void attempt(this.take(copy)));
+    onClick("cut", () => void attempt(this.take(cut)));
+    pen.addEventListener("change", () => {
+      const { selection, cursor, isByKeyboard } = pen;
+      for (const id of ["copy", "cut"]) setShown(id, selection !== undefined);
+      setText("cursor", isByKeyboard && cursor ? stage.describe(cursor) : "");
+    });
   }
 
-  /** Gives a pattern to the place tool, and says whether that is the tool in use. */
-  offer(pattern: string): boolean {
-    const isPlacing = this.pen.tool === "place" && !element("drawing").hidden;
-    if (isPlacing) void attempt(this.load(pattern));
-    return isPlacing;
+  get isPlacing(): boolean {
+    return this.stage.pen.tool === "place" && !element("drawing").hidden;
   }
 
-  private async load(text: string): Promise<void> {
-    const load = ++this.latestLoad;
-    this.pen.load([]);
-    if (!text.trim())
-      throw new Error("Choose a pattern to place, or type one and press Place again.");
-    const pattern = await readPattern(text, this.connection());
-    if (load !== this.latestLoad) return;
-    if (!pattern) throw new Error("That pattern has no live cells.");
-    const { cells, width, height } = pattern;
-    if (cells.length > MAX_STAMP_CELLS)
-      throw new Error(`A pattern to place has at most ${MAX_STAMP_CELLS.toLocaleString()} cells.`);
-    const [left, top] = [Math.floor(width / 2), Math.floor(height / 2)];
-    this.pen.load(cells.map(({ x, y }) => ({ x: x - left, y: y - top })));
+  /** A page served over plain HTTP has no clipboard, so the cells also go into the Pattern box. */
+  private async take(how: typeof copy): Promise<void> {
+    const { run, selection } = this.stage.pen;
+    if (!run || !selection) return;
+    const pattern = await how(run, selection);
+    this.patterns.show({ pattern });
+    const isCopied = await (async () => navigator.clipboard.writeText(pattern))().then(
+      () => true,
+      () => false,
+    );
+    showNotice(`The cells are in the Pattern box${isCopied ? " and on the clipboard" : ""}.`);
   }
 }

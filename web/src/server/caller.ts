@@ -1,13 +1,12 @@
 import type { GetServerInfoResponse } from "../generated/life/v1/life_service_pb";
 import { type Session, Sharing } from "../generated/life/v1/session_service_pb";
 
-export type Caller = Pick<GetServerInfoResponse, "caller" | "role">;
+export type Caller = Pick<GetServerInfoResponse, "caller" | "role" | "everyoneIsAdmin">;
 
 const ROLES = ["viewer", "guest", "member", "admin"] as const;
 
-/** A server that names no role is from before there were any, and lets everyone do everything. */
 export function isAtLeast({ role }: Caller, least: (typeof ROLES)[number]): boolean {
-  return !role || (ROLES as readonly string[]).indexOf(role) >= ROLES.indexOf(least);
+  return (ROLES as readonly string[]).indexOf(role) >= ROLES.indexOf(least);
 }
 
 export interface Rights {

@@ -1,65 +1,68 @@
-// Whole boards, as they come in frames and go back in requests.
+// Cells, as they come in frames and go back in requests.
 
-import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
-import type { BoardInit, Mark } from "./run";
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import {
+  type BoardInfo,
+  Encoding,
+  type Frame,
+  type Rect,
+  type ViewSchema,
+} from "../generated/life/v1/frame_pb";
+import type { BoardInit } from "../model/document";
+import type { Box, Point } from "../model/marks";
+import { hasAllEdges } from "./info";
+
+export type ViewInit = MessageInitShape<typeof ViewSchema>;
+
+/** Enough to aim the camera before asking for any cells. */
+export const OUTLINE: ViewInit = {
+  encoding: Encoding.NONE,
+  bounds: true,
+  relativeToBackground: true,
+};
+
+/** Macrocell text stays small however far the plane has spread. */
+export function wholeView(info: BoardInfo): ViewInit {
+  return { encoding: hasAllEdges(info) ? Encoding.BITMAP : Encoding.MACROCELL, bounds: true };
+}
+
+/** The cells in a box, as the page shows them. */
+export function viewOf({ x, y, width, height }: Box, encoding = Encoding.POINTS): ViewInit {
+  const viewport = { x: BigInt(x), y: BigInt(y), width: BigInt(width), height: BigInt(height) };
+  return { encoding, viewport, relativeToBackground: true };
+}
+
+export function boxOf({ x, y, width, height }: Rect): Box {
+  return { x: Number(x), y: Number(y), width: Number(width), height: Number(height) };
+}
 
 export function textOf(parts: Frame[]): string {
   return parts.map(({ cells }) => (cells.case === "pattern" ? cells.value : "")).join("");
 }
 
-export function pointsOf(marks: Mark[], isAlive: boolean): { x: bigint[]; y: bigint[] } {
-  const chosen = marks.filter((mark) => mark.isAlive === isAlive);
-  return { x: chosen.map(({ x }) => BigInt(x)), y: chosen.map(({ y }) => BigInt(y)) };
+/** Measured from `origin`, so that they are exact however far away they are. */
+export function pointsOf(parts: Frame[], origin = { x: 0n, y: 0n }): Point[] {
+  return parts.flatMap(({ cells }) =>
+    cells.case === "points"
+      ? cells.value.x.map((x, index) => ({
+          x: Number(x - origin.x),
+          y: Number((cells.value.y[index] ?? 0n) - origin.y),
+        }))
+      : [],
+  );
 }
 
-function bitmapOf({ width, height }: BoardInfo, parts: Frame[], marks: Mark[]) {
-  const rowBytes = Math.ceil(width / 8);
-  const bits = new Uint8Array(rowBytes * height);
-  let length = 0;
-  for (const { cells } of parts) {
-    if (cells.case !== "bitmap") continue;
-    bits.set(cells.value.bits, length);
-    length += cells.value.bits.length;
-  }
-  for (const { x, y, isAlive } of marks) {
-    const [index, bit] = [y * rowBytes + (x >> 3), 0x80 >> (x & 7)];
-    bits[index] = isAlive ? (bits[index] ?? 0) | bit : (bits[index] ?? 0) & ~bit;
-  }
-  // The frame and the marks are relative to the background, and a request has the true states.
-  if (parts[0]?.backgroundAlive) {
-    const lastByte = 0xff << (rowBytes * 8 - width);
-    bits.forEach(
-      (byte, index) => (bits[index] = ~byte & ((index + 1) % rowBytes ? 0xff : lastByte)),
-    );
-  }
-  return { width, height, bits };
-}
-
-function markedPoints(parts: Frame[], marks: Mark[]) {
-  const erased = new Set(marks.map(({ x, y }) => `${x},${y}`));
-  const points = pointsOf(marks, true);
-  for (const { cells } of parts) {
-    if (cells.case !== "points") continue;
-    cells.value.x.forEach((x, index) => {
-      const y = cells.value.y[index] ?? 0n;
-      if (erased.has(`${x},${y}`)) return;
-      points.x.push(x);
-      points.y.push(y);
-    });
-  }
-  return points;
-}
-
-/** The board in one frame's `parts`. Only a bitmap or points can take `marks`. */
-export function boardFrom(info: BoardInfo, parts: Frame[], marks: Mark[] = []): BoardInit {
+/** The board in the parts of one frame, which are a bitmap or text. */
+export function boardFrom(info: BoardInfo, parts: Frame[]): BoardInit {
   const { topology, width, height, rule } = info;
   const board = { topology, width, height, rule, generation: parts[0]?.generation };
-  switch (parts[0]?.cells.case) {
-    case "bitmap":
-      return { ...board, cells: { case: "bitmap", value: bitmapOf(info, parts, marks) } };
-    case "points":
-      return { ...board, cells: { case: "points", value: markedPoints(parts, marks) } };
-    default:
-      return { ...board, cells: { case: "pattern", value: textOf(parts) } };
+  const bitmaps = parts.flatMap(({ cells }) => (cells.case === "bitmap" ? [cells.value] : []));
+  if (!bitmaps[0]) return { ...board, cells: { case: "pattern", value: textOf(parts) } };
+  const bits = new Uint8Array(bitmaps.reduce((sum, { bits }) => sum + bits.length, 0));
+  let [length, rows] = [0, 0];
+  for (const part of bitmaps) {
+    bits.set(part.bits, length);
+    [length, rows] = [length + part.bits.length, rows + part.height];
   }
+  return { ...board, cells: { case: "bitmap", value: { ...bitmaps[0], height: rows, bits } } };
 }

@@ -1,6 +1,7 @@
 // What a BoardInfo means for the page.
 
 import type { BoardInfo } from "../generated/life/v1/frame_pb";
+import { type Grid, parseGrid } from "../model/grid";
 
 /** False for the plane, and for a tube. */
 export function hasAllEdges(info?: BoardInfo): boolean {
@@ -13,4 +14,8 @@ export function ruleWithoutGrid({ rule }: BoardInfo): string {
 
 export function isHexagonal(info?: BoardInfo): boolean {
   return info !== undefined && /^(B.*H|MAP.{22})$/.test(ruleWithoutGrid(info));
+}
+
+export function gridOf({ grid = "", width = 0, height = 0 }: Partial<BoardInfo> = {}): Grid {
+  return parseGrid(grid || `P${width},${height}`);
 }

@@ -1,12 +1,15 @@
 import { Topology } from "../generated/life/v1/board_pb";
 import { Encoding } from "../generated/life/v1/frame_pb";
+import type { Point } from "../model/marks";
+import { pointsOf } from "./cells";
 import type { Connection } from "./connection";
 
 /** Live cells, counted from the top left of the box around them. */
 interface Pattern {
-  cells: { x: number; y: number }[];
+  cells: Point[];
   width: number;
   height: number;
+  warnings: string[];
 }
 
 /** The page has no readers of its own, so it asks the server. Undefined if nothing is alive. */
@@ -15,19 +18,20 @@ export async function readPattern(
   connection: Connection,
   signal?: AbortSignal,
 ): Promise<Pattern | undefined> {
-  const { frame } = await connection.life.advance(
-    {
-      board: { cells: { case: "pattern", value: text }, topology: Topology.INFINITE },
-      view: { encoding: Encoding.POINTS, bounds: true },
-      generations: 0n,
-    },
-    { signal },
+  const request = {
+    board: { cells: { case: "pattern" as const, value: text }, topology: Topology.INFINITE },
+    view: { encoding: Encoding.POINTS, bounds: true },
+    generations: 0n,
+  };
+  const { frame, info } = await connection.retry(
+    () => connection.life.advance(request, { signal }),
+    signal,
   );
-  if (frame?.cells.case !== "points" || !frame.bounds) return undefined;
-  const [{ x, y }, box] = [frame.cells.value, frame.bounds];
+  if (!frame?.bounds) return undefined;
   return {
-    cells: x.map((x, index) => ({ x: Number(x - box.x), y: Number((y[index] ?? 0n) - box.y) })),
-    width: Number(box.width),
-    height: Number(box.height),
+    cells: pointsOf([frame], frame.bounds),
+    width: Number(frame.bounds.width),
+    height: Number(frame.bounds.height),
+    warnings: info?.warnings ?? [],
   };
 }

@@ -1,184 +1,250 @@
-import { Encoding, type Frame } from "../generated/life/v1/frame_pb";
-import type { SimulateResponse } from "../generated/life/v1/life_service_pb";
-import { boardFrom } from "./cells";
+import type { Frame } from "../generated/life/v1/frame_pb";
+import type { BoardDocument, BoardInit, Clock, TimedStroke } from "../model/document";
+import { LAST_GENERATION } from "../model/generation";
+import { marksOf, type Stroke } from "../model/marks";
+import { boardFrom, OUTLINE, type ViewInit, wholeView } from "./cells";
 import type { Connection } from "./connection";
-import { hasAllEdges } from "./info";
-import {
-  type BoardInit,
-  type Clock,
-  type Mark,
-  MAX_FRAMES_PER_SECOND,
-  OUTLINE,
-  type Outline,
-  Run,
-  type RunListener,
-  type ViewInit,
-} from "./run";
-import { streamOrPoll } from "./slots";
+import { type Answer, Play } from "./play";
+import { type Outline, Run, type RunListener } from "./run";
 
-/** How many boards are kept to start from, besides the first. */
-const KEPT_BOARDS = 12;
-/** The most time that a new stream makes up for, so that dragging does not slow the run. */
-const CATCH_UP_SECONDS = 0.25;
-
-interface Waypoint {
-  generation: bigint;
-  board: BoardInit;
+interface Read {
+  view: ViewInit;
+  generation?: bigint;
+  resolve: (parts: Frame[]) => void;
+  reject: (error: unknown) => void;
 }
 
-/** A board that only this page sees. The server keeps nothing of it between streams. */
+/**
+ * A board that only this page sees. The user's actions change the document at once, and `steer`
+ * brings the server into line with it. So an outage delays the picture, and loses nothing.
+ */
 export class PrivateRun extends Run {
-  /** Oldest first: the board as given, the server's checkpoints, and boards that were drawn on. */
-  private waypoints: [Waypoint, ...Waypoint[]];
-  /** The generation to show next, and the one on screen. */
-  private wanted = 0n;
-  private shown = 0n;
-  /** When the clock last moved the board. It is unset after the user has. */
-  private advancedAt?: number;
+  pending: TimedStroke[] = [];
+  private isSeekDue = true;
+  private isJump = false;
+  private shown?: bigint;
+  private readonly reads: Read[] = [];
+  private play?: Play;
+  private wake?: () => void;
 
   constructor(
     connection: Connection,
     listener: RunListener,
-    board: BoardInit,
-    private clock: Clock,
+    readonly board: BoardDocument,
   ) {
     super(connection, listener);
-    this.waypoints = [{ generation: 0n, board }];
+    this.signal.addEventListener("abort", () => this.failReads(this.signal.reason));
+  }
+
+  get boardId(): string {
+    return this.board.start.id;
+  }
+
+  get clock(): Clock {
+    return this.board.state.clock;
+  }
+
+  get canUndo(): boolean {
+    return this.board.state.strokes.length > 0;
   }
 
   async open(): Promise<Outline> {
-    const [{ signal }, [first]] = [this, this.waypoints];
-    const request = { board: first.board, generations: 0n, view: OUTLINE };
-    const outline = await this.retrier.repeat(signal, () =>
-      this.connection.life.advance(request, { signal }),
+    const [{ signal, connection }, { start, state }] = [this, this.board];
+    const request = { board: start.board, generations: 0n, view: OUTLINE };
+    const outline = await connection.retry(
+      () => connection.life.advance(request, { signal }),
+      signal,
     );
     this.info = outline.info ?? this.info;
-    this.wanted = this.shown = first.generation = outline.frame?.generation ?? 0n;
+    this.firstGeneration = outline.frame?.generation ?? 0n;
+    this.board.goTo(this.reachable(state.generation));
+    this.isJump = this.canUndo || state.generation > this.firstGeneration;
     return outline;
   }
 
   setClock(change: Partial<Clock>): void {
-    this.clock = { ...this.clock, ...change };
-    this.advancedAt = undefined;
-    this.listener.onClock(this.clock);
-    void this.restartStream();
+    this.actionCount++;
+    this.board.setClock(change);
+    this.changed();
   }
 
-  step(): void {
-    this.goTo(this.wanted + 1n);
+  step(count = 1n): void {
+    this.board.setClock({ paused: true });
+    this.seek(this.board.state.generation + count);
   }
 
-  stepBack(): void {
-    this.goTo(this.wanted - 1n);
-  }
-
-  restart(): void {
-    this.goTo(0n, this.clock.paused);
-  }
-
-  /** Going back forgets what was drawn after that generation. */
   goTo(generation: bigint, paused = true): void {
-    const [first, ...later] = this.waypoints;
-    this.wanted = generation > first.generation ? generation : first.generation;
-    this.waypoints = [first, ...later.filter(({ generation }) => generation <= this.wanted)];
-    this.setClock({ paused });
+    this.board.setClock({ paused });
+    this.isJump = true;
+    this.seek(generation);
   }
 
-  mark(marks: Mark[]): Promise<void> {
-    const redraw = async () => {
-      const parts = await this.wholeFrame(
-        hasAllEdges(this.info) ? Encoding.BITMAP : Encoding.POINTS,
-      );
-      this.remember(boardFrom(this.info, parts, marks));
-      this.advancedAt = undefined;
-    };
-    return this.reportFailure(this.holding(redraw));
+  /** Gives up a long jump. The board stays where it was. */
+  cancel(): void {
+    if (this.progress) this.play?.cancel();
   }
 
-  bookmark(): () => void {
-    const { waypoints, wanted } = this;
-    return () => {
-      this.waypoints = waypoints;
-      this.goTo(wanted);
-    };
+  draw(stroke: Stroke): void {
+    this.actionCount++;
+    this.pending.push(this.board.draw(stroke));
+    this.listener.onEdit();
+    this.changed();
   }
 
-  protected present(view: ViewInit, signal: AbortSignal): AsyncIterable<SimulateResponse> {
-    return this.connection.life.simulate(
-      { ...this.request(view), endGeneration: this.wanted },
-      { signal },
-    );
+  /** A stream cannot forget an edit, so a new one starts without it. */
+  undo(): void {
+    this.actionCount++;
+    const undone = this.board.undo();
+    this.pending = this.pending.filter(({ id }) => id !== undone);
+    this.listener.onEdit();
+    this.restartStream();
   }
 
-  protected async follow(view: ViewInit, signal: AbortSignal): Promise<void> {
-    this.listener.onClock(this.clock);
-    const read = (isEndless: boolean) => this.read(view, signal, isEndless);
-    try {
-      if (this.clock.paused) await read(false);
-      else
-        await streamOrPoll(
-          this.connection.address,
-          signal,
-          () => read(true),
-          () => read(false),
-        );
-    } catch (error) {
-      signal.throwIfAborted();
-      [this.wanted, this.clock] = [this.shown, { ...this.clock, paused: true }];
-      this.listener.onClock(this.clock);
-      throw error;
-    }
-  }
-
-  private request(view: ViewInit) {
-    const start = this.waypoints.findLast(({ generation }) => generation <= this.wanted);
-    return { board: start?.board, view, startGeneration: this.wanted };
-  }
-
-  private read(view: ViewInit, signal: AbortSignal, isEndless: boolean): Promise<void> {
-    const { generationsPerSecond } = this.clock;
-    const stride = Math.ceil(generationsPerSecond / MAX_FRAMES_PER_SECOND);
-    const pace = { stride: BigInt(stride), framesPerSecond: generationsPerSecond / stride };
-    let checkpoint: Frame[] = [];
-    const open = (signal: AbortSignal) => {
-      checkpoint = [];
-      this.catchUp();
-      const endGeneration = isEndless ? undefined : this.wanted;
-      const request = { ...this.request(view), ...pace, endGeneration, checkpoints: true };
-      return this.connection.life.simulate(request, { signal });
-    };
-    return this.retrier.follow(signal, open, ({ frames }) => {
-      for (const frame of frames) {
-        if (frame.checkpoint) {
-          checkpoint.push(frame);
-          continue;
-        }
-        if (checkpoint.at(-1)?.more === false) this.remember(boardFrom(this.info, checkpoint));
-        checkpoint = [];
-        if (frame.generation !== this.wanted) this.advancedAt = undefined;
-        if (!this.clock.paused) this.advancedAt ??= performance.now();
-        this.wanted = this.shown = frame.generation ?? 0n;
-        this.show(frame, view);
-      }
+  read(view: ViewInit, generation?: bigint): Promise<Frame[]> {
+    return new Promise((resolve, reject) => {
+      this.signal.throwIfAborted();
+      this.reads.push({ view, generation, resolve, reject });
+      this.changed();
     });
   }
 
-  /** Moves on by the generations that have fallen due since the last one. */
-  private catchUp(): void {
-    if (this.advancedAt === undefined) return;
-    const [speed, now] = [this.clock.generationsPerSecond, performance.now()];
-    const due = Math.floor(
-      Math.min(((now - this.advancedAt) / 1000) * speed, Math.max(1, CATCH_UP_SECONDS * speed)),
-    );
-    if (due > 0) [this.wanted, this.advancedAt] = [this.wanted + BigInt(due), undefined];
+  async origin(): Promise<BoardInit> {
+    const { lastEdited, start } = this.board;
+    if (lastEdited === undefined) return start.board;
+    return boardFrom(this.info, await this.read(wholeView(this.info), lastEdited));
   }
 
-  /** It takes the place of any boards of its generation or later. */
-  private remember(board: BoardInit): void {
-    const waypoint = { generation: board.generation ?? 0n, board };
-    const [first, ...later] = this.waypoints.filter(
-      ({ generation }) => generation < waypoint.generation,
+  protected changeView(): void {
+    this.wake?.();
+  }
+
+  protected follow(signal: AbortSignal): Promise<void> {
+    return this.connection.retry(async (onHeard) => {
+      const attempt = new AbortController();
+      const attemptSignal = AbortSignal.any([signal, attempt.signal]);
+      const play: Play = new Play(this.connection, attemptSignal, {
+        onHeard,
+        onFrame: (frame) => this.isInStep && this.show(play, frame),
+        onProgress: (reached) =>
+          this.isSeekDue && this.setBusy(true, { reached, target: this.board.state.generation }),
+      });
+      this.play = play;
+      try {
+        await Promise.race([play.ended, this.steer(play, attemptSignal)]);
+      } finally {
+        attempt.abort();
+      }
+    }, signal);
+  }
+
+  /** A board that has hit a limit pauses at the last generation that was shown. */
+  protected override onStreamFailure(error: unknown): void {
+    this.play = undefined;
+    this.listener.onError(error);
+    if (this.clock.paused) this.failReads(error);
+    else this.setClock({ paused: true });
+  }
+
+  private get isInStep(): boolean {
+    return !this.isSeekDue && this.pending.length === 0;
+  }
+
+  private async steer(play: Play, signal: AbortSignal): Promise<void> {
+    const inStart = this.pending.length;
+    this.isSeekDue = true;
+    await play.start(this.board, this.view ?? OUTLINE);
+    signal.throwIfAborted();
+    this.pending.splice(0, inStart);
+    for (; ; signal.throwIfAborted()) {
+      const [[stroke], [read], view] = [this.pending, this.reads, this.view ?? OUTLINE];
+      this.setBusy(true);
+      if (stroke && stroke.generation === play.pausedAt) await this.sendStrokes(play, view);
+      else if (stroke || this.isSeekDue)
+        await this.sendSeek(play, view, stroke?.generation ?? this.board.state.generation);
+      else if (read) await this.sendRead(play, read);
+      else if (play.view !== view || play.clock !== this.clock)
+        this.take(play, await play.run(this.clock, view));
+      else {
+        this.setBusy(false);
+        await new Promise<void>((resolve) => (this.wake = resolve));
+      }
+    }
+  }
+
+  private async sendStrokes(play: Play, view: ViewInit): Promise<void> {
+    const later = this.pending.findIndex(({ generation }) => generation !== play.pausedAt);
+    const strokes = this.pending.slice(0, later < 0 ? undefined : later);
+    const answer = await play.edit(marksOf(strokes), view);
+    this.pending.splice(0, strokes.length);
+    this.take(play, answer);
+    if (!answer.refusal) return;
+    this.board.remove(strokes.map(({ id }) => id));
+    this.restartStream();
+  }
+
+  private async sendSeek(play: Play, view: ViewInit, target: bigint): Promise<void> {
+    const answer = await play.seek(target, view);
+    const reached = play.pausedAt ?? target;
+    const drawnThere = this.pending.filter(({ generation }) => generation === target);
+    // A seek that is cancelled or refused ends where it began, which for a new stream is the start.
+    const onScreen = reached === target ? target : (this.shown ?? target);
+    const result = onScreen === target ? reached : onScreen;
+    if (this.board.state.generation === target) {
+      this.board.goTo(result);
+      this.isSeekDue = result !== reached || this.pending.length > drawnThere.length;
+    }
+    if (result === reached) this.take(play, answer, this.isJump && !this.isSeekDue);
+    else if (answer.refusal) this.listener.onError(answer.refusal);
+    this.isJump &&= this.isSeekDue;
+    if (reached === target || drawnThere.length === 0) return;
+    this.board.move(
+      drawnThere.map(({ id }) => id),
+      target,
+      onScreen,
     );
-    this.waypoints = first ? [first, ...later.slice(1 - KEPT_BOARDS), waypoint] : [waypoint];
+    this.restartStream();
+  }
+
+  private async sendRead(play: Play, read: Read): Promise<void> {
+    const { parts, refusal } = await play.read(read.view, read.generation);
+    this.reads.shift();
+    this.isSeekDue ||= read.generation !== undefined;
+    if (refusal) read.reject(refusal);
+    else read.resolve(parts);
+  }
+
+  private take(play: Play, { parts: [frame], refusal }: Answer, hasJumped = false): void {
+    if (refusal) this.listener.onError(refusal);
+    if (frame) this.show(play, frame, hasJumped);
+  }
+
+  private show(play: Play, frame: Frame, hasJumped = false): void {
+    this.shown = frame.generation;
+    if (this.isInStep) this.board.goTo(frame.generation ?? 0n);
+    this.listener.onFrame(frame, play.view?.zoom ?? 0, hasJumped);
+  }
+
+  private seek(generation: bigint): void {
+    const target = this.reachable(generation);
+    if (target !== this.board.state.generation) this.cancel();
+    this.actionCount++;
+    this.board.goTo(target);
+    this.isSeekDue = true;
+    this.changed();
+  }
+
+  private reachable(generation: bigint): bigint {
+    if (generation < this.firstGeneration) return this.firstGeneration;
+    return generation < LAST_GENERATION ? generation : LAST_GENERATION;
+  }
+
+  private changed(): void {
+    this.setBusy(true, this.progress);
+    if (this.play) this.wake?.();
+    else this.restartStream();
+  }
+
+  private failReads(error: unknown): void {
+    for (const { reject } of this.reads.splice(0)) reject(error);
   }
 }

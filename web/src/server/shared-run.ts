@@ -1,178 +1,194 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
-import { Code, ConnectError } from "@connectrpc/connect";
-import type {
-  EditSessionRequestSchema,
-  Session,
-  WatchSessionResponse,
-} from "../generated/life/v1/session_service_pb";
-import { Sharing } from "../generated/life/v1/session_service_pb";
-import { pointsOf } from "./cells";
-import { type Connection, newRequestId } from "./connection";
+import { Code } from "@connectrpc/connect";
+import type { Frame } from "../generated/life/v1/frame_pb";
 import {
-  type BoardInit,
-  type Clock,
-  type Mark,
-  MAX_FRAMES_PER_SECOND,
-  OUTLINE,
-  type Outline,
-  Run,
-  type RunListener,
-  type ViewInit,
-} from "./run";
-import { streamOrPoll } from "./slots";
-
-type Edit = Pick<
-  MessageInitShape<typeof EditSessionRequestSchema>,
-  "clearAll" | "clearCells" | "setCells"
->;
-type Change = (sessions: Connection["sessions"]) => Promise<{ session?: Session }>;
+  type Session,
+  SessionService,
+  type Sharing,
+} from "../generated/life/v1/session_service_pb";
+import type { BoardInit, Clock } from "../model/document";
+import { newId, type Stroke } from "../model/marks";
+import type { Action } from "../model/queue";
+import { OUTLINE, type ViewInit, wholeView } from "./cells";
+import type { Connection } from "./connection";
+import { explain, hasCode } from "./errors";
+import { MAX_FRAMES_PER_SECOND, type Outline, Run, type RunListener } from "./run";
+import { readSession, SessionActions, type Target } from "./session-actions";
+import { SessionCopy } from "./session-copy";
+import { openSocket } from "./socket";
 
 /** A session: a board that the server keeps, and that others may watch and change. */
 export class SharedRun extends Run {
   session?: Session;
-  /** The uid keeps us out of a later session that takes the same name. */
-  private readonly target: { sessionId: string; expectedUid?: string };
-  private changes = Promise.resolve();
-  /** Settings that are on their way, which the controls show meanwhile. */
-  private readonly unconfirmed: Partial<Clock>[] = [];
+  /** A viewer cannot run a board of its own, and so has no use for a copy. */
+  keepsCopy = false;
+  private readonly target: Target;
+  private actions?: SessionActions;
+  private readonly copy = new SessionCopy(() => this.readNow(wholeView(this.info)));
+  /** The ids of the strokes that Undo has not been asked for. */
+  private readonly undoable: string[] = [];
+  /** The sessions in replies and in the stream can arrive out of order, so the stream's win. */
+  private isWatching = false;
+  private isLost = false;
 
   /** With a `start` the session is created; without, it is joined. */
   constructor(
     connection: Connection,
     listener: RunListener,
     readonly name: string,
-    private readonly start?: { board: BoardInit } & Clock,
+    private readonly start?: { board: BoardInit; sharing: Sharing } & Clock,
   ) {
     super(connection, listener);
-    this.target = { sessionId: name };
+    this.target = { sessionId: name, expectedUid: "" };
+  }
+
+  get boardId(): string {
+    return this.target.expectedUid;
+  }
+
+  /** With the settings that are on their way. */
+  get clock(): Clock {
+    const { paused = true, generationsPerSecond = 1 } = this.session ?? {};
+    return (this.actions?.queue.actions ?? []).reduce<Clock>(
+      (clock, action) => (action.kind === "update" ? { ...clock, ...action.change } : clock),
+      { paused, generationsPerSecond },
+    );
+  }
+
+  get pending(): Stroke[] {
+    return this.actions?.queue.strokes ?? [];
+  }
+
+  get canUndo(): boolean {
+    return this.undoable.length > 0;
   }
 
   async open(): Promise<Outline> {
-    if (this.start) {
-      const request = {
-        ...this.target,
-        ...this.start,
-        sharing: Sharing.DRAW,
-        requestId: newRequestId(),
-      };
-      await this.retrier.repeat(this.signal, () => this.connection.sessions.createSession(request));
-    }
-    const { session, frame } = await this.get(OUTLINE, this.signal);
-    [this.session, this.target.expectedUid, this.info] = [
-      session,
-      session?.uid,
-      session?.info ?? this.info,
-    ];
+    const { connection, signal, start, target } = this;
+    const creation = start && { sessionId: this.name, ...start, requestId: newId() };
+    if (creation) await connection.retry(() => connection.sessions.createSession(creation), signal);
+    const { session, frame } = await connection.retry(
+      () => connection.sessions.getSession({ ...target, view: OUTLINE }, { signal }),
+      signal,
+    );
+    [this.session, target.expectedUid] = [session, session?.uid ?? ""];
+    this.info = session?.info ?? this.info;
+    this.actions = SessionActions.for(connection, target, {
+      onReply: (session, strokes) => {
+        if (strokes.length > 0) this.copy.add(strokes, session);
+        else if (!this.isWatching || this.actions?.queue.actions[0]?.kind === "update")
+          this.take(session);
+      },
+      onFailure: (error, action) => this.fail(error, action),
+    });
+    this.actions.queue.addEventListener("change", this.listener.onChange, { signal });
     return { info: this.info, frame };
   }
 
   setClock(change: Partial<Clock>): void {
-    this.unconfirmed.push(change);
-    this.showClock();
-    void this.enqueue((sessions) => sessions.updateSession({ ...this.target, ...change })).then(
-      () => {
-        this.unconfirmed.shift();
-        this.showClock();
-      },
-    );
+    this.act({ kind: "update", change });
   }
 
   share(sharing: Sharing): void {
-    void this.enqueue((sessions) => sessions.updateSession({ ...this.target, sharing }));
+    this.act({ kind: "update", change: { sharing } });
   }
 
   step(): void {
     this.setClock({ paused: true });
-    const request = { ...this.target, requestId: newRequestId() };
-    void this.enqueue((sessions) => sessions.stepSession(request));
+    this.act({ kind: "step" });
   }
 
-  mark(marks: Mark[]): Promise<void> {
-    return this.edit({ setCells: pointsOf(marks, true), clearCells: pointsOf(marks, false) });
+  draw(stroke: Stroke): void {
+    if (this.undoable.at(-1) !== stroke.id) this.undoable.push(stroke.id);
+    this.edit({ kind: "draw", strokes: [stroke] });
   }
 
-  edit(edit: Edit): Promise<void> {
-    // Every attempt bears the same id, so the edit lands once even if a reply is lost.
-    const request = {
-      ...this.target,
-      ...edit,
-      relativeToBackground: true,
-      requestId: newRequestId(),
+  clear(): void {
+    this.edit({ kind: "clear" });
+  }
+
+  undo(): void {
+    this.undoable.pop();
+    this.edit({ kind: "undo" });
+  }
+
+  async read(view: ViewInit): Promise<Frame[]> {
+    await this.actions?.queue.drained;
+    return this.readNow(view);
+  }
+
+  origin(): Promise<BoardInit> {
+    return this.snapshot();
+  }
+
+  /** A watch's view is fixed. If each move of a drag began a new one, a slow one would show nothing. */
+  protected changeView(): void {
+    if (!this.isBusy) this.restartStream();
+  }
+
+  protected follow(signal: AbortSignal): Promise<void> {
+    const watch = (onHeard: () => void) => {
+      const { view } = this;
+      const { watchSession } = SessionService.method;
+      const socket = openSocket(this.connection, watchSession, signal, (message) => {
+        onHeard();
+        this.isWatching = true;
+        if (message.session) this.take(message.session);
+        for (const frame of message.frames) this.show(frame, view);
+        if (message.end) this.lose("was deleted");
+      });
+      // A display wants the present, so it rejoins at the newest frame and lets the server skip.
+      socket.send({ ...this.target, view, maxFramesPerSecond: MAX_FRAMES_PER_SECOND });
+      return socket.ended.finally(() => (this.isWatching = false));
     };
-    return this.enqueue((sessions) => sessions.editSession(request));
+    return this.connection.retry(watch, signal);
   }
 
-  /** A session's history only goes forward. */
-  bookmark(): undefined {
-    return undefined;
+  protected override onStreamFailure(error: unknown): void {
+    this.fail(error);
   }
 
-  protected present(view: ViewInit, signal: AbortSignal): AsyncIterable<WatchSessionResponse> {
-    // A display wants the present, so it rejoins at the newest frame and lets the server skip.
-    const request = { ...this.target, view, maxFramesPerSecond: MAX_FRAMES_PER_SECOND };
-    return this.connection.sessions.watchSession(request, { signal });
+  private readNow(view: ViewInit): Promise<Frame[]> {
+    return readSession(this.connection, this.target, view, { signal: this.signal });
   }
 
-  protected async follow(view: ViewInit, signal: AbortSignal): Promise<void> {
-    const stream = () =>
-      this.retrier.follow(
-        signal,
-        (signal) => this.present(view, signal),
-        ({ session, frames, end }) => {
-          this.take(session);
-          for (const frame of frames) this.show(frame, view);
-          if (end) this.lose("was deleted");
-        },
-      );
-    const poll = async () => {
-      const { session, frame } = await this.get(view, signal);
-      this.take(session);
-      if (frame) this.show(frame, view);
-    };
-    try {
-      await streamOrPoll(this.connection.address, signal, stream, poll);
-    } catch (error) {
-      if (ConnectError.from(error).code !== Code.NotFound) throw error;
-      this.lose("was deleted, or is no longer shared");
-    }
+  private act(action: Action): void {
+    this.actionCount++;
+    this.actions?.queue.push(action);
+  }
+
+  private edit(action: Action): void {
+    this.act(action);
+    this.listener.onEdit();
+  }
+
+  private show(frame: Frame, view?: ViewInit): void {
+    if (this.keepsCopy) this.copy.see(frame, view?.zoom ?? 0);
+    this.listener.onFrame(frame, view?.zoom ?? 0);
+    if (view !== this.view) this.restartStream();
+    else if (this.isBusy) this.setBusy(false);
+  }
+
+  private take(session: Session): void {
+    if (this.signal.aborted) return;
+    if (session.error && !this.session?.error)
+      this.listener.onError(new Error("The session has paused at a limit of this server."));
+    this.session = session;
+    this.listener.onChange();
+  }
+
+  private fail(error: unknown, action?: Action): void {
+    if (action?.kind === "undo") this.undoable.length = 0;
+    if (hasCode(error, Code.NotFound)) this.lose("was deleted, or is no longer shared");
+    if (this.isLost) return;
+    const loss = action?.kind === "draw" ? `A stroke did not land in ${this.name}. ` : "";
+    this.listener.onError(new Error(loss + explain(error)));
   }
 
   private lose(how: string): void {
+    if (this.signal.aborted) return;
+    const copy = this.copy.toDocument(this.info, this.clock, this.pending);
+    this.isLost = true;
     this.close();
-    this.listener.onGone(`The session ${this.name} ${how}.`);
-  }
-
-  private take(session?: Session): void {
-    if (!session) return;
-    if (session.error ?? this.session?.error) this.listener.onError(session.error?.message);
-    this.session = session;
-    this.listener.onSession(session);
-    this.showClock();
-  }
-
-  private showClock(): void {
-    if (!this.session || this.signal.aborted) return;
-    const { paused, generationsPerSecond } = this.session;
-    const clock: Clock = { paused, generationsPerSecond };
-    this.listener.onClock(
-      this.unconfirmed.reduce<Clock>((clock, change) => ({ ...clock, ...change }), clock),
-    );
-  }
-
-  private get(view: ViewInit, signal: AbortSignal) {
-    return this.retrier.repeat(signal, () =>
-      this.connection.sessions.getSession({ ...this.target, view }, { signal }),
-    );
-  }
-
-  /** One at a time, so that changes land in the order in which they were made. They wait out an outage. */
-  private enqueue(change: Change): Promise<void> {
-    const send = async () => {
-      this.take(
-        (await this.retrier.repeat(this.signal, () => change(this.connection.sessions))).session,
-      );
-    };
-    this.changes = this.changes.then(() => this.reportFailure(send()));
-    return this.changes;
+    this.listener.onGone(`The session ${this.name} ${how}.`, copy);
   }
 }

@@ -1,0 +1,55 @@
+export interface Point {
+  x: number;
+  y: number;
+}
+
+export interface Box extends Point {
+  width: number;
+  height: number;
+}
+
+/** A cell, and the state that it is to have. */
+export interface Mark extends Point {
+  isAlive: boolean;
+}
+
+/** What one press of the pen marks, and one Undo takes back. It may come in several pieces. */
+export interface Stroke {
+  id: string;
+  marks: Mark[];
+}
+
+export const keyOf = ({ x, y }: Point): string => `${x},${y}`;
+
+/** Not `randomUUID`, which pages served over plain HTTP do not have. */
+export function newId(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
+export function marksOf(strokes: readonly Stroke[]): Mark[] {
+  return strokes.flatMap(({ marks }) => marks);
+}
+
+/** The fields of an edit that makes these marks. The last mark of each cell wins. */
+export function editOf(marks: Mark[]) {
+  const last = [...new Map(marks.map((mark) => [keyOf(mark), mark])).values()];
+  const points = (isAlive: boolean) => {
+    const chosen = last.filter((mark) => mark.isAlive === isAlive);
+    return { x: chosen.map(({ x }) => BigInt(x)), y: chosen.map(({ y }) => BigInt(y)) };
+  };
+  return { setCells: points(true), clearCells: points(false), relativeToBackground: true };
+}
+
+/** The smallest box that has all these cells. There must be at least one. */
+export function boxAround(cells: Point[]): Box {
+  const span = (values: number[]) => {
+    const least = values.reduce((a, b) => Math.min(a, b));
+    return [least, values.reduce((a, b) => Math.max(a, b)) - least + 1] as const;
+  };
+  const [[x, width], [y, height]] = [span(cells.map(({ x }) => x)), span(cells.map(({ y }) => y))];
+  return { x, y, width, height };
+}
+
+export function isInside({ x, y }: Point, box: Box): boolean {
+  return x >= box.x && x < box.x + box.width && y >= box.y && y < box.y + box.height;
+}

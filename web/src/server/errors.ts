@@ -1,0 +1,86 @@
+// The server's errors: what they mean, and how to say that to a person.
+
+import { Code, ConnectError } from "@connectrpc/connect";
+
+/** What a status's details say. Connect gives them as JSON too. */
+interface Details {
+  reason?: string;
+  metadata?: Partial<Record<"field" | "flag" | "limit", string>>;
+  retryDelay?: string;
+}
+
+export function detailsOf(error: unknown): Details {
+  const details = error instanceof ConnectError ? error.details : [];
+  return details.reduce<Details>(
+    (all, detail) => ({ ...all, ...("debug" in detail && (detail.debug as Details)) }),
+    {},
+  );
+}
+
+export function hasCode(error: unknown, code: Code): boolean {
+  return error instanceof ConnectError && error.code === code;
+}
+
+const TOO_LARGE = "That is more than this server allows.";
+const SERVER_FAULT = "The server could not do that. The fault is not yours.";
+
+/** By the name of the limit that was passed. */
+const LIMITS: Record<string, string> = {
+  "--max-request-bytes": "That is too large to send to this server.",
+  "--max-board-bytes": "The board needs more memory than this server gives to one.",
+  "--max-session-bytes": "The board needs more memory than this server gives to a session.",
+  "--max-sessions": "This server has no room for another session.",
+  max_sessions: "You have as many sessions as this server allows you.",
+  max_memory_bytes: "The board needs more memory than this server allows you.",
+  max_generations_per_second: "That is faster than this server allows you to run a session.",
+};
+
+const SENTENCES: Partial<Record<Code, string>> = {
+  [Code.ResourceExhausted]: TOO_LARGE,
+  [Code.NotFound]: "The session is no longer there.",
+  [Code.AlreadyExists]: "There is a session of that name already. Choose another.",
+  [Code.FailedPrecondition]: "Someone has started the session again. Pause it to step.",
+  [Code.PermissionDenied]: "You are not allowed to do that here.",
+  [Code.DeadlineExceeded]: "That takes longer than this server allows.",
+  [Code.OutOfRange]: "That is beyond what the server can reach.",
+  [Code.DataLoss]: "The server's copy of this session is damaged.",
+};
+
+/** Flags, fields and constants of the API, which mean nothing on the page. */
+const JARGON = /--[a-z]|\b[a-z]+_[a-z_]+\b|\b[A-Z]+_[A-Z_]+\b/;
+
+/** The server's words about a pattern, without those that are meant for programmers. */
+export function plainly(message: string): string {
+  const [first = "", ...advice] = message.replace(/^[a-z_.]+: /, "").split("; ");
+  const text = [first, ...advice.filter((clause) => !JARGON.test(clause))].join("; ");
+  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+}
+
+export function explain(error: unknown): string {
+  if (!(error instanceof ConnectError))
+    return error instanceof Error ? error.message : String(error);
+  const { reason, metadata: { field, flag = "" } = {} } = detailsOf(error);
+  if (error.rawMessage === "HTTP 413")
+    return "That is too large for the proxy in front of the server.";
+  if (reason === "OFF_BOARD") return "Some live cells would fall off a board of that size.";
+  if (field === "session_id" && error.code === Code.InvalidArgument)
+    return "A session's name has only small letters, digits and hyphens.";
+  if (error.code === Code.InvalidArgument) return plainly(error.rawMessage);
+  return LIMITS[flag] ?? SENTENCES[error.code] ?? SERVER_FAULT;
+}
+
+/** For a refusal that waiting cures. The words stay the same while the wait is short. */
+export function explainWait(error: unknown, seconds: number): string {
+  const when =
+    seconds <= 10
+      ? "a few seconds"
+      : seconds <= 90
+        ? "about a minute"
+        : `about ${Math.ceil(seconds / 60)} minutes`;
+  const flag = detailsOf(error).metadata?.flag ?? "";
+  if (/edits|request_ids/.test(flag))
+    return `You have drawn as much as this server allows for now. Your strokes are kept, and will land in ${when}.`;
+  if (flag.includes("streams") && !flag.startsWith("--"))
+    return "You have as many boards open as this server allows. This one starts when another closes.";
+  return `The server is busy. Trying again in ${when}.`;
+}
