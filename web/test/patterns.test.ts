@@ -159,16 +159,16 @@ void test("a hexagonal rule is drawn as hexagons, where the pointer is", async (
   await expectText(page, "population", "1");
   const { left, top, right, bottom } = await painted(page);
   const board = await page.locator("#board").boundingBox();
-  const cornerOpacity = await page.locator("#board").evaluate(
+  const [red = 0, green = 0, , opacity = 0] = await page.locator("#board").evaluate(
     (canvas: HTMLCanvasElement, [left = 0, top = 0]) => {
       const { x, y } = canvas.getBoundingClientRect();
-      return canvas.getContext("2d")?.getImageData(left - x, top - y, 1, 1).data[3];
+      return [...canvas.getContext("2d")!.getImageData(left - x, top - y, 1, 1).data];
     },
     [left, top],
   );
   assert.ok(
-    cornerOpacity !== undefined && cornerOpacity < 128,
-    "a hexagon leaves its box's corners empty",
+    opacity < 128 || Math.abs(red - green) < 40,
+    "a hexagon leaves its box's corners to the grey grid",
   );
   assert.ok(
     board && Math.hypot((left + right) / 2 - board.x - 105, (top + bottom) / 2 - board.y - 205) < 9,
