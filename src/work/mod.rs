@@ -38,8 +38,8 @@ pub use quota::{Quota, Quotas};
 pub use send_buffer::SendBuffer;
 pub use task_state::TaskState;
 pub use time_budget::TimeBudget;
-use turn::MAX_INLINE_COST;
 pub use turn::{Cost, INLINE_TURN, Turn, UNKNOWN_COST, cost_of};
+use turn::{MAX_INLINE_COST, TRIVIAL_COST};
 pub use weak_map::WeakMap;
 
 /// After inline work this brief, yielding to other tasks would cost more than it gives them.
@@ -129,17 +129,29 @@ impl Work {
         compute: impl FnOnce(&Turn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if cost <= MAX_INLINE_COST {
-            self.run_inline(compute).await
+            self.run_inline(cost, compute).await
         } else {
             cores::Worker::run(self, compute).await
         }
     }
 
     /// Semaphores limit how many inline computations are queued on the network (tokio) threads, so
-    /// that a flood of them cannot delay I/O.
-    async fn run_inline<T>(&self, compute: impl FnOnce(&Turn) -> Result<T>) -> Result<T> {
-        let _callers_permit = self.caller.inline_permits.acquire().await;
-        let _servers_permit = self.cores().inline_permits.acquire().await;
+    /// that a flood of them cannot delay I/O. Trivial ones skip that queue, which would cost more
+    /// than they do: once a fair semaphore has waiters, every task sleeps and wakes to pass it.
+    async fn run_inline<T>(
+        &self,
+        cost: Cost,
+        compute: impl FnOnce(&Turn) -> Result<T>,
+    ) -> Result<T> {
+        let _permits = if cost <= TRIVIAL_COST {
+            tokio::task::coop::consume_budget().await;
+            None
+        } else {
+            Some((
+                self.caller.inline_permits.acquire().await,
+                self.cores().inline_permits.acquire().await,
+            ))
+        };
         let turn = Turn::new(&Uninterrupted, INLINE_TURN);
         let outcome = catch_unwind(AssertUnwindSafe(|| compute(&turn)));
         let time = turn.elapsed();

@@ -15,6 +15,9 @@ pub const UNKNOWN_COST: Cost = Saturating(u64::MAX);
 /// Up to this cost, handing work to a worker thread would take about as long as the work.
 pub(super) const MAX_INLINE_COST: Cost = Saturating(1 << 15);
 
+/// Up to this cost, the work is less than that of sending its result.
+pub(super) const TRIVIAL_COST: Cost = Saturating(1 << 11);
+
 /// The length of a turn on a network thread.
 pub const INLINE_TURN: Duration = Duration::from_micros(250);
 
