@@ -27,6 +27,20 @@ impl TimeBudget {
         self.full_at = self.full_at.max(Instant::now()) + time * self.parts;
     }
 
+    /// Spends `time` if it is there at `now`, and else tells how long that will take.
+    pub fn try_spend(&mut self, time: Duration, now: Instant) -> Result<(), Duration> {
+        let full_at = self.full_at.max(now) + time * self.parts;
+        match (full_at - now).saturating_sub(self.capacity * self.parts) {
+            Duration::ZERO => self.full_at = full_at,
+            wait => return Err(wait),
+        }
+        Ok(())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.full_at <= Instant::now()
+    }
+
     /// Forgives any debt, and leaves `time` to spend.
     pub fn reset_to(&mut self, time: Duration) {
         self.full_at = Instant::now() + self.capacity.saturating_sub(time) * self.parts;

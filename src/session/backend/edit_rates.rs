@@ -6,32 +6,26 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
-use crate::work::{Caller, CallerId};
+use crate::work::{Caller, CallerId, TimeBudget};
 
 /// This much of the quota can be saved up.
 const BURST: Duration = Duration::from_secs(5);
 
-/// When each bucket will be full again. A full one needs no entry.
+/// A full bucket needs no entry.
 #[derive(Default)]
-pub struct EditRates(Mutex<HashMap<CallerId, Instant>>);
+pub struct EditRates(Mutex<HashMap<CallerId, TimeBudget>>);
 
 impl EditRates {
     pub fn admit(&self, caller: &Caller, now: Instant) -> Result<()> {
-        let limit = caller.quota().max_edits_per_second;
-        let interval = Duration::from_nanos(1_000_000_000 / limit);
-        let mut buckets = self.0.lock();
+        let (limit, mut buckets) = (caller.quota().max_edits_per_second, self.0.lock());
         if buckets.len() == buckets.capacity() {
-            buckets.retain(|_, full_at| *full_at > now);
+            buckets.retain(|_, bucket| !bucket.is_full());
         }
-        let full_at = buckets.entry(caller.id.clone()).or_insert(now);
-        let debt = full_at.saturating_duration_since(now) + interval;
-        if debt > BURST {
+        let bucket = buckets.entry(caller.id.clone()).or_insert_with(|| TimeBudget::new(1, BURST));
+        bucket.try_spend(Duration::from_nanos(1_000_000_000 / limit), now).map_err(|wait| {
             let what = format!("this caller makes {limit} edits a second");
-            let refusal = Error::over_quota("max_edits_per_second", limit, what);
-            return Err(refusal.retry_after(debt - BURST));
-        }
-        *full_at = now + debt;
-        Ok(())
+            Error::over_quota("max_edits_per_second", limit, what).retry_after(wait)
+        })
     }
 }
 
@@ -43,7 +37,9 @@ mod tests {
 
     #[test]
     fn after_a_burst_each_caller_is_held_to_its_rate_and_told_the_wait() {
-        let (callers, rates, now) = (callers(1, 1 << 30), EditRates::default(), Instant::now());
+        // Later than any bucket is made.
+        let now = Instant::now() + Duration::from_secs(3600);
+        let (callers, rates) = (callers(1, 1 << 30), EditRates::default());
         callers.set_quotas(Quotas::defaults(Quota { max_edits_per_second: 4, ..Quota::UNLIMITED }));
         let admit =
             |name: &str, time| rates.admit(&callers.get(&CallerId::Named(name.into())), time);
