@@ -11,6 +11,7 @@ use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Status};
+use tonic_health::pb::health_client::HealthClient;
 
 use super::failure::in_file;
 use super::signals::unless_stopped;
@@ -100,6 +101,10 @@ pub struct Connection {
 impl Connection {
     pub fn life(&self) -> LifeServiceClient<Transport> {
         LifeServiceClient::new(self.transport.clone())
+    }
+
+    pub fn health(&self) -> HealthClient<Transport> {
+        HealthClient::new(self.transport.clone())
     }
 
     pub fn sessions(&self) -> SessionServiceClient<Transport> {

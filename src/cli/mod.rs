@@ -8,6 +8,7 @@ mod choice;
 mod connection;
 mod failure;
 mod frame_stream;
+mod health;
 mod identify;
 mod output;
 mod passes;
@@ -28,7 +29,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use futures_util::future::LocalBoxFuture;
 
-use crate::server::{Settings, tune_allocator};
+use crate::server::tune_allocator;
 use failure::{Failure, Outcome};
 
 const EXAMPLES: &str = "\
@@ -53,7 +54,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
-    Serve(Settings),
+    Serve(serve::Serve),
     /// Show a board's generations: live on a terminal, as text in a pipe, or into a file
     Run(run::Run),
     /// Tell how a board ends
@@ -66,6 +67,8 @@ enum Command {
     Session(session::SessionCommand),
     /// Add, list or remove the callers that a server admits
     Caller(caller::CallerCommand),
+    /// Succeed if a server is ready for calls, as a container's health check
+    Health(health::Health),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -85,13 +88,14 @@ fn parse() -> Arguments {
 fn execute(command: Command) -> LocalBoxFuture<'static, Outcome> {
     Box::pin(async move {
         match command {
-            Command::Serve(settings) => serve::serve(settings).await,
+            Command::Serve(flags) => serve::serve(flags).await,
             Command::Run(run) => run.execute().await,
             Command::Analyze(analyze) => analyze.execute().await,
             Command::Identify(identify) => identify.execute().await,
             Command::Search(search) => search.execute().await,
             Command::Session(session) => session.execute().await,
             Command::Caller(caller) => caller.execute(),
+            Command::Health(health) => health.execute().await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(

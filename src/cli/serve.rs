@@ -1,11 +1,26 @@
 //! `lifestream serve`.
 
+use std::io::Write;
+
+use clap::Args;
 use futures_util::StreamExt;
 
 use super::{Outcome, signals};
 use crate::server::{Server, Settings, start_logging};
 
-pub async fn serve(settings: Settings) -> Outcome {
+#[derive(Args)]
+#[command(after_help = Settings::UNITS)]
+pub struct Serve {
+    /// Print the address on standard output, and shut down when standard input closes. A program
+    /// that starts the server with pipes then never leaves it behind
+    #[arg(long)]
+    until_stdin_closes: bool,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub async fn serve(Serve { until_stdin_closes, settings }: Serve) -> Outcome {
     start_logging(&settings);
     // Listening for signals starts before the server does, so that no early one is missed.
     let (mut stops, mut hangups) = (signals::stops()?, signals::hangups()?);
@@ -20,7 +35,13 @@ pub async fn serve(settings: Settings) -> Outcome {
             }
         }
     };
+    let parent_leaves = async {
+        writeln!(std::io::stdout(), "{}", server.address())?;
+        let drain = || std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        tokio::task::spawn_blocking(drain).await?
+    };
     tokio::select! {
+        _ = parent_leaves, if until_stdin_closes => {}
         _ = stops.next() => {}
         () = reloading => {}
     }

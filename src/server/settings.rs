@@ -15,10 +15,10 @@ use crate::engine::Kernel;
 use crate::error::{Error, Reason};
 
 #[derive(Clone, Parser)]
-#[command(about = None, long_about = None, after_help = "Sizes read as 67108864 or 64MiB, and times as 5s or 10min.")]
+#[command(about = None, long_about = None, after_help = Self::UNITS)]
 pub struct Settings {
     /// The address for gRPC, gRPC-Web, JSON and the web page. Port 0 picks a free one
-    #[arg(long, env = "LIFESTREAM_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:50051", value_parser = address)]
+    #[arg(long, env = "LIFESTREAM_LISTEN", value_name = "ADDRESS", default_value = Self::DEFAULT_ADDRESS, value_parser = address)]
     pub listen: SocketAddr,
 
     /// How many cores step boards [default: all]
@@ -69,6 +69,9 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
+    pub const UNITS: &str = "Sizes read as 67108864 or 64MiB, and times as 5s or 10min.";
+
     pub fn from_flags(flags: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
         let words = std::iter::once("serve".into()).chain(flags.into_iter().map(Into::into));
         Self::try_parse_from::<_, OsString>(words)

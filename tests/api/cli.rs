@@ -184,3 +184,24 @@ fn callers_are_added_rotated_and_removed_and_the_file_keeps_its_comments() {
     caller("remove lab").unwrap();
     assert!(caller("remove lab").unwrap_err().contains("there is no caller lab"));
 }
+
+#[test]
+fn a_server_on_pipes_is_healthy_until_its_input_closes() {
+    let folder = tempfile::tempdir().unwrap();
+    let tokens = folder.path().join("tokens");
+    std::fs::write(&tokens, "0123456789abcdef0123456789abcdef").unwrap();
+    let mut server = command()
+        .args(["serve", "--until-stdin-closes", "--listen", "127.0.0.1:0", "--token-file"])
+        .args([&tokens, &"--store".into(), &folder.path().join("store")])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let address = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert_eq!(run(&format!("health --server {address}"), "").unwrap(), "serving\n");
+    drop(server.stdin.take());
+    assert!(server.wait().unwrap().success());
+    let refusal = run(&format!("health --server {address}"), "").unwrap_err();
+    assert!(refusal.contains("cannot reach the server"), "{refusal}");
+}
