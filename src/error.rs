@@ -136,6 +136,12 @@ impl Error {
         self
     }
 
+    /// For a request that has the fields of a `Board` at its top level.
+    pub(crate) fn outside_board(mut self) -> Self {
+        self.0.field = self.0.field.map(|field| field.trim_start_matches("board."));
+        self
+    }
+
     pub(crate) fn at(mut self, line: usize, column: usize) -> Self {
         self.0.place.get_or_insert((line, column));
         self

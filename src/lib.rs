@@ -30,6 +30,7 @@
 //! ```
 
 mod access;
+mod batch;
 mod board;
 #[doc(hidden)]
 pub mod cli;

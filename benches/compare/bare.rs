@@ -78,6 +78,12 @@ impl LifeService for Bare {
         Err(Status::unimplemented(""))
     }
 
+    type SimulateBatchStream = ReceiverStream<Result<SimulateBatchResponse, Status>>;
+
+    async fn simulate_batch(&self, _: Request<SimulateBatchRequest>) -> Answer<Self::SimulateBatchStream> {
+        Err(Status::unimplemented("it only streams"))
+    }
+
     async fn advance(&self, _: Request<AdvanceRequest>) -> Answer<AdvanceResponse> {
         Err(Status::unimplemented("it only streams"))
     }

@@ -31,6 +31,11 @@ impl Size {
         u64::from(self.width) * u64::from(self.height)
     }
 
+    /// With each row padded to whole bytes.
+    pub fn bitmap_bytes(self) -> u64 {
+        u64::from(self.width.div_ceil(8)) * u64::from(self.height)
+    }
+
     pub fn rect(self) -> Rect {
         let (right, bottom) = (i64::from(self.width) - 1, i64::from(self.height) - 1);
         Rect { left: 0, top: 0, right, bottom }

@@ -3,6 +3,7 @@
 //! A [`Board`] holds its [`cells`] as [`dense`] bits if it is finite, and else as a [`plane`] or a
 //! [`tube`]. Those two use [`sparse`] tiles or a [`hashlife`] tree, whichever is winning the
 //! [`race`]. All step with the one [`kernel`], and all are read as [`Word`]s.
+//! A [`Stack`] steps hundreds of small boards at once on that kernel.
 
 pub mod arrangements;
 mod board;
@@ -23,6 +24,7 @@ mod scan;
 mod shape;
 pub mod soups;
 mod sparse;
+mod stack;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -38,3 +40,4 @@ pub use random::{RandomCells, mix};
 pub use rule::Rule;
 pub use scan::Sink;
 pub use shape::{Axis, Join, Shape};
+pub use stack::{Frames, Stack};

@@ -9,6 +9,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::input::{Input, Loaded};
 use super::stream::{Header, ResponseStream};
 use super::{Call, census, play, reply, request};
+use crate::batch;
 use crate::engine::{Board, fate};
 use crate::error::{Reason, Result};
 use crate::pattern::BoardSpec;
@@ -57,6 +58,14 @@ impl Header for proto::SearchSoupsResponse {
 
     fn heartbeat_after(last: &Self) -> Self {
         Self { next_index: last.next_index, ..Self::default() }
+    }
+}
+
+impl Header for proto::SimulateBatchResponse {
+    type Response = Self;
+
+    fn response(message: Message<Self, proto::Frame>) -> Self {
+        message.header.unwrap_or_default()
     }
 }
 
@@ -147,6 +156,27 @@ impl LifeService for Life {
         let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
         let producer =
             play::play(self.resources.clone(), self.cache.clone(), call.clone(), requests, sender);
+        Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
+    }
+
+    type SimulateBatchStream = ResponseStream<proto::SimulateBatchResponse>;
+
+    async fn simulate_batch(
+        &self,
+        request: Request<proto::SimulateBatchRequest>,
+    ) -> Result<Response<Self::SimulateBatchStream>, Status> {
+        let (call, request) = Call::open(request).await?;
+        let (resources, work) = (self.resources.clone(), call.work.clone());
+        let (request, account) = (request.into_inner(), resources.board_account(&work));
+        let planning =
+            work.run(UNKNOWN_COST, move |turn| batch::Plan::new(request, &account, turn));
+        let plan = work.limit(planning).await?;
+        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let producer = async move {
+            let stall_timeout = resources.stall_timeout;
+            let send = async |message| sender.send_whole(message, stall_timeout).await;
+            batch::run(plan, resources, work, send).await
+        };
         Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
     }
 

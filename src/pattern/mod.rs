@@ -1,6 +1,7 @@
 //! Pattern files and rule strings: text to cells, and back. One file a format.
 
 mod apgcode;
+mod batch;
 #[cfg(test)]
 mod cost_tests;
 mod grid_string;
@@ -38,6 +39,7 @@ use crate::engine::{Drawing, Shape, Size};
 use crate::error::{Error, Reason, Result};
 pub use crate::proto::Format;
 use crate::work::{Account, Host};
+pub use batch::Boards;
 pub use grid_string::spell as spell_grid;
 pub use hash_soup::Symmetry;
 pub use image::{CELL_SIZE_KEYWORD, ImageOptions, WIDTH_KEYWORD};

@@ -59,7 +59,7 @@ impl<'a> Bitmap<'a> {
     pub fn new((x, y): (i64, i64), size: Size, bits: &'a [u8]) -> Result<Self> {
         let Size { width, height } = size;
         let row_bytes = width.div_ceil(8) as usize;
-        let expected = row_bytes as u64 * u64::from(height);
+        let expected = size.bitmap_bytes();
         if bits.len() as u64 != expected {
             let message = format!(
                 "{height} rows of {width} cells, each padded to whole bytes, are {expected} bytes, not {}",
@@ -70,15 +70,20 @@ impl<'a> Bitmap<'a> {
         Rect::cell(x, y)
             .shifted(0, 0)?
             .shifted(width.saturating_sub(1).into(), height.saturating_sub(1).into())?;
-        let padding = (1_u8 << (width.wrapping_neg() % 8)) - 1;
-        let mut rows = bits.chunks_exact(row_bytes.max(1));
-        if let Some(row) = rows.position(|row| row[row_bytes - 1] & padding != 0) {
-            let message = format!(
-                "row {row} has padding bits set; the highest bit of a byte is its leftmost cell"
-            );
-            return Err(Error::invalid("board.bitmap.bits", message));
-        }
+        Self::check_padding(width, bits).map_err(|error| error.in_field("board.bitmap.bits"))?;
         Ok(Self { corner: (x, y), row_bytes, bits })
+    }
+
+    pub(super) fn check_padding(width: u32, bits: &[u8]) -> Result<()> {
+        let (row_bytes, padding) =
+            (width.div_ceil(8) as usize, (1_u8 << (width.wrapping_neg() % 8)) - 1);
+        match bits.chunks_exact(row_bytes.max(1)).position(|row| row[row_bytes - 1] & padding != 0)
+        {
+            None => Ok(()),
+            Some(row) => Err(Reason::InvalidField.because(format!(
+                "row {row} has padding bits set; the highest bit of a byte is its leftmost cell"
+            ))),
+        }
     }
 
     pub fn words(&self, sink: Sink) -> Result<()> {
@@ -136,7 +141,7 @@ impl Soup {
         board.fill(true, host, |sink| self.words(kernel, host, sink))
     }
 
-    fn words(&self, kernel: Kernel, host: &dyn Host, sink: Sink) -> Result<()> {
+    pub(super) fn words(&self, kernel: Kernel, host: &dyn Host, sink: Sink) -> Result<()> {
         let area = self.size.area();
         let mut cells = RandomCells::new(self.seed, self.density, area, kernel);
         for y in 0..self.size.height {

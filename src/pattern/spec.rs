@@ -179,7 +179,12 @@ impl BoardSpec {
         parse_grid(&spelled).map_err(|error| error.in_field("board.width"))
     }
 
-    fn shape(&self, rule: &Rule, suffix: Option<Shape>, extent: Option<Extent>) -> Result<Shape> {
+    pub(super) fn shape(
+        &self,
+        rule: &Rule,
+        suffix: Option<Shape>,
+        extent: Option<Extent>,
+    ) -> Result<Shape> {
         let suffix_is_finite = suffix.is_some_and(|grid| grid != Shape::PLANE);
         let topology = self.topology.unwrap_or(match suffix {
             _ if suffix_is_finite => Topology::Other,

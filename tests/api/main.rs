@@ -9,6 +9,7 @@ mod common;
 mod analysis;
 mod b0;
 mod backups;
+mod batches;
 mod callers;
 mod census;
 mod checker;

@@ -18,10 +18,11 @@ const CALLERS: [&str; 7] =
 
 /// For sharing PRIVATE, WATCH and DRAW: `+` is allowed, `-` is NOT_ALLOWED, and `?` is NOT_FOUND.
 #[rustfmt::skip]
-const TABLE: [(&str, [&str; 3]); 27] = [
+const TABLE: [(&str, [&str; 3]); 28] = [
     ("GetServerInfo",            ["+++++++", "+++++++", "+++++++"]),
     ("Simulate",                 ["-++++++", "-++++++", "-++++++"]),
     ("Play",                     ["-++++++", "-++++++", "-++++++"]),
+    ("SimulateBatch",            ["-++++++", "-++++++", "-++++++"]),
     ("Advance",                  ["-++++++", "-++++++", "-++++++"]),
     ("Analyze",                  ["-++++++", "-++++++", "-++++++"]),
     ("Identify",                 ["-++++++", "-++++++", "-++++++"]),
@@ -63,6 +64,7 @@ async fn perform(row: &str, transport: &Transport, id: &str) -> Result<(), Statu
             let requests = tokio_stream::iter([PlayRequest { command: Some(start) }]);
             life.play(requests).await?.into_inner().message().await.map(drop)
         }
+        "SimulateBatch" => life.simulate_batch(crate::batches::soups(8, 1)).await.map(drop),
         "Advance" => advance(&life, torus(8), checksums(), 1).await.map(drop),
         "Analyze" => life.analyze(AnalyzeRequest { board, max_generations: 9 }).await.map(drop),
         "Identify" => life.identify(IdentifyRequest { board, max_generations: 9 }).await.map(drop),

@@ -20,20 +20,14 @@
 use std::hash::Hasher;
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use fearless_simd::Simd;
 
 use super::line::Line;
 use super::weave::{groups_from, place_of_column, weave};
 use crate::engine::Kernel;
-use crate::engine::kernel::{Circuit, Circuits, Job, Lanes};
+use crate::engine::kernel::{CacheLine, Circuit, Circuits, Job, Lanes};
 
 const SPARE_STRIPS: usize = 3;
-
-/// Keeps vectors from straddling cache lines.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u64; 8]);
 
 #[derive(Clone)]
 pub struct Slab {
@@ -65,7 +59,7 @@ impl Slab {
     pub fn new(width: usize, rows: Range<usize>, lanes: usize) -> Self {
         let (top, height, depth) = (rows.start, rows.len(), depth(rows.len(), lanes));
         let (strips, stride) = (width.div_ceil(64), (depth + 2) * lanes);
-        let lines = vec![CacheLine::zeroed(); ((strips + SPARE_STRIPS) * stride).div_ceil(8)];
+        let lines = vec![CacheLine::default(); ((strips + SPARE_STRIPS) * stride).div_ceil(8)];
         Self { lines, top, width, height, lanes, depth, strips, stride, is_woven: true }
     }
 

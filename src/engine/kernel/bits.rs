@@ -2,7 +2,27 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Bytes, Simd, SimdBase, SimdInt, u32x8, u32x16, u64x2, u64x4, u64x8};
+
+/// As many words as the widest vector has, aligned so that no vector straddles two cache lines.
+#[derive(Clone, Copy, Default, PartialEq, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct CacheLine(pub [u64; 8]);
+
+impl CacheLine {
+    /// Sets a bit. They are counted from the highest of the first word.
+    pub fn set(&mut self, bit: usize) {
+        self.0[bit / 64] |= 1 << (63 - bit % 64);
+    }
+
+    /// As much of it as fits a vector.
+    #[inline(always)]
+    pub fn vector<S: Simd, V: Vector<S>>(&self, simd: S) -> V {
+        let bytes = &bytemuck::bytes_of(self)[..V::ByteVector::LEN];
+        V::from_bytes(V::ByteVector::from_slice(simd, bytes))
+    }
+}
 
 /// Cells side by side, one to a bit.
 pub trait Bits:

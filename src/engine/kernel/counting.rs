@@ -3,9 +3,9 @@
 
 use fearless_simd::Simd;
 
-use super::bits::{Bits, Vector, add, xor_and};
+use super::bits::{Bits, CacheLine, Vector, add, xor_and};
 use super::circuit::{Block, Circuit, Mark, Row, mark_pairs};
-use crate::engine::{Neighbourhood, Rule};
+use crate::engine::{Neighbourhood, Rule, ones};
 
 /// Whether a cell flips is the XOR of products of five bits: the cell, and the sum's ones, twos,
 /// fours and eights. Bit i of `terms` says whether the product of the bits in i is among them.
@@ -53,6 +53,37 @@ impl Circuit for Counting {
                 V::from_byte(simd, if self.terms >> term & 1 == 1 { u8::MAX } else { 0 });
         }
         Polynomial { circuit: *self, coefficients }
+    }
+}
+
+/// A polynomial for each bit of a vector, all on one neighbourhood.
+pub struct CountingByBit {
+    /// It has the terms that any of them has.
+    union: Counting,
+    coefficients: [CacheLine; 20],
+}
+
+impl CountingByBit {
+    pub fn new(rules: &[Rule]) -> Option<Self> {
+        let neighbourhood = rules.first()?.neighbourhood;
+        let (mut terms, mut coefficients) = (0, [CacheLine::default(); 20]);
+        for (bit, rule) in rules.iter().enumerate() {
+            let own = Counting::new(rule).filter(|own| own.neighbourhood == neighbourhood)?;
+            ones(own.terms.into()).for_each(|term| coefficients[term].set(bit));
+            terms |= own.terms;
+        }
+        Some(Self { union: Counting { terms, neighbourhood }, coefficients })
+    }
+}
+
+impl Circuit for CountingByBit {
+    #[inline(always)]
+    fn wire<S: Simd, V: Vector<S>>(&self, simd: S) -> impl Mark<V> {
+        let mut coefficients = [V::from_byte(simd, 0); 20];
+        for (coefficient, bits) in coefficients.iter_mut().zip(&self.coefficients) {
+            *coefficient = bits.vector(simd);
+        }
+        Polynomial { circuit: self.union, coefficients }
     }
 }
 

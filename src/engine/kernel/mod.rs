@@ -16,11 +16,13 @@ mod inputs;
 mod instruction_set;
 mod life;
 mod lookup;
+mod mixed;
 mod square;
 mod stepper;
 
-pub use bits::{Lanes, Tally};
+pub use bits::{CacheLine, Lanes, Tally};
 pub use circuit::{Block, Circuit, Circuits, Mark, Row, commit};
 pub use instruction_set::{Job, Kernel};
+pub use mixed::Mixed;
 pub use square::{Square, SquareRows, step_square};
 pub use stepper::Stepper;
