@@ -16,7 +16,11 @@ const JUMP: u64 = 1 << 20;
 
 /// One of the files that come with Golly, unpacked.
 pub fn golly_pattern(name: &str) -> Vec<u8> {
-    let (bytes, mut unpacked) = (std::fs::read(golly_path(name)).unwrap(), Vec::new());
+    unpacked(&golly_path(name))
+}
+
+pub fn unpacked(path: &Path) -> Vec<u8> {
+    let (bytes, mut unpacked) = (std::fs::read(path).unwrap(), Vec::new());
     flate2::read::GzDecoder::new(&bytes[..])
         .read_to_end(&mut unpacked)
         .map_or(bytes.clone(), |_| unpacked)
@@ -76,7 +80,7 @@ pub fn run(command: &mut Command) -> (Run, String) {
     }
     let (seconds, mut text) = (started.elapsed().as_secs_f64(), String::new());
     output.read_to_string(&mut text).unwrap();
-    (Run { seconds, answer: 0, peak_bytes }, text.lines().last().unwrap().into())
+    (Run { seconds, answer: 0, peak_bytes }, text.lines().last().unwrap_or_default().into())
 }
 
 /// The time to load the file is measured apart, and taken off.

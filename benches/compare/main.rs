@@ -9,6 +9,7 @@ mod census;
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod engines;
+mod giants;
 mod release;
 mod scaling;
 mod streams;
@@ -65,12 +66,15 @@ async fn main() {
     if std::env::args().any(|word| word == bare::FLAG) {
         return bare::serve().await;
     }
-    let sections: [common::Section; 13] = [
+    let sections: [common::Section; 16] = [
         ("finite", Box::pin(engines::finite())),
         ("plane", Box::pin(engines::plane())),
         ("rules", Box::pin(engines::rules())),
         ("grids", Box::pin(scaling::rules_and_grids())),
         ("jumps", Box::pin(engines::jumps())),
+        ("giants", Box::pin(giants::giants())),
+        ("short-of-memory", Box::pin(giants::short_of_memory())),
+        ("two-cores", Box::pin(giants::on_two_cores())),
         ("soups", Box::pin(census::soups())),
         ("shares", Box::pin(census::shares())),
         ("frames", Box::pin(streams::bitmap_frames())),

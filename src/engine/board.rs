@@ -268,6 +268,14 @@ impl Board {
         self.cells.words()
     }
 
+    /// How many tiles of 64 by 64 cells its life takes, or would take.
+    pub(super) fn tile_count(&self) -> u64 {
+        self.cells
+            .as_tree()
+            .and_then(Tree::measured)
+            .map_or(self.words() / 64, |measure| measure.tiles)
+    }
+
     /// Refuses cells that a board of `shape` does not have.
     pub fn check_on_board(shape: Shape, cells: Option<Rect>) -> Result<()> {
         let Some(Rect { left, top, right, bottom }) =
@@ -357,7 +365,7 @@ impl Board {
     /// A finite board as rows padded to whole bytes, faster than a scan.
     pub fn whole_bitmap(&self) -> Option<Vec<u8>> {
         let (dense, size) = self.dense().zip(self.setup.shape.size())?;
-        let mut bitmap = vec![0; size.width.div_ceil(8) as usize * size.height as usize];
+        let mut bitmap = vec![0; size.bitmap_bytes() as usize];
         dense.write_bitmap(&mut bitmap);
         Some(bitmap)
     }

@@ -1,7 +1,7 @@
 //! The infinite plane, held as tiles or as a tree, whichever is winning the [`Race`].
 
 use super::cells::{Cells, WordSource};
-use super::hashlife::{Tree, TreeBuilder};
+use super::hashlife::{Measure, Tree, TreeBuilder};
 use super::kernel::Stepper;
 use super::race::Race;
 use super::scan::{ScanError, Scanner};
@@ -21,6 +21,16 @@ pub struct Plane {
 enum Form {
     Tiles(Box<TiledCells>),
     Tree(Box<Tree>),
+}
+
+impl Form {
+    /// The tree that holds the cells, or that last held them.
+    fn tree_mut(&mut self) -> Option<&mut Tree> {
+        match self {
+            Self::Tiles(tiled) => tiled.old_tree.as_deref_mut(),
+            Self::Tree(tree) => Some(tree),
+        }
+    }
 }
 
 struct TiledCells {
@@ -76,8 +86,8 @@ impl Plane {
         account: &Account,
         host: &dyn Host,
     ) -> Result<Self> {
-        let population = tree.measure(host)?;
-        let race = Race::starting_on_tree(&stepper, tree.tile_count(host)?);
+        let Measure { population, tiles } = tree.measure(host)?;
+        let race = Race::starting_on_tree(&stepper, tiles);
         let (cells, account) = (Form::Tree(tree.into()), account.clone());
         Ok(Self { cells, population, race, stepper, account })
     }
@@ -167,7 +177,7 @@ impl Plane {
     fn count(&mut self, host: &dyn Host) -> Result<()> {
         self.population = match &mut self.cells {
             Form::Tiles(tiled) => tiled.tiles.population(),
-            Form::Tree(tree) => tree.measure(host)?,
+            Form::Tree(tree) => tree.measure(host)?.population,
         };
         Ok(())
     }
@@ -211,8 +221,7 @@ impl Plane {
     /// Moves the cells to tiles, if they fit with room to grow.
     fn unpack(&mut self, host: &dyn Host) -> Result<(), Halt> {
         let Form::Tree(tree) = &mut self.cells else { return Ok(()) };
-        tree.measure(host)?;
-        let bytes = tree.tile_count(host)?.saturating_mul(2 * TILE_BYTES);
+        let bytes = tree.measure(host)?.tiles.saturating_mul(2 * TILE_BYTES);
         if bytes > self.account.limit() {
             return Err(self.account.exceeded(bytes).into());
         }
@@ -284,12 +293,20 @@ impl Cells for Plane {
         shortage_of(self.hold_as_tiles(host).map(drop))?;
         match &mut self.cells {
             Form::Tiles(tiled) => tiled.step(generation, host)?,
-            Form::Tree(tree) => _ = tree.jump(generation, 0, u64::MAX, &self.stepper, host)?,
+            Form::Tree(tree) => {
+                tree.collect_if_stale(host)?;
+                tree.jump(generation, 0, u64::MAX, &self.stepper, host)?;
+            }
         }
         Ok(self.count(host)?)
     }
 
     fn jump(&mut self, now: u64, done: u64, left: u64, host: &dyn Host) -> Result<Option<u64>> {
+        if done == 0
+            && let Some(tree) = self.cells.tree_mut()
+        {
+            tree.collect_if_stale(host)?;
+        }
         // A tree can only jump from a generation whose background is dead. From there, its jumps
         // start at multiples of their length, as they would inside one long jump. Patterns that
         // are alike at every scale are far cheaper that way.
@@ -307,9 +324,9 @@ impl Cells for Plane {
 
     /// Holds the cells as tiles if those fit in `max_bytes`, and else as the smallest tree.
     fn compact(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
-        let tile_count = match &self.cells {
+        let tile_count = match &mut self.cells {
             Form::Tiles(tiled) => tiled.tiles.tile_count(),
-            Form::Tree(tree) => tree.tile_count(host)?,
+            Form::Tree(tree) => tree.measure(host)?.tiles,
         };
         if tile_count.saturating_mul(TILE_BYTES) <= max_bytes {
             return shortage_of(self.hold_as_tiles(host).map(drop)).map(drop);

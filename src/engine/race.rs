@@ -20,6 +20,10 @@ const TILE_CONVERSION_COST: f64 = 4000.0;
 /// The shortest turn that tiles get.
 const FIRST_TURN: f64 = 300_000.0;
 
+/// A pattern that comes as a tree first tries its whole jump at once, for up to this many times
+/// what unpacking it would cost. Working up from short jumps would go over all of it many times.
+const TRIAL_CONVERSIONS: f64 = 4.0;
+
 /// Shorter jumps than this are left to tiles, if the cells are in tiles already.
 const SHORTEST_JUMP: u64 = 16;
 
@@ -34,19 +38,28 @@ pub struct Race {
     spent: f64,
     /// What the tree may still spend.
     credit: f64,
+    /// What it may spend, for free, on trying to make the whole jump at once.
+    trial: f64,
 }
 
 impl Race {
     pub fn starting_on_tiles(stepper: &Stepper) -> Self {
         let tile_cost = (16 + 128 * stepper.slowness() / stepper.kernel.lanes() as u64) as f64;
-        Self { tile_cost, generation_cost: tile_cost, turn: 0.0, spent: 0.0, credit: 0.0 }
+        Self {
+            tile_cost,
+            generation_cost: tile_cost,
+            turn: 0.0,
+            spent: 0.0,
+            credit: 0.0,
+            trial: 0.0,
+        }
     }
 
     /// For a tree whose cells would fill `tile_count` tiles.
     pub fn starting_on_tree(stepper: &Stepper, tile_count: u64) -> Self {
         let (race, credit) = (Self::starting_on_tiles(stepper), conversion_cost(tile_count));
         let generation_cost = STEP_OVERHEAD + tile_count as f64 * race.tile_cost;
-        Self { generation_cost, turn: credit, credit, ..race }
+        Self { generation_cost, turn: credit, credit, trial: TRIAL_CONVERSIONS * credit, ..race }
     }
 
     pub fn record_steps(&mut self, steps: u64, tiles_stepped: u64) {
@@ -72,16 +85,20 @@ impl Race {
 
     /// The generations that the tree's next jump may try for.
     pub fn longest_jump(&self) -> u64 {
+        if self.trial > 0.0 {
+            return u64::MAX;
+        }
         ((2.0 * self.credit / self.generation_cost) as u64).max(1)
     }
 
     /// The nodes that a tree of `tree_size` nodes may compute with its credit.
     pub fn affordable_nodes(&self, tree_size: u64) -> u64 {
-        (self.credit / self.node_cost(tree_size)) as u64
+        (self.credit.max(self.trial) / self.node_cost(tree_size)) as u64
     }
 
     pub fn record_jump(&mut self, generations: u64, nodes_computed: u64, tree_size: u64) {
         let cost = JUMP_OVERHEAD + nodes_computed as f64 * self.node_cost(tree_size);
+        let cost = if std::mem::take(&mut self.trial) > 0.0 { 0.0 } else { cost };
         self.credit += generations as f64 * self.generation_cost - cost;
     }
 

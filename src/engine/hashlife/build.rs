@@ -2,7 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::{Id, LEAF_LEVEL, Leaf, Square, Tree};
+use super::recursion::Pins;
+use super::writer::{Full, Writer};
+use super::{Id, LEAF_LEVEL, Leaf, Root, Square, Tree};
 use crate::engine::Word;
 use crate::error::Result;
 use crate::work::{Account, Halt, Host, MeteredVec, PeriodicCheck, Reservation};
@@ -97,54 +99,73 @@ impl Tree {
             };
             Ok(last.0)
         })?;
-        copy.set_root(last, self.level, host)?;
+        copy.set_root(last, self.root.level, host)?;
         Ok(copy)
     }
 
     /// Takes an aligned word.
     pub fn paint(&mut self, word: Word, alive: bool, host: &dyn Host) -> Result<()> {
-        self.make_room(1024, host)?;
-        let reach = word.x.unsigned_abs().max(word.y.unsigned_abs()) + 64;
-        while self.level < reach.ilog2() + 2 {
-            self.pad_root();
-        }
-        let half = 1_i128 << (self.level - 1);
-        for part in 0..4 {
-            let bits = (word.bits >> (48 - 16 * part)) as u16;
-            if bits != 0 {
-                let (x, y) = (i128::from(word.x) + 16 * part + half, i128::from(word.y) + half);
-                self.root = self.painted(self.root, self.level, (x, y), bits, alive);
+        let mut collections = 0;
+        loop {
+            let outcome = Writer::new(self).paint(word, alive);
+            match outcome {
+                Ok(root) => self.root = root,
+                Err(full) => self.make_room(full, &Pins::default(), &mut collections, host)?,
+            }
+            if outcome.is_ok() {
+                return Ok(());
             }
         }
-        self.fit_root();
-        Ok(())
-    }
-
-    fn painted(&mut self, id: Id, level: u32, (x, y): (i128, i128), bits: u16, alive: bool) -> Id {
-        if level == LEAF_LEVEL {
-            let old = *self.leaf(id);
-            return self.intern_leaf(Leaf::from_rows(|row| match old.row(row) {
-                cells if row as i128 != y & 15 => cells,
-                cells if alive => cells | bits,
-                cells => cells & !bits,
-            }));
-        }
-        let mut quadrants = self.quadrants(id);
-        let quadrant = ((y >> (level - 1) & 1) * 2 + (x >> (level - 1) & 1)) as usize;
-        quadrants[quadrant] = self.painted(quadrants[quadrant], level - 1, (x, y), bits, alive);
-        self.join(quadrants)
     }
 
     /// Moves every cell one row down or up, without expanding the tree. Macrocell
     /// files are centred one row off the origin.
     pub fn shift_one_row(&mut self, down: bool, host: &dyn Host) -> Result<()> {
-        self.nodes.grow(8, host)?;
-        self.pad_root();
+        let small = self.root;
+        let Root { cells: root, level, .. } =
+            self.write(host, |writer| writer.pad(small, small.level + 1))?;
         let memory = self.account.empty_reservation();
-        let (root, level) = (self.root, self.level);
         let mut shift = Shift { tree: self, down, done: HashMap::default(), memory, host };
         let root = shift.square(root, Id::EMPTY, level)?;
         Ok(self.set_root(root, level, host)?)
+    }
+}
+
+impl Writer<'_> {
+    fn paint(&mut self, word: Word, alive: bool) -> Result<Root, Full> {
+        let reach = word.x.unsigned_abs().max(word.y.unsigned_abs()) + 64;
+        let Root { mut cells, level, .. } = self.pad(self.tree.root, reach.ilog2() + 2)?;
+        let half = 1_i128 << (level - 1);
+        for part in 0..4 {
+            let bits = (word.bits >> (48 - 16 * part)) as u16;
+            if bits != 0 {
+                let (x, y) = (i128::from(word.x) + 16 * part + half, i128::from(word.y) + half);
+                cells = self.painted(cells, level, (x, y), bits, alive)?;
+            }
+        }
+        self.fit(Root::new(cells, level))
+    }
+
+    fn painted(
+        &mut self,
+        id: Id,
+        level: u32,
+        (x, y): (i128, i128),
+        bits: u16,
+        alive: bool,
+    ) -> Result<Id, Full> {
+        if level == LEAF_LEVEL {
+            let old = self.tree.leaf(id);
+            return self.leaf(Leaf::from_rows(|row| match old.row(row) {
+                cells if row as i128 != y & 15 => cells,
+                cells if alive => cells | bits,
+                cells => cells & !bits,
+            }));
+        }
+        let mut quadrants = self.tree.quadrants(id);
+        let quadrant = ((y >> (level - 1) & 1) * 2 + (x >> (level - 1) & 1)) as usize;
+        quadrants[quadrant] = self.painted(quadrants[quadrant], level - 1, (x, y), bits, alive)?;
+        self.join(quadrants)
     }
 }
 

@@ -1,29 +1,98 @@
-//! HashLife's recursion, which advances a tree by a power of two generations.
+//! Advancing a tree by a power of two generations, on all the cores that are idle.
+//!
+//! Every thread runs the same recursion from the root, and takes first what no other is busy with.
+//! They share all that they work out. Between *rounds* one thread has the tree alone, and can grow
+//! or collect it.
 
-use super::leaf::Evolve;
-use super::{Future, Id, LEAF_LEVEL, Tree};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use super::recursion::{Pins, Recursion, Stop};
+use super::streams::Traffic;
+use super::{Root, Tree};
 use crate::engine::kernel::Stepper;
-use crate::work::{Halt, Host};
+use crate::work::{Halt, Host, Interrupted};
 
-/// Entries that one level of the recursion may add between two checks for free room.
-const ENTRIES_PER_LEVEL: usize = 12;
+/// In nodes computed. The first round has no helpers, as it may be all that there is to do. Each is
+/// as long as all before it, up to the longest, after which cores that have fallen idle may join.
+const FIRST_ROUND: u64 = if cfg!(test) { 32 } else { 1 << 12 };
+const LONGEST_ROUND: u64 = 1 << 19;
 
-enum Stop {
-    OverBudget,
-    Halted(Halt),
+/// A helper stops after this many nodes, in case its core is needed.
+const HELPER_PIECE: u64 = if cfg!(test) { 32 } else { 1 << 14 };
+
+/// Shorter jumps are over before sorting cells into layers could pay.
+const LEAST_LAYERED_POWER: u32 = 6;
+
+/// What the threads of one round share.
+pub struct Jump<'a> {
+    pub stepper: &'a Stepper,
+    pub host: &'a dyn Host,
+    /// The jump is 2^power generations.
+    pub power: u32,
+    /// Where it starts in the background's period.
+    pub phase: u32,
+    is_layered: bool,
+    is_round_over: AtomicBool,
 }
 
-struct Jump<'a> {
-    tree: &'a mut Tree,
-    stepper: &'a Stepper,
-    host: &'a dyn Host,
-    /// The jump is 2^power generations.
-    power: u32,
-    /// Where it starts in the background's period.
-    phase: u32,
-    /// The tree's count of computed nodes at which the jump gives up.
-    last_node: u64,
-    headroom: usize,
+/// What came of a round, on the calling thread.
+struct Round {
+    outcome: Result<Root, Stop>,
+    computed: u64,
+    traffic: Traffic,
+    pins: Pins,
+}
+
+impl Jump<'_> {
+    pub fn is_round_over(&self) -> bool {
+        self.is_round_over.load(Relaxed)
+    }
+
+    fn future_of_root(&self, recursion: &mut Recursion) -> Result<Root, Stop> {
+        // Life spreads by a cell a generation at most, and must stay in the root's middle.
+        let root = recursion.tree.root;
+        let level = (root.level + 2).max(self.power + 3);
+        let Root { cells, mut layers, .. } = recursion.writer.pad(root, level)?;
+        let future = if self.is_layered {
+            recursion.futures::<2>(&mut layers, level)?;
+            Root { cells: recursion.union(layers, level - 1)?, layers, level: level - 1 }
+        } else {
+            let mut cells = [cells];
+            recursion.futures::<1>(&mut cells, level)?;
+            Root::new(cells[0], level - 1)
+        };
+        Ok(recursion.writer.fit(future)?)
+    }
+
+    fn run_alone(&self, tree: &Tree, max_nodes: u64, is_helper: bool) -> Round {
+        let mut recursion = Recursion::new(tree, self, max_nodes, is_helper);
+        let outcome = self.future_of_root(&mut recursion);
+        let Recursion { computed, traffic, pins, .. } = recursion;
+        Round { outcome, computed, traffic, pins }
+    }
+
+    fn run_with_helpers(&self, tree: &Tree, max_nodes: u64) -> Result<Round, Interrupted> {
+        let (own_round, helpers_pins) = (Mutex::new(None), Mutex::new(Pins::default()));
+        self.host.share(&|is_calling_thread| {
+            if is_calling_thread {
+                *own_round.lock() = Some(self.run_alone(tree, max_nodes, false));
+                self.is_round_over.store(true, Relaxed);
+                return false;
+            }
+            let Round { outcome, pins, .. } = self.run_alone(tree, HELPER_PIECE, true);
+            let goes_on = matches!(outcome, Err(Stop::Paused)) && !self.is_round_over();
+            if !goes_on {
+                helpers_pins.lock().extend(pins);
+            }
+            goes_on
+        })?;
+        let mut round = own_round.into_inner().expect("the calling thread takes part");
+        round.pins.extend(helpers_pins.into_inner());
+        Ok(round)
+    }
 }
 
 impl Tree {
@@ -38,138 +107,37 @@ impl Tree {
         stepper: &Stepper,
         host: &dyn Host,
     ) -> Result<bool, Halt> {
-        // Life spreads by a cell a generation at most, and must stay in the root's middle.
-        let level = (self.level + 2).max(power + 3);
-        let headroom = ENTRIES_PER_LEVEL * level as usize;
-        self.collect_if_stale(host)?;
-        self.make_room(headroom, host)?;
-        let before = (self.root, self.level);
-        self.pinned.push(self.root);
-        while self.level < level {
-            self.pad_root();
-        }
-        let root = self.root;
         let phase = stepper.phase(start) as u32;
         assert!(phase == 0 || power == 0, "remembered futures start on a dead background");
-        let last_node = self.nodes_computed.saturating_add(max_nodes);
-        let mut jump = Jump { tree: self, stepper, host, power, phase, last_node, headroom };
-        let outcome = jump.future(root, level);
-        self.pinned.clear();
-        match outcome {
-            Ok(future) => {
-                (self.root, self.level) = (future, level - 1);
-                self.fit_root();
-                Ok(true)
+        let (mut computed, mut fruitless_collections) = (0, 0);
+        while computed <= max_nodes {
+            let is_layered = self.traffic.is_layered && power >= LEAST_LAYERED_POWER;
+            let jump =
+                Jump { stepper, host, power, phase, is_layered, is_round_over: false.into() };
+            let length = computed.clamp(FIRST_ROUND, LONGEST_ROUND).min(max_nodes - computed);
+            let round = match computed {
+                ..FIRST_ROUND => jump.run_alone(self, length, false),
+                _ => jump.run_with_helpers(self, length)?,
+            };
+            computed += round.computed;
+            self.nodes_computed += round.computed;
+            self.traffic.record(round.traffic, round.computed);
+            if round.computed > 0 {
+                fruitless_collections = 0;
             }
-            Err(stop) => {
-                (self.root, self.level) = before;
-                if let Stop::Halted(halt) = stop { Err(halt) } else { Ok(false) }
-            }
-        }
-    }
-}
-
-impl Jump<'_> {
-    /// The middle of `node` after the jump, or after as much of it as its size allows.
-    #[inline(always)]
-    fn future(&mut self, node: Id, level: u32) -> Result<Id, Stop> {
-        if node == Id::EMPTY {
-            return Ok(Id::EMPTY);
-        }
-        if self.power < level - 2 {
-            return self.near_future(node, level);
-        }
-        if let Some(future) = self.tree.nodes.entries[node.index()].value.future.get() {
-            return Ok(future);
-        }
-        let future = self.compute::<true>(node, level)?;
-        self.tree.nodes.entries[node.index()].value.future = Future(future);
-        Ok(future)
-    }
-
-    fn near_future(&mut self, node: Id, level: u32) -> Result<Id, Stop> {
-        let key = (node, 2 * self.power + self.phase);
-        let slot = self.tree.near_futures.intern(key);
-        if let Some(future) = self.tree.near_futures.entries[slot as usize].value.get() {
-            return Ok(future);
-        }
-        let future = self.compute::<false>(node, level)?;
-        // A collection may have emptied the pool meanwhile.
-        let slot = self.tree.near_futures.intern(key);
-        self.tree.near_futures.entries[slot as usize].value = Future(future);
-        Ok(future)
-    }
-
-    /// Nine overlapping squares of half the side give nine middles; those give four
-    /// squares, whose middles make the answer. Time passes in both rounds if `FAR`,
-    /// and only in the second if not.
-    fn compute<const FAR: bool>(&mut self, node: Id, level: u32) -> Result<Id, Stop> {
-        let pins = self.tree.pinned.len();
-        self.tree.pinned.push(node);
-        self.pause()?;
-        let tree = &mut *self.tree;
-        let [nw, ne, sw, se] = tree.quadrants(node);
-        if level == LEAF_LEVEL + 1 {
-            tree.pinned.truncate(pins);
-            let quadrants = [tree.leaf(nw), tree.leaf(ne), tree.leaf(sw), tree.leaf(se)];
-            let leaf = self
-                .stepper
-                .run(self.phase.into(), Evolve { quadrants, generations: 1 << self.power.min(3) });
-            return Ok(tree.intern_leaf(leaf));
-        }
-
-        let (a, b) = (tree.quadrants(nw), tree.quadrants(ne));
-        let (c, d) = (tree.quadrants(sw), tree.quadrants(se));
-        let (north, south) = ([a[1], b[0], a[3], b[2]], [c[1], d[0], c[3], d[2]]);
-        let (west, east) = ([a[2], a[3], c[0], c[1]], [b[2], b[3], d[0], d[1]]);
-        let middle = [a[3], b[2], c[1], d[0]];
-        let mut nine = [Id::EMPTY; 9];
-        if FAR {
-            // All the look-ups come first, so that their cache misses overlap.
-            let (north, west, middle) = (tree.join(north), tree.join(west), tree.join(middle));
-            nine = [nw, north, ne, west, middle, tree.join(east), sw, tree.join(south), se];
-            self.replace_by_futures(&mut nine, level - 1)?;
-        } else {
-            for (id, square) in nine.iter_mut().zip([a, north, b, west, middle, east, c, south, d])
-            {
-                *id = tree.centre(square, level - 2);
+            match round.outcome {
+                Ok(root) => {
+                    self.root = root;
+                    self.traffic.end_jump();
+                    return Ok(true);
+                }
+                Err(Stop::Paused) => {}
+                Err(Stop::Full(full)) => {
+                    self.make_room(full, &round.pins, &mut fruitless_collections, host)?
+                }
+                Err(Stop::Interrupted) => return Err(Interrupted.into()),
             }
         }
-        let mut four =
-            [0, 1, 3, 4].map(|i| self.tree.join([nine[i], nine[i + 1], nine[i + 3], nine[i + 4]]));
-        self.replace_by_futures(&mut four, level - 1)?;
-        self.tree.pinned.truncate(pins);
-        Ok(self.tree.join(four))
-    }
-
-    #[inline(always)]
-    fn replace_by_futures<const N: usize>(
-        &mut self,
-        squares: &mut [Id; N],
-        level: u32,
-    ) -> Result<(), Stop> {
-        let first = self.tree.pinned.len();
-        self.tree.pinned.extend_from_slice(squares);
-        for (i, square) in squares.iter_mut().enumerate() {
-            *square = self.future(*square, level)?;
-            self.tree.pinned[first + i] = *square;
-        }
-        Ok(())
-    }
-
-    /// The one place where a jump is stopped, or its memory grown or collected.
-    #[inline(always)]
-    fn pause(&mut self) -> Result<(), Stop> {
-        self.tree.nodes_computed += 1;
-        if self.tree.nodes_computed.is_multiple_of(256) {
-            self.host.check().map_err(|interrupted| Stop::Halted(interrupted.into()))?;
-            if self.tree.nodes_computed > self.last_node {
-                return Err(Stop::OverBudget);
-            }
-        }
-        if !self.tree.has_room(self.headroom) {
-            self.tree.make_room(self.headroom, self.host).map_err(Stop::Halted)?;
-        }
-        Ok(())
+        Ok(false)
     }
 }

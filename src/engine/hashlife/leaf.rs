@@ -2,22 +2,12 @@
 
 use fearless_simd::{Bytes, Simd, SimdBase, SimdSplit, u16x16, u32x8, u64x4};
 
-use super::pool::{Key, fold};
-use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, step_square};
+use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, Square, step_square};
 
 /// Word `i` holds rows `i`, `4 + i`, `8 + i` and `12 + i`, from its low end. As in a
 /// slab, that keeps vertical neighbours in the same lane.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Leaf([u64; 4]);
-
-impl Key for Leaf {
-    #[inline(always)]
-    fn digest(&self, seed: u64) -> (u64, u64) {
-        let [a, b, c, d] = self.0;
-        let other = seed.rotate_left(29);
-        (fold(a ^ seed, b ^ other), fold(c ^ other, d ^ seed))
-    }
-}
+pub struct Leaf(pub(super) [u64; 4]);
 
 impl Leaf {
     /// The highest bit of a row is its leftmost cell.
@@ -43,12 +33,6 @@ impl Leaf {
     }
 }
 
-/// The middle of four leaves, up to 8 generations on, which errors from the rim do not reach.
-pub struct Evolve<'a> {
-    pub quadrants: [&'a Leaf; 4],
-    pub generations: u32,
-}
-
 /// The rows of two leaves side by side, as 32 bits each: words 0 and 2, then 1 and 3.
 #[inline(always)]
 fn side_by_side<S: Simd>(simd: S, west: &Leaf, east: &Leaf) -> [u32x8<S>; 2] {
@@ -57,34 +41,62 @@ fn side_by_side<S: Simd>(simd: S, west: &Leaf, east: &Leaf) -> [u32x8<S>; 2] {
     [east.zip_low(west).bitcast(), east.zip_high(west).bitcast()]
 }
 
+#[inline(always)]
+fn square_of<S: Simd>(simd: S, [nw, ne, sw, se]: &[Leaf; 4]) -> Square<S> {
+    let ([north_01, north_23], [south_01, south_23]) =
+        (side_by_side(simd, nw, ne), side_by_side(simd, sw, se));
+    let ((n0, n1), (n2, n3)) = (north_01.split(), north_23.split());
+    let ((s0, s1), (s2, s3)) = (south_01.split(), south_23.split());
+    [
+        simd.combine_u32x4(n0, s0),
+        simd.combine_u32x4(n1, s1),
+        simd.combine_u32x4(n2, s2),
+        simd.combine_u32x4(n3, s3),
+    ]
+}
+
+/// Replaces the first of each four leaves by their middle, up to 8 generations on, which errors
+/// from the rim do not reach.
+pub struct Evolve<'a> {
+    pub squares: &'a mut [[Leaf; 4]],
+    pub generations: u32,
+}
+
 impl Job for Evolve<'_> {
-    type Output = Leaf;
+    type Output = ();
 
     #[inline(always)]
-    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) -> Leaf {
-        let [nw, ne, sw, se] = self.quadrants;
-        let ([north_01, north_23], [south_01, south_23]) =
-            (side_by_side(simd, nw, ne), side_by_side(simd, sw, se));
-        let ((n0, n1), (n2, n3)) = (north_01.split(), north_23.split());
-        let ((s0, s1), (s2, s3)) = (south_01.split(), south_23.split());
-        let mut cells = [
-            simd.combine_u32x4(n0, s0),
-            simd.combine_u32x4(n1, s1),
-            simd.combine_u32x4(n2, s2),
-            simd.combine_u32x4(n3, s3),
-        ];
-
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) {
         let mut rules = [circuits[0].wire(simd), circuits[1].wire(simd)];
-        for generation in 0..self.generations {
-            cells = step_square(cells, &mut rules[generation as usize % 2]);
+        for leaves in self.squares {
+            let mut cells = square_of(simd, leaves);
+            for generation in 0..self.generations {
+                cells = step_square(cells, &mut rules[generation as usize % 2]);
+            }
+            for (word, rows) in leaves[0].0.iter_mut().zip(cells) {
+                let pairs: u64x4<S> = (rows >> 8 & 0xffff).bitcast();
+                let packed = pairs | pairs >> 16;
+                *word = packed[1] & 0xffff_ffff | packed[2] << 32;
+            }
         }
+    }
+}
 
-        let mut middle = Leaf::default();
-        for (word, rows) in middle.0.iter_mut().zip(cells) {
-            let pairs: u64x4<S> = (rows >> 8 & 0xffff).bitcast();
-            let packed = pairs | pairs >> 16;
-            *word = packed[1] & 0xffff_ffff | packed[2] << 32;
+/// Gives the rows of four leaves, now and four generations on. The later ones are wrong within four
+/// cells of the rim.
+pub struct FourSteps<'a>(pub &'a [Leaf; 4]);
+
+impl Job for FourSteps<'_> {
+    type Output = [[u32; 32]; 2];
+
+    #[inline(always)]
+    fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) -> Self::Output {
+        let mut rules = [circuits[0].wire(simd), circuits[1].wire(simd)];
+        let before = square_of(simd, self.0);
+        let mut after = before;
+        for generation in 0..4 {
+            after = step_square(after, &mut rules[generation % 2]);
         }
-        middle
+        [before, after].map(|cells| std::array::from_fn(|y| cells[y % 4][y / 4]))
     }
 }

@@ -4,19 +4,33 @@
 //! A square of *level* n has side 2^n. Level 4 is a [`Leaf`]; a higher one is four
 //! children. The root is centred on the origin. Its edges can lie beyond 64 bits, so
 //! coordinates in here are `i128`.
+//!
+//! [`recursion`] is the algorithm, [`streams`] has its shortcuts for spaceships in flight, and
+//! [`jump`] runs it on the cores and within the memory that it is given.
 
 mod build;
 mod collect;
 mod jump;
+mod lanes;
 mod leaf;
+mod memo;
 mod pool;
 mod read;
+mod recursion;
+mod streams;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use bytemuck::{Pod, Zeroable};
 
 use crate::work::{Account, Halt, Host, OutOfMemory};
 pub use build::TreeBuilder;
 pub use leaf::Leaf;
-use pool::{Key, Pool};
-pub use read::Square;
+use memo::{EMPTY_FLAGS, Memo};
+use pool::{Pool, Resize};
+pub use read::{Measure, Square};
+use writer::{Full, Writer};
 
 pub const LEAF_LEVEL: u32 = 4;
 
@@ -24,17 +38,24 @@ pub const LEAF_LEVEL: u32 = 4;
 const MIN_ROOT_LEVEL: u32 = 6;
 
 /// Names a square in one tree. The default is the empty square of any level.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Id(u32);
 
 impl Id {
     pub const EMPTY: Self = Self(0);
     const LEAF_TAG: u32 = 1 << 31;
 
+    #[inline(always)]
+    fn of_leaf(index: u32) -> Self {
+        Self(if index == 0 { 0 } else { index | Self::LEAF_TAG })
+    }
+
     fn is_leaf(self) -> bool {
         self.0 & Self::LEAF_TAG != 0
     }
 
+    #[inline(always)]
     fn index(self) -> usize {
         (self.0 & !Self::LEAF_TAG) as usize
     }
@@ -43,60 +64,32 @@ impl Id {
 /// North-west, north-east, south-west, south-east.
 pub type Quadrants = [Id; 4];
 
-impl Key for Quadrants {
-    #[inline(always)]
-    fn digest(&self, _seed: u64) -> (u64, u64) {
-        let pair = |a: Id, b: Id| u64::from(a.0) | u64::from(b.0) << 32;
-        (pair(self[0], self[1]), pair(self[2], self[3]))
-    }
+/// The whole plane.
+#[derive(Clone, Copy, PartialEq)]
+struct Root {
+    cells: Id,
+    /// The same cells in two parts, as the last jump sorted them. See [`streams`].
+    layers: [Id; 2],
+    level: u32,
 }
 
-impl Key for (Id, u32) {
-    #[inline(always)]
-    fn digest(&self, _seed: u64) -> (u64, u64) {
-        (self.0.0.into(), self.1.into())
+impl Root {
+    fn new(cells: Id, level: u32) -> Self {
+        Self { cells, layers: [cells, Id::EMPTY], level }
     }
-}
-
-/// A square's future, if it is known. The empty square is a real answer.
-#[derive(Clone, Copy)]
-struct Future(Id);
-
-impl Default for Future {
-    fn default() -> Self {
-        Self(Id(u32::MAX))
-    }
-}
-
-impl Future {
-    #[inline(always)]
-    fn get(self) -> Option<Id> {
-        (self.0 != Self::default().0).then_some(self.0)
-    }
-}
-
-/// Packed so that a node fills half a cache line.
-#[derive(Clone, Copy, Default)]
-#[repr(C, packed(4))]
-struct Known {
-    /// The middle of the square, 2^(level - 2) generations on.
-    future: Future,
-    /// 0 until counted. It saturates.
-    population: u64,
 }
 
 pub struct Tree {
-    nodes: Pool<Quadrants, Known>,
-    leaves: Pool<Leaf, ()>,
-    /// Futures short of 2^(level - 2) generations, by node and by the jump's length and phase.
-    near_futures: Pool<(Id, u32), Future>,
-    root: Id,
-    level: u32,
-    /// Squares in use by a jump in progress, which collection must spare.
-    pinned: Vec<Id>,
-    /// Nodes left by the last collection.
-    survivors: usize,
-    /// A running count of the work done: the futures that were not remembered.
+    nodes: Pool<2, 2>,
+    leaves: Pool<4, 0>,
+    notes: Pool<2, 4>,
+    root: Root,
+    /// The entries of each pool that the last collection left.
+    survivors: [usize; 3],
+    traffic: streams::Traffic,
+    /// The last root that was measured, with the result.
+    measured: Option<(Root, Measure)>,
+    /// A running count of the work done: the answers that were not remembered.
     pub nodes_computed: u64,
     account: Account,
 }
@@ -104,13 +97,13 @@ pub struct Tree {
 impl Tree {
     pub fn new(account: &Account) -> Self {
         Self {
-            nodes: Pool::new(account),
-            leaves: Pool::new(account),
-            near_futures: Pool::new(account),
-            root: Id::EMPTY,
-            level: MIN_ROOT_LEVEL,
-            pinned: Vec::new(),
-            survivors: 0,
+            nodes: Pool::new(account, [EMPTY_FLAGS, 0]),
+            leaves: Pool::new(account, []),
+            notes: Pool::new(account, [EMPTY_FLAGS, 0, 0, 0]),
+            root: Root::new(Id::EMPTY, MIN_ROOT_LEVEL),
+            survivors: [0; 3],
+            traffic: streams::Traffic::default(),
+            measured: None,
             nodes_computed: 0,
             account: account.clone(),
         }
@@ -121,8 +114,7 @@ impl Tree {
         Ok(Self {
             nodes: self.nodes.copy_to(account)?,
             leaves: self.leaves.copy_to(account)?,
-            near_futures: self.near_futures.copy_to(account)?,
-            pinned: Vec::new(),
+            notes: self.notes.copy_to(account)?,
             account: account.clone(),
             ..*self
         })
@@ -132,7 +124,7 @@ impl Tree {
     pub fn move_to(&mut self, sibling: &Account) {
         self.nodes.move_to(sibling);
         self.leaves.move_to(sibling);
-        self.near_futures.move_to(sibling);
+        self.notes.move_to(sibling);
         self.account = sibling.clone();
     }
 
@@ -140,92 +132,62 @@ impl Tree {
         self.nodes.used() as u64
     }
 
+    /// Runs `write` again until the pools have grown enough for it.
+    fn write<T>(
+        &mut self,
+        host: &dyn Host,
+        write: impl Fn(&mut Writer) -> Result<T, Full>,
+    ) -> Result<T, Halt> {
+        loop {
+            let outcome = write(&mut Writer::new(self));
+            match outcome {
+                Ok(result) => return Ok(result),
+                Err(full) => self.grow(full, host)?,
+            }
+        }
+    }
+
     pub fn add_leaf(&mut self, leaf: Leaf, host: &dyn Host) -> Result<Id, Halt> {
-        self.leaves.grow(1, host)?;
-        Ok(self.intern_leaf(leaf))
+        self.write(host, |writer| writer.leaf(leaf))
     }
 
     /// The quadrants must be of one level.
     pub fn add_node(&mut self, quadrants: Quadrants, host: &dyn Host) -> Result<Id, Halt> {
-        self.nodes.grow(1, host)?;
-        Ok(self.join(quadrants))
+        self.write(host, |writer| writer.join(quadrants))
     }
 
     /// Makes a square, centred on the origin, the whole plane.
     pub fn set_root(&mut self, root: Id, level: u32, host: &dyn Host) -> Result<(), Halt> {
-        self.nodes.grow(level as usize + 16, host)?;
-        self.leaves.grow(4, host)?;
-        (self.root, self.level) = (root, level);
-        if level == LEAF_LEVEL {
-            let (mut corners, leaf) = ([Id::EMPTY; 4], *self.leaf(root));
-            for (quadrant, corner) in corners.iter_mut().enumerate() {
-                let mut around = [Leaf::default(); 4];
-                around[3 - quadrant] = leaf;
-                *corner = self.intern_leaf(Leaf::centre(around));
-            }
-            (self.root, self.level) = (self.join(corners), level + 1);
-        }
-        self.fit_root();
+        self.root = self.write(host, |writer| writer.fit(Root::new(root, level)))?;
         Ok(())
     }
 
     #[inline(always)]
-    fn intern_leaf(&mut self, leaf: Leaf) -> Id {
-        match self.leaves.intern(leaf) {
-            0 => Id::EMPTY,
-            index => Id(index | Id::LEAF_TAG),
-        }
-    }
-
-    #[inline(always)]
-    fn join(&mut self, quadrants: Quadrants) -> Id {
-        Id(self.nodes.intern(quadrants))
-    }
-
-    #[inline(always)]
     fn quadrants(&self, node: Id) -> Quadrants {
-        self.nodes.entries[node.0 as usize].key
+        bytemuck::cast(self.nodes.entries[node.0 as usize].key())
     }
 
     #[inline(always)]
-    fn leaf(&self, leaf: Id) -> &Leaf {
-        &self.leaves.entries[leaf.index()].key
+    fn leaf(&self, leaf: Id) -> Leaf {
+        Leaf(self.leaves.entries[leaf.index()].key())
     }
 
-    /// The middle of four squares of the given level.
-    #[inline]
-    fn centre(&mut self, quadrants: Quadrants, level: u32) -> Id {
-        if level == LEAF_LEVEL {
-            return self.intern_leaf(Leaf::centre(quadrants.map(|leaf| *self.leaf(leaf))));
+    /// The memo of a note or of a node.
+    #[inline(always)]
+    fn memo<const IS_NOTE: bool>(&self, entry: Id) -> Memo<'_> {
+        match IS_NOTE {
+            true => Memo(&self.notes.entries[entry.0 as usize].value),
+            false => Memo(&self.nodes.entries[entry.0 as usize].value),
         }
-        self.join(std::array::from_fn(|i| self.quadrants(quadrants[i])[3 - i]))
     }
 
-    /// Doubles the root's side with empty space.
-    fn pad_root(&mut self) {
-        let quadrants = self.quadrants(self.root);
-        let padded = std::array::from_fn(|i| {
-            let mut around = [Id::EMPTY; 4];
-            around[3 - i] = quadrants[i];
-            self.join(around)
-        });
-        (self.root, self.level) = (self.join(padded), self.level + 1);
-    }
-
-    /// Makes the root the smallest that holds all life.
-    fn fit_root(&mut self) {
-        while self.level < MIN_ROOT_LEVEL {
-            self.pad_root();
-        }
-        while self.level > MIN_ROOT_LEVEL {
-            let quadrants = self.quadrants(self.root);
-            let only_inner = |i: usize| {
-                (0..4).all(|j| j == 3 - i || self.quadrants(quadrants[i])[j] == Id::EMPTY)
-            };
-            if !(0..4).all(only_inner) {
-                break;
-            }
-            (self.root, self.level) = (self.centre(quadrants, self.level - 1), self.level - 1);
-        }
+    /// The quadrants of the nine squares of half the side that overlap in a node, row by row.
+    #[inline(always)]
+    fn nine_within(&self, [nw, ne, sw, se]: Quadrants) -> [Quadrants; 9] {
+        let (a, b) = (self.quadrants(nw), self.quadrants(ne));
+        let (c, d) = (self.quadrants(sw), self.quadrants(se));
+        let (north, south) = ([a[1], b[0], a[3], b[2]], [c[1], d[0], c[3], d[2]]);
+        let (west, east) = ([a[2], a[3], c[0], c[1]], [b[2], b[3], d[0], d[1]]);
+        [a, north, b, west, [a[3], b[2], c[1], d[0]], east, c, south, d]
     }
 }

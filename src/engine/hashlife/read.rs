@@ -1,10 +1,61 @@
 //! Measuring and reading a tree. Only a scan costs more than its distinct nodes.
 
-use super::{Id, LEAF_LEVEL, Leaf, Tree};
+use foldhash::HashMap;
+
+use super::pool::Resize;
+use super::{Id, LEAF_LEVEL, Leaf, Root, Tree};
 use crate::engine::scan::{ScanError, Scanner};
 use crate::engine::{Rect, Word, coordinate};
 use crate::error::{Reason, Result};
-use crate::work::{Account, Host, Interrupted, MeteredVec, PeriodicCheck};
+use crate::work::{Account, Halt, Host, MeteredVec, PeriodicCheck, Reservation};
+
+/// The level of a tile of 64 by 64 cells.
+const TILE_LEVEL: u32 = 6;
+
+/// How large a square's life is. Both counts saturate.
+#[derive(Clone, Copy, Default)]
+pub struct Measure {
+    pub population: u64,
+    /// How many tiles the cells would take.
+    pub tiles: u64,
+}
+
+struct Measuring<'a> {
+    tree: &'a Tree,
+    done: HashMap<Id, Measure>,
+    memory: Reservation,
+    checks: PeriodicCheck<'a>,
+}
+
+impl Measuring<'_> {
+    fn square(&mut self, id: Id, level: u32) -> Result<Measure, Halt> {
+        let tree = self.tree;
+        if id == Id::EMPTY {
+            return Ok(Measure::default());
+        }
+        if level == TILE_LEVEL {
+            let leaves = tree.quadrants(id).into_iter().flat_map(|child| tree.quadrants(child));
+            let living = leaves.filter(|&leaf| leaf != Id::EMPTY);
+            return Ok(Measure {
+                population: living.map(|leaf| tree.leaf(leaf).population()).sum(),
+                tiles: 1,
+            });
+        }
+        if let Some(&known) = self.done.get(&id) {
+            return Ok(known);
+        }
+        self.checks.tick()?;
+        let mut sum = Measure::default();
+        for quadrant in tree.quadrants(id) {
+            let Measure { population, tiles } = self.square(quadrant, level - 1)?;
+            sum.population = sum.population.saturating_add(population);
+            sum.tiles = sum.tiles.saturating_add(tiles);
+        }
+        self.memory.grow_to(48 * (self.done.len() + 1).next_power_of_two() as u64)?;
+        self.done.insert(id, sum);
+        Ok(sum)
+    }
+}
 
 /// A square as [`Tree::list`] reports it. Children go by the numbers that it was given.
 pub enum Square<'a> {
@@ -13,57 +64,39 @@ pub enum Square<'a> {
 }
 
 impl Tree {
+    /// What [`Self::measure`] last gave, unless the cells have changed since.
+    pub fn measured(&self) -> Option<Measure> {
+        self.measured.filter(|&(root, _)| root == self.root).map(|(_, measure)| measure)
+    }
+
     /// Counts the cells, and checks that the count and every coordinate are in range.
-    pub fn measure(&mut self, host: &dyn Host) -> Result<u64> {
-        if self.level > 63 {
+    pub fn measure(&mut self, host: &dyn Host) -> Result<Measure, Halt> {
+        if let Some(measure) = self.measured() {
+            return Ok(measure);
+        }
+        if self.root.level > 63 {
             self.bounds()?;
         }
-        match self.count(self.root, &mut PeriodicCheck::new(host))? {
-            u64::MAX => Err(Reason::Overflow.because("the population has passed 2^64 - 2")),
-            population => Ok(population),
+        // The tree may fill its own account with futures.
+        let (memory, checks) =
+            (self.account.sibling().empty_reservation(), PeriodicCheck::new(host));
+        let mut measuring = Measuring { tree: self, done: HashMap::default(), memory, checks };
+        let measure = measuring.square(self.root.cells, self.root.level)?;
+        if measure.population == u64::MAX {
+            return Err(Reason::Overflow.because("the population has passed 2^64 - 2").into());
         }
-    }
-
-    fn count(&mut self, id: Id, checks: &mut PeriodicCheck) -> Result<u64> {
-        if id.is_leaf() || id == Id::EMPTY {
-            return Ok(self.leaf(id).population());
-        }
-        let mut population = self.nodes.entries[id.index()].value.population;
-        if population == 0 {
-            checks.tick()?;
-            for quadrant in self.quadrants(id) {
-                population = population.saturating_add(self.count(quadrant, checks)?);
-            }
-            self.nodes.entries[id.index()].value.population = population;
-        }
-        Ok(population)
-    }
-
-    /// How many 64 by 64 tiles the cells would take. It saturates.
-    pub fn tile_count(&self, host: &dyn Host) -> Result<u64, Interrupted> {
-        let mut layer = vec![(self.root, u64::from(self.root != Id::EMPTY))];
-        for _ in 6..self.level {
-            host.check()?;
-            let children = |&(id, copies): &(Id, u64)| self.quadrants(id).map(|id| (id, copies));
-            layer = layer.iter().flat_map(children).filter(|&(id, _)| id != Id::EMPTY).collect();
-            layer.sort_unstable();
-            layer.dedup_by(|later, kept| {
-                let same = later.0 == kept.0;
-                kept.1 = kept.1.saturating_add(if same { later.1 } else { 0 });
-                same
-            });
-        }
-        Ok(layer.iter().fold(0, |sum, &(_, copies)| sum.saturating_add(copies)))
+        self.measured = Some((self.root, measure));
+        Ok(measure)
     }
 
     pub fn bounds(&self) -> Result<Option<Rect>> {
-        if self.root == Id::EMPTY {
+        if self.root.cells == Id::EMPTY {
             return Ok(None);
         }
-        if self.level > 64 {
+        if self.root.level > 64 {
             return Err(Reason::Overflow.because("cells lie off the plane, beyond ±2^62"));
         }
-        let half = 1_i128 << (self.level - 1);
+        let half = 1_i128 << (self.root.level - 1);
         let columns = |leaf: &Leaf| (0..16).fold(0, |all, y| all | leaf.row(y));
         let rows = |leaf: &Leaf| (0..16).fold(0, |all, y| all << 1 | u16::from(leaf.row(y) != 0));
         Ok(Some(Rect {
@@ -78,8 +111,8 @@ impl Tree {
 
     /// The empty space between life and the side of the root where `outer` quadrants lie.
     fn margin(&self, outer: [usize; 2], leaf_margin: impl Fn(&Leaf) -> u32) -> i128 {
-        let (mut front, mut margin) = (vec![self.root], 0);
-        for level in (LEAF_LEVEL..self.level).rev() {
+        let (mut front, mut margin) = (vec![self.root.cells], 0);
+        for level in (LEAF_LEVEL..self.root.level).rev() {
             let living = |side: [usize; 2]| -> Vec<Id> {
                 let children = front.iter().flat_map(|&id| side.map(|i| self.quadrants(id)[i]));
                 children.filter(|&id| id != Id::EMPTY).collect()
@@ -93,15 +126,21 @@ impl Tree {
             next.dedup();
             front = next;
         }
-        margin + i128::from(front.iter().map(|&id| leaf_margin(self.leaf(id))).min().unwrap_or(0))
+        margin + i128::from(front.iter().map(|&id| leaf_margin(&self.leaf(id))).min().unwrap_or(0))
     }
 
     /// Gives the scanner the live cells in `cells`, which is in unzoomed coordinates.
     pub fn scan<E: ScanError>(&self, cells: Rect, scanner: &mut Scanner<E>) -> Result<(), E> {
-        let corner = -(1_i128 << (self.level - 1));
+        let corner = -(1_i128 << (self.root.level - 1));
         // The tree may fill its own account with futures.
         let scratch = self.account.sibling();
-        self.scan_halves(&[(corner, self.root)], (corner, self.level), cells, &scratch, scanner)
+        self.scan_halves(
+            &[(corner, self.root.cells)],
+            (corner, self.root.level),
+            cells,
+            &scratch,
+            scanner,
+        )
     }
 
     /// Splits a row of squares into its upper and lower half, so that rows come in order.
@@ -137,7 +176,7 @@ impl Tree {
             } else if level == LEAF_LEVEL {
                 let leaves: Vec<_> =
                     half.iter().map(|&(x, id)| (x as i64, self.leaf(id))).collect();
-                let row = |leaf: &&Leaf, y| u64::from(leaf.row(y)) << 48;
+                let row = |leaf: &Leaf, y| u64::from(leaf.row(y)) << 48;
                 scanner.push_squares::<_, 16>(top as i64, &leaves, row)?;
             } else if !half.is_empty() {
                 self.scan_halves(&half, (top, level), cells, scratch, scanner)?;
@@ -154,11 +193,17 @@ impl Tree {
         host: &dyn Host,
         number: &mut dyn FnMut(Square) -> Result<u32, E>,
     ) -> Result<(), E> {
-        let counts = [self.nodes.entries.len(), self.leaves.entries.len()];
+        let counts = [self.nodes.used(), self.leaves.used()];
         let _memory = scratch.reserve(4 * (counts[0] + counts[1]) as u64)?;
         let mut numbers = counts.map(|count| vec![0; count]);
-        self.list_from(self.root, self.level, &mut numbers, &mut PeriodicCheck::new(host), number)
-            .map(drop)
+        self.list_from(
+            self.root.cells,
+            self.root.level,
+            &mut numbers,
+            &mut PeriodicCheck::new(host),
+            number,
+        )
+        .map(drop)
     }
 
     fn list_from<E: ScanError>(
@@ -173,7 +218,7 @@ impl Tree {
         if id != Id::EMPTY && numbers[kind][id.index()] == 0 {
             checks.tick()?;
             numbers[kind][id.index()] = if id.is_leaf() {
-                number(Square::Leaf(self.leaf(id)))?
+                number(Square::Leaf(&self.leaf(id)))?
             } else {
                 let mut quadrants = [0; 4];
                 for (name, child) in quadrants.iter_mut().zip(self.quadrants(id)) {
