@@ -72,9 +72,14 @@ impl Backend {
     /// even if the limit has been lowered, so the usual limit applies only after compaction.
     pub fn recovery_account(&self, work: &Work) -> Account {
         let account = self.session_account(work);
-        let roomy_bytes = self.limits.max_session_bytes.saturating_mul(4);
-        account.set_limit(self.resources.max_board_bytes.max(roomy_bytes));
+        account.set_limit(self.roomy_bytes());
         account
+    }
+
+    /// What a session's board may take while it is rebuilt or jumps. HashLife needs far more room
+    /// for the futures that it remembers than for the cells.
+    pub fn roomy_bytes(&self) -> u64 {
+        self.resources.max_board_bytes.max(self.limits.max_session_bytes.saturating_mul(4))
     }
 
     /// All sessions renew their horizons at the same moments, so that they share a group commit.

@@ -9,7 +9,7 @@ use crate::session::backend::Backend;
 use crate::session::state::Position;
 use crate::work::{Turn, UNKNOWN_COST, Work};
 
-/// Shrinks a board built on a [`Backend::roomy_account`], then restores the usual session limit.
+/// Shrinks a board built on a [`Backend::recovery_account`], then restores the usual session limit.
 pub async fn compact(backend: &Backend, work: &Work, mut board: Board) -> Result<Board> {
     let (limit, account) = (backend.limits.max_session_bytes, board.setup().account.clone());
     account.set_limit(limit.saturating_mul(3));
@@ -19,7 +19,7 @@ pub async fn compact(backend: &Backend, work: &Work, mut board: Board) -> Result
     Ok(board)
 }
 
-/// The board at `target`, on a [`Backend::roomy_account`].
+/// The board at `target`, on a [`Backend::recovery_account`].
 pub async fn replay(
     backend: &Backend,
     work: &Work,

@@ -10,6 +10,7 @@ use super::live::Live;
 use super::picture::Picture;
 use super::run::SessionTask;
 use crate::edit::Edit;
+use crate::engine::Board;
 use crate::error::{Error, Reason, Result};
 use crate::pattern::Kind;
 use crate::session::backend::RequestKey;
@@ -34,6 +35,31 @@ enum ActionError {
 use ActionError::{Fatal, Refused, Spoiled};
 
 type Outcome<T> = Result<T, ActionError>;
+
+/// Advances with `roomy_bytes` to work in. The board that it ends with must fit in `max_bytes`.
+fn jump(
+    board: &mut Board,
+    generations: u64,
+    (max_bytes, roomy_bytes): (u64, u64),
+    turn: &Turn,
+) -> Result<()> {
+    let account = board.setup().account.clone();
+    // A stored board may be over a limit that has been lowered since.
+    let allowed_bytes = max_bytes.max(account.reserved_bytes());
+    account.set_limit(roomy_bytes);
+    board.advance(generations, turn)?;
+    // As tiles if those fit, and else as a tree.
+    for room_for_tiles in [max_bytes, 0] {
+        if account.reserved_bytes() > max_bytes {
+            board.compact(room_for_tiles, turn)?;
+        }
+    }
+    account.set_limit(max_bytes);
+    match account.reserved_bytes() {
+        bytes if bytes > allowed_bytes => Err(account.exceeded(bytes).into()),
+        _ => Ok(()),
+    }
+}
 
 impl SessionTask {
     pub async fn handle_command(&mut self, command: Command) -> Result<()> {
@@ -188,9 +214,10 @@ impl SessionTask {
         }
         let in_range = self.simulation.board.generation_after(generations);
         in_range.map_err(|error| Refused(error.in_field("generations")))?;
+        let limits = (self.backend.limits.max_session_bytes, self.backend.roomy_bytes());
         let advance = move |simulation: &mut Simulation<Live>, turn: &Turn| match generations {
             1 => Ok(simulation.board.step(turn)?),
-            _ => simulation.board.advance(generations, turn),
+            _ => jump(&mut simulation.board, generations, limits, turn),
         };
         // A step may be long, so it is abandoned when its caller leaves or the server stops.
         let caller_left = async {
