@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use crate::engine::objects::Census;
-use crate::engine::soups::SoupRunner;
+use crate::engine::soups::{Settled, SoupRunner};
 use crate::engine::{Rule, Setup, Shape};
 use crate::error::{Error, Result};
 use crate::pattern::Symmetry;
@@ -51,6 +51,7 @@ pub struct SoupResult {
     /// None if the soup did not settle.
     pub objects: Option<Census>,
     pub lifespan: Option<u64>,
+    grows: bool,
 }
 
 /// What has been found since the last report.
@@ -120,11 +121,12 @@ impl Shared {
                 Some(settled) => runner.lifespan_above(record, &soup, settled, turn)?,
                 None => None,
             };
+            let grows = settled.as_ref().is_some_and(Settled::grows);
             let objects = settled.map(|settled| settled.objects);
             record = record.max(lifespan);
             // The result itself takes about as much memory as two objects.
             kinds += 2 + objects.as_ref().map_or(0, |objects| objects.iter().len());
-            soups.push(SoupResult { index, objects, lifespan });
+            soups.push(SoupResult { index, objects, lifespan, grows });
         }
         Ok(Batch {
             soups,
@@ -154,7 +156,8 @@ impl Reporter {
         if self.seen.len() >= MAX_KINDS {
             self.seen.clear();
         }
-        let (mut is_notable, mut bytes) = (soup.objects.is_none() || soup.lifespan.is_some(), 0);
+        let (mut is_notable, mut bytes) =
+            (soup.objects.is_none() || soup.grows || soup.lifespan.is_some(), 0);
         for (code, count) in soup.objects.iter().flat_map(Census::iter) {
             let (kinds, code_bytes) =
                 (report.objects.iter().len(), code.len() + OBJECT_BYTES as usize);

@@ -42,29 +42,37 @@ fn describe_cycle(cycle: &Cycle) -> String {
 }
 
 fn describe_growth(growth: &Growth) -> String {
-    let Growth { period, stream_period, cells_per_period, .. } = growth;
-    match growth.proved {
-        true if stream_period < period => format!(
-            "It is a gun of period {period} whose streams have period {stream_period}, \
-             proved to gain {cells_per_period} cells every {period} generations for ever."
-        ),
-        true => format!(
-            "It is a gun of period {period}, \
-             proved to gain {cells_per_period} cells in each for ever."
-        ),
-        false => format!(
-            "It was seen to gain {cells_per_period} cells every {period} generations, \
-             which is not proved to go on."
-        ),
-    }
+    let Growth { period, stream_period, cells_per_period, speed, apgcode, .. } = growth;
+    let gain = format!("gain {cells_per_period} cells every {period} generations");
+    let kind = match growth.proved {
+        false => return format!("It was seen to {gain}, which is not proved to go on."),
+        true if !speed.is_empty() => {
+            format!("It is a puffer of period {period} and speed {speed},")
+        }
+        true if stream_period < period => {
+            format!("It is a gun of period {period} whose streams have period {stream_period},")
+        }
+        true if apgcode.is_empty() => "It is".into(),
+        true => format!("It is a gun of period {period},"),
+    };
+    format!("{kind} proved to {gain} for ever.")
 }
 
 fn describe(reply: &IdentifyResponse) -> String {
+    let IdentifyResponse { objects, cycle, growth, note, .. } = reply;
     let fate = describe_fate(&reply.fate.unwrap_or_default());
-    let mut lines = vec![reply.growth.as_ref().map_or(fate, describe_growth)];
-    lines.extend(reply.cycle.as_ref().map(describe_cycle));
-    lines.extend(rows(reply.growth.as_ref().map_or(&reply.objects, |growth| &growth.emits)));
-    lines.extend((!reply.note.is_empty()).then(|| format!("Note: {}.", reply.note)));
+    let mut lines = vec![growth.as_ref().map_or(fate, describe_growth)];
+    lines.extend(cycle.as_ref().map(describe_cycle));
+    if let Some(Growth { emits, apgcode, .. }) = growth {
+        lines.extend(rows(emits));
+        if !objects.is_empty() {
+            lines.push("Apart from what it makes, there is:".into());
+        } else if !apgcode.is_empty() {
+            lines.push(format!("Its code is {apgcode}."));
+        }
+    }
+    lines.extend(rows(objects));
+    lines.extend((!note.is_empty()).then(|| format!("Note: {note}.")));
     lines.join("\n")
 }
 

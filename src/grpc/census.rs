@@ -23,8 +23,7 @@ fn objects(census: &Census) -> Vec<proto::ObjectCount> {
 }
 
 /// Such as `c/4 diagonal`. Empty for a pattern that does not move.
-fn speed(kind: FateKind) -> String {
-    let FateKind::Repeating { period, shift: (dx, dy) } = kind else { return String::new() };
+fn speed(period: u64, (dx, dy): (i64, i64)) -> String {
     let (far, near) =
         (dx.unsigned_abs().max(dy.unsigned_abs()), dx.unsigned_abs().min(dy.unsigned_abs()));
     let direction = match near {
@@ -55,7 +54,10 @@ pub fn identity(info: proto::BoardInfo, identity: Identity) -> proto::IdentifyRe
             bounds: cycle.bounds.map(reply::rect),
             heat: cycle.heat,
             volatility: cycle.volatility,
-            speed: speed(identity.fate.kind),
+            speed: match identity.fate.kind {
+                FateKind::Repeating { period, shift } => speed(period, shift),
+                _ => String::new(),
+            },
         }),
         growth: identity.growth.map(|growth| proto::Growth {
             period: growth.period,
@@ -63,6 +65,9 @@ pub fn identity(info: proto::BoardInfo, identity: Identity) -> proto::IdentifyRe
             cells_per_period: growth.cells_per_period,
             emits: objects(&growth.emits),
             proved: growth.is_proved,
+            apgcode: growth.apgcode.as_deref().unwrap_or_default().into(),
+            name: growth.apgcode.as_deref().and_then(object_name).unwrap_or_default().into(),
+            speed: speed(growth.period, growth.shift),
         }),
         note: identity.note.unwrap_or_default(),
     }

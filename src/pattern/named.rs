@@ -26,7 +26,7 @@ pub fn named_pattern(name: &str) -> Option<&'static str> {
 }
 
 /// By apgcode. The names are those of Life.
-const OBJECT_NAMES: [(&str, &str); 47] = [
+const OBJECT_NAMES: [(&str, &str); 49] = [
     ("xs4_33", "block"),
     ("xp2_7", "blinker"),
     ("xs6_696", "beehive"),
@@ -74,6 +74,8 @@ const OBJECT_NAMES: [(&str, &str); 47] = [
     ("xs10_69ar", "loop"),
     ("xp2_2a54", "clock"),
     ("xp15_4r4z4r4", "pentadecathlon"),
+    ("yl144_1_16_afb5f3db909e60548f086e22ee3353ac", "block-laying switch engine"),
+    ("yl384_1_59_7aeb1999980c43b4945fb7fcdb023326", "glider-producing switch engine"),
 ];
 
 /// An object that has the cells of one of Life's has its name, whatever the rule.

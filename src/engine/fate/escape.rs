@@ -45,7 +45,18 @@ impl Escape {
     pub fn prove(board: &Board, max_period: u64, host: &dyn Host) -> Result<Option<Self>> {
         let mut lab = Laboratory::new(board, host)?;
         let Some(cells) = cells_to_study(board, &mut lab, host)? else { return Ok(None) };
-        let classified = lab.classify(&cells, max_period, host)?;
+        Self::of_cells(&cells, lab, false, max_period, host)
+    }
+
+    /// Unless it `allows_repeats`, cells that repeat as a whole fail: that is the stronger verdict.
+    pub fn of_cells(
+        cells: &[Cell],
+        mut lab: Laboratory,
+        allows_repeats: bool,
+        max_period: u64,
+        host: &dyn Host,
+    ) -> Result<Option<Self>> {
+        let classified = lab.classify(cells, max_period, host)?;
         let (mut convoys, mut core) =
             (classified.convoys, [classified.fixed.concat(), classified.unknown].concat());
         // A ship aimed at the core may be part of it, as in a gun with an eater.
@@ -62,10 +73,11 @@ impl Escape {
                 break;
             }
         }
-        let mut leaders = convoys.iter().map(|convoy| convoy[0].path_from(0));
-        let Some(first) = leaders.next() else { return Ok(None) };
-        if core.is_empty() && leaders.all(|leader| leader.has_velocity_of(first)) {
-            // The whole board is moving, which is the stronger verdict.
+        let leaders = convoys.iter().map(|convoy| convoy[0].path_from(0));
+        let moves_as_one = |first: Path| {
+            core.is_empty() && leaders.clone().all(|leader| leader.has_velocity_of(first))
+        };
+        if !allows_repeats && leaders.clone().next().is_none_or(moves_as_one) {
             return Ok(None);
         }
         let Some(cycle) = lab.cycle(&core, max_period, host)?.filter(|cycle| cycle.shift == (0, 0))

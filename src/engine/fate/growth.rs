@@ -1,8 +1,9 @@
 //! Guns and puffers: boards whose population grows by the same amount each period.
 
 use super::escape::cells_to_study;
+use super::linear_code::linear_code;
 use crate::engine::Board;
-use crate::engine::objects::{Catalogue, Cell, Census, relative, sort_by_rows};
+use crate::engine::objects::{Catalogue, Cell, Census, Code, relative, sort_by_rows};
 use crate::error::Result;
 use crate::work::{Account, Host, MeteredVec};
 
@@ -16,10 +17,39 @@ pub struct Growth {
     pub period: u64,
     /// The period of a gun's streams alone. It divides `period`.
     pub stream_period: u64,
+    /// How far a puffer moves in a period.
+    pub shift: Cell,
     pub cells_per_period: u64,
     /// What is added each period.
     pub emits: Census,
+    /// None for several growers together.
+    pub apgcode: Option<Code>,
     pub is_proved: bool,
+}
+
+impl Growth {
+    /// The growth of two patterns that never meet.
+    pub fn beside(self, other: Self) -> Self {
+        let period = (1..).map(|laps| laps * self.period).find(|period| period % other.period == 0);
+        let (period, mut emits) = (period.unwrap_or(self.period), Census::default());
+        for part in [&self, &other] {
+            part.emits
+                .iter()
+                .for_each(|(code, count)| emits.add(code, count * (period / part.period)));
+        }
+        let cells_per_period =
+            [&self, &other].map(|part| part.cells_per_period * (period / part.period)).iter().sum();
+        let is_proved = self.is_proved && other.is_proved;
+        Self {
+            period,
+            stream_period: period,
+            shift: (0, 0),
+            cells_per_period,
+            emits,
+            apgcode: None,
+            is_proved,
+        }
+    }
 }
 
 /// The population gains at least `gain` in each `period`.
@@ -90,6 +120,7 @@ pub fn observe(mut board: Board, steady: SteadyGrowth, host: &dyn Host) -> Resul
     // Long enough for the usual oscillators and ships, and too short for most puffers' parts.
     const MAX_OBJECT_PERIOD: u64 = 32;
     let (before, active) = take_stock(&board, MAX_OBJECT_PERIOD, host)?;
+    let apgcode = linear_code(board.try_clone(host)?, steady.period, host)?;
     let mut after_laps = |laps: u64| {
         board.advance(steady.period, host)?;
         let (after, now_active) = take_stock(&board, MAX_OBJECT_PERIOD, host)?;
@@ -98,6 +129,8 @@ pub fn observe(mut board: Board, steady: SteadyGrowth, host: &dyn Host) -> Resul
             stream_period: laps * steady.period,
             cells_per_period: laps * steady.gain,
             emits: after.minus(&before),
+            shift: (0, 0),
+            apgcode: apgcode.clone(),
             is_proved: false,
         };
         Result::<_>::Ok((growth, now_active == active))

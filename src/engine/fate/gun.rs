@@ -1,12 +1,14 @@
-//! Proving that a board is a gun, by comparing cells.
+//! Proving that some cells are a gun, by comparing cells. A puffer is a gun too, when it is seen
+//! from a frame that moves with it: there its debris flies away backward.
 
 use foldhash::HashSet;
 
 use super::escape::{are_clear, cells_to_study};
 use super::growth::{Growth, MOST_LAPS, SteadyGrowth};
+use super::linear_code::linear_code;
 use crate::engine::arrangements::RING;
 use crate::engine::objects::{
-    Catalogue, Cell, Census, Comparison, Laboratory, Object, Path, sort_by_rows,
+    Catalogue, Cell, Census, Comparison, Laboratory, Object, Path, bounds_of, shifted, sort_by_rows,
 };
 use crate::engine::{Board, Rect};
 use crate::error::Result;
@@ -70,43 +72,33 @@ fn find_period(
         let (stray_cells, kept): (Vec<Cell>, Vec<Cell>) =
             before.iter().partition(|cell| is_touching(cell));
         if let Some(strays) = convoys(&stray_cells, lab, max_period, host)?
-            && let Some(gun) = Gun::fire(kept, period as i64, lab, max_period, host)?
+            && let Some(gun) = Gun::fire(kept, period as i64, (0, 0), lab, max_period, host)?
             && gun.explains(&after, &strays)
             && gun.is_endless(&strays, lab, host)?
         {
-            let mut emits = Census::default();
-            catalogue.count_each(&gun.ships, &mut emits, host)?;
-            let cells_per_period = gun
-                .ships
-                .iter()
-                .filter_map(|ship| ship.phases.iter().map(Vec::len).min())
-                .sum::<usize>() as u64;
-            return Ok(Some(Growth {
-                period,
-                stream_period: gun.stream_period() as u64,
-                cells_per_period,
-                emits,
-                is_proved: true,
-            }));
+            return gun.describe(&catalogue, host).map(Some);
         }
     }
     Ok(None)
 }
 
-/// Cells that come back after a period, together with some ships.
-struct Gun {
-    cells: Vec<Cell>,
-    period: i64,
-    ships: Vec<Object>,
+/// Cells that come back after a period, perhaps shifted, together with some ships.
+pub struct Gun {
+    pub cells: Vec<Cell>,
+    pub period: i64,
+    pub shift: Cell,
+    /// Those that it has just made when it is at `cells`. A puffer's need not move.
+    pub ships: Vec<Object>,
     /// A box around all that lives during that period.
-    reach: Path,
+    pub reach: Rect,
 }
 
 impl Gun {
     /// Runs `cells` alone for a period. None unless they all come back, with only ships added.
-    fn fire(
+    pub fn fire(
         cells: Vec<Cell>,
         period: i64,
+        shift: Cell,
         lab: &mut Laboratory,
         max_period: u64,
         host: &dyn Host,
@@ -117,18 +109,54 @@ impl Gun {
             board.step(host)?;
             reach = Rect::around(reach.into_iter().chain(board.bounds(host)?));
         }
-        let Comparison { gone, new, .. } = Comparison::of(&cells, &board.live_cells(host)?);
-        let Some(reach) = reach.filter(|_| gone.is_empty() && !new.is_empty()).map(Path::fixed)
-        else {
+        let after = Vec::from_iter(shifted(&board.live_cells(host)?, (-shift.0, -shift.1)));
+        let Comparison { gone, new, .. } = Comparison::of(&cells, &after);
+        let Some(reach) = reach.filter(|_| gone.is_empty() && !new.is_empty()) else {
             return Ok(None);
         };
-        let ships = convoys(&new, lab, max_period, host)?;
-        Ok(ships.map(|ships| Self {
-            cells,
+        let leaves = |ship: &Object| match shift {
+            (0, 0) => ship.is_ship(),
+            _ => period % ship.period() == 0,
+        };
+        let ships = lab.objects(&new, max_period, host)?.filter(|ships| ships.iter().all(leaves));
+        Ok(ships.map(|ships| Self { cells, period, shift, ships, reach }))
+    }
+
+    pub fn describe(&self, catalogue: &Catalogue, host: &dyn Host) -> Result<Growth> {
+        let mut emits = Census::default();
+        catalogue.count_each(&self.ships, &mut emits, host)?;
+        let smallest = self.ships.iter().filter_map(|ship| ship.phases.iter().map(Vec::len).min());
+        let period = self.period as u64;
+        Ok(Growth {
             period,
-            ships: ships.into_iter().flatten().collect(),
-            reach,
-        }))
+            stream_period: if self.shift == (0, 0) { self.stream_period() as u64 } else { period },
+            shift: self.shift,
+            cells_per_period: smallest.sum::<usize>() as u64,
+            emits,
+            apgcode: linear_code(catalogue.laboratory.board(&self.cells, host)?, period, host)?,
+            is_proved: true,
+        })
+    }
+
+    /// The cells at `time` of the copy of `ship` that was made `volley` periods earlier.
+    pub fn earlier(&self, ship: &Object, volley: i64, time: i64) -> Vec<Cell> {
+        let (dx, dy) = (volley * self.shift.0, volley * self.shift.1);
+        ship.cells_at(time + volley * self.period).map(|(x, y)| (x - dx, y - dy)).collect()
+    }
+
+    /// Where that copy goes, in a frame that jumps along with the gun after each period.
+    fn path(&self, ship: &Object, volley: i64) -> Path {
+        if self.shift == (0, 0) {
+            return ship.path_from(volley * self.period);
+        }
+        let (laps, own) = (self.period / ship.period(), ship.period());
+        let ends = (0..own).chain(self.period - own..=self.period);
+        Path {
+            envelope: bounds_of(ends.flat_map(|time| self.earlier(ship, volley, time)))
+                .unwrap_or(self.reach),
+            period: self.period,
+            shift: (laps * ship.shift.0 - self.shift.0, laps * ship.shift.1 - self.shift.1),
+        }
     }
 
     /// Whether the gun and the stray ships, each run alone for a period, give exactly `cells`.
@@ -149,22 +177,22 @@ impl Gun {
         (1..self.period).find(fits).unwrap_or(self.period)
     }
 
-    /// Whether, from the end of that period on, no ship or stray ever meets the gun or another.
-    fn is_endless(
+    /// Whether, from the end of that period on, no ship or stray ever meets the gun or another. Only
+    /// a gun that stands still can be given strays.
+    pub fn is_endless(
         &self,
         strays: &[Vec<Object>],
         lab: &mut Laboratory,
         host: &dyn Host,
     ) -> Result<bool> {
-        let paths =
-            |volley: i64| self.ships.iter().map(move |ship| ship.path_from(volley * self.period));
-        let newest: Vec<Path> = paths(0).collect();
+        let paths = |volley: i64| self.ships.iter().map(move |ship| self.path(ship, volley));
+        let (newest, reach) = (Vec::from_iter(paths(0)), Path::fixed(self.reach));
         let leads = |stray: &Object| {
             newest.iter().all(|&ship| stray.path_from(self.period).stays_ahead_of(ship, false))
         };
         let diverge =
             |&a: &Path| newest.iter().all(|&b| a.has_velocity_of(b) || a.stays_ahead_of(b, true));
-        if !(are_clear(strays, &[self.reach], self.period, host)?
+        if !(are_clear(strays, &[reach], self.period, host)?
             && strays.iter().flatten().all(leads)
             && newest.iter().all(diverge))
         {
@@ -174,7 +202,7 @@ impl Gun {
         // A volley is the ships of one period. From this age on, volleys are clear of the gun,
         // and of the newest in their own stream.
         let is_clear = |old: Path| {
-            !old.may_meet(self.reach)
+            !old.may_meet(reach)
                 && newest
                     .iter()
                     .all(|&new| !old.has_velocity_of(new) || old.stays_ahead_of(new, false))
@@ -192,10 +220,9 @@ impl Gun {
                 .saturating_mul(self.ships.iter().map(|ship| ship.phases[0].len()).sum()),
         )?;
         let flying = |time: i64| {
-            let ages = (0..volleys).map(|volley| time + volley * self.period);
-            let mut cells: Vec<Cell> = ages
-                .flat_map(|age| self.ships.iter().flat_map(move |ship| ship.cells_at(age)))
-                .collect();
+            let volley =
+                |volley| self.ships.iter().flat_map(move |ship| self.earlier(ship, volley, time));
+            let mut cells: Vec<Cell> = (0..volleys).flat_map(volley).collect();
             sort_by_rows(&mut cells);
             cells
         };

@@ -2,10 +2,14 @@
 
 use foldhash::HashSet;
 
+use super::escape::Escape;
+use super::growers::Growers;
 use super::growth::observe;
+use super::prover::Prover;
+use super::survey::survey;
 use super::trace::Trace;
-use super::{Ending, Fate, FateKind, Growth, run_on, study};
-use crate::engine::objects::{self, Catalogue, Cell, Census, Code, bounds_of, groups};
+use super::{Ending, Fate, FateKind, Growth, Study, run_on};
+use crate::engine::objects::{self, Catalogue, Cell, Census, Code, Laboratory, bounds_of, groups};
 use crate::engine::{Board, Drawing, Rect, Setup, Shape};
 use crate::error::Result;
 use crate::work::Host;
@@ -37,7 +41,7 @@ pub struct CycleSummary {
 }
 
 pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity> {
-    let (fate, mut ending, mut board) = study(first, budget, host)?;
+    let (Study { fate, mut ending, mut board }, note) = survey(first, budget, host)?;
     let Setup { shape, rule, ref account, .. } = *first.setup();
     let why_no_codes = if !rule.is_isotropic() {
         Some(
@@ -54,8 +58,16 @@ pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity>
     };
     let has_codes = why_no_codes.is_none();
     let mut identity =
-        Identity { fate, objects: Census::default(), cycle: None, growth: None, note: None };
+        Identity { fate, objects: Census::default(), cycle: None, growth: None, note };
     if let FateKind::Repeating { period, shift } = fate.kind {
+        if has_codes
+            && shape == Shape::PLANE
+            && !Laboratory::could_hold(fate.population.saturating_mul(period), account)
+        {
+            let note =
+                "all its phases together are too large to describe, or to split into objects";
+            return Ok(Identity { note: Some(note.into()), ..identity });
+        }
         let relative = board.relative_to_background(account, host)?.filter(|_| has_codes);
         let names_it = has_codes && relative.is_none();
         let mut summary =
@@ -72,10 +84,20 @@ pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity>
         identity.cycle = Some(summary);
     }
     match ending {
+        Ending::Growers(growers) => {
+            let Growers { growth, codes, rest } = *growers;
+            identity.growth = Some(growth);
+            if has_codes {
+                identity.objects = codes;
+                count_escape(&rest, &mut identity.objects, host)?;
+            }
+        }
         Ending::Gun(growth) => identity.growth = Some(growth),
         Ending::Open(Some((steady, age))) => {
-            board = first.try_clone(host)?;
-            board.advance(age, host)?;
+            if identity.note.is_none() {
+                board = first.try_clone(host)?;
+                board.advance(age, host)?;
+            }
             identity.growth = Some(observe(board, steady, host)?);
         }
         ending if has_codes => {
@@ -90,26 +112,34 @@ pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity>
         _ => {}
     }
     if let Some(note) = why_no_codes {
-        identity.growth.iter_mut().for_each(|growth| growth.emits = Census::default());
+        if let Some(growth) = &mut identity.growth {
+            (growth.emits, growth.apgcode) = (Census::default(), None);
+        }
         identity.note = Some(note.into());
     }
     Ok(identity)
 }
 
-/// Steps a plane until it has settled, and gives its objects and the generation by which it had.
-/// None if it grows for ever, or if `may_go_on` stops it first.
+/// Steps a plane until its objects are known, and gives them, with the generation by which it had
+/// settled unless it grows. None if they cannot be told, or if `may_go_on` stops it first.
 pub fn settle(
     mut board: Board,
     budget: u64,
     may_go_on: impl FnMut(&Board) -> bool,
     host: &dyn Host,
-) -> Result<Option<(Census, u64)>> {
-    let ending = run_on(&mut board, budget, may_go_on, host)?;
-    if let Ending::Gun(_) | Ending::Open(_) = ending {
-        return Ok(None);
-    }
-    let (mut census, generation) = (Census::default(), board.generation());
-    count_objects(&ending, board, &mut census, host)?;
+) -> Result<Option<(Census, Option<u64>)>> {
+    let prover = Prover::for_all_fates(&board);
+    let ending = run_on(&mut board, prover, budget, may_go_on, host)?;
+    let (mut census, generation) =
+        (Census::default(), ending.is_settled().then_some(board.generation()));
+    match ending {
+        Ending::Gun(_) | Ending::Open(_) => return Ok(None),
+        Ending::Growers(growers) => {
+            census = growers.codes;
+            count_escape(&growers.rest, &mut census, host)?
+        }
+        _ => count_objects(&ending, board, &mut census, host)?,
+    };
     Ok(Some((census, generation)))
 }
 
@@ -158,20 +188,36 @@ fn count_objects(
     census: &mut Census,
     host: &dyn Host,
 ) -> Result<usize> {
-    let mut catalogue = Catalogue::new(&board, host)?;
-    catalogue.laboratory.charge(board.population() as usize)?;
-    let period = match ending {
-        Ending::Repeating(period) if board.setup().shape != Shape::PLANE => {
-            take_out_ships(&mut board, *period, &mut catalogue, census, host)?
+    match ending {
+        Ending::Repeating(period) => {
+            let mut catalogue = Catalogue::new(&board, host)?;
+            catalogue.laboratory.charge(board.population() as usize)?;
+            let period = match board.setup().shape {
+                Shape::PLANE => *period,
+                _ => take_out_ships(&mut board, *period, &mut catalogue, census, host)?,
+            };
+            count_in_place(board, period, catalogue, census, host)
         }
-        Ending::Repeating(period) => *period,
-        Ending::Escaping(escape) => {
-            catalogue.count_each(escape.convoys.iter().flatten(), census, host)?;
-            board = escape.core.try_clone(host)?;
-            escape.period
-        }
-        _ => return Ok(0),
-    };
+        Ending::Escaping(escape) => count_escape(escape, census, host),
+        _ => Ok(0),
+    }
+}
+
+fn count_escape(escape: &Escape, census: &mut Census, host: &dyn Host) -> Result<usize> {
+    let mut catalogue = Catalogue::new(&escape.core, host)?;
+    catalogue.laboratory.charge(escape.core.population() as usize)?;
+    catalogue.count_each(escape.convoys.iter().flatten(), census, host)?;
+    count_in_place(escape.core.try_clone(host)?, escape.period, catalogue, census, host)
+}
+
+/// For a board that repeats with this `period`.
+fn count_in_place(
+    mut board: Board,
+    period: u64,
+    mut catalogue: Catalogue,
+    census: &mut Census,
+    host: &dyn Host,
+) -> Result<usize> {
     let trace = Trace::of(&mut board, period, host)?;
     let shape = board.setup().shape;
     let envelope: HashSet<Cell> = trace.envelope().into_iter().collect();

@@ -3,11 +3,14 @@
 //! A board's *age* is the number of generations since its study began.
 
 mod escape;
+mod growers;
 mod growth;
 mod gun;
 mod identify;
+mod linear_code;
 mod prover;
 mod repeat;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -54,11 +57,11 @@ impl Fate {
 /// A board that repeats does so for ever, so it need not be caught at its first repeat.
 fn run_on(
     board: &mut Board,
+    mut prover: Prover,
     budget: u64,
     mut may_go_on: impl FnMut(&Board) -> bool,
     host: &dyn Host,
 ) -> Result<Ending> {
-    let mut prover = Prover::for_all_fates(board);
     for age in 1..=budget {
         if board.is_extinct() || !may_go_on(board) {
             break;
@@ -73,14 +76,20 @@ fn run_on(
 
 /// Studies a copy of `first` for at most `budget` generations.
 pub fn analyze(first: &Board, budget: u64, host: &dyn Host) -> Result<Fate> {
-    Ok(study(first, budget, host)?.0)
+    Ok(study(first, Prover::for_all_fates(first), budget, host)?.fate)
 }
 
-/// The verdict, with the ending that it rests on and the board at which that was found.
-fn study(first: &Board, budget: u64, host: &dyn Host) -> Result<(Fate, Ending, Board)> {
+/// A verdict, with the ending that it rests on and the board at which that was found.
+struct Study {
+    fate: Fate,
+    ending: Ending,
+    board: Board,
+}
+
+fn study(first: &Board, prover: Prover, budget: u64, host: &dyn Host) -> Result<Study> {
     let budget = budget.min(MAX_GENERATION - first.generation());
     let mut board = first.try_clone(host)?;
-    let mut ending = run_on(&mut board, budget, |_| true, host)?;
+    let mut ending = run_on(&mut board, prover, budget, |_| true, host)?;
     let age = board.generation() - first.generation();
     if let Ending::Open(_) = ending
         && let Some(period) = missed_period(first, &board, host)?
@@ -98,12 +107,12 @@ fn study(first: &Board, budget: u64, host: &dyn Host) -> Result<(Fate, Ending, B
         }
         Ending::Escaping(escape) => escape.fate(first, age, host)?,
         // A gun never settles, so the rest of the budget needs no watching.
-        Ending::Gun(_) | Ending::Open(_) => {
+        Ending::Growers(_) | Ending::Gun(_) | Ending::Open(_) => {
             board.advance(budget - age, host)?;
             Fate::of(&board, FateKind::Undecided)
         }
     };
-    Ok((fate, ending, board))
+    Ok(Study { fate, ending, board })
 }
 
 /// The period, if `last` repeats a generation since `first` and Brent's method has not seen it yet.

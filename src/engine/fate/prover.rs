@@ -1,6 +1,7 @@
 //! Trying the proofs on a board as it runs. A study, a stream and a session all use this.
 
 use super::escape::{Escape, unless_too_large};
+use super::growers::Growers;
 use super::growth::{Growth, Populations, SteadyGrowth};
 use super::gun::prove_gun;
 use crate::engine::cycle::CycleFinder;
@@ -8,15 +9,25 @@ use crate::engine::{Board, Shape};
 use crate::error::Result;
 use crate::work::{Account, Host};
 
+const MOST_CELLS_OF_CHEAP_PROOF: u64 = 20_000;
+
 /// What has been proved about a running board, as of its current generation.
 pub enum Ending {
     Extinct,
     /// With its least period.
     Repeating(u64),
     Escaping(Box<Escape>),
+    Growers(Box<Growers>),
+    /// One that is too large to be told apart from what lies around it.
     Gun(Growth),
     /// If the population has grown steadily, this is how, and the age at which that was first seen.
     Open(Option<(SteadyGrowth, u64)>),
+}
+
+impl Ending {
+    pub fn is_settled(&self) -> bool {
+        matches!(self, Self::Extinct | Self::Repeating(_) | Self::Escaping(_))
+    }
 }
 
 pub struct Prover {
@@ -30,6 +41,7 @@ pub struct Prover {
     populations: Option<Populations>,
     /// How the population has been growing, and the age at which that was first seen.
     growth: Option<(SteadyGrowth, u64)>,
+    is_thorough: bool,
 }
 
 impl Prover {
@@ -42,11 +54,24 @@ impl Prover {
     /// Its memory does not grow with the board's age.
     pub fn for_cycles(first_cycle_age: u64, account: &Account) -> Self {
         let (cycles, account) = (CycleFinder::new(), account.clone());
-        Self { cycles, first_cycle_age, account, schedule: None, populations: None, growth: None }
+        Self {
+            cycles,
+            first_cycle_age,
+            account,
+            schedule: None,
+            populations: None,
+            growth: None,
+            is_thorough: true,
+        }
     }
 
     pub fn with_escapes(self, proves_escapes: bool) -> Self {
         Self { schedule: proves_escapes.then(ProofSchedule::new), ..self }
+    }
+
+    /// It then tries a proof only if the populations suggest it, and the cells are not too many.
+    pub fn with_only_cheap_proofs(self) -> Self {
+        Self { is_thorough: false, ..self }
     }
 
     /// An earlier generation of the board, if it holds one.
@@ -83,13 +108,21 @@ impl Prover {
         self.growth = steady.map(|steady| {
             self.growth.filter(|&(known, _)| known == steady).unwrap_or((steady, age))
         });
-        if let Some(steady) = steady
-            && let Some(gun) = unless_too_large(prove_gun(board, steady, max_period, host))?
-        {
-            return Ok(Some(Ending::Gun(gun)));
+        if !self.is_thorough && board.population() > MOST_CELLS_OF_CHEAP_PROOF {
+            return Ok(None);
+        }
+        if let Some(steady) = steady {
+            if let Some(growers) =
+                unless_too_large(Growers::prove(board, steady.period, max_period, host))?
+            {
+                return Ok(Some(Ending::Growers(growers.into())));
+            }
+            if let Some(gun) = unless_too_large(prove_gun(board, steady, max_period, host))? {
+                return Ok(Some(Ending::Gun(gun)));
+            }
         }
         let is_likely = self.populations.as_ref().is_none_or(|all| all.seem_to_repeat(max_period));
-        if !(is_likely || is_last || schedule.allows_unlikely_proof()) {
+        if !(is_likely || (self.is_thorough && (is_last || schedule.allows_unlikely_proof()))) {
             return Ok(None);
         }
         let escape = unless_too_large(Escape::prove(board, max_period, host))?;

@@ -19,6 +19,10 @@ pub fn relative(cells: &[Cell]) -> impl Iterator<Item = Cell> {
     cells.iter().map(|&(x, y)| (x - cells[0].0, y - cells[0].1))
 }
 
+pub fn shifted(cells: &[Cell], (dx, dy): Cell) -> impl Iterator<Item = Cell> {
+    cells.iter().map(move |&(x, y)| (x + dx, y + dy))
+}
+
 pub fn bounds_of(cells: impl IntoIterator<Item = Cell>) -> Option<Rect> {
     Rect::around(cells.into_iter().map(|(x, y)| Rect::cell(x, y)))
 }

@@ -7,7 +7,7 @@ use super::{Cell, Object, clusters, relative};
 use crate::engine::cycle::CycleFinder;
 use crate::engine::{Board, Drawing};
 use crate::error::Result;
-use crate::work::{Host, Reservation};
+use crate::work::{Account, Host, Reservation};
 
 /// A rough allowance for each cell in the lists and maps that objects are found with.
 const CELL_BYTES: u64 = 128;
@@ -60,6 +60,10 @@ impl Laboratory {
     pub fn charge(&mut self, cells: usize) -> Result<()> {
         let more = (cells as u64).saturating_mul(CELL_BYTES);
         Ok(self.memory.grow_to(self.memory.bytes().saturating_add(more))?)
+    }
+
+    pub fn could_hold(cells: u64, account: &Account) -> bool {
+        cells.saturating_mul(CELL_BYTES) <= account.limit()
     }
 
     pub fn charged_bytes(&self) -> u64 {
@@ -128,6 +132,26 @@ impl Laboratory {
     /// The smallest groups of its cells that each go through their cycle alone.
     pub fn separate(&self, whole: &Object, host: &dyn Host) -> Result<Vec<Object>> {
         separate(whole, &self.blank.setup().rule, self.blank.generation(), host)
+    }
+
+    /// The cells as objects, if each cluster of them repeats within `max_period` generations.
+    pub fn objects(
+        &mut self,
+        cells: &[Cell],
+        max_period: u64,
+        host: &dyn Host,
+    ) -> Result<Option<Vec<Object>>> {
+        let Classified { convoys, fixed, unknown } = self.classify(cells, max_period, host)?;
+        if !unknown.is_empty() {
+            return Ok(None);
+        }
+        let mut objects = Vec::from_iter(convoys.into_iter().flatten());
+        for cells in fixed {
+            let Some(cycle) = self.cycle(&cells, max_period, host)? else { return Ok(None) };
+            let whole = self.record(&cells, cycle, host)?;
+            objects.extend(self.separate(&whole, host)?);
+        }
+        Ok(Some(objects))
     }
 
     /// Clusters the cells, and runs each cluster alone for at most `max_period` generations.

@@ -10,9 +10,9 @@ mod separation;
 
 use super::Rect;
 pub use catalogue::{Catalogue, Census, Code, Entry};
-pub use cells::{Cell, Comparison, bounds_of, clusters, groups, relative, sort_by_rows};
+pub use cells::{Cell, Comparison, bounds_of, clusters, groups, relative, shifted, sort_by_rows};
 pub use laboratory::{Cycle, Laboratory};
-pub use path::Path;
+pub use path::{Fan, Path};
 
 /// Cells that repeat, perhaps shifted, when nothing else is near.
 pub struct Object {

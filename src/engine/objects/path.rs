@@ -27,11 +27,8 @@ impl Path {
     /// If it `may_wait`, that also holds when it is delayed itself.
     pub fn stays_ahead_of(self, other: Self, may_wait: bool) -> bool {
         RING.into_iter().any(|(dx, dy)| {
-            let along =
-                |(x, y): Cell| i128::from(x) * i128::from(dx) + i128::from(y) * i128::from(dy);
-            let corners = |Rect { left, top, right, bottom }| {
-                [(left, top), (right, top), (left, bottom), (right, bottom)].map(along)
-            };
+            let (along, corners) =
+                (|cell| along(cell, (dx, dy)), |rect| corners_along(rect, (dx, dy)));
             let (stride, other_stride) = (along(self.shift), along(other.shift));
             let keeps_pace =
                 stride * i128::from(other.period) >= other_stride * i128::from(self.period);
@@ -72,6 +69,59 @@ impl Path {
         }
         late.is_none_or(|late| !before(late, early))
     }
+}
+
+/// A box, and velocities. It stands for all that starts in the box, and then goes at any of those
+/// in turn, as what a puffer makes does: first with the puffer, and then by itself.
+pub struct Fan {
+    start: Rect,
+    /// Each as a shift and its period.
+    velocities: Vec<(Cell, i64)>,
+}
+
+impl Fan {
+    pub fn of_cell((x, y): Cell) -> Self {
+        Self::around([Path::fixed(Rect::cell(x, y))])
+    }
+
+    pub fn around(paths: impl IntoIterator<Item = Path>) -> Self {
+        let paths = Vec::from_iter(paths);
+        // A box that glides smoothly is at most one shift ahead of the real one.
+        let lead: i64 = paths.iter().map(|path| path.shift.0.abs().max(path.shift.1.abs())).sum();
+        let start =
+            Rect::around(paths.iter().map(|path| path.envelope)).unwrap_or(Rect::cell(0, 0));
+        Self {
+            start: start.widened(lead),
+            velocities: paths.iter().map(|path| (path.shift, path.period)).collect(),
+        }
+    }
+
+    /// Whether, in some direction, all of it is clear of `other` and goes at least as fast.
+    pub fn stays_apart_from(&self, other: &Self) -> bool {
+        RING.into_iter().any(|direction| {
+            let speeds = |fan: &Self| {
+                Vec::from_iter(
+                    fan.velocities
+                        .iter()
+                        .map(|&(shift, period)| (along(shift, direction), period.into())),
+                )
+            };
+            let rear = corners_along(self.start.widened(2), direction).into_iter().min();
+            rear > corners_along(other.start, direction).into_iter().max()
+                && speeds(self)
+                    .iter()
+                    .all(|&own| speeds(other).iter().all(|&its| !before(own, its)))
+        })
+    }
+}
+
+fn along((x, y): Cell, (dx, dy): Cell) -> i128 {
+    i128::from(x) * i128::from(dx) + i128::from(y) * i128::from(dy)
+}
+
+fn corners_along(Rect { left, top, right, bottom }: Rect, direction: Cell) -> [i128; 4] {
+    [(left, top), (right, top), (left, bottom), (right, bottom)]
+        .map(|corner| along(corner, direction))
 }
 
 /// Compares fractions whose denominators are positive.

@@ -35,8 +35,14 @@ const ORIGIN: i64 = SIDE as i64 / 2 * TILE + LAP;
 
 pub struct Settled {
     pub objects: Census,
-    /// Its lifespan is no longer than this.
-    by_generation: u64,
+    /// Its lifespan is no longer than this. None if it grows for ever.
+    by_generation: Option<u64>,
+}
+
+impl Settled {
+    pub fn grows(&self) -> bool {
+        self.by_generation.is_none()
+    }
 }
 
 /// After an error it must be thrown away.
@@ -65,7 +71,7 @@ impl SoupRunner {
         })
     }
 
-    /// Takes distinct cells near (0, 0). None if they grow for ever, or reach a limit.
+    /// Takes distinct cells near (0, 0). None if they reach a limit before their objects are known.
     pub fn run(&mut self, soup: &[Cell], host: &dyn Host) -> Result<Option<Settled>> {
         if self.catalogue.laboratory.charged_bytes() > MOST_CATALOGUE_BYTES {
             self.catalogue = Catalogue::new(self.catalogue.laboratory.blank(), host)?;
@@ -81,7 +87,7 @@ impl SoupRunner {
             Some(objects) => objects,
             None => self.count_ash(2, host)?.expect("groups that share no neighbour repeat alone"),
         };
-        Ok(Some(Settled { objects, by_generation }))
+        Ok(Some(Settled { objects, by_generation: Some(by_generation) }))
     }
 
     /// None unless each group of this `reach` does alone what it does among the others.
@@ -193,13 +199,13 @@ impl SoupRunner {
         host: &dyn Host,
     ) -> Result<Option<u64>> {
         let floor = record.unwrap_or(0);
-        if record.is_some() && settled.by_generation <= floor {
+        let Some(latest) = settled.by_generation.filter(|&latest| Some(latest) > record) else {
             return Ok(None);
-        }
+        };
         // The end is studied first. Only if the fate holds throughout does the study start earlier.
         let mut span = 256;
         loop {
-            let start = settled.by_generation.saturating_sub(span).max(floor);
+            let start = latest.saturating_sub(span).max(floor);
             let mut board = self.catalogue.laboratory.board_at(soup, 0, host)?;
             board.advance(start, host)?;
             let fate = fate::analyze(&board, MOST_GENERATIONS, host)?;
