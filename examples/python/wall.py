@@ -21,14 +21,10 @@ def draw(frame: lifestream.Frame) -> None:
     print(f"\x1b[H{picture}\ngeneration {frame.generation}\x1b[J", flush=True)
 
 
-def open_wall(life: lifestream.Client, name: str) -> lifestream.Session:
-    try:
-        return life.session(name)
-    except lifestream.LifestreamError as error:
-        if error.reason != "SESSION_NOT_FOUND":
-            raise
-    soup = lifestream.Soup(WIDTH, HEIGHT, density=0.3)
-    return life.create_session(name, soup, topology="torus", sharing="draw", when_settled="reseed")
+def create_if_missing(life: lifestream.Client, name: str) -> None:
+    if name not in [state.session_id for state in life.sessions()]:
+        soup = lifestream.Soup(WIDTH, HEIGHT, density=0.3)
+        life.create_session(name, soup, topology="torus", sharing="draw", when_settled="reseed")
 
 
 def main() -> None:
@@ -39,10 +35,11 @@ def main() -> None:
 
     view = lifestream.View(viewport=(0, 0, WIDTH, HEIGHT), relative_to_background=True)
     with lifestream.connect(arguments.server, retry_for=math.inf) as life:
-        wall = open_wall(life, arguments.session)
+        create_if_missing(life, arguments.session)
         # A stream would queue frames while the display is slow. Asking for the newest cannot lag.
         while True:
-            draw(wall.frame(view))
+            # By name each time, so that it follows a wall that is restored from a backup.
+            draw(life.session(arguments.session).frame(view))
             time.sleep(1 / FRAMES_PER_SECOND)
 
 
