@@ -1,17 +1,20 @@
-import { Code } from "@connectrpc/connect";
+import {
+  type Client,
+  Code,
+  Encoding,
+  type Frame,
+  hasCode,
+  type Sharing,
+  Topology,
+} from "lifestream";
 import { fitsInLink, type Place, readPlace, writePlace } from "./address";
-import { Topology } from "./generated/life/v1/board_pb";
-import { Encoding } from "./generated/life/v1/frame_pb";
-import type { Sharing } from "./generated/life/v1/session_service_pb";
 import { BoardDocument, type BoardInit, type Clock } from "./model/document";
 import { boardOf, namesGrid, type Recipe, type Setup } from "./model/recipe";
 import { attempt, showError, showNotice } from "./panels/notices";
 import { reshape } from "./reshape";
-import { textOf } from "./server/cells";
-import type { Connection } from "./server/connection";
-import { hasCode, plainly } from "./server/errors";
+import { plainly } from "./server/errors";
 import { PrivateRun } from "./server/private-run";
-import type { Outline, Run, RunListener } from "./server/run";
+import type { Run, RunListener } from "./server/run";
 import { SharedRun } from "./server/shared-run";
 import { keepSaved, loadBoard, setLastBoardId } from "./storage";
 
@@ -23,10 +26,10 @@ const LINK_DELAY_MS = 400;
 const DEFAULT_CLOCK: Clock = { paused: false, generationsPerSecond: 30 };
 
 interface Surroundings {
-  connection: () => Connection;
+  connection: () => Client;
   listener: RunListener;
   /** With no run, there is nothing to show. */
-  onSwitch: (run?: Run, outline?: Outline) => void;
+  onSwitch: (run?: Run, outline?: Frame) => void;
 }
 
 interface Arrival {
@@ -34,13 +37,13 @@ interface Arrival {
   /** The address has led here, and so gets no new entry in the history. */
   isAddressed?: boolean;
   /** May refuse a board that the server has accepted. */
-  check?: (outline: Outline) => void;
+  check?: (outline: Frame) => void;
 }
 
 /** A header alone, or stray text such as "1", can be a board as far as the server is concerned. */
-function refuseNonPattern({ frame }: Outline, hasNoHeader: boolean): void {
+function refuseNonPattern(frame: Frame, hasNoHeader: boolean): void {
   const stays = "so it may not be a pattern. The board stays as it was.";
-  if (!frame?.bounds) throw new Error(`That has no live cells, ${stays}`);
+  if (!frame.bounds) throw new Error(`That has no live cells, ${stays}`);
   if (hasNoHeader && frame.population === 1n)
     throw new Error(`That has only one live cell, ${stays}`);
 }
@@ -153,8 +156,8 @@ export class Boards {
     const run = this.private;
     const link = async (run: PrivateRun) => {
       const isSmall = this.population <= MAX_LINKED_CELLS;
-      const parts = isSmall ? await run.read({ encoding: Encoding.RLE }).catch(() => []) : [];
-      const [place, recipe] = [readPlace(), { pattern: textOf(parts) }];
+      const frame = isSmall ? await run.read({ encoding: Encoding.RLE }).catch(() => null) : null;
+      const [place, recipe] = [readPlace(), { pattern: frame?.text() ?? "" }];
       if (run !== this.current || place.documentId !== run.board.id) return;
       writePlace({ ...place, recipe }, "replace");
       this.isLinked = recipe.pattern !== "" && fitsInLink(recipe);
@@ -169,9 +172,9 @@ export class Boards {
     return { paused, generationsPerSecond };
   }
 
-  private show(run?: Run, outline?: Outline): void {
+  private show(run?: Run, outline?: Frame): void {
     this.current?.close();
-    [this.current, this.population] = [run, outline?.frame?.population ?? 0n];
+    [this.current, this.population] = [run, outline?.population ?? 0n];
     this.page.onSwitch(run, outline);
   }
 
@@ -223,7 +226,7 @@ export class Boards {
     }
   }
 
-  private arrive(run: Run, outline: Outline, { recipe, isAddressed }: Arrival): void {
+  private arrive(run: Run, outline: Frame, { recipe, isAddressed }: Arrival): void {
     const isNew = !isAddressed && this.current !== undefined;
     const place: Place = {
       session: run instanceof SharedRun ? run.name : undefined,
@@ -235,7 +238,7 @@ export class Boards {
     this.isLinked = fitsInLink(recipe ?? {});
     const left = isNew && !this.shared?.signal.aborted && this.shared?.name;
     const news = left ? [`You have left the session ${left}. Undo takes you back.`] : [];
-    showNotice([...news, ...(outline.info?.warnings ?? []).map(plainly)].join(" "));
+    showNotice([...news, ...outline.info.warnings.map(plainly)].join(" "));
     this.show(run, outline);
   }
 }

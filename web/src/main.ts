@@ -21,7 +21,7 @@ import { lastBoardId, removeOldBoards } from "./storage";
 
 const listener: RunListener = {
   onFrame(frame, zoom, hasJumped) {
-    boards.population = frame.population ?? 0n;
+    boards.population = frame.population;
     stage.show(frame, zoom, hasJumped);
     readout.show(frame);
   },

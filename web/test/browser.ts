@@ -7,7 +7,7 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { after, afterEach, before, type TestContext } from "node:test";
 import { type BrowserContext, chromium, firefox, type Page } from "playwright-core";
-import { Server } from "../../examples/node/test/server";
+import { Server } from "../../clients/typescript/test/server";
 
 export const BLOCK = "OO\nOO";
 /** Dies out at generation 130. */

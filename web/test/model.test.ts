@@ -95,6 +95,6 @@ void test("a random soup fits the grid that its rule names", () => {
     ["T0,12", "160 12"],
   ]) {
     const { cells } = boardOf({ soup: "1", rule: `B3/S23:${grid}` });
-    assert.equal(cells?.case === "soup" && `${cells.value.width} ${cells.value.height}`, size);
+    assert.equal(cells?.case === "soup" && `${cells.value?.width} ${cells.value?.height}`, size);
   }
 });

@@ -3,9 +3,6 @@ import { test } from "node:test";
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { Code, ConnectError, createClient } from "@connectrpc/connect";
-import { createConnectTransport } from "@connectrpc/connect-web";
-import { LifeService } from "../src/generated/life/v1/life_service_pb";
 import {
   another,
   button,
@@ -107,21 +104,3 @@ void test("each role sees only the controls that it may use", async (context) =>
     );
   }
 });
-
-for (const useBinaryFormat of [false, true]) {
-  void test(`Connect's own client calls ${useBinaryFormat ? "in protobuf" : "in JSON"}`, async () => {
-    const life = createClient(
-      LifeService,
-      createConnectTransport({ baseUrl: `http://${server.address}`, useBinaryFormat }),
-    );
-    const advance = (value: string) =>
-      life.advance({ board: { cells: { case: "pattern", value } } }, { timeoutMs: 60_000 });
-    assert.equal((await advance("[[1,1],[1,0]]")).frame?.cells.value, "[[1,1],[1,1]]");
-    const refusal = ConnectError.from(await advance("3o?").catch((error: unknown) => error));
-    assert.equal(refusal.code, Code.InvalidArgument);
-    assert.deepEqual(
-      refusal.details.map((detail) => "type" in detail && detail.type),
-      ["google.rpc.ErrorInfo"],
-    );
-  });
-}

@@ -1,4 +1,4 @@
-import type { Bitmap } from "../generated/life/v1/board_pb";
+import type { Bitmap } from "lifestream";
 
 export const OLDEST = 40;
 export const TRAIL_FRAMES = 48;

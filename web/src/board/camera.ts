@@ -1,5 +1,4 @@
-import { Encoding } from "../generated/life/v1/frame_pb";
-
+import { Encoding } from "lifestream";
 import { type Box, isInside, type Point } from "../model/marks";
 
 const FITTED_SHARE = 0.9;

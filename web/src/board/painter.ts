@@ -1,4 +1,4 @@
-import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
+import type { BoardInfo, Frame } from "lifestream";
 import type { Box, Point } from "../model/marks";
 import { Surface, themeColour } from "../surface";
 import { type Ages, TRAIL_FRAMES } from "./ages";
@@ -52,7 +52,7 @@ export class Painter extends Surface {
     this.repaint();
   }
 
-  show({ cells, generation = 0n }: Frame, zoom: number): void {
+  show({ cells, generation }: Frame, zoom: number): void {
     const last = this.generation;
     const hasAdvanced = last !== undefined && generation > last;
     // Ages and trails tell of the past, so a step back forgets them.

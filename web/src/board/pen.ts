@@ -1,3 +1,4 @@
+import { newId } from "lifestream";
 import { isOnGrid, nearestOn, wrap } from "../model/grid";
 import {
   type Box,
@@ -5,7 +6,6 @@ import {
   isInside,
   type Mark,
   marksOf,
-  newId,
   keyOf,
   type Point,
 } from "../model/marks";

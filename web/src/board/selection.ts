@@ -1,9 +1,9 @@
 // What can be done to the cells in a rectangle. Each change is one stroke, so one Undo takes it back.
 
-import { Encoding } from "../generated/life/v1/frame_pb";
+import { Encoding, newId } from "lifestream";
 import { wrap } from "../model/grid";
-import { type Box, type Mark, newId, type Point } from "../model/marks";
-import { pointsOf, textOf, viewOf } from "../server/cells";
+import type { Box, Mark, Point } from "../model/marks";
+import { pointsOf, viewOf } from "../server/cells";
 import { gridOf } from "../server/info";
 import type { Run } from "../server/run";
 import { MAX_STAMP_CELLS } from "./stamp";
@@ -23,7 +23,7 @@ const erased = (cell: Point): Mark => ({ ...cell, isAlive: false });
 
 /** As RLE. */
 export async function copy(run: Run, box: Box): Promise<string> {
-  return textOf(await run.read(viewOf(box, Encoding.RLE)));
+  return (await run.read(viewOf(box, Encoding.RLE))).text();
 }
 
 export async function cut(run: Run, box: Box): Promise<string> {

@@ -1,9 +1,9 @@
+import type { Frame } from "lifestream";
 import { element, onClick } from "../dom";
-import type { Frame } from "../generated/life/v1/frame_pb";
 import type { Box, Point } from "../model/marks";
 import { boxOf } from "../server/cells";
 import { hasAllEdges, isHexagonal } from "../server/info";
-import type { Outline, Run } from "../server/run";
+import type { Run } from "../server/run";
 import { Ages } from "./ages";
 import { Camera } from "./camera";
 import { bindGestures } from "./gestures";
@@ -38,7 +38,8 @@ export class Stage {
   }
 
   /** With no run, the stage is empty. */
-  present(run?: Run, { info, frame }: Outline = {}): void {
+  present(run?: Run, frame?: Frame): void {
+    const info = frame?.info;
     [this.run, this.life] = [run, frame?.bounds && boxOf(frame.bounds)];
     this.camera.isHexagonal = isHexagonal(info);
     this.painter.reset(info);

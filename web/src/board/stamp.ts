@@ -1,6 +1,6 @@
+import type { Client } from "lifestream";
 import { orient, type Orientation } from "../model/grid";
 import type { Point } from "../model/marks";
-import type { Connection } from "../server/connection";
 import { readPattern } from "../server/pattern";
 
 export const MAX_STAMP_CELLS = 50_000;
@@ -14,7 +14,7 @@ export class Stamp extends EventTarget {
   private orientation: Orientation = { turns: 0, isMirrored: false };
   private loading?: AbortController;
 
-  load(text: string, connection: Connection): void {
+  load(text: string, connection: Client): void {
     if (text === this.text) return;
     this.loading?.abort();
     [this.text, this.loading] = [text, new AbortController()];
@@ -47,7 +47,7 @@ export class Stamp extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  private async read(text: string, connection: Connection, signal: AbortSignal): Promise<string[]> {
+  private async read(text: string, connection: Client, signal: AbortSignal): Promise<string[]> {
     if (!text.trim()) throw new Error("Choose a pattern to place, or type one in the Pattern box.");
     const pattern = await readPattern(text, connection, signal);
     signal.throwIfAborted();

@@ -1,8 +1,7 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
-import type { Board, BoardSchema } from "../generated/life/v1/board_pb";
-import { editOf, type Mark, newId, type Stroke } from "./marks";
+import { type Board, type Input, newId } from "lifestream";
+import { editOf, type Mark, type Stroke } from "./marks";
 
-export type BoardInit = Exclude<MessageInitShape<typeof BoardSchema>, Board>;
+export type BoardInit = Input<Board> & { generation?: bigint };
 
 export interface Clock {
   paused: boolean;

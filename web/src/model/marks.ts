@@ -21,11 +21,6 @@ export interface Stroke {
 
 export const keyOf = ({ x, y }: Point): string => `${x},${y}`;
 
-/** Not `randomUUID`, which pages served over plain HTTP do not have. */
-export function newId(): string {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
-}
-
 export function marksOf(strokes: readonly Stroke[]): Mark[] {
   return strokes.flatMap(({ marks }) => marks);
 }

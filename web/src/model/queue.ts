@@ -1,6 +1,6 @@
-import type { Sharing } from "../generated/life/v1/session_service_pb";
+import { newId, type Sharing } from "lifestream";
 import type { Clock } from "./document";
-import { newId, type Stroke } from "./marks";
+import type { Stroke } from "./marks";
 
 export type Action =
   | { kind: "draw"; strokes: Stroke[] }

@@ -1,4 +1,4 @@
-import { Topology } from "../generated/life/v1/board_pb";
+import { Topology } from "lifestream";
 import type { BoardInit } from "./document";
 import { parseGrid } from "./grid";
 

@@ -1,15 +1,14 @@
+import { Encoding } from "lifestream";
 import type { Boards } from "../boards";
 import { element, onClick, onSubmit } from "../dom";
-import { Encoding } from "../generated/life/v1/frame_pb";
 import { LAST_GENERATION, parseGeneration } from "../model/generation";
-import { textOf } from "../server/cells";
 import type { Run } from "../server/run";
 import { attempt, showError } from "./notices";
 
 async function save(run: Run): Promise<void> {
-  const parts = await run.read({ encoding: Encoding.RLE });
-  const href = URL.createObjectURL(new Blob([textOf(parts)], { type: "text/plain" }));
-  const download = `generation-${parts[0]?.generation}.rle`;
+  const frame = await run.read({ encoding: Encoding.RLE });
+  const href = URL.createObjectURL(new Blob([frame.text()], { type: "text/plain" }));
+  const download = `generation-${frame.generation}.rle`;
   Object.assign(document.createElement("a"), { href, download }).click();
   URL.revokeObjectURL(href);
 }

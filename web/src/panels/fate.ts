@@ -1,9 +1,7 @@
+import { type Client, type Fate, FateKind, type Growth } from "lifestream";
 import type { Boards } from "../boards";
 import { onClick, setShown, setText } from "../dom";
-import { type Fate, FateKind } from "../generated/life/v1/fate_pb";
-import type { Growth } from "../generated/life/v1/object_pb";
 import type { Recipe } from "../model/recipe";
-import type { Connection } from "../server/connection";
 import { plainly } from "../server/errors";
 import { ruleWithoutGrid } from "../server/info";
 import type { Run } from "../server/run";
@@ -45,7 +43,7 @@ export class FatePanel {
 
   constructor(
     private readonly boards: Boards,
-    private readonly connection: () => Connection,
+    private readonly connection: () => Client,
     private readonly onOpen: (recipe: Recipe) => void,
   ) {
     onClick("analyze", () => {
@@ -72,10 +70,7 @@ export class FatePanel {
 
   private async analyze(run: Run, signal: AbortSignal): Promise<void> {
     const [board, connection] = [await run.origin(), this.connection()];
-    const { fate, objects, growth, note } = await connection.retry(
-      () => connection.life.identify({ board }, { signal }),
-      signal,
-    );
+    const { fate, objects, growth, note } = await connection.identify(board, { signal });
     const asked = board.generation ?? run.firstGeneration;
     const found = growth ? growthSentence(growth) : fate ? sentence(fate, asked) : "";
     const verdict = note ? `${found} ${plainly(note)}` : found;

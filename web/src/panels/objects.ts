@@ -1,6 +1,5 @@
+import type { Client, ObjectCount } from "lifestream";
 import { element } from "../dom";
-import type { ObjectCount } from "../generated/life/v1/object_pb";
-import type { Connection } from "../server/connection";
 import { readPattern } from "../server/pattern";
 
 /** Each picture takes a call, so the rarest beyond this many go without. */
@@ -10,7 +9,7 @@ const SVG = "http://www.w3.org/2000/svg";
 async function draw(
   picture: SVGElement,
   apgcode: string,
-  connection: Connection,
+  connection: Client,
   signal: AbortSignal,
 ): Promise<void> {
   const pattern = await readPattern(apgcode, connection, signal);
@@ -32,7 +31,7 @@ export function clearObjects(): void {
 export async function showObjects(
   objects: ObjectCount[],
   open: (apgcode: string) => void,
-  connection: Connection,
+  connection: Client,
   signal: AbortSignal,
 ): Promise<void> {
   const rows = objects.map(({ apgcode, name, count }) => {

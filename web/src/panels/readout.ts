@@ -1,7 +1,6 @@
+import { type BoardInfo, type Frame, Topology } from "lifestream";
 import type { Camera } from "../board/camera";
 import { element, setText } from "../dom";
-import { Topology } from "../generated/life/v1/board_pb";
-import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
 import { hasAllEdges, ruleWithoutGrid } from "../server/info";
 import { Plot } from "./plot";
 
@@ -39,7 +38,7 @@ export class Readout {
     this.plot.clear();
   }
 
-  show({ generation = 0n, population = 0n, backgroundAlive }: Frame): void {
+  show({ generation, population, backgroundAlive }: Frame): void {
     setText("population-name", backgroundAlive && this.isEndless ? "Dead cells" : "Population");
     setText("generation", generation.toLocaleString());
     setText("population", population.toLocaleString());

@@ -1,8 +1,10 @@
+import type { Client, Trouble } from "lifestream";
 import { readServer, writeServer } from "../address";
 import { element, onSubmit, setText } from "../dom";
 import type { Caller } from "../server/caller";
-import { Connection, type Trouble } from "../server/connection";
+import { connectTo } from "../server/connection";
 import { diagnose, serverUrl } from "../server/diagnose";
+import { explainWait } from "../server/errors";
 import { showError, showStale, showStatus } from "./notices";
 
 /** Where the page came from, perhaps under a proxy's path. */
@@ -16,7 +18,7 @@ const NO_UPGRADE =
 
 /** The choice of server and token, and the state of the connection. */
 export class ServerPanel {
-  connection: Connection;
+  connection: Client;
   caller?: Caller;
   private readonly address = element("address", HTMLInputElement);
   private readonly token = element("token", HTMLInputElement);
@@ -47,8 +49,8 @@ export class ServerPanel {
     this.token.focus();
   }
 
-  private connect(): Connection {
-    const connection = new Connection(serverUrl(this.address.value));
+  private connect(): Client {
+    const connection = connectTo(serverUrl(this.address.value));
     connection.addEventListener("trouble", () => {
       if (connection !== this.connection) return;
       clearTimeout(this.linger);
@@ -67,7 +69,8 @@ export class ServerPanel {
       ? "The server does not accept this token. Check it, and press Connect."
       : "This server needs a token. Enter yours, and press Connect.";
     setText("token-advice", kind === "token" ? advice : "");
-    if (kind === "busy") showStatus("Waiting", "trouble", trouble?.advice);
+    if (kind === "busy")
+      showStatus("Waiting", "trouble", trouble?.error && explainWait(trouble.error));
     else if (kind === "no-upgrade") showStatus("Blocked", "trouble", NO_UPGRADE);
     else if (kind === "unavailable")
       showStatus(
@@ -103,8 +106,7 @@ export class ServerPanel {
     connection.setToken(token);
     this.showTrouble();
     const greet = async () => {
-      const ask = () => connection.life.getServerInfo({}, { signal });
-      [this.caller, this.isGreeted] = [await connection.retry(ask, signal), true];
+      [this.caller, this.isGreeted] = [await connection.info({ signal }), true];
       this.showTrouble();
       return true;
     };

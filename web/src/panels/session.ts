@@ -1,6 +1,5 @@
+import type { Client, Session, Sharing } from "lifestream";
 import { chip, element, onClick, onSubmit, setShown, setText } from "../dom";
-import type { Session, Sharing } from "../generated/life/v1/session_service_pb";
-import type { Connection } from "../server/connection";
 import type { SharedRun } from "../server/shared-run";
 
 const LIST_INTERVAL_MS = 5000;
@@ -11,7 +10,7 @@ interface SessionActions {
   join: (name: string) => Promise<unknown>;
   leave: () => void;
   currentRun: () => SharedRun | undefined;
-  connection: () => Connection;
+  connection: () => Client;
 }
 
 export class SessionPanel {
@@ -69,7 +68,7 @@ export class SessionPanel {
       // The status line tells of an outage, and joining tells of a store that is down.
       const page = await this.actions
         .connection()
-        .sessions.listSessions({ pageSize: PAGE_SIZE, pageToken })
+        .stubs.sessions.listSessions({ pageSize: PAGE_SIZE, pageToken })
         .catch(() => undefined);
       names.push(...(page?.sessions ?? []).map(({ sessionId }) => sessionId));
       pageToken = page?.nextPageToken ?? "";

@@ -1,8 +1,8 @@
+import type { Client } from "lifestream";
 import { TOOLS } from "../board/pen";
 import { copy, cut } from "../board/selection";
 import type { Stage } from "../board/stage";
 import { element, onClick, setShown, setText } from "../dom";
-import type { Connection } from "../server/connection";
 import { attempt, showNotice } from "./notices";
 import type { PatternPanel } from "./pattern";
 
@@ -14,7 +14,7 @@ export class Tools {
   constructor(
     private readonly stage: Stage,
     private readonly patterns: PatternPanel,
-    connection: () => Connection,
+    connection: () => Client,
   ) {
     const { pen, camera } = stage;
     const loadStamp = () => this.isPlacing && pen.stamp.load(patterns.pattern, connection());

@@ -1,5 +1,4 @@
-import type { GetServerInfoResponse } from "../generated/life/v1/life_service_pb";
-import { type Session, Sharing } from "../generated/life/v1/session_service_pb";
+import { type GetServerInfoResponse, type Session, Sharing } from "lifestream";
 
 export type Caller = Pick<GetServerInfoResponse, "caller" | "role" | "everyoneIsAdmin">;
 

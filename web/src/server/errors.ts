@@ -1,25 +1,6 @@
-// The server's errors: what they mean, and how to say that to a person.
+// How to say the server's errors to a person.
 
-import { Code, ConnectError } from "@connectrpc/connect";
-
-/** What a status's details say. Connect gives them as JSON too. */
-interface Details {
-  reason?: string;
-  metadata?: Partial<Record<"field" | "flag" | "limit", string>>;
-  retryDelay?: string;
-}
-
-export function detailsOf(error: unknown): Details {
-  const details = error instanceof ConnectError ? error.details : [];
-  return details.reduce<Details>(
-    (all, detail) => ({ ...all, ...("debug" in detail && (detail.debug as Details)) }),
-    {},
-  );
-}
-
-export function hasCode(error: unknown, code: Code): boolean {
-  return error instanceof ConnectError && error.code === code;
-}
+import { Code, LifestreamError } from "lifestream";
 
 const TOO_LARGE = "That is more than this server allows.";
 const SERVER_FAULT = "The server could not do that. The fault is not yours.";
@@ -57,27 +38,27 @@ export function plainly(message: string): string {
 }
 
 export function explain(error: unknown): string {
-  if (!(error instanceof ConnectError))
+  if (!(error instanceof LifestreamError))
     return error instanceof Error ? error.message : String(error);
-  const { reason, metadata: { field, flag = "" } = {} } = detailsOf(error);
-  if (error.rawMessage === "HTTP 413")
+  const { reason, field, metadata } = error;
+  if (error.message === "HTTP 413")
     return "That is too large for the proxy in front of the server.";
   if (reason === "OFF_BOARD") return "Some live cells would fall off a board of that size.";
   if (field === "session_id" && error.code === Code.InvalidArgument)
     return "A session's name has only small letters, digits and hyphens.";
-  if (error.code === Code.InvalidArgument) return plainly(error.rawMessage);
-  return LIMITS[flag] ?? SENTENCES[error.code] ?? SERVER_FAULT;
+  if (error.code === Code.InvalidArgument) return plainly(error.message);
+  return LIMITS[metadata.flag ?? ""] ?? SENTENCES[error.code] ?? SERVER_FAULT;
 }
 
 /** For a refusal that waiting cures. The words stay the same while the wait is short. */
-export function explainWait(error: unknown, seconds: number): string {
+export function explainWait({ retrySeconds: seconds = 0, metadata }: LifestreamError): string {
   const when =
     seconds <= 10
       ? "a few seconds"
       : seconds <= 90
         ? "about a minute"
         : `about ${Math.ceil(seconds / 60)} minutes`;
-  const flag = detailsOf(error).metadata?.flag ?? "";
+  const flag = metadata.flag ?? "";
   if (/edits|request_ids/.test(flag))
     return `You have drawn as much as this server allows for now. Your strokes are kept, and will land in ${when}.`;
   if (flag.includes("streams") && !flag.startsWith("--"))

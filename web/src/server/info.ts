@@ -1,6 +1,6 @@
 // What a BoardInfo means for the page.
 
-import type { BoardInfo } from "../generated/life/v1/frame_pb";
+import type { BoardInfo } from "lifestream";
 import { type Grid, parseGrid } from "../model/grid";
 
 /** False for the plane, and for a tube. */

@@ -1,16 +1,15 @@
-import type { Frame } from "../generated/life/v1/frame_pb";
+import type { Client, Frame, ViewInput } from "lifestream";
 import type { BoardDocument, BoardInit, Clock, TimedStroke } from "../model/document";
 import { LAST_GENERATION } from "../model/generation";
 import { marksOf, type Stroke } from "../model/marks";
-import { boardFrom, OUTLINE, type ViewInit, wholeView } from "./cells";
-import type { Connection } from "./connection";
-import { type Answer, Play } from "./play";
-import { type Outline, Run, type RunListener } from "./run";
+import { OUTLINE, wholeView } from "./cells";
+import { Run, type RunListener } from "./run";
+import { type Answer, inOnePiece, Steering } from "./steering";
 
 interface Read {
-  view: ViewInit;
+  view: ViewInput;
   generation?: bigint;
-  resolve: (parts: Frame[]) => void;
+  resolve: (frame: Frame) => void;
   reject: (error: unknown) => void;
 }
 
@@ -24,11 +23,12 @@ export class PrivateRun extends Run {
   private isJump = false;
   private shown?: bigint;
   private readonly reads: Read[] = [];
-  private play?: Play;
+  private isStreaming = false;
+  private steering?: Steering;
   private wake?: () => void;
 
   constructor(
-    connection: Connection,
+    connection: Client,
     listener: RunListener,
     readonly board: BoardDocument,
   ) {
@@ -48,15 +48,14 @@ export class PrivateRun extends Run {
     return this.board.state.strokes.length > 0;
   }
 
-  async open(): Promise<Outline> {
+  async open(): Promise<Frame> {
     const [{ signal, connection }, { start, state }] = [this, this.board];
-    const request = { board: start.board, generations: 0n, view: OUTLINE };
-    const outline = await connection.retry(
-      () => connection.life.advance(request, { signal }),
+    const outline = await connection.advance(start.board, {
+      generations: 0,
+      view: OUTLINE,
       signal,
-    );
-    this.info = outline.info ?? this.info;
-    this.firstGeneration = outline.frame?.generation ?? 0n;
+    });
+    [this.info, this.firstGeneration] = [outline.info, outline.generation];
     this.board.goTo(this.reachable(state.generation));
     this.isJump = this.canUndo || state.generation > this.firstGeneration;
     return outline;
@@ -81,7 +80,8 @@ export class PrivateRun extends Run {
 
   /** Gives up a long jump. The board stays where it was. */
   cancel(): void {
-    if (this.progress) this.play?.cancel();
+    // The stream reports whatever is wrong.
+    if (this.progress) this.steering?.play.cancel().catch(() => undefined);
   }
 
   draw(stroke: Stroke): void {
@@ -100,7 +100,7 @@ export class PrivateRun extends Run {
     this.restartStream();
   }
 
-  read(view: ViewInit, generation?: bigint): Promise<Frame[]> {
+  read(view: ViewInput, generation?: bigint): Promise<Frame> {
     return new Promise((resolve, reject) => {
       this.signal.throwIfAborted();
       this.reads.push({ view, generation, resolve, reject });
@@ -111,59 +111,65 @@ export class PrivateRun extends Run {
   async origin(): Promise<BoardInit> {
     const { lastEdited, start } = this.board;
     if (lastEdited === undefined) return start.board;
-    return boardFrom(this.info, await this.read(wholeView(this.info), lastEdited));
+    return (await this.read(wholeView(this.info), lastEdited)).toBoard();
   }
 
   protected changeView(): void {
     this.wake?.();
   }
 
-  protected follow(signal: AbortSignal): Promise<void> {
-    return this.connection.retry(async (onHeard) => {
-      const attempt = new AbortController();
-      const attemptSignal = AbortSignal.any([signal, attempt.signal]);
-      const play: Play = new Play(this.connection, attemptSignal, {
-        onHeard,
-        onFrame: (frame) => this.isInStep && this.show(play, frame),
-        onProgress: (reached) =>
-          this.isSeekDue && this.setBusy(true, { reached, target: this.board.state.generation }),
-      });
-      this.play = play;
-      try {
-        await Promise.race([play.ended, this.steer(play, attemptSignal)]);
-      } finally {
-        attempt.abort();
-      }
-    }, signal);
+  protected async follow(signal: AbortSignal): Promise<void> {
+    const [{ start, edits }, view, inStart] = [
+      this.board,
+      this.view ?? OUTLINE,
+      this.pending.length,
+    ];
+    [this.isSeekDue, this.isStreaming, this.steering] = [true, true, undefined];
+    const play = await this.connection.play(start.board, {
+      edits,
+      view: inOnePiece(view),
+      clock: { paused: true },
+      signal,
+      onProgress: (reached) => this.showProgress(reached),
+    });
+    signal.throwIfAborted();
+    this.pending.splice(0, inStart);
+    const steering = (this.steering = new Steering(play, view));
+    const frames = steering.follow((frame) => this.isInStep && this.show(steering, frame));
+    await Promise.race([frames, this.steer(steering, signal)]).finally(() => play.close());
   }
 
   /** A board that has hit a limit pauses at the last generation that was shown. */
   protected override onStreamFailure(error: unknown): void {
-    this.play = undefined;
+    this.isStreaming = false;
     this.listener.onError(error);
     if (this.clock.paused) this.failReads(error);
     else this.setClock({ paused: true });
+  }
+
+  private showProgress(reached: bigint): void {
+    // A resume is shown as a seek, whose answer then ends the wait.
+    if (this.steering?.play.isResuming) {
+      this.isSeekDue = true;
+      this.wake?.();
+    }
+    if (this.isSeekDue) this.setBusy(true, { reached, target: this.board.state.generation });
   }
 
   private get isInStep(): boolean {
     return !this.isSeekDue && this.pending.length === 0;
   }
 
-  private async steer(play: Play, signal: AbortSignal): Promise<void> {
-    const inStart = this.pending.length;
-    this.isSeekDue = true;
-    await play.start(this.board, this.view ?? OUTLINE);
-    signal.throwIfAborted();
-    this.pending.splice(0, inStart);
+  private async steer(steering: Steering, signal: AbortSignal): Promise<void> {
     for (; ; signal.throwIfAborted()) {
       const [[stroke], [read], view] = [this.pending, this.reads, this.view ?? OUTLINE];
       this.setBusy(true);
-      if (stroke && stroke.generation === play.pausedAt) await this.sendStrokes(play, view);
+      if (stroke && stroke.generation === steering.pausedAt) await this.sendStrokes(steering, view);
       else if (stroke || this.isSeekDue)
-        await this.sendSeek(play, view, stroke?.generation ?? this.board.state.generation);
-      else if (read) await this.sendRead(play, read);
-      else if (play.view !== view || play.clock !== this.clock)
-        this.take(play, await play.run(this.clock, view));
+        await this.sendSeek(steering, view, stroke?.generation ?? this.board.state.generation);
+      else if (read) await this.sendRead(steering, read);
+      else if (steering.view !== view || steering.clock !== this.clock)
+        this.take(steering, await steering.run(this.clock, view));
       else {
         this.setBusy(false);
         await new Promise<void>((resolve) => (this.wake = resolve));
@@ -171,20 +177,20 @@ export class PrivateRun extends Run {
     }
   }
 
-  private async sendStrokes(play: Play, view: ViewInit): Promise<void> {
-    const later = this.pending.findIndex(({ generation }) => generation !== play.pausedAt);
+  private async sendStrokes(steering: Steering, view: ViewInput): Promise<void> {
+    const later = this.pending.findIndex(({ generation }) => generation !== steering.pausedAt);
     const strokes = this.pending.slice(0, later < 0 ? undefined : later);
-    const answer = await play.edit(marksOf(strokes), view);
+    const answer = await steering.edit(marksOf(strokes), view);
     this.pending.splice(0, strokes.length);
-    this.take(play, answer);
+    this.take(steering, answer);
     if (!answer.refusal) return;
     this.board.remove(strokes.map(({ id }) => id));
     this.restartStream();
   }
 
-  private async sendSeek(play: Play, view: ViewInit, target: bigint): Promise<void> {
-    const answer = await play.seek(target, view);
-    const reached = play.pausedAt ?? target;
+  private async sendSeek(steering: Steering, view: ViewInput, target: bigint): Promise<void> {
+    const answer = await steering.seek(target, view);
+    const reached = steering.pausedAt ?? target;
     const drawnThere = this.pending.filter(({ generation }) => generation === target);
     // A seek that is cancelled or refused ends where it began, which for a new stream is the start.
     const onScreen = reached === target ? target : (this.shown ?? target);
@@ -193,7 +199,7 @@ export class PrivateRun extends Run {
       this.board.goTo(result);
       this.isSeekDue = result !== reached || this.pending.length > drawnThere.length;
     }
-    if (result === reached) this.take(play, answer, this.isJump && !this.isSeekDue);
+    if (result === reached) this.take(steering, answer, this.isJump && !this.isSeekDue);
     else if (answer.refusal) this.listener.onError(answer.refusal);
     this.isJump &&= this.isSeekDue;
     if (reached === target || drawnThere.length === 0) return;
@@ -205,31 +211,34 @@ export class PrivateRun extends Run {
     this.restartStream();
   }
 
-  private async sendRead(play: Play, read: Read): Promise<void> {
-    const { parts, refusal } = await play.read(read.view, read.generation);
+  private async sendRead(steering: Steering, read: Read): Promise<void> {
+    const { frame, refusal } = await steering.read(read.view, read.generation);
     this.reads.shift();
     this.isSeekDue ||= read.generation !== undefined;
     if (refusal) read.reject(refusal);
-    else read.resolve(parts);
+    else read.resolve(frame);
   }
 
-  private take(play: Play, { parts: [frame], refusal }: Answer, hasJumped = false): void {
+  private take(steering: Steering, { frame, refusal }: Answer, hasJumped = false): void {
     if (refusal) this.listener.onError(refusal);
-    if (frame) this.show(play, frame, hasJumped);
+    this.show(steering, frame, hasJumped);
   }
 
-  private show(play: Play, frame: Frame, hasJumped = false): void {
+  private show(steering: Steering, frame: Frame, hasJumped = false): void {
     this.shown = frame.generation;
-    if (this.isInStep) this.board.goTo(frame.generation ?? 0n);
-    this.listener.onFrame(frame, play.view?.zoom ?? 0, hasJumped);
+    if (this.isInStep) this.board.goTo(frame.generation);
+    this.listener.onFrame(frame, steering.view.zoom ?? 0, hasJumped);
   }
 
   private seek(generation: bigint): void {
     const target = this.reachable(generation);
-    if (target !== this.board.state.generation) this.cancel();
+    const isElsewhere = target !== this.board.state.generation;
+    if (isElsewhere) this.cancel();
     this.actionCount++;
     this.board.goTo(target);
     this.isSeekDue = true;
+    // The way back to the old generation may be long, and is of no use now.
+    if (isElsewhere && this.steering?.play.isResuming) this.restartStream();
     this.changed();
   }
 
@@ -240,7 +249,7 @@ export class PrivateRun extends Run {
 
   private changed(): void {
     this.setBusy(true, this.progress);
-    if (this.play) this.wake?.();
+    if (this.isStreaming) this.wake?.();
     else this.restartStream();
   }
 

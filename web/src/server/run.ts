@@ -1,16 +1,9 @@
-import { create } from "@bufbuild/protobuf";
-import { type BoardInfo, BoardInfoSchema, type Frame } from "../generated/life/v1/frame_pb";
+import type { BoardInfo, Client, Frame, ViewInput } from "lifestream";
 import type { BoardDocument, BoardInit, Clock } from "../model/document";
 import type { Stroke } from "../model/marks";
-import { boardFrom, type ViewInit, wholeView } from "./cells";
-import type { Connection } from "./connection";
+import { wholeView } from "./cells";
 
 export const MAX_FRAMES_PER_SECOND = 30;
-
-export interface Outline {
-  info?: BoardInfo;
-  frame?: Frame;
-}
 
 export interface Progress {
   reached: bigint;
@@ -31,7 +24,8 @@ export interface RunListener {
 
 /** A board that the server runs, and the one stream that shows it. */
 export abstract class Run {
-  info: BoardInfo = create(BoardInfoSchema);
+  /** Known once it is open. */
+  info!: BoardInfo;
   /** The earliest generation that the page can go back to. */
   firstGeneration = 0n;
   /** How many things the user has done to it. */
@@ -40,12 +34,12 @@ export abstract class Run {
   isBusy = false;
   /** Of a long jump. */
   progress?: Progress;
-  protected view?: ViewInit;
+  protected view?: ViewInput;
   private readonly lifetime = new AbortController();
   private stream?: AbortController;
 
   constructor(
-    protected connection: Connection,
+    protected connection: Client,
     protected readonly listener: RunListener,
   ) {
     // A hidden tab gives its stream back.
@@ -59,15 +53,15 @@ export abstract class Run {
   abstract readonly pending: readonly Stroke[];
   abstract readonly canUndo: boolean;
 
-  /** Checks that the server has or accepts the board. */
-  abstract open(): Promise<Outline>;
+  /** Checks that the server has or accepts the board, and gives its outline. */
+  abstract open(): Promise<Frame>;
   abstract setClock(change: Partial<Clock>): void;
   /** Pauses, and advances one generation. */
   abstract step(): void;
   abstract draw(stroke: Stroke): void;
   abstract undo(): void;
-  /** The present frame in all its parts, after all that the user has done so far. */
-  abstract read(view: ViewInit): Promise<Frame[]>;
+  /** The present frame, after all that the user has done so far. */
+  abstract read(view: ViewInput): Promise<Frame>;
   /** The earliest board from which this one runs untouched, as far as the page knows. */
   abstract origin(): Promise<BoardInit>;
   protected abstract follow(signal: AbortSignal): Promise<void>;
@@ -79,10 +73,10 @@ export abstract class Run {
 
   /** The whole board as it is now. */
   async snapshot(): Promise<BoardInit> {
-    return boardFrom(this.info, await this.read(wholeView(this.info)));
+    return (await this.read(wholeView(this.info))).toBoard();
   }
 
-  look(view: ViewInit): void {
+  look(view: ViewInput): void {
     // Under B0 the true states would strobe.
     this.view = { ...view, relativeToBackground: true };
     if (this.stream) this.changeView();
@@ -90,7 +84,7 @@ export abstract class Run {
   }
 
   /** Carries on with another server or token. */
-  reconnect(connection: Connection): void {
+  reconnect(connection: Client): void {
     this.connection = connection;
     this.restartStream();
   }

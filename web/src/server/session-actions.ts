@@ -1,14 +1,9 @@
-import { Code } from "@connectrpc/connect";
-import type { Frame } from "../generated/life/v1/frame_pb";
-import { type Session, SessionService } from "../generated/life/v1/session_service_pb";
+import { type Client, Code, type Frame, hasCode, type Session, type ViewInput } from "lifestream";
 import { boxAround, editOf, marksOf, type Stroke } from "../model/marks";
 import { inverseOf, type Obstacle, OwnStrokes, type Position } from "../model/own-strokes";
 import { ActionQueue, type Queued } from "../model/queue";
 import { keepActions, takeKeptActions } from "../storage";
-import { pointsOf, type ViewInit, viewOf } from "./cells";
-import type { Connection } from "./connection";
-import { detailsOf, hasCode } from "./errors";
-import { openSocket } from "./socket";
+import { pointsOf, viewOf } from "./cells";
 
 /** The uid keeps us out of a later session that takes the same name. */
 export interface Target {
@@ -37,27 +32,22 @@ const positionOf = ({ generation = 0n, revision = 0n }: Partial<Position>): Posi
   revision,
 });
 
-/** One frame of a session in all its parts: the newest, or that of a position in its history. */
-export function readSession(
-  connection: Connection,
-  target: Target,
-  view: ViewInit,
+/** One frame of a session, however large: the newest, or that of a position in its history. */
+export async function readSession(
+  connection: Client,
+  { sessionId, expectedUid }: Target,
+  view: ViewInput,
   { at, signal }: { at?: Position; signal?: AbortSignal },
-): Promise<Frame[]> {
-  const start = at && { startGeneration: at.generation, startRevision: at.revision };
-  const read = async () => {
-    const [parts, done] = [[] as Frame[], new AbortController()];
-    const until = AbortSignal.any(signal ? [signal, done.signal] : [done.signal]);
-    const socket = openSocket(connection, SessionService.method.watchSession, until, (message) => {
-      parts.push(...message.frames);
-      if (parts.at(-1)?.more === false) done.abort();
-    });
-    socket.send({ ...target, ...start, view: { ...view, allowParts: true } });
-    await socket.ended.catch((error: Error) => done.signal.aborted || Promise.reject(error));
-    if (!done.signal.aborted) throw new Error("The session is no longer there.");
-    return parts;
+): Promise<Frame> {
+  const options = {
+    view,
+    signal,
+    startGeneration: at?.generation,
+    startRevision: at?.revision,
+    maxFramesPerMessage: 1,
   };
-  return connection.retry(read, signal);
+  for await (const frame of connection.session(sessionId, expectedUid).watch(options)) return frame;
+  throw new Error("The session is no longer there.");
 }
 
 const byUid = new Map<string, SessionActions>();
@@ -68,7 +58,7 @@ export class SessionActions {
   private readonly own = new OwnStrokes();
 
   /** One for each session, so that a user who comes back joins the queue that is still going out. */
-  static for(connection: Connection, target: Target, listener: ActionListener): SessionActions {
+  static for(connection: Client, target: Target, listener: ActionListener): SessionActions {
     const known = byUid.get(target.expectedUid);
     const actions =
       known?.connection === connection ? known : new SessionActions(connection, target, listener);
@@ -78,7 +68,7 @@ export class SessionActions {
   }
 
   private constructor(
-    private readonly connection: Connection,
+    private readonly connection: Client,
     private readonly target: Target,
     private listener: ActionListener,
   ) {
@@ -123,7 +113,7 @@ export class SessionActions {
   }
 
   private send(action: Queued): Promise<{ session?: Session }> {
-    const { sessions } = this.connection;
+    const { sessions } = this.connection.stubs;
     const request = { ...this.target, requestId: action.requestId };
     switch (action.kind) {
       case "draw":
@@ -152,12 +142,14 @@ export class SessionActions {
       expectedRevision: position.revision,
     };
     try {
-      const reply = await connection.retry(() => connection.sessions.editSession(request, CALL));
+      const reply = await connection.retry(() =>
+        connection.stubs.sessions.editSession(request, CALL),
+      );
       this.own.position = reply.session && positionOf(reply.session);
       return reply;
     } catch (error) {
       if (!hasCode(error, Code.Aborted)) throw error;
-      const hasStepped = detailsOf(error).metadata?.field === "expected_generation";
+      const hasStepped = error.field === "expected_generation";
       throw new Error(OBSTACLES[hasStepped ? "stepped" : "edited"], { cause: error });
     }
   }

@@ -1,7 +1,6 @@
-import type { BoardInfo, Frame } from "../generated/life/v1/frame_pb";
+import type { Frame } from "lifestream";
 import { BoardDocument, type Clock, type TimedStroke } from "../model/document";
 import type { Stroke } from "../model/marks";
-import { boardFrom } from "./cells";
 
 /** A copy is fetched no more often than this, and takes at most a twentieth of the time. */
 const MIN_INTERVAL_MS = 2000;
@@ -23,18 +22,18 @@ function showsEveryCell({ cells, bounds, backgroundAlive }: Frame): boolean {
 
 /** The whole of a session's board, kept in the page, so that it outlives the session's deletion. */
 export class SessionCopy {
-  private copy?: { parts: Frame[]; takenAt: number };
+  private copy?: { frame: Frame; takenAt: number };
   private shown?: Frame;
   /** The user's own strokes that are newer than the copy. */
   private newer: (TimedStroke & { revision: bigint })[] = [];
   private isFetching = false;
 
-  constructor(private readonly fetchWhole: () => Promise<Frame[]>) {}
+  constructor(private readonly fetchWhole: () => Promise<Frame>) {}
 
   /** A frame that has every cell is itself a copy. */
   see(frame: Frame, zoom: number): void {
     this.shown = frame;
-    if (zoom === 0 && showsEveryCell(frame)) this.keep([frame]);
+    if (zoom === 0 && showsEveryCell(frame)) this.keep(frame);
     else void this.refresh();
   }
 
@@ -43,9 +42,9 @@ export class SessionCopy {
   }
 
   /** A private board that carries on from the copy, with all that the user has drawn since. */
-  toDocument(info: BoardInfo, clock: Clock, pending: readonly Stroke[]): BoardDocument | undefined {
+  toDocument(clock: Clock, pending: readonly Stroke[]): BoardDocument | undefined {
     if (!this.copy) return undefined;
-    const board = BoardDocument.of(boardFrom(info, this.copy.parts), { ...clock, paused: true });
+    const board = BoardDocument.of(this.copy.frame.toBoard(), { ...clock, paused: true });
     const unseen = this.newer.filter(({ revision }) => revision > this.revision);
     for (const stroke of unseen) board.draw(stroke, stroke.generation);
     for (const { generation = 0n } of [...unseen, this.shown ?? {}] as Partial<Frame>[])
@@ -55,7 +54,7 @@ export class SessionCopy {
   }
 
   private get revision(): bigint {
-    return this.copy?.parts[0]?.revision ?? -1n;
+    return this.copy?.frame.revision ?? -1n;
   }
 
   private get isStale(): boolean {
@@ -63,9 +62,9 @@ export class SessionCopy {
     return isOld || (this.shown?.revision ?? 0n) > this.revision;
   }
 
-  private keep(parts: Frame[]): void {
-    if ((parts[0]?.revision ?? 0n) < this.revision) return;
-    this.copy = { parts, takenAt: Date.now() };
+  private keep(frame: Frame): void {
+    if ((frame.revision ?? 0n) < this.revision) return;
+    this.copy = { frame, takenAt: Date.now() };
     this.newer = this.newer.filter(({ revision }) => revision > this.revision);
   }
 
@@ -76,7 +75,7 @@ export class SessionCopy {
       const started = Date.now();
       // The stream that shows the session reports whatever is wrong.
       await this.fetchWhole().then(
-        (parts) => this.keep(parts),
+        (frame) => this.keep(frame),
         () => (isWorking = false),
       );
       const rest = Math.max(MIN_INTERVAL_MS, REST_FACTOR * (Date.now() - started));

@@ -1,20 +1,20 @@
-import { Code } from "@connectrpc/connect";
-import type { Frame } from "../generated/life/v1/frame_pb";
 import {
+  type Client,
+  Code,
+  type Frame,
+  hasCode,
   type Session,
-  SessionService,
   type Sharing,
-} from "../generated/life/v1/session_service_pb";
+  type ViewInput,
+} from "lifestream";
 import type { BoardInit, Clock } from "../model/document";
-import { newId, type Stroke } from "../model/marks";
+import { type Stroke } from "../model/marks";
 import type { Action } from "../model/queue";
-import { OUTLINE, type ViewInit, wholeView } from "./cells";
-import type { Connection } from "./connection";
-import { explain, hasCode } from "./errors";
-import { MAX_FRAMES_PER_SECOND, type Outline, Run, type RunListener } from "./run";
+import { OUTLINE, wholeView } from "./cells";
+import { explain } from "./errors";
+import { MAX_FRAMES_PER_SECOND, Run, type RunListener } from "./run";
 import { readSession, SessionActions, type Target } from "./session-actions";
 import { SessionCopy } from "./session-copy";
-import { openSocket } from "./socket";
 
 /** A session: a board that the server keeps, and that others may watch and change. */
 export class SharedRun extends Run {
@@ -32,7 +32,7 @@ export class SharedRun extends Run {
 
   /** With a `start` the session is created; without, it is joined. */
   constructor(
-    connection: Connection,
+    connection: Client,
     listener: RunListener,
     readonly name: string,
     private readonly start?: { board: BoardInit; sharing: Sharing } & Clock,
@@ -62,16 +62,15 @@ export class SharedRun extends Run {
     return this.undoable.length > 0;
   }
 
-  async open(): Promise<Outline> {
+  async open(): Promise<Frame> {
     const { connection, signal, start, target } = this;
-    const creation = start && { sessionId: this.name, ...start, requestId: newId() };
-    if (creation) await connection.retry(() => connection.sessions.createSession(creation), signal);
-    const { session, frame } = await connection.retry(
-      () => connection.sessions.getSession({ ...target, view: OUTLINE }, { signal }),
-      signal,
-    );
-    [this.session, target.expectedUid] = [session, session?.uid ?? ""];
-    this.info = session?.info ?? this.info;
+    const handle = connection.session(this.name);
+    if (start) {
+      const { board, ...settings } = start;
+      await handle.create(board, { ...settings, signal });
+    }
+    const outline = await handle.frame(OUTLINE, { signal });
+    [this.session, this.info, target.expectedUid] = [handle.state, outline.info, handle.uid];
     this.actions = SessionActions.for(connection, target, {
       onReply: (session, strokes) => {
         if (strokes.length > 0) this.copy.add(strokes, session);
@@ -81,7 +80,7 @@ export class SharedRun extends Run {
       onFailure: (error, action) => this.fail(error, action),
     });
     this.actions.queue.addEventListener("change", this.listener.onChange, { signal });
-    return { info: this.info, frame };
+    return outline;
   }
 
   setClock(change: Partial<Clock>): void {
@@ -111,7 +110,7 @@ export class SharedRun extends Run {
     this.edit({ kind: "undo" });
   }
 
-  async read(view: ViewInit): Promise<Frame[]> {
+  async read(view: ViewInput): Promise<Frame> {
     await this.actions?.queue.drained;
     return this.readNow(view);
   }
@@ -125,29 +124,29 @@ export class SharedRun extends Run {
     if (!this.isBusy) this.restartStream();
   }
 
-  protected follow(signal: AbortSignal): Promise<void> {
-    const watch = (onHeard: () => void) => {
-      const { view } = this;
-      const { watchSession } = SessionService.method;
-      const socket = openSocket(this.connection, watchSession, signal, (message) => {
-        onHeard();
+  protected async follow(signal: AbortSignal): Promise<void> {
+    const { view } = this;
+    this.isWatching = false;
+    const frames = this.connection.session(this.name, this.boardId).watch({
+      view,
+      signal,
+      maxFramesPerSecond: MAX_FRAMES_PER_SECOND,
+      onRetry: () => (this.isWatching = false),
+      onSession: (session) => {
         this.isWatching = true;
-        if (message.session) this.take(message.session);
-        for (const frame of message.frames) this.show(frame, view);
-        if (message.end) this.lose("was deleted");
-      });
-      // A display wants the present, so it rejoins at the newest frame and lets the server skip.
-      socket.send({ ...this.target, view, maxFramesPerSecond: MAX_FRAMES_PER_SECOND });
-      return socket.ended.finally(() => (this.isWatching = false));
-    };
-    return this.connection.retry(watch, signal);
+        this.take(session);
+      },
+    });
+    for await (const frame of frames) this.show(frame, view);
+    this.lose("was deleted");
   }
 
   protected override onStreamFailure(error: unknown): void {
+    this.isWatching = false;
     this.fail(error);
   }
 
-  private readNow(view: ViewInit): Promise<Frame[]> {
+  private readNow(view: ViewInput): Promise<Frame> {
     return readSession(this.connection, this.target, view, { signal: this.signal });
   }
 
@@ -161,7 +160,7 @@ export class SharedRun extends Run {
     this.listener.onEdit();
   }
 
-  private show(frame: Frame, view?: ViewInit): void {
+  private show(frame: Frame, view?: ViewInput): void {
     if (this.keepsCopy) this.copy.see(frame, view?.zoom ?? 0);
     this.listener.onFrame(frame, view?.zoom ?? 0);
     if (view !== this.view) this.restartStream();
@@ -186,7 +185,7 @@ export class SharedRun extends Run {
 
   private lose(how: string): void {
     if (this.signal.aborted) return;
-    const copy = this.copy.toDocument(this.info, this.clock, this.pending);
+    const copy = this.copy.toDocument(this.clock, this.pending);
     this.isLost = true;
     this.close();
     this.listener.onGone(`The session ${this.name} ${how}.`, copy);

@@ -1,0 +1,21 @@
+export { Code } from "@connectrpc/connect";
+export type { Batch, BatchOptions, Boards } from "./batch.js";
+export { Client, connect } from "./client.js";
+export type { CallOptions, ConnectOptions } from "./connection.js";
+export { hasCode, LifestreamError } from "./errors.js";
+export { type Cell, type CellArray, checksumOf, Frame } from "./frame.js";
+export { type BoardInput, type Input, newId, type ViewInput } from "./input.js";
+export type { Play, PlayOptions } from "./play.js";
+export type { Census, SearchOptions } from "./search.js";
+export type { SessionHandle, WatchOptions } from "./session.js";
+export type { SimulateOptions } from "./simulate.js";
+export type { Trouble } from "./trouble.js";
+
+export * from "./generated/life/v1/batch_pb.js";
+export * from "./generated/life/v1/board_pb.js";
+export * from "./generated/life/v1/fate_pb.js";
+export * from "./generated/life/v1/frame_pb.js";
+export * from "./generated/life/v1/life_service_pb.js";
+export * from "./generated/life/v1/object_pb.js";
+export * from "./generated/life/v1/play_pb.js";
+export * from "./generated/life/v1/session_service_pb.js";

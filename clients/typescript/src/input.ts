@@ -1,0 +1,94 @@
+// Requests from what people write. Protobuf's own `create` would drop a misspelt field, and take a
+// number that has already been rounded.
+
+import type { DescField, DescMessage, MessageShape } from "@bufbuild/protobuf";
+import { isFieldError, reflect, type ReflectMessage } from "@bufbuild/protobuf/reflect";
+import { invalid } from "./errors.js";
+import type { Board } from "./generated/life/v1/board_pb.js";
+import { Encoding, type View } from "./generated/life/v1/frame_pb.js";
+
+/** A message in which every field is optional, and a `bigint` may be a safe integer. */
+export type Input<T> = T extends bigint
+  ? bigint | number
+  : T extends Uint8Array
+    ? T
+    : T extends (infer Item)[]
+      ? readonly Input<Item>[]
+      : T extends object
+        ? { [Key in keyof T as Exclude<Key, `$${string}`>]?: Input<T[Key]> }
+        : T;
+
+type Cells = { [Kind in Board["cells"] as Kind["case"] & string]?: Input<Kind["value"]> };
+
+/** A pattern's name or text, a file's bytes, rows of 0 and 1, or the fields of a `Board`. */
+export type BoardInput = string | Uint8Array | number[][] | (Input<Board> & Cells);
+
+export type ViewInput = Input<View>;
+
+export function boardOf(board: BoardInput): Input<Board> & Cells {
+  if (typeof board === "string") return { pattern: board };
+  if (Array.isArray(board)) return { pattern: JSON.stringify(board) };
+  return board instanceof Uint8Array ? { file: board } : board;
+}
+
+/** Frames are bitmaps unless the view says otherwise, so that `Frame.array` works. */
+export function viewOf(view: ViewInput = {}): ViewInput {
+  return { ...view, encoding: view.encoding ?? Encoding.BITMAP };
+}
+
+export function streamViewOf(view: ViewInput = {}): ViewInput {
+  return { ...viewOf(view), allowParts: view.allowParts ?? true };
+}
+
+export function build<Schema extends DescMessage>(
+  schema: Schema,
+  input: object,
+): MessageShape<Schema> {
+  return fill(schema, input, "").message as MessageShape<Schema>;
+}
+
+function fill(schema: DescMessage, input: unknown, path: string): ReflectMessage {
+  if (typeof input !== "object" || !input || Array.isArray(input) || ArrayBuffer.isView(input))
+    throw invalid(path, `expected an object with the fields of ${schema.name}`);
+  const message = reflect(schema);
+  for (const entry of Object.entries(input)) {
+    const isOneof = schema.oneofs.some(({ localName }) => localName === entry[0]);
+    const chosen = (isOneof ? entry[1] : undefined) as
+      { case?: string; value?: unknown } | undefined;
+    const [key, value] =
+      chosen && Object.hasOwn(chosen, "case") ? [chosen.case, chosen.value] : entry;
+    if (key === undefined || value === undefined || key.startsWith("$")) continue;
+    const field = schema.fields.find(({ localName }) => localName === key);
+    const name = (path && `${path}.`) + (field?.name ?? key);
+    if (!field) {
+      const known = schema.fields.map(({ localName }) => localName).join(", ");
+      throw invalid(name, `there is no such field; ${schema.name} has ${known}`);
+    }
+    const rival = field.oneof && message.oneofCase(field.oneof);
+    if (rival) throw invalid(name, `it cannot go with ${rival.name}`);
+    try {
+      set(message, field, value, name);
+    } catch (error) {
+      throw isFieldError(error) ? invalid(name, error.message) : error;
+    }
+  }
+  return message;
+}
+
+function set(message: ReflectMessage, field: DescField, value: unknown, name: string): void {
+  const convert = (item: unknown) => {
+    if (field.message) return fill(field.message, item, name);
+    if (Number.isInteger(item) && !Number.isSafeInteger(item))
+      throw invalid(name, `${item as number} may have been rounded; from 2^53 on, use a bigint`);
+    return item;
+  };
+  if (field.fieldKind !== "list") return message.set(field, convert(value));
+  if (!Array.isArray(value)) throw invalid(name, "expected an array");
+  const list = message.get(field);
+  for (const item of value) list.add(convert(item));
+}
+
+/** Not `randomUUID`, which pages served over plain HTTP do not have. */
+export function newId(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
