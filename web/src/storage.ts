@@ -1,12 +1,14 @@
 // What the page keeps in the browser: private boards, and actions that a closed tab left waiting.
 
-import { delMany, entries, get, keys, set, createStore } from "idb-keyval";
-import { BoardDocument, type Start, type State } from "./model/document";
+import { createStore, delMany, get, getMany, promisifyRequest, set, setMany } from "idb-keyval";
+import { BoardDocument, type Start, type State, type TimedStroke } from "./model/document";
 import type { Queued } from "./model/queue";
 
 interface Saved {
   startId: string;
   state: State;
+  /** So many strokes follow those in `state`. Each has a record, so that it is written alone. */
+  strokeCount?: number;
   savedAt: number;
 }
 
@@ -23,6 +25,9 @@ const LAST_BOARD = "lifestream-last-board";
 const starts = createStore("lifestream-starts", "starts");
 const states = createStore("lifestream-states", "states");
 
+/** A board's key is its id, and its strokes' keys are arrays, which sort after all strings. */
+const strokeKey = (boardId: string, index: number) => [boardId, index];
+
 /** Those of this page, so that Back works even where the browser stores nothing. */
 const open = new Map<string, BoardDocument>();
 /** Boards with strokes that are not stored yet. */
@@ -37,9 +42,18 @@ export async function keepSaved(board: BoardDocument, onFailure: () => void): Pr
   let [saved, timer]: [State | undefined, number | undefined] = [undefined, undefined];
   const save = async () => {
     clearTimeout(timer);
-    const { state } = board;
+    const [{ state, id, start }, before] = [board, saved?.strokes];
+    const strokes = state.strokes.flatMap((stroke, index): [IDBValidKey, unknown][] =>
+      stroke === before?.[index] ? [] : [[strokeKey(id, index), stroke]],
+    );
+    const head: Saved = {
+      startId: start.id,
+      state: { ...state, strokes: [] },
+      strokeCount: state.strokes.length,
+      savedAt: Date.now(),
+    };
     [saved, timer] = [state, undefined];
-    await set(board.id, { startId: board.start.id, state, savedAt: Date.now() }, states);
+    await setMany([[id, head], ...strokes], states);
     if (state.strokes === board.state.strokes) unsaved.delete(board);
   };
   const fail = () => {
@@ -60,27 +74,35 @@ export async function loadBoard(id: string): Promise<BoardDocument | undefined> 
   const load = async () => {
     const saved = await get<Saved>(id, states);
     const start = saved && (await get<Start>(saved.startId, starts));
-    return start && new BoardDocument(start, saved.state);
+    if (!start) return undefined;
+    const keys = Array.from({ length: saved.strokeCount ?? 0 }, (_, index) => strokeKey(id, index));
+    const strokes = saved.state.strokes.concat(await getMany<TimedStroke>(keys, states));
+    return new BoardDocument(start, { ...saved.state, strokes });
   };
   return open.get(id) ?? load().catch(() => undefined);
 }
 
 export async function removeOldBoards(): Promise<void> {
-  // A start is stored together with its state, so those listed first have a state by now.
-  const startIds = await keys<string>(starts);
-  const all = (await entries<string, Saved>(states)).sort(([, a], [, b]) => b.savedAt - a.savedAt);
-  const old = all.slice(ALWAYS_KEPT).filter(([, { savedAt }]) => savedAt < Date.now() - KEPT_MS);
-  const kept = new Set(all.slice(0, all.length - old.length).map(([, { startId }]) => startId));
-  const unused = startIds.filter(
-    (id) => !kept.has(id) && old.some(([, { startId }]) => startId === id),
+  const ids = await states("readonly", (store) =>
+    promisifyRequest(store.getAllKeys(IDBKeyRange.upperBound([], true))),
   );
-  await Promise.all([
-    delMany(
-      old.map(([id]) => id),
-      states,
-    ),
-    delMany(unused, starts),
-  ]);
+  if (ids.length <= ALWAYS_KEPT) return;
+  const all = (await getMany<Saved | undefined>(ids, states))
+    .flatMap((saved, index) => (saved ? [{ ...saved, id: ids[index] as string }] : []))
+    .sort((a, b) => b.savedAt - a.savedAt);
+  const old = all.slice(ALWAYS_KEPT).filter(({ savedAt }) => savedAt < Date.now() - KEPT_MS);
+  const kept = new Set(all.slice(0, all.length - old.length).map(({ startId }) => startId));
+  await states("readwrite", (store) => {
+    for (const { id } of old) {
+      store.delete(id);
+      store.delete(IDBKeyRange.bound(strokeKey(id, 0), strokeKey(id, Infinity)));
+    }
+    return promisifyRequest(store.transaction);
+  });
+  await delMany(
+    old.map(({ startId }) => startId).filter((id) => !kept.has(id)),
+    starts,
+  );
 }
 
 /** A browser may forbid local storage, or have it full. The page then does without. */
