@@ -68,7 +68,7 @@ export class Client extends Connection {
   }
 
   /** Counts what soups leave. Without a `count`, it goes on until its signal is aborted. */
-  search(options: SearchOptions): Promise<Census> {
+  search(options: SearchOptions = {}): Promise<Census> {
     return search(this, options);
   }
 

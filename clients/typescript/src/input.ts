@@ -1,10 +1,15 @@
 // Requests from what people write. Protobuf's own `create` would drop a misspelt field, and take a
 // number that has already been rounded.
 
-import type { DescField, DescMessage, MessageShape } from "@bufbuild/protobuf";
+import {
+  type DescField,
+  type DescMessage,
+  type MessageShape,
+  ScalarType,
+} from "@bufbuild/protobuf";
 import { isFieldError, reflect, type ReflectMessage } from "@bufbuild/protobuf/reflect";
 import { invalid } from "./errors.js";
-import type { Board } from "./generated/life/v1/board_pb.js";
+import { type Board, Format } from "./generated/life/v1/board_pb.js";
 import { Encoding, type View } from "./generated/life/v1/frame_pb.js";
 
 /** A message in which every field is optional, and a `bigint` may be a safe integer. */
@@ -27,7 +32,7 @@ export type ViewInput = Input<View>;
 
 export function boardOf(board: BoardInput): Input<Board> & Cells {
   if (typeof board === "string") return { pattern: board };
-  if (Array.isArray(board)) return { pattern: JSON.stringify(board) };
+  if (Array.isArray(board)) return { pattern: JSON.stringify(board), format: Format.MATRIX };
   return board instanceof Uint8Array ? { file: board } : board;
 }
 
@@ -48,10 +53,10 @@ export function build<Schema extends DescMessage>(
 }
 
 function fill(schema: DescMessage, input: unknown, path: string): ReflectMessage {
-  if (typeof input !== "object" || !input || Array.isArray(input) || ArrayBuffer.isView(input))
+  if (Object.prototype.toString.call(input) !== "[object Object]")
     throw invalid(path, `expected an object with the fields of ${schema.name}`);
   const message = reflect(schema);
-  for (const entry of Object.entries(input)) {
+  for (const entry of Object.entries(input as object)) {
     const isOneof = schema.oneofs.some(({ localName }) => localName === entry[0]);
     const chosen = (isOneof ? entry[1] : undefined) as
       { case?: string; value?: unknown } | undefined;
@@ -80,6 +85,8 @@ function set(message: ReflectMessage, field: DescField, value: unknown, name: st
     if (field.message) return fill(field.message, item, name);
     if (Number.isInteger(item) && !Number.isSafeInteger(item))
       throw invalid(name, `${item as number} may have been rounded; from 2^53 on, use a bigint`);
+    if (typeof item === "string" && field.scalar !== ScalarType.STRING)
+      throw invalid(name, `"${item}" is a string, which this field does not take`);
     return item;
   };
   if (field.fieldKind !== "list") return message.set(field, convert(value));

@@ -91,7 +91,8 @@ export class Play implements AsyncIterable<Frame> {
 
   /** After a break, the server is on its way back to the newest frame. Commands wait for that. */
   get isResuming(): boolean {
-    return this.pending.some(({ caller, command }) => !caller && command.case === "seek");
+    const restoring = this.pending.slice(0, 2).filter(({ caller }) => !caller);
+    return restoring.some(({ command }) => command.case === "seek");
   }
 
   /** Pauses, and advances. */

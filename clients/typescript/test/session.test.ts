@@ -4,11 +4,14 @@ import type { Frame } from "lifestream";
 import { collect, useServer } from "./common.js";
 
 const { client, crash } = useServer();
-const stamp = { pattern: "2o$2o!", x: -40, y: 40 };
+const stamp = { pattern: "2o$2o!", x: 40, y: 40 };
 
 void test("a watcher gets every frame through a crash, until the session is deleted", async () => {
   const session = client().session("watched");
-  await session.create("r-pentomino", { paused: true, generationsPerSecond: 200 });
+  await session.create(
+    { soup: { width: 64, height: 64 } },
+    { paused: true, generationsPerSecond: 200 },
+  );
   const frames: Frame[] = [];
   let [hasBroken, sinceBreak, history] = [false, 0, [] as Frame[]];
   const options = { view: { deltas: true }, onRetry: () => (hasBroken = true) };

@@ -159,3 +159,18 @@ void test("fates come from a stream's end, Analyze and Identify", async () => {
   const [commonest] = (await life.identify("r-pentomino")).objects;
   assert.deepEqual([commonest?.name, commonest?.count], ["block", 8n]);
 });
+
+void test("a reader far behind on a WebSocket hangs up, and misses nothing", async () => {
+  const [life, board] = [client({ interactive: true }), { soup: soup(4000, 4000) }];
+  let retries = 0;
+  const frames = life.simulate(board, { endGeneration: 19, onRetry: () => retries++ });
+  await frames.next();
+  // While another reader takes 120 MB, the server sends this one its 40.
+  await collect(life.simulate(board), 60);
+  const generations = (await collect(frames)).map(({ generation }) => Number(generation));
+  assert.deepEqual(
+    generations,
+    Array.from({ length: 19 }, (_, index) => index + 1),
+  );
+  assert.ok(retries > 0);
+});
