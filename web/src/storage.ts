@@ -76,7 +76,7 @@ export async function loadBoard(id: string): Promise<BoardDocument | undefined> 
     const start = saved && (await get<Start>(saved.startId, starts));
     if (!start) return undefined;
     const keys = Array.from({ length: saved.strokeCount ?? 0 }, (_, index) => strokeKey(id, index));
-    const strokes = saved.state.strokes.concat(await getMany<TimedStroke>(keys, states));
+    const strokes = saved.state.strokes.concat((await getMany(keys, states)) as TimedStroke[]);
     return new BoardDocument(start, { ...saved.state, strokes });
   };
   return open.get(id) ?? load().catch(() => undefined);
