@@ -9,7 +9,7 @@ import { join } from "node:path";
 export class Server {
   address = "127.0.0.1:0";
   private readonly folder = mkdtempSync(join(tmpdir(), "lifestream-"));
-  private readonly flags: string[] = ["--store", "store"];
+  private readonly flags: string[] = ["--store", "store", "--cache", "cache"];
   private process?: ChildProcess;
 
   constructor({
