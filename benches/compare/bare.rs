@@ -80,7 +80,10 @@ impl LifeService for Bare {
 
     type SimulateBatchStream = ReceiverStream<Result<SimulateBatchResponse, Status>>;
 
-    async fn simulate_batch(&self, _: Request<SimulateBatchRequest>) -> Answer<Self::SimulateBatchStream> {
+    async fn simulate_batch(
+        &self,
+        _: Request<SimulateBatchRequest>,
+    ) -> Answer<Self::SimulateBatchStream> {
         Err(Status::unimplemented("it only streams"))
     }
 

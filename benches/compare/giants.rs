@@ -40,7 +40,7 @@ fn long_jumps() -> impl Iterator<Item = (PathBuf, u64)> {
     })
 }
 
-fn ours(path: &Path, generations: u64, threads: &str, mebibytes: u64) -> Contestant<'static> {
+fn ours<'a>(path: &Path, generations: u64, threads: &str, mebibytes: u64) -> Contestant<'a> {
     let (request, threads) =
         (jump(file(std::fs::read(path).unwrap()), generations), threads.to_owned());
     contestant(move || {
@@ -67,7 +67,7 @@ async fn against_rivals(
     for (name, driver) in [drivers("lifelib"), drivers("streamlife")].concat() {
         rivals.push((name, format!("{} jump {file} {count}", driver.display())));
     }
-    let mut contestants = vec![ours(path, generations, "1", mebibytes)];
+    let mut contestants: Vec<Contestant> = vec![ours(path, generations, "1", mebibytes)];
     for (_, words) in &rivals {
         contestants.push(contestant(move || async move {
             let mut command = Command::new("timeout");

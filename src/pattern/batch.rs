@@ -53,15 +53,18 @@ impl Rules {
                     let read = FileRule::new(text);
                     distinct.push(read.rule.map_err(locate)?)?;
                     let own = read.grid.map_err(locate)?;
-                    if own.is_some_and(|own| own != *grid.get_or_insert(own)) {
-                        return Err(locate(Error::invalid("rules", "they name different grids")));
+                    if own != *grid.get_or_insert(own) {
+                        return Err(locate(Error::invalid(
+                            "rules",
+                            "they must all end in the same grid, or in none",
+                        )));
                     }
                     *choice.insert(distinct.len() as u32 - 1)
                 }
             };
             choices.push(choice)?;
         }
-        Ok(Self { distinct, choices, grid })
+        Ok(Self { distinct, choices, grid: grid.flatten() })
     }
 }
 

@@ -146,7 +146,7 @@ async fn bad_requests_are_refused_by_field() {
         (
             |r| r.rules = ["B/S:T2", "B/S:P2"].map(Into::into).into(),
             "INVALID_FIELD",
-            "different grids",
+            "the same grid",
         ),
         (|r| bitmaps(r, &[0; 3]), "INVALID_FIELD", "3 bytes are not one or more"),
         (|r| bitmaps(r, &[0, 0, 0, 1]), "INVALID_FIELD", "leftmost cell (in board 1)"),

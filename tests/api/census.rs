@@ -250,7 +250,7 @@ async fn on_grids_objects_cross_joins_and_what_has_no_code_is_explained() {
 }
 
 #[tokio::test]
-async fn a_gun_is_proved_and_a_puffer_only_observed() {
+async fn guns_and_puffers_are_proved_unless_something_is_in_their_way() {
     let server = Process::start(&[]);
     let life = server.life();
     let gun = identify(&life, pattern(GOSPER_GUN)).await;
@@ -285,8 +285,72 @@ async fn a_gun_is_proved_and_a_puffer_only_observed() {
     let puffer = study(pattern("6bo$4bob2o$4bobo$4bo$2bo$obo!"), 8000).await;
     assert_eq!(
         (puffer.period, puffer.cells_per_period, puffer.proved, &*listed(&puffer.emits)),
-        (288, 32, false, "8 block")
+        (288, 32, true, "8 block")
     );
+    assert_eq!((&*puffer.name, &*puffer.speed), ("block-laying switch engine", "c/12 diagonal"));
+    assert!(growth.apgcode.starts_with("yl30_1_5_"), "{}", growth.apgcode);
+
+    // A beacon in each direction in turn. The one that is in its way must spoil the proof.
+    let engine = [(6, 0), (4, 1), (6, 1), (7, 1), (4, 2), (6, 2), (4, 3), (2, 4), (0, 5), (2, 5)];
+    let beacon = [(0, 0), (1, 0), (0, 1), (2, 3), (3, 2), (3, 3)];
+    let mut spoiled = 0;
+    for (x, y) in [(-3000, -3000), (3000, -3000), (-3000, 3000), (3000, 3000)] {
+        let cells =
+            Vec::from_iter(engine.into_iter().chain(beacon.map(|(dx, dy)| (x + dx, y + dy))));
+        let board = Board { cells: Some(board::Cells::Points(points(&cells))), ..Board::default() };
+        let request = IdentifyRequest { board: Some(board), max_generations: 12_000 };
+        let reply = life.clone().identify(request).await.unwrap().into_inner();
+        let growth = reply.growth.unwrap();
+        if growth.proved {
+            assert_eq!((&growth.apgcode, counts(&reply.objects)["xp2_318c"]), (&puffer.apgcode, 1));
+        } else {
+            assert!(reply.objects.is_empty());
+            spoiled += 1;
+        }
+    }
+    assert_eq!(spoiled, 1);
+}
+
+#[tokio::test]
+async fn switch_engines_get_catagolues_codes_and_the_same_objects_however_long_they_run() {
+    let server = Process::start(&[]);
+    for row in include_str!("../fixtures/census/growth.tsv").lines().skip(1) {
+        let (seed, code) = row.split_once('\t').unwrap();
+        let request =
+            SearchSoupsRequest { seed_prefix: "m_".into(), ..soups(seed[2..].parse().unwrap(), 1) };
+        let (objects, soups) = search(&server, request).await;
+        assert!(
+            objects[code] == 1 && objects.len() > 2 && !soups[0].unsettled,
+            "{seed}: {objects:?}"
+        );
+
+        let cells =
+            Some(board::Cells::HashSoup(HashSoup { seed: seed.into(), symmetry: String::new() }));
+        let soup = Board { cells, ..Board::default() };
+        let later =
+            advance(&server.life(), soup.clone(), view(Encoding::Rle), 20_001).await.unwrap();
+        for board in [soup, pattern(text(&later))] {
+            let reply = identify(&server.life(), board).await;
+            assert_eq!(
+                (&*reply.growth.unwrap().apgcode, counts(&reply.objects)),
+                (code, objects.clone()),
+                "{seed}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn long_and_diagonal_soups_agree_with_apgsearch() {
+    let (server, table) = (Process::start(&[]), include_str!("../fixtures/census/symmetries.tsv"));
+    for (row, (index, expected)) in table.lines().skip(1).zip(rows(table)) {
+        let symmetry = row.split('\t').nth(1).unwrap().into();
+        assert_eq!(
+            search(&server, SearchSoupsRequest { symmetry, ..soups(index, 1) }).await.0,
+            expected,
+            "{row}"
+        );
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The file that `lifestream search` keeps.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use crate::cli::run;
@@ -60,4 +61,61 @@ fn a_seed_prefix_stays_text() {
     for text in search("a\nb", &[]) {
         assert!(text.contains(r"$'a\x0ab") && !text.contains("a\nb"), "{text}");
     }
+}
+
+#[test]
+fn files_merge_into_that_of_one_search_and_never_count_a_soup_twice() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    let search = |name: &str, flags: &str| {
+        run(&format!("search --csv {} --seed-prefix {flags}", path(name)), "").map(|_| path(name))
+    };
+    let merge = |files: &[&str], name: &str| {
+        run(&format!("search --merge {} --csv {}", files.join(" "), path(name)), "")
+            .map(|_| path(name))
+    };
+    let [first, second, third, whole, foreign, inside, high_life] = [
+        "a -n 30",
+        "a -n 30 --first-index 30",
+        "a -n 30 --first-index 60",
+        "a -n 90",
+        "b -n 5",
+        "a1 -n 3",
+        "c -n 3 --rule B36/S23",
+    ]
+    .map(|flags| search(&flags.replace([' ', '/'], ""), flags).unwrap());
+    let read = |path: &str| fs::read_to_string(path).unwrap();
+
+    assert_eq!(read(&merge(&[&first, &second, &third], "all").unwrap()), read(&whole));
+
+    let mixed = merge(&[&first, &third, &foreign], "mixed").unwrap();
+    let before = read(&mixed);
+    for (files, words) in [
+        ([&*mixed, &third], "the soup a60 would count twice"),
+        ([&first, &inside], "the soup a10 would count twice"),
+        ([&first, &high_life], "it is a census of B36/S23"),
+        ([&first, &path("missing")], "missing or empty"),
+        ([&first, &second], "it has other soups"),
+    ] {
+        let refusal = merge(&files, "mixed").unwrap_err();
+        assert!(refusal.contains(words), "{refusal}");
+    }
+    assert!(search("mixed", "a -n 61").unwrap_err().contains("the soup a60 would count twice"));
+    assert_eq!(read(&mixed), before);
+
+    // Filling the gap gives the counts of the whole range and the foreign one.
+    search("mixed", "a -n 60").unwrap();
+    let counts = |path: &str| {
+        Vec::from_iter(read(path).lines().map(|row| row.split(',').take(3).collect::<String>()))
+    };
+    assert_eq!(counts(&mixed), counts(&merge(&[&whole, &foreign], "expected").unwrap()));
+}
+
+#[test]
+fn a_rare_find_is_told_while_the_search_goes_on() {
+    let words = "search --seed-prefix m_ --first-index 8700";
+    let mut child = command().args(words.split(' ')).stderr(Stdio::piped()).spawn().unwrap();
+    let first = BufReader::new(child.stderr.take().unwrap()).lines().next();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(first.unwrap().unwrap(), "Found block-laying switch engine in m_8756");
 }

@@ -317,3 +317,49 @@ async fn a_stamp_is_any_file_and_one_for_another_rule_gets_a_warning() {
     assert_eq!(stamp("large.mc.gz", &gzip(large.as_bytes())), "");
     assert!(state(&server.sessions(), "a").await.population() >= 1 << 23);
 }
+
+#[tokio::test]
+async fn a_long_step_has_room_for_hashlife_and_its_board_must_still_fit() {
+    let server = Process::start_fixed(&["--max-session-bytes", "256KiB"]);
+    let (sessions, life) = (server.sessions(), server.life());
+    let step = async |id: &str, generations| {
+        let request = StepSessionRequest {
+            session_id: id.into(),
+            generations: Some(generations),
+            ..Default::default()
+        };
+        sessions
+            .clone()
+            .step_session(request)
+            .await
+            .map(|reply| reply.into_inner().session.unwrap())
+    };
+    // Its ash is small, but the way there is not.
+    let soup = soup(300, Topology::Infinite);
+    create(&sessions, "soup", soup.clone(), None).await;
+    let expected = advance(&life, soup, checksums(), 1 << 40).await.unwrap();
+    step("soup", 1 << 40).await.unwrap();
+    assert_eq!(
+        look(&sessions, "soup", Some(checksums())).await.unwrap().frame.unwrap().checksum,
+        expected.checksum
+    );
+    eventually("the room to be given back", async || {
+        (server.metric("lifestream_memory_reserved_bytes") < 2e6).then_some(())
+    })
+    .await;
+
+    create(
+        &sessions,
+        "blast",
+        Board { rule: "B2/S".into(), ..crate::common::soup(16, Topology::Infinite) },
+        None,
+    )
+    .await;
+    assert_refused(
+        step("blast", 1500).await,
+        Code::ResourceExhausted,
+        "LIMIT_EXCEEDED",
+        "--max-session-bytes",
+    );
+    assert_eq!(step("blast", 2).await.unwrap().generation, 2);
+}

@@ -22,7 +22,7 @@ pub struct Growth {
     pub cells_per_period: u64,
     /// What is added each period.
     pub emits: Census,
-    /// None for several growers together.
+    /// None for several guns or puffers together.
     pub apgcode: Option<Code>,
     pub is_proved: bool,
 }

@@ -115,3 +115,23 @@ proptest! {
         prop_assert_eq!(board.population(), fate.population);
     }
 }
+
+#[test]
+fn a_large_construction_is_surveyed_unless_it_settles() {
+    let blocks = (0..64).flat_map(|i| picture(&BLOCK, (200 * i + 10, -500)));
+    let study = |gap: i64| {
+        let ships = [picture(&SOUTH_EAST, (0, 0)), picture(&SOUTH_WEST, (gap, 1))];
+        let cells = Vec::from_iter(blocks.clone().chain(ships.concat()));
+        let start = board(setup(Shape::PLANE, Rule::life()), &cells);
+        let identity = identify(&start, 10_000, &Uninterrupted).unwrap();
+        assert_eq!(identity.fate, analyze(&start, 10_000, &Uninterrupted).unwrap());
+        identity
+    };
+    let (settling, open) = (study(1001), study(100_001));
+    assert!(
+        settling.note.is_none()
+            && settling.fate.generation > 1900
+            && settling.objects.iter().len() > 0
+    );
+    assert!(open.note.unwrap().contains("too large to step all the way"));
+}

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::pool::Resize;
-use super::{Id, LEAF_LEVEL, Leaf, Root, Tree};
+use super::{Id, LEAF_LEVEL, Leaf, Tree};
 use crate::engine::scan::{ScanError, Scanner};
 use crate::engine::{Rect, Word, coordinate};
 use crate::error::{Reason, Result};

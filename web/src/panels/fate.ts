@@ -30,10 +30,12 @@ function sentence(fate: Fate, asked: bigint): string {
   }
 }
 
-function growthSentence({ period, cellsPerPeriod, proved }: Growth): string {
-  return proved
-    ? `It is a gun of period ${period}, and gains ${cellsPerPeriod} cells in each.`
-    : `So far it has gained ${cellsPerPeriod} cells every ${period} generations.`;
+function growthSentence({ period, cellsPerPeriod, proved, apgcode, name, speed }: Growth): string {
+  const gain = `${cellsPerPeriod} cells every ${period} generations`;
+  if (!proved) return `So far it has gained ${gain}.`;
+  if (!apgcode) return `It gains ${gain} for ever.`;
+  const kind = name || (speed ? "puffer" : "gun");
+  return `It is a ${kind} of period ${period}, and gains ${cellsPerPeriod} cells in each.`;
 }
 
 /** How it ends. The list of objects stays while the user opens them, and comes back with its board. */
