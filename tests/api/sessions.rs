@@ -361,5 +361,5 @@ async fn a_long_step_has_room_for_hashlife_and_its_board_must_still_fit() {
         "LIMIT_EXCEEDED",
         "--max-session-bytes",
     );
-    assert_eq!(step("blast", 2).await.unwrap().generation, 2);
+    assert_eq!(step("blast", 2).await.unwrap().generation(), 2);
 }
