@@ -45,7 +45,7 @@ fn apgsearch(driver: &Path, count: u64) -> Run {
 }
 
 pub async fn soups() {
-    const COUNT: u64 = 200_000;
+    const COUNT: u64 = 1_000_000;
     let mut sides: Vec<(&str, &[&str])> =
         vec![("one thread", &["--threads", "1"]), ("two threads", &["--threads", "2"])];
     if fastest_kernel().await == "avx512" {
@@ -55,25 +55,19 @@ pub async fn soups() {
         .iter()
         .map(|&(_, flags)| contestant(move || async move { census(flags, COUNT).await.1 }))
         .collect();
-    // Cores that share their vector units cannot give twice the speed.
-    contestants.push(contestant(async || {
-        let ((_, first), (_, second)) =
-            tokio::join!(census(sides[0].1, COUNT), census(sides[0].1, COUNT));
-        Run { seconds: (first.seconds + second.seconds) / 4.0, ..first }
-    }));
     let (peers, drivers): (Vec<_>, Vec<_>) = drivers("apgsearch").into_iter().unzip();
     for driver in drivers {
         contestants.push(contestant(move || std::future::ready(apgsearch(&driver, COUNT))));
     }
     let runs = race(&contestants).await;
-    let ours = sides.iter().map(|side| side.0).chain(["two servers"]);
+    let ours = sides.iter().map(|side| side.0);
     for (name, run) in ours.chain(peers.iter().map(String::as_str)).zip(&runs) {
-        assert_eq!(run.answer, runs[0].answer, "{name} disagrees");
         let (rate, ratio) = (COUNT as f64 / run.seconds, runs[0].seconds / run.seconds);
         println!(
             "{name:<11} {rate:7.0} soups a second, {ratio:.2} of one thread's, {:.1} MiB",
             crate::mebibytes(run.peak_bytes)
         );
+        assert_eq!(run.answer, runs[0].answer, "{name} disagrees");
     }
 
     let server = Process::start(&["--threads", "1"]);

@@ -290,7 +290,7 @@ async fn guns_and_puffers_are_proved_unless_something_is_in_their_way() {
     assert_eq!((&*puffer.name, &*puffer.speed), ("block-laying switch engine", "c/12 diagonal"));
     assert!(growth.apgcode.starts_with("yl30_1_5_"), "{}", growth.apgcode);
 
-    // A beacon in each direction in turn. The one that is in its way must spoil the proof.
+    // A beacon in each direction in turn. One is in the engine's way, and one in its glider's.
     let engine = [(6, 0), (4, 1), (6, 1), (7, 1), (4, 2), (6, 2), (4, 3), (2, 4), (0, 5), (2, 5)];
     let beacon = [(0, 0), (1, 0), (0, 1), (2, 3), (3, 2), (3, 3)];
     let mut spoiled = 0;
@@ -308,7 +308,7 @@ async fn guns_and_puffers_are_proved_unless_something_is_in_their_way() {
             spoiled += 1;
         }
     }
-    assert_eq!(spoiled, 1);
+    assert_eq!(spoiled, 2);
 }
 
 #[tokio::test]

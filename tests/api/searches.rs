@@ -93,7 +93,7 @@ fn files_merge_into_that_of_one_search_and_never_count_a_soup_twice() {
     for (files, words) in [
         ([&*mixed, &third], "the soup a60 would count twice"),
         ([&first, &inside], "the soup a10 would count twice"),
-        ([&first, &high_life], "it is a census of B36/S23"),
+        ([&first, &high_life], "it is a census of 'B36/S23'"),
         ([&first, &path("missing")], "missing or empty"),
         ([&first, &second], "it has other soups"),
     ] {

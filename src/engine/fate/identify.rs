@@ -102,12 +102,12 @@ pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity>
         }
         ending if has_codes => {
             let leftovers = count_objects(&ending, board, &mut identity.objects, host)?;
-            identity.note = (leftovers > 0).then(|| {
-                format!(
+            if leftovers > 0 {
+                identity.note = Some(format!(
                     "{leftovers} of the live cells are in no object: they repeat only on this \
                      grid, and apgcodes name what repeats on the plane"
-                )
-            });
+                ));
+            }
         }
         _ => {}
     }

@@ -83,7 +83,7 @@ impl Traffic {
 
     /// Layers begin once one node in this many is two-way traffic. Only large squares are judged,
     /// and each of those stands for several smaller ones.
-    const LEAST_SHARE: u64 = 16;
+    const LEAST_SHARE: u64 = 32;
 
     pub fn record(&mut self, round: Self, computed: u64) {
         (self.computed, self.two_way) = (self.computed + computed, self.two_way + round.two_way);
