@@ -9,6 +9,8 @@ use crate::error::Error;
 use crate::pattern::{BoardSpec, Loader, Source, rle};
 use crate::work::{Account, MeteredVec, Uninterrupted};
 
+const DEFAULT_LIMIT_BYTES: u64 = 1 << 30;
+
 /// A Game of Life board that steps on the calling thread.
 ///
 /// A board that fails to advance is left half done, so the methods that advance it take it
@@ -28,20 +30,32 @@ pub struct Board(engine::Board);
 impl Board {
     /// Reads a pattern file in any format that the server takes. The board may use 1 GiB.
     pub fn parse(file: impl AsRef<[u8]>) -> Result<Self, Error> {
-        Self::parse_with_limit(file, 1 << 30)
+        Self::parse_with_limit(file, DEFAULT_LIMIT_BYTES)
     }
 
     /// Like [`Board::parse`], for a board that may use `max_bytes` of memory.
     pub fn parse_with_limit(file: impl AsRef<[u8]>, max_bytes: u64) -> Result<Self, Error> {
+        Self::load(file.as_ref(), None, max_bytes)
+    }
+
+    /// Like [`Board::parse`], under the rule in the text of one of Golly's `.rule` files.
+    pub fn parse_with_rule_file(file: impl AsRef<[u8]>, rule_file: &str) -> Result<Self, Error> {
+        Self::load(file.as_ref(), Some(rule_file.into()), DEFAULT_LIMIT_BYTES)
+    }
+
+    fn load(file: &[u8], rule_file: Option<String>, max_bytes: u64) -> Result<Self, Error> {
         let account = &Account::server(u64::MAX).part(max_bytes, "max_bytes");
         let loader = Loader {
             kernel: Kernel::fastest(),
             account,
             max_request_bytes: max_bytes,
+            rules: None,
             host: &Uninterrupted,
         };
-        let source = Source::File(Bytes::copy_from_slice(file.as_ref()));
-        loader.load(&BoardSpec { source, ..BoardSpec::default() }).map(|(board, _)| Self(board))
+        let source = Source::File(Bytes::copy_from_slice(file));
+        loader
+            .load(&BoardSpec { source, rule_file, ..BoardSpec::default() })
+            .map(|(board, _)| Self(board))
     }
 
     /// One generation on, by one mark and one commit.
@@ -60,7 +74,7 @@ impl Board {
         self.0.generation()
     }
 
-    /// How many cells are alive.
+    /// How many cells are alive, which is in any state but 0.
     pub fn population(&self) -> u64 {
         self.0.population()
     }

@@ -1,5 +1,6 @@
 //! What all calls on a server share: the stepping kernel, memory and cores, and size limits.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::engine::Kernel;
@@ -13,6 +14,8 @@ pub struct Resources {
     pub max_board_bytes: u64,
     pub max_request_bytes: u64,
     pub stall_timeout: Duration,
+    /// The folder of `.rule` files.
+    pub rules: Option<PathBuf>,
 }
 
 impl Resources {
@@ -26,7 +29,13 @@ impl Resources {
     }
 
     /// A loader that charges its board to `account`.
-    pub fn loader<'a>(&self, account: &'a Account, host: &'a dyn Host) -> Loader<'a> {
-        Loader { kernel: self.kernel, account, max_request_bytes: self.max_request_bytes, host }
+    pub fn loader<'a>(&'a self, account: &'a Account, host: &'a dyn Host) -> Loader<'a> {
+        Loader {
+            kernel: self.kernel,
+            account,
+            max_request_bytes: self.max_request_bytes,
+            rules: self.rules.as_deref(),
+            host,
+        }
     }
 }

@@ -1,15 +1,19 @@
 //! The stored encodings of cells, all compressed with zstd. `docs/store-format.md` has the layouts.
 
 use crate::engine::hashlife::{Id, LEAF_LEVEL, Leaf, Square, Tree};
-use crate::engine::{Board, Rect, Setup};
+use crate::engine::relatives::Relative;
+use crate::engine::{Board, Rect, Setup, Size};
 use crate::error::{Error, Result, damaged};
-use crate::pattern::Bitmap;
+use crate::pattern::{Bitmap, rule_file};
 use crate::unpack::unpack;
 use crate::work::{Account, Host, MeteredVec, PeriodicCheck};
 
 /// The tag byte before a finite board's bitmap. A bitmap without it is from before format 3, and
 /// holds the cells that differ from the background.
 const TRUE_STATES: u8 = b'T';
+
+/// The tag byte before a rule table, which then comes before all else.
+const RULE_FILE: u8 = b'R';
 
 pub fn holds_true_states(saved: &[u8]) -> bool {
     saved.first() == Some(&TRUE_STATES)
@@ -33,11 +37,45 @@ pub fn decompress(bytes: &[u8], account: &Account, host: &dyn Host) -> Result<Me
     unpacked.ok_or_else(|| damaged("cells are too long"))
 }
 
-/// A finite board is a bitmap. The plane is a quadtree, which stays small after a long jump.
+/// The cells, with the rule if that is a table.
 pub fn save(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
-    if board.setup().shape.size().is_some() {
-        let _bitmap = scratch.reserve(8 * board.words())?;
-        let mut saved = compress(&board.whole_bitmap().unwrap_or_default(), scratch, host)?;
+    let cells = save_cells(board, scratch, host)?;
+    let Some(table) = board.setup().rule.table() else { return Ok(cells) };
+    let _text = scratch.reserve(16 * table.entries.len() as u64 + cells.len() as u64)?;
+    let file = compress(rule_file::write(table).as_bytes(), scratch, host)?;
+    Ok([&[RULE_FILE][..], &(file.len() as u32).to_le_bytes(), &file, &cells].concat())
+}
+
+/// The text of the rule file that was saved, if there is one, and what follows it.
+pub fn split_rule_file<'a>(
+    saved: &'a [u8],
+    scratch: &Account,
+    host: &dyn Host,
+) -> Result<(Option<String>, &'a [u8])> {
+    let Some((&[RULE_FILE, ref length @ ..], rest)) = saved.split_first_chunk::<5>() else {
+        return Ok((None, saved));
+    };
+    let (file, cells) = rest
+        .split_at_checked(u32::from_le_bytes(*length) as usize)
+        .ok_or_else(|| damaged("a rule is cut short"))?;
+    let text = unpack(
+        zstd::Decoder::with_buffer(file).map_err(damaged)?,
+        rule_file::MAX_FILE_BYTES,
+        scratch,
+        host,
+    )?;
+    let text = text.ok_or_else(|| damaged("a rule is too long"))?;
+    Ok((Some(String::from_utf8_lossy(&text).into_owned()), cells))
+}
+
+/// A finite board is a bitmap, or under one of Life's relatives a byte a cell. The plane is a
+/// quadtree, which stays small after a long jump.
+fn save_cells(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    if let Some(size) = board.setup().shape.size() {
+        let is_bitmap = board.setup().rule.life_like().is_some();
+        let _raster = scratch.reserve(if is_bitmap { 8 * board.words() } else { size.area() })?;
+        let raster = board.whole_bitmap().map_or_else(|| board.states(size.rect(), 0, host), Ok)?;
+        let mut saved = compress(&raster, scratch, host)?;
         saved.reserve_exact(1);
         saved.insert(0, TRUE_STATES);
         return Ok(saved);
@@ -65,22 +103,50 @@ pub fn save(board: &Board, scratch: &Account, host: &dyn Host) -> Result<Vec<u8>
     compress(&bytes, scratch, host)
 }
 
-pub fn restore(saved: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> Result<Board> {
+/// A rule table that was saved takes the place of the one in `setup`.
+pub fn restore(saved: &[u8], mut setup: Setup, generation: u64, host: &dyn Host) -> Result<Board> {
     let scratch = setup.account.sibling();
-    let bytes = decompress(&saved[holds_true_states(saved).into()..], &scratch, host)?;
-    if let Some(size) = setup.shape.size() {
-        let bitmap = Bitmap::new((0, 0), size, &bytes).map_err(damaged)?;
-        let mut board = Board::empty(setup, generation, host)?;
-        board.fill(true, host, |sink| bitmap.words(sink))?;
-        if !holds_true_states(saved) {
-            board.xor_background(host)?;
+    let (file, saved) = split_rule_file(saved, &scratch, host)?;
+    match (file, setup.rule.table()) {
+        (Some(text), Some(_)) => {
+            setup.rule = Relative::Table(rule_file::read(&text, &scratch, host)?).into()
         }
-        return Ok(board);
+        (None, None) => {}
+        _ => return Err(damaged("the cells are for another rule")),
     }
-    let (mut tree, mut ids, mut checks) =
-        (Tree::new(&setup.account), MeteredVec::new(&scratch), PeriodicCheck::new(host));
+    let bytes = decompress(&saved[holds_true_states(saved).into()..], &scratch, host)?;
+    match setup.shape.size() {
+        Some(size) => {
+            let mut board = Board::empty(setup, generation, host)?;
+            lay_raster(&bytes, size, &mut board, host)?;
+            if !holds_true_states(saved) {
+                board.xor_background(host)?;
+            }
+            Ok(board)
+        }
+        None => restore_tree(&bytes, setup, generation, host),
+    }
+}
+
+fn lay_raster(bytes: &[u8], size: Size, board: &mut Board, host: &dyn Host) -> Result<()> {
+    if board.setup().rule.life_like().is_some() {
+        let bitmap = Bitmap::new((0, 0), size, bytes).map_err(damaged)?;
+        return board.fill(true, host, |sink| bitmap.words(sink));
+    } else if bytes.len() as u64 != size.area() {
+        return Err(damaged("the cells are for another size of board"));
+    }
+    board.lay_states((0, 0), size.width as usize, bytes, host)
+}
+
+fn restore_tree(bytes: &[u8], setup: Setup, generation: u64, host: &dyn Host) -> Result<Board> {
+    let empty_tree = if setup.rule.life_like().is_some() { Tree::new } else { Tree::of_states };
+    let (mut tree, mut ids, mut checks) = (
+        empty_tree(&setup.account),
+        MeteredVec::new(&setup.account.sibling()),
+        PeriodicCheck::new(host),
+    );
     ids.push((Id::EMPTY, 0))?;
-    let (mut rest, mut level) = (&bytes[..], LEAF_LEVEL);
+    let (mut rest, mut level) = (bytes, LEAF_LEVEL);
     while let Some(&tag) = rest.split_off_first() {
         checks.tick()?;
         level = tag.into();

@@ -12,9 +12,9 @@ use futures_util::stream::FuturesOrdered;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use crate::engine::Rule;
 use crate::engine::objects::Census;
 use crate::engine::soups::{Settled, SoupRunner};
-use crate::engine::{Rule, Setup, Shape};
 use crate::error::{Error, Result};
 use crate::pattern::Symmetry;
 use crate::resources::Resources;
@@ -106,9 +106,7 @@ impl Shared {
             Some(runner) => runner,
             none => {
                 let account = self.resources.board_account(&worker.work);
-                let kernel = self.resources.kernel;
-                let setup = Setup { shape: Shape::PLANE, rule: *rule, kernel, account };
-                none.insert(SoupRunner::new(setup, turn)?)
+                none.insert(SoupRunner::new(*rule, self.resources.kernel, account, turn)?)
             }
         };
         let (mut soups, mut kinds, mut record) = (Vec::new(), 0, None);

@@ -14,6 +14,9 @@ use crate::{Contestant, Run, contestant, mebibytes, race};
 
 const JUMP: u64 = 1 << 20;
 
+const BGOLLYS_ALGORITHMS: [&str; 5] =
+    ["QuickLife", "HashLife", "Generations", "Larger than Life", "RuleLoader"];
+
 /// One of the files that come with Golly, unpacked.
 pub fn golly_pattern(name: &str) -> Vec<u8> {
     unpacked(&golly_path(name))
@@ -84,11 +87,21 @@ pub fn run(command: &mut Command) -> (Run, String) {
 }
 
 /// The time to load the file is measured apart, and taken off.
-fn bgolly(path: &Path, generations: u64, jumps: bool) -> Run {
-    let (algorithm, increment) = if jumps { ("HashLife", generations) } else { ("QuickLife", 1) };
+fn bgolly(algorithm: &str, path: &Path, generations: u64, jumps: bool) -> Run {
+    let increment = if jumps { generations } else { 1 }.to_string();
     let to = |end: u64| {
-        let flags =
-            ["-M", "4000", "-a", algorithm, "-i", &increment.to_string(), "-m", &end.to_string()];
+        let flags = [
+            "-M",
+            "4000",
+            "-a",
+            algorithm,
+            "-s",
+            GOLLYS_RULES,
+            "-i",
+            &increment,
+            "-m",
+            &end.to_string(),
+        ];
         run(Command::new("bgolly").args(flags).arg(path))
     };
     let ((loading, _), (whole, last_line)) = (to(0), to(generations));
@@ -118,6 +131,7 @@ struct Workload {
     file: (Vec<u8>, &'static str),
     generations: u64,
     jumps: bool,
+    /// A peer, or one of [`BGOLLYS_ALGORITHMS`].
     rivals: &'static [&'static str],
 }
 
@@ -141,18 +155,20 @@ impl Workload {
         let request =
             if jumps { jump(board, generations) } else { populations(board, generations) };
         let mut names = vec!["lifestream".to_owned()];
-        let mut contestants: Vec<Contestant> =
-            vec![contestant(|| lifestream(&["--threads", "1"], request.clone()))];
+        let mut contestants: Vec<Contestant> = vec![contestant(|| {
+            lifestream(&["--threads", "1", "--rules", GOLLYS_RULES], request.clone())
+        })];
         if fastest_kernel().await == "avx512" {
-            let flags = &["--threads", "1", "--kernel", "avx2"];
+            let flags = &["--threads", "1", "--rules", GOLLYS_RULES, "--kernel", "avx2"];
             contestants.push(contestant(|| lifestream(flags, request.clone())));
             names.push("on avx2".into());
         }
         for &rival in self.rivals {
-            if rival == "bgolly" {
-                contestants
-                    .push(contestant(move || async move { bgolly(path, generations, jumps) }));
-                names.push(rival.into());
+            if BGOLLYS_ALGORITHMS.contains(&rival) {
+                contestants.push(contestant(move || async move {
+                    bgolly(rival, path, generations, jumps)
+                }));
+                names.push("bgolly".into());
             }
             for (name, driver) in drivers(rival) {
                 contestants.push(contestant(move || {
@@ -203,18 +219,18 @@ pub async fn finite() {
         )
         .await;
     }
-    race_soup("torus 1024", torus(1024), 512, &["bgolly"]).await;
+    race_soup("torus 1024", torus(1024), 512, &["QuickLife"]).await;
 }
 
 pub async fn plane() {
     let breeder = file(golly_pattern("Life/Breeders/breeder.lif"));
-    race_soup("breeder", breeder, 10_000, &["bgolly", "lifelib"]).await;
+    race_soup("breeder", breeder, 10_000, &["QuickLife", "lifelib"]).await;
     for rule in ["B3/S23", "B36/S23"] {
         race_soup(
             "soup 1024",
             under(rule, soup(1024, Topology::Infinite)),
             5000,
-            &["bgolly", "lifelib"],
+            &["QuickLife", "lifelib"],
         )
         .await;
     }
@@ -231,17 +247,35 @@ pub async fn rules() {
         "B0123478/S34678",
         IRREGULAR_RULE,
     ] {
-        race_soup("soup 1024", under(rule, soup(1024, Topology::Infinite)), 2000, &["bgolly"])
+        race_soup("soup 1024", under(rule, soup(1024, Topology::Infinite)), 2000, &["QuickLife"])
             .await;
     }
 }
 
 pub async fn jumps() {
-    race_soup("soup 512", soup(512, Topology::Infinite), JUMP, &["bgolly", "lifelib"]).await;
-    let (name, rivals) = ("HashLife/metapixel-galaxy.mc.gz", &["bgolly", "lifelib"]);
-    let bytes = golly_pattern(name);
-    let (board, file) = (file(bytes.clone()), (bytes, "mc"));
-    Workload { name: name.into(), board, file, generations: JUMP, jumps: true, rivals }
+    race_soup("soup 512", soup(512, Topology::Infinite), JUMP, &["HashLife", "lifelib"]).await;
+    race_file("HashLife/metapixel-galaxy.mc.gz", JUMP, &["HashLife", "lifelib"]).await;
+}
+
+async fn race_file(name: &str, generations: u64, rivals: &'static [&'static str]) {
+    let (bytes, extension) = (golly_pattern(name), if name.contains(".mc") { "mc" } else { "rle" });
+    let (board, file) = (file(bytes.clone()), (bytes, extension));
+    Workload { name: name.into(), board, file, generations, jumps: generations == JUMP, rivals }
         .compare()
         .await;
+}
+
+pub async fn relatives() {
+    for rule in ["345/2/4", "/2/3"] {
+        race_soup(
+            "soup 512",
+            under(rule, soup(512, Topology::Infinite)),
+            200,
+            &["Generations", "lifelib_generations"],
+        )
+        .await;
+    }
+    race_soup("torus 512", under("Bosco", torus(512)), 500, &["Larger than Life"]).await;
+    race_file("Loops/Evoloop.rle", 5000, &["RuleLoader"]).await;
+    race_file("WireWorld/primes.mc", JUMP, &["RuleLoader"]).await;
 }

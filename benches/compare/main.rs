@@ -66,11 +66,12 @@ async fn main() {
     if std::env::args().any(|word| word == bare::FLAG) {
         return bare::serve().await;
     }
-    let sections: [common::Section; 16] = [
+    let sections: [common::Section; 17] = [
         ("finite", Box::pin(engines::finite())),
         ("plane", Box::pin(engines::plane())),
         ("rules", Box::pin(engines::rules())),
         ("grids", Box::pin(scaling::rules_and_grids())),
+        ("relatives", Box::pin(engines::relatives())),
         ("jumps", Box::pin(engines::jumps())),
         ("giants", Box::pin(giants::giants())),
         ("short-of-memory", Box::pin(giants::short_of_memory())),

@@ -9,7 +9,7 @@ use tonic::Status;
 
 use super::choice::choice;
 use super::connection::{self, Connection};
-use super::failure::{describe, note};
+use super::failure::{describe, in_file, note};
 use super::{Failure, Outcome};
 use crate::pattern::named_pattern;
 use crate::proto::{
@@ -20,7 +20,7 @@ use crate::proto::{
 #[command(group = clap::ArgGroup::new("cells").required(true).multiple(true))]
 pub struct BoardFlags {
     /// A pattern file, a pattern's text, - for standard input, or one of: glider, lwss, blinker, pulsar,
-    /// r-pentomino, acorn, diehard, gosper-gun
+    /// r-pentomino, acorn, diehard, gosper-gun, brians-brain, star-wars, wireworld
     #[arg(group = "cells", conflicts_with_all = ["soup", "hash_soup"])]
     file: Option<PathBuf>,
 
@@ -52,9 +52,13 @@ pub struct BoardFlags {
     #[arg(long, group = "cells", value_name = "WxH", value_parser = size)]
     size: Option<(u32, u32)>,
 
-    /// Such as B36/S23, or with a grid B3/S23:K64*,32 [default: the file's, else B3/S23]
+    /// Such as B36/S23, 345/2/4, WireWorld, or with a grid B3/S23:K64*,32 [default: the file's, else B3/S23]
     #[arg(long)]
     rule: Option<String>,
+
+    /// A Golly .rule file, whose table is the rule
+    #[arg(long, value_name = "FILE")]
+    rule_file: Option<PathBuf>,
 
     /// What the file is, where that is ambiguous [default: by its content]
     #[arg(long, requires = "file", value_parser = choice::<proto::Format>("Format"))]
@@ -141,6 +145,7 @@ impl Input {
         let subject = match field {
             "board.file" => &self.name,
             "board.rule" => "--rule",
+            "board.rule_file" => "--rule-file",
             "board.width" | "board.height" => "--size",
             "board.soup" => "--soup",
             "board.hash_soup" => "--hash-soup",
@@ -208,6 +213,12 @@ impl BoardFlags {
         input.board.set_alive(self.image.alive.unwrap_or_default());
         input.board.cell_size = self.image.input_cell_size.unwrap_or(0);
         input.board.rule = self.rule.clone().unwrap_or_default();
+        if let Some(path) = &self.rule_file {
+            input.board.rule_file = encoding_rs::UTF_8.decode(&connection::read(path)?).0.into();
+            if input.board.rule_file.is_empty() {
+                return Err(in_file(path, "it is empty"));
+            }
+        }
         Ok(input)
     }
 }

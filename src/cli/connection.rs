@@ -21,7 +21,7 @@ use crate::error::causes;
 use crate::grpc::with_safe_windows;
 use crate::proto::life_service_client::LifeServiceClient;
 use crate::proto::session_service_client::SessionServiceClient;
-use crate::server::{Security, Server, Settings, is_loopback, log_only_migrations};
+use crate::server::{Security, Server, Settings, folder, is_loopback, log_only_migrations};
 use crate::session::store::names_a_database;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,6 +39,10 @@ pub struct ConnectionFlags {
         global = true
     )]
     server: Vec<String>,
+
+    /// Without --server: a folder of Golly's .rule files, which boards can name as their rule [env: LIFESTREAM_RULES]
+    #[arg(long, value_name = "FOLDER", value_parser = folder, global = true)]
+    rules: Option<PathBuf>,
 
     /// A bearer token. The variable keeps it out of the list of processes
     #[arg(long, env = "LIFESTREAM_TOKEN", hide_env_values = true, global = true)]
@@ -123,12 +127,13 @@ pub fn read(path: &Path) -> Outcome<Vec<u8>> {
     std::fs::read(path).map_err(|error| in_file(path, error))
 }
 
-async fn embed(store: EmbeddedStore, token: &str) -> Outcome<Server> {
+async fn embed(store: EmbeddedStore, rules: Option<PathBuf>, token: &str) -> Outcome<Server> {
     let flags = ["--listen", "127.0.0.1:0", "--unary-timeout", "1year", "--stall-timeout", "1year"];
     let mut settings = Settings::from_flags(flags)?;
     // Other users of this machine can reach its port, but do not know the token.
     settings.security = Security { own_token: Some(token.into()), ..Security::default() };
     settings.metrics_listen = None;
+    settings.rules = rules.or(settings.rules);
     let EmbeddedStore::Folder(folder) = store else {
         return Ok(Server::with_settings(settings, false).await?);
     };
@@ -170,6 +175,11 @@ impl ConnectionFlags {
     }
 
     async fn run(&self, store: EmbeddedStore, command: Command<'_>) -> Outcome {
+        if self.rules.is_some() && !self.embeds_a_server() {
+            return Err(
+                "--rules: a server has its own folder; send a table with --rule-file".into()
+            );
+        }
         let mut embedded = None;
         let work = async {
             let mut connections = Vec::new();
@@ -181,7 +191,8 @@ impl ConnectionFlags {
             }
             if connections.is_empty() {
                 let token = uuid::Uuid::new_v4().to_string();
-                let address = embedded.insert(embed(store, &token).await?).address();
+                let address =
+                    embedded.insert(embed(store, self.rules.clone(), &token).await?).address();
                 let endpoint = Endpoint::from_shared(format!("http://{address}"))
                     .map_err(|error| causes(&error))?;
                 connections.push(connect(endpoint, Some(token), 0).await?);

@@ -14,6 +14,7 @@ mod output;
 mod passes;
 mod print;
 mod progress;
+mod raster;
 mod retry;
 mod run;
 mod search;

@@ -1,5 +1,6 @@
 //! Frames and messages on standard output, as text or as JSON.
 
+use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Once;
 
@@ -12,8 +13,9 @@ use super::choice::choice;
 use super::failure::{note, printable};
 use super::frame_stream::{Event, FrameStream};
 use super::progress::progress;
+use super::raster::Raster;
 use super::words::describe_end;
-use crate::proto::{self, Encoding, Frame, Rect, View, frame::Cells};
+use crate::proto::{self, BoardInfo, Encoding, Frame, Rect, View, frame::Cells};
 
 #[derive(Args)]
 #[command(next_help_heading = "Printed frames")]
@@ -22,7 +24,7 @@ pub struct PrintFlags {
     #[arg(long)]
     pub json: bool,
 
-    /// The form of the cells [default: grid; with --json, the server's choice]
+    /// The form of the cells [default: grid, or rle for more than two states; with --json, the server's choice]
     #[arg(long, value_parser = choice::<Encoding>("Encoding"))]
     encoding: Option<Encoding>,
 
@@ -72,36 +74,40 @@ pub fn data(bytes: &[u8]) -> Outcome {
     }
 }
 
-/// Whether the cell in this column and row of a bitmap is alive.
-pub fn is_alive(bitmap: &proto::Bitmap, column: u32, row: u32) -> bool {
-    let byte =
-        bitmap.bits.get(row as usize * bitmap.width.div_ceil(8) as usize + column as usize / 8);
-    column < bitmap.width && byte.is_some_and(|byte| byte << (column % 8) >= 0x80)
-}
-
-/// The rows of a grid or bitmap that came in parts, as `O` and `.`.
-pub fn rows(parts: Vec<Frame>) -> Vec<String> {
-    let (mut rows, mut left) = (Vec::<String>::new(), None);
+/// The rows of states of a rectangle that came in parts.
+pub fn rows(parts: &[Frame]) -> Vec<Vec<u8>> {
+    let (mut rows, mut left) = (Vec::<Vec<u8>>::new(), None);
     for part in parts {
-        let (x, piece) = match part.cells {
-            Some(Cells::Grid(grid)) => (grid.x, grid.rows),
-            Some(Cells::Bitmap(bitmap)) => {
-                let row = |y| {
-                    (0..bitmap.width)
-                        .map(|x| if is_alive(&bitmap, x, y) { 'O' } else { '.' })
-                        .collect()
-                };
-                (bitmap.x, (0..bitmap.height).map(row).collect())
+        let (x, piece): (_, Vec<Vec<u8>>) = match (&part.cells, Raster::of(part)) {
+            (Some(Cells::Grid(grid)), _) => (
+                grid.x,
+                grid.rows
+                    .iter()
+                    .map(|row| row.bytes().map(|cell| (cell == b'O').into()).collect())
+                    .collect(),
+            ),
+            (_, Some(raster)) => {
+                let row = |y| (0..raster.width).map(|x| raster.state(x, y)).collect();
+                (raster.x, (0..raster.height).map(row).collect())
             }
             _ => continue,
         };
         let continues_a_row = x != *left.get_or_insert(x);
         match rows.last_mut().filter(|_| continues_a_row) {
-            Some(row) => row.extend(piece),
+            Some(row) => row.extend(piece.concat()),
             None => rows.extend(piece),
         }
     }
     rows
+}
+
+pub fn with_commas(states: &[u8]) -> String {
+    let mut text = String::new();
+    for state in states {
+        let _ = write!(text, "{state},");
+    }
+    text.pop();
+    text
 }
 
 /// The cells of a frame as text: a picture, a point a line, or the pattern itself.
@@ -116,21 +122,34 @@ pub fn cells_text(parts: Vec<Frame>, origin: (i64, i64)) -> String {
             Some(Cells::Pattern(piece)) => text += piece,
             Some(Cells::Points(points)) => {
                 let cells = points.x.iter().zip(&points.y);
-                text.extend(cells.map(|(x, y)| format!("{} {}\n", x - origin.0, y - origin.1)));
+                for (index, (x, y)) in cells.enumerate() {
+                    text += &format!("{} {}", x - origin.0, y - origin.1);
+                    text.extend(points.states.get(index).map(|state| format!(" {state}")));
+                    text.push('\n');
+                }
             }
             _ => {}
         }
     }
-    text.extend(rows(parts).into_iter().map(|row| row + "\n"));
+    let are_states = parts.iter().any(|part| matches!(part.cells, Some(Cells::States(_))));
+    let picture =
+        |row: &[u8]| row.iter().map(|&state| if state == 0 { '.' } else { 'O' }).collect();
+    text.extend(
+        rows(&parts)
+            .iter()
+            .map(|row| if are_states { with_commas(row) } else { picture(row) } + "\n"),
+    );
     text
 }
 
 /// The end of a frame's heading, if its rows do not start at the origin.
 pub fn corner_note(frame: &Frame) -> String {
     match frame.cells {
-        Some(Cells::Grid(proto::Grid { x, y, .. }) | Cells::Bitmap(proto::Bitmap { x, y, .. }))
-            if (x, y) != (0, 0) =>
-        {
+        Some(
+            Cells::Grid(proto::Grid { x, y, .. })
+            | Cells::Bitmap(proto::Bitmap { x, y, .. })
+            | Cells::States(proto::States { x, y, .. }),
+        ) if (x, y) != (0, 0) => {
             format!(", from ({x}, {y})")
         }
         _ => String::new(),
@@ -160,8 +179,12 @@ impl PrintFlags {
         self.has_format() || self.viewport.is_some()
     }
 
-    pub fn view(&self) -> View {
-        let default = if self.json { Encoding::Unspecified } else { Encoding::Grid };
+    pub fn view(&self, info: &BoardInfo) -> View {
+        let default = match info.states {
+            _ if self.json => Encoding::Unspecified,
+            ..=2 => Encoding::Grid,
+            _ => Encoding::Rle,
+        };
         View {
             encoding: self.encoding.unwrap_or(default).into(),
             viewport: self.viewport,
@@ -232,6 +255,6 @@ mod tests {
             let grid = proto::Grid { x, y, rows: vec![row.into()] };
             Frame { cells: Some(Cells::Grid(grid)), ..Frame::default() }
         });
-        assert_eq!(rows(parts.into()), ["O..OO", "..OO."]);
+        assert_eq!(cells_text(parts.into(), (0, 0)), "O..OO\n..OO.\n");
     }
 }

@@ -104,7 +104,7 @@ impl Run {
         let start = first.generation();
         let request = SimulateRequest {
             board: Some(input.board.clone()),
-            view: Some(self.print.view()),
+            view: Some(self.print.view(&info)),
             end_generation: self.generations.map(|count| start.saturating_add(count)),
             stride: self.stride,
             frames_per_second: self.fps.unwrap_or(0.0),

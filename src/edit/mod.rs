@@ -24,6 +24,9 @@ pub struct Edit {
     pub soup: Option<SoupRecord>,
     #[prost(bytes, tag = 3)]
     pub set: Vec<u8>,
+    /// Cells that each get a state, in order. See [`save_layers`].
+    #[prost(bytes, tag = 7)]
+    pub coloured: Vec<u8>,
     /// Cells that are made to differ from the background, as those of an RLE stamp are.
     #[prost(bytes, tag = 6)]
     pub contrast: Vec<u8>,
@@ -59,12 +62,31 @@ impl From<SoupRecord> for Soup {
 
 /// Encodes each word of 64 cells as its y, x and bits.
 pub fn save_words(drawings: &[Drawing], scratch: &Account, host: &dyn Host) -> Result<Vec<u8>> {
+    let words = drawings.iter().flat_map(Drawing::words);
+    save_records(words.map(|Word { y, x, bits }| [y as u64, x as u64, bits]), scratch, host)
+}
+
+/// Like [`save_words`], with each word's state after its bits.
+pub fn save_layers<'a>(
+    layers: impl Iterator<Item = (u8, &'a Drawing)>,
+    scratch: &Account,
+    host: &dyn Host,
+) -> Result<Vec<u8>> {
+    let records = layers.flat_map(|(state, layer)| {
+        layer.words().map(move |Word { y, x, bits }| [y as u64, x as u64, bits, state.into()])
+    });
+    save_records(records, scratch, host)
+}
+
+fn save_records<const N: usize>(
+    records: impl Iterator<Item = [u64; N]>,
+    scratch: &Account,
+    host: &dyn Host,
+) -> Result<Vec<u8>> {
     let (mut bytes, mut checks) = (MeteredVec::new(scratch), PeriodicCheck::new(host));
-    for Word { y, x, bits } in drawings.iter().flat_map(Drawing::words) {
+    for record in records {
         checks.tick()?;
-        bytes.extend_from_slice(
-            [y.to_le_bytes(), x.to_le_bytes(), bits.to_le_bytes()].as_flattened(),
-        )?;
+        bytes.extend_from_slice(record.map(u64::to_le_bytes).as_flattened())?;
     }
     if bytes.is_empty() { Ok(Vec::new()) } else { compress(&bytes, scratch, host) }
 }
@@ -88,21 +110,24 @@ impl Edit {
         if self.clear_all {
             board.clear(host)?;
         }
-        paint_words(&self.clear, false, board, scratch, host)?;
+        paint::<3>(&self.clear, |_| 0, board, scratch, host)?;
         if let Some(soup) = self.soup {
             Soup::from(soup).lay_on(board, host)?;
         }
-        paint_words(&self.set, true, board, scratch, host)?;
+        paint::<3>(&self.set, |_| 1, board, scratch, host)?;
+        paint::<4>(&self.coloured, |record| record[3][0], board, scratch, host)?;
         if !self.sets_true_states {
             board.xor_background(host)?;
         }
-        paint_words(&self.contrast, !board.hides_background(), board, scratch, host)
+        let contrasting = u8::from(!board.hides_background());
+        paint::<3>(&self.contrast, |_| contrasting, board, scratch, host)
     }
 }
 
-fn paint_words(
+/// Each record is `N` numbers, of which the first three are a word.
+fn paint<const N: usize>(
     saved: &[u8],
-    alive: bool,
+    state_of: impl Fn(&[[u8; 8]; N]) -> u8,
     board: &mut Board,
     scratch: &Account,
     host: &dyn Host,
@@ -111,10 +136,15 @@ fn paint_words(
         return Ok(());
     }
     let bytes = decompress(saved, scratch, host)?;
-    let mut words = bytes.as_chunks::<8>().0.as_chunks().0.iter().map(|&[y, x, bits]| Word {
-        y: i64::from_le_bytes(y),
-        x: i64::from_le_bytes(x),
-        bits: u64::from_le_bytes(bits),
-    });
-    board.fill(alive, host, |sink| words.try_for_each(sink))
+    let word = |record: &[[u8; 8]; N]| Word {
+        y: i64::from_le_bytes(record[0]),
+        x: i64::from_le_bytes(record[1]),
+        bits: u64::from_le_bytes(record[2]),
+    };
+    for records in bytes.as_chunks().0.as_chunks().0.chunk_by(|a, b| state_of(a) == state_of(b)) {
+        board.colour(state_of(&records[0]), host, |sink| {
+            records.iter().map(word).try_for_each(sink)
+        })?;
+    }
+    Ok(())
 }

@@ -2,21 +2,21 @@
 
 use bytes::Bytes;
 
-use super::{Edit, save_words};
-use crate::engine::{Board, Drawing, Orientation, Rect, Rule, Setup, Shape};
+use super::{Edit, save_layers, save_words};
+use crate::engine::{Automaton, Board, Drawing, Orientation, Rect, Setup, Shape};
 use crate::error::{Error, Result};
-use crate::pattern::{Loader, ReadOptions, Soup, Stamp, draw_points, known};
+use crate::pattern::{Loader, Points, ReadOptions, Soup, Stamp, known};
 use crate::proto;
 use crate::work::{Account, Cost, Reservation, UNKNOWN_COST, cost_of};
 
 const MAX_STAMPS: usize = 10_000;
 
-/// An edit as it was requested. Cells are lists of x and of y.
+/// An edit as it was requested.
 pub struct EditSpec {
     pub clear_all: bool,
-    pub clear: (Vec<i64>, Vec<i64>),
+    pub clear: Points,
     pub soup: Option<Soup>,
-    pub set: (Vec<i64>, Vec<i64>),
+    pub set: Points,
     stamps: Vec<StampSpec>,
     pub relative_to_background: bool,
 }
@@ -33,8 +33,8 @@ struct StampSpec {
 
 pub struct ParsedEdit {
     pub edit: Edit,
-    /// The bounding box of each part's cells, to check that they fit the board.
-    reach: Vec<(Part, Rect)>,
+    /// The bounding box of each part's cells, and their highest state, to check that they fit the board.
+    reach: Vec<(Part, Rect, u8)>,
     /// Warnings from parsing the stamps.
     pub warnings: Vec<String>,
     _memory: Reservation,
@@ -65,7 +65,8 @@ impl ParsedEdit {
     pub const MAX_WARNINGS: usize = 10;
 
     pub fn check_fits(&self, setup: &Setup) -> Result<()> {
-        for &(part, reach) in &self.reach {
+        for &(part, reach, state) in &self.reach {
+            setup.rule.check_state(state.into()).map_err(|error| part.blame(error))?;
             Board::check_on_board(setup.shape, Some(reach)).map_err(|error| part.blame(error))?;
         }
         let Some(soup) = self.edit.soup.map(Soup::from) else { return Ok(()) };
@@ -84,7 +85,13 @@ fn check_word_count(words: u64, board: &Account) -> Result<()> {
 
 impl StampSpec {
     /// Parses the stamp, and moves its cells to their place on the board.
-    fn read(&self, shape: Shape, rule: &Rule, loader: &Loader, scratch: &Account) -> Result<Stamp> {
+    fn read(
+        &self,
+        shape: Shape,
+        rule: &Automaton,
+        loader: &Loader,
+        scratch: &Account,
+    ) -> Result<Stamp> {
         let host = loader.host;
         let mut stamp = loader.stamp(&self.file, self.options, rule)?;
         let cells = &mut stamp.cells;
@@ -108,7 +115,7 @@ impl EditSpec {
 
     pub fn cost(&self) -> Cost {
         if self.stamps.is_empty() {
-            cost_of(self.clear.0.len() + self.set.0.len(), 256)
+            cost_of(self.clear.x.len() + self.set.x.len(), 256)
         } else {
             UNKNOWN_COST
         }
@@ -118,7 +125,7 @@ impl EditSpec {
     pub fn read(
         &self,
         shape: Shape,
-        rule: &Rule,
+        rule: &Automaton,
         loader: &Loader,
         scratch: &Account,
     ) -> Result<ParsedEdit> {
@@ -126,18 +133,22 @@ impl EditSpec {
         if let Some(soup) = soup {
             soup.check(["soup", "soup.density"])?;
         }
-        let mut reach = Vec::from_iter(soup.map(|soup| (Part("soup", None), soup.size.rect())));
-        let mut points = |field, (x, y): &(Vec<i64>, Vec<i64>)| {
-            let cells = draw_points(x, y, scratch, loader.host)
+        let mut reach = Vec::from_iter(soup.map(|soup| (Part("soup", None), soup.size.rect(), 1)));
+        let mut points = |field, points: &Points, recolour| {
+            let cells = points
+                .draw(recolour, scratch, loader.host)
                 .and_then(|cells| {
                     check_word_count(cells.word_count(), loader.account).map(|()| cells)
                 })
                 .map_err(|error| error.in_field(field))?;
-            reach.extend(cells.bounds().map(|bounds| (Part(field, None), bounds)));
-            Result::<_>::Ok(vec![cells])
+            reach.extend(
+                cells.bounds().map(|bounds| (Part(field, None), bounds, cells.highest_state())),
+            );
+            Result::<_>::Ok(cells)
         };
-        let (clear, mut set) =
-            (points("clear_cells", &self.clear)?, points("set_cells", &self.set)?);
+        let clear = points("clear_cells", &self.clear, |_| 1)?;
+        let erased = points("set_cells", &self.set, |state| (state == 0).into())?;
+        let mut set = vec![points("set_cells", &self.set, |state| state)?];
 
         let (mut contrast, mut warnings, mut words) = (Vec::new(), Vec::new(), 0);
         for spec in &self.stamps {
@@ -147,18 +158,33 @@ impl EditSpec {
                 spec.read(shape, rule, loader, scratch).map_err(|error| part.blame(error))?;
             words += stamp.cells.word_count();
             check_word_count(words, loader.account).map_err(|error| part.blame(error))?;
-            reach.extend(stamp.cells.bounds().map(|bounds| (part, bounds)));
+            reach.extend(
+                stamp.cells.bounds().map(|bounds| (part, bounds, stamp.cells.highest_state())),
+            );
             warnings.extend(stamp.warnings.iter().map(|warning| part.warn(warning)));
             warnings.truncate(ParsedEdit::MAX_WARNINGS);
-            if stamp.is_relative_to_background { &mut contrast } else { &mut set }
-                .push(stamp.cells);
+            if stamp.is_relative_to_background && rule.states() == 2 {
+                &mut contrast
+            } else {
+                &mut set
+            }
+            .push(stamp.cells);
         }
 
+        // Where states differ, the order of the parts matters.
+        let in_order = if rule.states() > 2 || erased.bounds().is_some() {
+            std::mem::take(&mut set)
+        } else {
+            Vec::new()
+        };
+        let layers = [(0, &erased)].into_iter().chain(in_order.iter().flat_map(Drawing::layers));
+        let coloured = save_layers(layers, scratch, loader.host)?;
         let save = |drawings: Vec<Drawing>| save_words(&drawings, scratch, loader.host);
-        let (clear, set, contrast) = (save(clear)?, save(set)?, save(contrast)?);
-        let _memory = scratch.reserve((clear.len() + set.len() + contrast.len()) as u64)?;
+        let (clear, set, contrast) = (save(vec![clear])?, save(set)?, save(contrast)?);
+        let _memory =
+            scratch.reserve((clear.len() + set.len() + coloured.len() + contrast.len()) as u64)?;
         let (soup, sets_true_states) = (soup.map(Into::into), !self.relative_to_background);
-        let edit = Edit { clear_all, clear, soup, set, contrast, sets_true_states };
+        let edit = Edit { clear_all, clear, soup, set, coloured, contrast, sets_true_states };
         Ok(ParsedEdit { edit, reach, warnings, _memory })
     }
 }
@@ -172,9 +198,7 @@ impl TryFrom<proto::Edit> for EditSpec {
             let cause = format!("there are {count}, and an edit takes at most {MAX_STAMPS}");
             return Err(Error::invalid("stamps", cause));
         }
-        let lists = |points: Option<proto::Points>| {
-            points.map(|points| (points.x, points.y)).unwrap_or_default()
-        };
+        let lists = |points: Option<proto::Points>| points.map(Points::from).unwrap_or_default();
         let listed =
             message.stamps.into_iter().enumerate().map(|(index, item)| stamp(Some(index), item));
         let stamps = message.stamp.into_iter().map(|single| stamp(None, single)).chain(listed);

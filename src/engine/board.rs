@@ -9,9 +9,10 @@ use super::dense::Dense;
 use super::hashlife::{Tree, TreeBuilder};
 use super::kernel::Stepper;
 use super::plane::Plane;
+use super::relatives::{Field, StateSink};
 use super::scan::Scanner;
 use super::tube::Tube;
-use super::{Drawing, Join, Kernel, Rect, Rule, Shape, Sink, Word};
+use super::{Automaton, Drawing, Join, Kernel, Rect, Rule, Shape, Sink, Word};
 use crate::error::{Reason, Result};
 use crate::work::{Account, Cost, Halt, Host, MeteredVec, PeriodicCheck};
 
@@ -31,7 +32,7 @@ pub fn check_generation(generation: u128) -> Result<u64> {
 #[derive(Clone)]
 pub struct Setup {
     pub shape: Shape,
-    pub rule: Rule,
+    pub rule: Automaton,
     pub kernel: Kernel,
     pub account: Account,
 }
@@ -41,6 +42,7 @@ pub struct Board {
     cells: Box<dyn Cells>,
     generation: u64,
     setup: Setup,
+    /// Unused under one of Life's relatives.
     stepper: Stepper,
 }
 
@@ -55,9 +57,10 @@ fn endless(plane: Plane, Setup { shape, account, .. }: &Setup) -> Box<dyn Cells>
 
 impl Board {
     pub fn empty(setup: Setup, generation: u64, host: &dyn Host) -> Result<Self> {
+        let rule = setup.rule.life_like().copied().unwrap_or_else(Rule::life);
         let stepper = match setup.shape.size() {
-            Some(_) => Stepper::for_true_states(&setup.rule, setup.kernel),
-            None => Stepper::new(&setup.rule, setup.kernel),
+            Some(_) => Stepper::for_true_states(&rule, setup.kernel),
+            None => Stepper::new(&rule, setup.kernel),
         };
         Self::with_stepper(stepper, setup, generation, host)
     }
@@ -77,16 +80,24 @@ impl Board {
         generation: u64,
         host: &dyn Host,
     ) -> Result<Self> {
-        let cells = match setup.shape.size() {
-            Some(size) => Box::new(Dense::new(size, &setup, stepper.clone(), host)?),
-            None => endless(Plane::new(stepper.clone(), &setup.account), &setup),
+        let cells: Box<dyn Cells> = match (setup.rule.relative(), setup.shape.size()) {
+            (Some(relative), _) => Box::new(Field::new(relative, &setup)?),
+            (None, Some(size)) => Box::new(Dense::new(size, &setup, stepper.clone(), host)?),
+            (None, None) => endless(Plane::new(stepper.clone(), &setup.account), &setup),
         };
         Ok(Self { cells, generation: check_generation(generation.into())?, setup, stepper })
     }
 
-    /// `setup` is not finite, and `tree` is on its account and within its shape.
+    /// `setup` is not finite, and `tree` is on its account and within its shape. It holds states just
+    /// if the rule is one of Life's relatives.
     pub fn from_tree(setup: Setup, generation: u64, tree: Tree, host: &dyn Host) -> Result<Self> {
-        let board = Self::empty(setup, generation, host)?;
+        let mut board = Self::empty(setup, generation, host)?;
+        if tree.holds_states() {
+            board.setup.rule.check_state(tree.highest_state(host)?.map_or(u32::MAX, u32::from))?;
+        }
+        if let Some(field) = board.field_mut() {
+            return field.adopt(tree, host).map(|()| board);
+        }
         let plane = Plane::from_tree(tree, board.stepper.clone(), &board.setup.account, host)?;
         Ok(Self { cells: endless(plane, &board.setup), ..board })
     }
@@ -99,7 +110,7 @@ impl Board {
     pub fn copy_to(&self, account: &Account, host: &dyn Host) -> Result<Self> {
         Ok(Self {
             cells: self.cells.copy_to(account, host)?,
-            setup: Setup { account: account.clone(), ..self.setup },
+            setup: Setup { account: account.clone(), ..self.setup.clone() },
             stepper: self.stepper.clone(),
             ..*self
         })
@@ -188,8 +199,7 @@ impl Board {
 
     /// Skips `generations` that are known only to shift every cell by (dx, dy).
     fn carry(&mut self, (dx, dy): (i128, i128), generations: u64, host: &dyn Host) -> Result<()> {
-        let mut cells = Drawing::new(&self.setup.account.sibling());
-        self.scan(Rect::PLANE, 0, host, &mut |word| cells.word(word))?;
+        let mut cells = self.drawing(host)?;
         cells.shift(dx, dy)?;
         self.generation = self.generation_after(generations)?;
         self.clear(host)?;
@@ -207,7 +217,9 @@ impl Board {
 
     /// Whether the board is empty and will stay so.
     pub(super) fn is_extinct(&self) -> bool {
-        self.population() == 0 && !self.stepper.has_b0
+        self.population() == 0
+            && !self.stepper.has_b0
+            && !self.setup.rule.relative().is_some_and(|rule| rule.fills_empty_space())
     }
 
     /// Whether the background is alive and the board stores true states, not differences from it.
@@ -231,6 +243,10 @@ impl Board {
         (&mut *self.cells as &mut dyn Any).downcast_mut()
     }
 
+    fn field_mut(&mut self) -> Option<&mut Field> {
+        (&mut *self.cells as &mut dyn Any).downcast_mut()
+    }
+
     /// A copy that holds the cells which differ from the background, as the plane does. None if
     /// this board holds those already. Dead edges become edges that show the background.
     pub fn relative_to_background(
@@ -238,12 +254,12 @@ impl Board {
         account: &Account,
         host: &dyn Host,
     ) -> Result<Option<Self>> {
-        if !self.stepper.has_b0 {
+        let Some(rule) = self.setup.rule.life_like().filter(|_| self.stepper.has_b0) else {
             return Ok(None);
-        }
+        };
         let mut copy = self.copy_to(account, host)?;
         copy.xor_background(host)?;
-        let stepper = Stepper::new(&self.setup.rule, self.setup.kernel);
+        let stepper = Stepper::new(rule, self.setup.kernel);
         copy.stepper = stepper.clone();
         if let Some(dense) = copy.dense_mut() {
             dense.set_stepper(stepper);
@@ -295,9 +311,10 @@ impl Board {
         )))
     }
 
-    /// Makes the drawing's cells alive or dead.
+    /// Gives the drawing's cells their states, or makes them dead.
     pub fn paint(&mut self, drawing: &Drawing, alive: bool, host: &dyn Host) -> Result<()> {
         Self::check_on_board(self.setup.shape, drawing.bounds())?;
+        self.setup.rule.check_state(drawing.highest_state().into())?;
         self.cells.paint(drawing, alive, host)
     }
 
@@ -308,6 +325,17 @@ impl Board {
         host: &dyn Host,
         source: impl FnOnce(Sink) -> Result<()>,
     ) -> Result<()> {
+        self.colour(alive.into(), host, source)
+    }
+
+    /// Like [`Self::fill`], with any state.
+    pub fn colour(
+        &mut self,
+        state: u8,
+        host: &dyn Host,
+        source: impl FnOnce(Sink) -> Result<()>,
+    ) -> Result<()> {
+        self.setup.rule.check_state(state.into())?;
         let (shape, grid, mut checks) =
             (self.setup.shape, self.setup.shape.rect(), PeriodicCheck::new(host));
         let checked_source = |sink: Sink| {
@@ -319,7 +347,53 @@ impl Board {
                 sink(word)
             })
         };
-        self.cells.fill(Box::new(checked_source), alive, host)
+        self.cells.colour(Box::new(checked_source), state, host)
+    }
+
+    /// Lays rows of `width` states on an empty board, from `corner` on.
+    pub fn lay_states(
+        &mut self,
+        (left, top): (i64, i64),
+        width: usize,
+        states: &[u8],
+        host: &dyn Host,
+    ) -> Result<()> {
+        self.setup.rule.check_state(states.iter().copied().max().unwrap_or(0).into())?;
+        let living = |(y, row): (i64, &[u8])| {
+            let (first, last) = (
+                row.iter().position(|&state| state != 0)?,
+                row.iter().rposition(|&state| state != 0)?,
+            );
+            Some(Rect { left: left + first as i64, right: left + last as i64, top: y, bottom: y })
+        };
+        let rows = || (top..).zip(states.chunks(width.max(1))).filter_map(living);
+        let Some(area) = Rect::around(rows()) else { return Ok(()) };
+        Self::check_on_board(self.setup.shape, Some(area))?;
+        let states_of = |row: Rect| {
+            &states[(row.top - top) as usize * width + (row.left - left) as usize..]
+                [..row.width() as usize]
+        };
+        if let Some(field) = self.field_mut() {
+            let source = |sink: StateSink| {
+                rows().try_for_each(|row| sink((row.left, row.top), states_of(row)))
+            };
+            return field.write(area, states.len() as u64, host, source);
+        }
+        self.fill(true, host, |sink| {
+            let words = rows().flat_map(|row| {
+                (row.left..).step_by(64).zip(states_of(row).chunks(64)).map(move |(x, states)| {
+                    Word {
+                        x,
+                        y: row.top,
+                        bits: (0..)
+                            .zip(states)
+                            .map(|(i, &state)| u64::from(state) << (63 - i))
+                            .sum(),
+                    }
+                })
+            });
+            words.filter(|word| word.bits != 0).try_for_each(sink)
+        })
     }
 
     /// Frees what HashLife jumps left behind, so that the board can be stepped within `max_bytes`.
@@ -353,6 +427,52 @@ impl Board {
         scanner.flush()
     }
 
+    /// Like [`Self::scan`], with each cell's state. A zoomed cell has the lowest under it that is not 0.
+    pub fn scan_states(
+        &self,
+        area: Rect,
+        zoom: u32,
+        host: &dyn Host,
+        sink: StateSink,
+    ) -> Result<()> {
+        let cells =
+            area.zoomed_in(zoom).and_then(|cells| cells.intersection(self.setup.shape.rect()));
+        cells.map_or(Ok(()), |cells| self.cells.scan_states(cells, zoom, host, sink))
+    }
+
+    /// The states in `area`, row by row.
+    pub fn states(&self, area: Rect, zoom: u32, host: &dyn Host) -> Result<Vec<u8>> {
+        let mut all = vec![0; (area.width() * area.height()) as usize];
+        self.scan_states(area, zoom, host, &mut |(x, y), states| {
+            let start = (y - area.top) as usize * area.width() as usize + (x - area.left) as usize;
+            all[start..][..states.len()].copy_from_slice(states);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// Adds to `list` the state of each cell that [`Self::scan`] reports.
+    pub fn list_states(
+        &self,
+        area: Rect,
+        zoom: u32,
+        list: &mut MeteredVec<u8>,
+        host: &dyn Host,
+    ) -> Result<()> {
+        self.scan_states(area, zoom, host, &mut |_, states| {
+            Ok(states
+                .iter()
+                .filter(|&&state| state != 0)
+                .try_for_each(|&state| list.push(state))?)
+        })
+    }
+
+    pub fn drawing(&self, host: &dyn Host) -> Result<Drawing> {
+        let mut drawing = Drawing::new(&self.setup.account.sibling());
+        self.scan_states(Rect::PLANE, 0, host, &mut |cell, states| drawing.row(cell, states))?;
+        Ok(drawing)
+    }
+
     /// Every live cell, in row order.
     pub fn live_cells(&self, host: &dyn Host) -> Result<MeteredVec<(i64, i64)>> {
         let mut cells = MeteredVec::new(&self.setup.account.sibling());
@@ -379,6 +499,9 @@ impl Board {
         account: &Account,
         host: &dyn Host,
     ) -> Result<Tree> {
+        if let Some(field) = (&*self.cells as &dyn Any).downcast_ref::<Field>() {
+            return field.to_tree(area, (dx, dy), account, host);
+        }
         if let Some(tree) = self.cells.as_tree()
             && (dx, dy) == (0, 0)
             && tree.bounds()?.is_none_or(|bounds| area.contains(bounds))
@@ -418,6 +541,13 @@ impl Board {
         let (dx, dy) = (now.left.wrapping_sub(before.left), now.top.wrapping_sub(before.top));
         let Shape { x, y } = self.setup.shape;
         if (x.length.is_some() && dx != 0) || (y.length.is_some() && dy != 0) {
+            return Ok(None);
+        }
+        let states = |board: &Self| {
+            let mut list = MeteredVec::new(&board.setup.account.sibling());
+            board.list_states(Rect::PLANE, 0, &mut list, host).map(|()| list)
+        };
+        if self.setup.rule.states() > 2 && *states(self)? != *states(earlier)? {
             return Ok(None);
         }
         let (now, before) = (self.live_cells(host)?, earlier.live_cells(host)?);

@@ -3,8 +3,9 @@
 use std::any::Any;
 
 use super::hashlife::Tree;
+use super::relatives::StateSink;
 use super::scan::Scanner;
-use super::{Drawing, Rect, Sink};
+use super::{Drawing, Rect, Sink, Word};
 use crate::error::Result;
 use crate::work::{Account, Halt, Host};
 
@@ -24,6 +25,23 @@ pub trait Cells: Any + Send + Sync {
 
     /// Reports the live cells in `area`, which is unzoomed and on the grid.
     fn scan(&self, area: Rect, scanner: &mut Scanner) -> Result<()>;
+
+    /// Like [`Self::scan`], with each zoomed cell's lowest state that is not 0.
+    fn scan_states(&self, area: Rect, zoom: u32, host: &dyn Host, sink: StateSink) -> Result<()> {
+        let mut add = |word: Word| {
+            word.runs().try_for_each(|run| {
+                sink((run.start, word.y), &[1; 64][..(run.end - run.start) as usize])
+            })
+        };
+        let mut scanner = Scanner::new(area.zoomed_out(zoom), zoom, host, &mut add);
+        self.scan(area, &mut scanner)?;
+        scanner.flush()
+    }
+
+    /// Gives the source's cells a state that the rule has.
+    fn colour(&mut self, source: WordSource, state: u8, host: &dyn Host) -> Result<()> {
+        self.fill(source, state != 0, host)
+    }
 
     /// Makes the source's cells alive or dead.
     fn fill(&mut self, source: WordSource, alive: bool, host: &dyn Host) -> Result<()>;

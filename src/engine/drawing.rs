@@ -1,5 +1,7 @@
 //! Live cells that have been read but not yet put on a board.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 
 use super::{Rect, Word, coordinate};
@@ -15,12 +17,22 @@ pub struct Drawing {
     bounds: Option<Rect>,
     /// Added to every stroke and bar. It may wrap; the sums do not.
     offset: (i64, i64),
+    /// The cells of states above 1. `bounds` includes them.
+    higher: BTreeMap<u8, Drawing>,
+    account: Account,
 }
 
 impl Drawing {
     pub fn new(account: &Account) -> Self {
         let (strokes, bars) = (MeteredVec::new(account), MeteredVec::new(account));
-        Self { strokes, bars, bounds: None, offset: (0, 0) }
+        Self {
+            strokes,
+            bars,
+            bounds: None,
+            offset: (0, 0),
+            higher: BTreeMap::new(),
+            account: account.clone(),
+        }
     }
 
     pub fn of_cells(cells: &[(i64, i64)], account: &Account) -> Result<Self> {
@@ -61,6 +73,36 @@ impl Drawing {
         }
     }
 
+    /// Like [`Self::run`], for cells of any state. Those of 0 are not drawn.
+    #[inline]
+    pub fn run_in_state(&mut self, state: u8, x: i64, y: i64, length: u64) -> Result<()> {
+        if state < 2 {
+            return self.run(x, y, length * u64::from(state));
+        }
+        let layer = self.higher.entry(state).or_insert_with(|| Self::new(&self.account));
+        layer.run(x, y, length)?;
+        self.bounds = Rect::around(self.bounds.into_iter().chain(layer.bounds));
+        Ok(())
+    }
+
+    /// Adds cells from (x, y) to the right.
+    pub fn row(&mut self, (mut x, y): (i64, i64), states: &[u8]) -> Result<()> {
+        for run in states.chunk_by(u8::eq) {
+            self.run_in_state(run[0], x, y, run.len() as u64)?;
+            x += run.len() as i64;
+        }
+        Ok(())
+    }
+
+    /// The drawings whose [`Self::words`] are the cells of each state, from state 1 up.
+    pub fn layers(&self) -> impl Iterator<Item = (u8, &Self)> {
+        [(1, self)].into_iter().chain(self.higher.iter().map(|(&state, layer)| (state, layer)))
+    }
+
+    pub fn highest_state(&self) -> u8 {
+        self.higher.last_key_value().map_or(1, |(&state, _)| state)
+    }
+
     /// Adds a word as a board reports it. Call it before any shift.
     pub fn word(&mut self, word: Word) -> Result<()> {
         self.bounds = Rect::around(self.bounds.into_iter().chain([word.bounds()]));
@@ -75,7 +117,7 @@ impl Drawing {
         self.bounds = self.bounds.map(|bounds| bounds.shifted(dx, dy)).transpose()?;
         self.offset =
             (self.offset.0.wrapping_add(dx as i64), self.offset.1.wrapping_add(dy as i64));
-        Ok(())
+        self.higher.values_mut().try_for_each(|layer| layer.shift(dx, dy))
     }
 
     /// Puts the corner of its bounding box at (x, y).
@@ -92,22 +134,27 @@ impl Drawing {
         image: impl Fn((i64, i64)) -> (i64, i64),
     ) -> Result<Self> {
         let (mut mapped, mut checks) = (Self::new(account), PeriodicCheck::new(host));
-        for (x, y) in
-            self.words().flat_map(|word| word.columns().map(move |x| (x, word.y))).map(image)
-        {
-            checks.tick()?;
-            mapped.cell(x, y)?;
+        for (state, layer) in self.layers() {
+            let cells = layer.words().flat_map(|word| word.columns().map(move |x| (x, word.y)));
+            for (x, y) in cells.map(&image) {
+                checks.tick()?;
+                mapped.run_in_state(state, x, y, 1)?;
+            }
         }
         Ok(mapped)
     }
 
-    /// About how many words [`Self::words`] yields.
+    /// About how many words its layers have.
     pub fn word_count(&self) -> u64 {
-        let lengths = self.bars.iter().map(|&(_, words)| words);
+        let lengths = self
+            .bars
+            .iter()
+            .map(|&(_, words)| words)
+            .chain(self.higher.values().map(Self::word_count));
         lengths.fold(self.strokes.len() as u64, u64::saturating_add)
     }
 
-    /// Aligned words, in no order and perhaps overlapping.
+    /// The cells of state 1, as aligned words in no order and perhaps overlapping.
     pub fn words(&self) -> impl Iterator<Item = Word> {
         let bars = self
             .bars

@@ -198,6 +198,13 @@ impl Word {
         Rect { left, top: self.y, right, bottom: self.y }
     }
 
+    /// The columns of each run of live cells, from the left.
+    pub fn runs(self) -> impl Iterator<Item = std::ops::Range<i64>> {
+        let firsts = Self { bits: self.bits & !(self.bits >> 1), ..self };
+        let lasts = Self { bits: self.bits & !(self.bits << 1), ..self };
+        firsts.columns().zip(lasts.columns()).map(|(first, last)| first..last + 1)
+    }
+
     /// The x of each live cell, from the left.
     pub fn columns(self) -> impl Iterator<Item = i64> {
         ones(self.bits.reverse_bits()).map(move |offset| self.x + offset as i64)

@@ -1,7 +1,7 @@
 //! The infinite plane, held as tiles or as a tree, whichever is winning the [`Race`].
 
 use super::cells::{Cells, WordSource};
-use super::hashlife::{Measure, Tree, TreeBuilder};
+use super::hashlife::{Law, Measure, Tree, TreeBuilder};
 use super::kernel::Stepper;
 use super::race::Race;
 use super::scan::{ScanError, Scanner};
@@ -59,6 +59,11 @@ impl TiledCells {
     }
 }
 
+/// What stepping one tile costs, in the units of the [`Race`].
+fn tile_cost(stepper: &Stepper) -> f64 {
+    (16 + 128 * stepper.slowness() / stepper.kernel.lanes() as u64) as f64
+}
+
 /// Separates running out of memory from other errors, for a caller that has a fallback.
 fn shortage_of(outcome: Result<(), Halt>) -> Result<Option<OutOfMemory>> {
     match outcome {
@@ -74,7 +79,7 @@ impl Plane {
         Self {
             cells,
             population: 0,
-            race: Race::starting_on_tiles(&stepper),
+            race: Race::starting_on_tiles(tile_cost(&stepper)),
             stepper,
             account: account.clone(),
         }
@@ -87,7 +92,7 @@ impl Plane {
         host: &dyn Host,
     ) -> Result<Self> {
         let Measure { population, tiles } = tree.measure(host)?;
-        let race = Race::starting_on_tree(&stepper, tiles);
+        let race = Race::starting_on_tree(tile_cost(&stepper), tiles);
         let (cells, account) = (Form::Tree(tree.into()), account.clone());
         Ok(Self { cells, population, race, stepper, account })
     }
@@ -139,17 +144,14 @@ impl Plane {
                 Ok(steps)
             }
             Form::Tree(tree) => {
-                let power = race.longest_jump().min(left).ilog2().min(alignment);
-                let (max_nodes, before) =
-                    (race.affordable_nodes(tree.node_count()), tree.nodes_computed);
-                let gained = match tree.jump(now, power, max_nodes, &self.stepper, host) {
-                    Ok(is_finished) => u64::from(is_finished) << power,
+                let most = left.min(1 << alignment.min(63));
+                let gained = match race.run_tree(tree, now, most, Law::Bits(&self.stepper), host) {
+                    Ok(gained) => gained,
                     Err(Halt::OutOfMemory(shortage)) => {
                         return self.fall_back_to_tiles(now, shortage, host);
                     }
                     Err(Halt::Spoiled(error)) => return Err(error),
                 };
-                race.record_jump(gained, tree.nodes_computed - before, tree.node_count());
                 if race.is_tree_out_of_credit() && shortage_of(self.unpack(host))?.is_some() {
                     self.race.extend_credit();
                 }
@@ -295,7 +297,7 @@ impl Cells for Plane {
             Form::Tiles(tiled) => tiled.step(generation, host)?,
             Form::Tree(tree) => {
                 tree.collect_if_stale(host)?;
-                tree.jump(generation, 0, u64::MAX, &self.stepper, host)?;
+                tree.jump(generation, 0, u64::MAX, Law::Bits(&self.stepper), host)?;
             }
         }
         Ok(self.count(host)?)

@@ -8,7 +8,8 @@
 //! Work is counted, not timed, so a busy machine makes the same choices as an idle one. Its unit is
 //! about a nanosecond.
 
-use super::kernel::Stepper;
+use super::hashlife::{Law, Tree};
+use crate::work::{Halt, Host};
 
 /// What a step or a jump costs however little there is to do.
 const STEP_OVERHEAD: f64 = 30.0;
@@ -43,8 +44,7 @@ pub struct Race {
 }
 
 impl Race {
-    pub fn starting_on_tiles(stepper: &Stepper) -> Self {
-        let tile_cost = (16 + 128 * stepper.slowness() / stepper.kernel.lanes() as u64) as f64;
+    pub fn starting_on_tiles(tile_cost: f64) -> Self {
         Self {
             tile_cost,
             generation_cost: tile_cost,
@@ -56,8 +56,8 @@ impl Race {
     }
 
     /// For a tree whose cells would fill `tile_count` tiles.
-    pub fn starting_on_tree(stepper: &Stepper, tile_count: u64) -> Self {
-        let (race, credit) = (Self::starting_on_tiles(stepper), conversion_cost(tile_count));
+    pub fn starting_on_tree(tile_cost: f64, tile_count: u64) -> Self {
+        let (race, credit) = (Self::starting_on_tiles(tile_cost), conversion_cost(tile_count));
         let generation_cost = STEP_OVERHEAD + tile_count as f64 * race.tile_cost;
         Self { generation_cost, turn: credit, credit, trial: TRIAL_CONVERSIONS * credit, ..race }
     }
@@ -83,23 +83,26 @@ impl Race {
         turn_is_over && is_worth_it
     }
 
-    /// The generations that the tree's next jump may try for.
-    pub fn longest_jump(&self) -> u64 {
-        if self.trial > 0.0 {
-            return u64::MAX;
-        }
-        ((2.0 * self.credit / self.generation_cost) as u64).max(1)
-    }
-
-    /// The nodes that a tree of `tree_size` nodes may compute with its credit.
-    pub fn affordable_nodes(&self, tree_size: u64) -> u64 {
-        (self.credit.max(self.trial) / self.node_cost(tree_size)) as u64
-    }
-
-    pub fn record_jump(&mut self, generations: u64, nodes_computed: u64, tree_size: u64) {
-        let cost = JUMP_OVERHEAD + nodes_computed as f64 * self.node_cost(tree_size);
-        let cost = if std::mem::take(&mut self.trial) > 0.0 { 0.0 } else { cost };
-        self.credit += generations as f64 * self.generation_cost - cost;
+    /// Has the tree try the longest jump that its credit allows, of at most `most` generations from
+    /// `now`. Returns the generations gained.
+    pub fn run_tree(
+        &mut self,
+        tree: &mut Tree,
+        now: u64,
+        most: u64,
+        law: Law,
+        host: &dyn Host,
+    ) -> Result<u64, Halt> {
+        let trial = std::mem::take(&mut self.trial);
+        let worthwhile =
+            if trial > 0.0 { most } else { (2.0 * self.credit / self.generation_cost) as u64 };
+        let (power, before) = (worthwhile.clamp(1, most).ilog2(), tree.nodes_computed);
+        let max_nodes = (self.credit.max(trial) / self.node_cost(tree.node_count())) as u64;
+        let gained = u64::from(tree.jump(now, power, max_nodes, law, host)?) << power;
+        let cost = JUMP_OVERHEAD
+            + (tree.nodes_computed - before) as f64 * self.node_cost(tree.node_count());
+        self.credit += gained as f64 * self.generation_cost - if trial > 0.0 { 0.0 } else { cost };
+        Ok(gained)
     }
 
     /// A node at the bottom steps its leaves, and a larger tree misses the caches more often.

@@ -1,6 +1,6 @@
 //! The grid that cells live on: how long each axis is, and how its two ends are joined.
 
-use super::{Rect, Rule, Size};
+use super::{Automaton, Rect, Size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
@@ -87,7 +87,7 @@ impl Shape {
 
     /// What Golly means by this grid. Beyond the edges of its bounded board lies the background,
     /// which differs from dead cells only under B0.
-    pub fn as_in_golly(self, rule: &Rule) -> Self {
+    pub fn as_in_golly(self, rule: &Automaton) -> Self {
         match self.size() {
             Some(size) if !self.has_golly_form(rule) => Self::finite(size, [Join::Background; 2]),
             _ => self,
@@ -95,7 +95,7 @@ impl Shape {
     }
 
     /// False for a finite board with dead edges under B0, which Golly's files cannot describe.
-    pub fn has_golly_form(self, rule: &Rule) -> bool {
+    pub fn has_golly_form(self, rule: &Automaton) -> bool {
         !(rule.has_b0() && self.size().is_some() && self.x.join == Join::Dead)
     }
 

@@ -26,8 +26,8 @@ pub fn kernels() -> impl Iterator<Item = Kernel> {
     Kernel::available().chain([Kernel::EightLanes])
 }
 
-pub fn setup(shape: Shape, rule: Rule) -> Setup {
-    Setup { shape, rule, kernel: Kernel::fastest(), account: account(1 << 30) }
+pub fn setup(shape: Shape, rule: impl Into<super::Automaton>) -> Setup {
+    Setup { shape, rule: rule.into(), kernel: Kernel::fastest(), account: account(1 << 30) }
 }
 
 pub fn drawing(cells: &[(i64, i64)]) -> Drawing {

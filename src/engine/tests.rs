@@ -53,7 +53,7 @@ proptest! {
         let width = if kind == 9 { height } else { width };
         let (start, (name, edges)) = (soup(width, height, seed), grid(kind, width, height, shift));
         let shape = parse_grid(&name).unwrap();
-        let shape = if seed % 3 == 0 { shape.as_in_golly(&rule) } else { shape };
+        let shape = if seed % 3 == 0 { shape.as_in_golly(&rule.into()) } else { shape };
         let mut reference = Reference::with_edges(width, height, edges, &start);
         let mut expected = Vec::new();
         for generation in 0..3 + unseen {
@@ -196,7 +196,7 @@ proptest! {
             let setup = Setup { kernel, ..start.setup().clone() };
             let mut tree = start.to_tree(Rect::PLANE, (0, 0), &setup.account, &Uninterrupted).unwrap();
             for power in (0..8).rev().filter(|power| count >> power & 1 == 1) {
-                prop_assert!(tree.jump(0, power, u64::MAX, &Stepper::new(&rule, kernel), &Uninterrupted).unwrap());
+                prop_assert!(tree.jump(0, power, u64::MAX, hashlife::Law::Bits(&Stepper::new(&rule, kernel)), &Uninterrupted).unwrap());
             }
             assert_holds(&Board::from_tree(setup, count, tree, &Uninterrupted).unwrap(), &live(&stepped));
         }
@@ -258,7 +258,7 @@ fn collection_in_mid_jump_keeps_the_answer() {
         let jumped = |limit| {
             let mut tree =
                 stepped.to_tree(Rect::PLANE, (0, 0), &account(limit), &Uninterrupted).unwrap();
-            tree.jump(0, 11, u64::MAX, &stepper, &Uninterrupted).unwrap();
+            tree.jump(0, 11, u64::MAX, hashlife::Law::Bits(&stepper), &Uninterrupted).unwrap();
             tree
         };
         let roomy = jumped(1 << 30);

@@ -34,7 +34,7 @@ impl Input {
         let account = self.resources.board_account(&self.call.work);
         let (board, reading) = self.resources.loader(&account, turn).load(&self.board)?;
         let setup = board.setup();
-        let future = (&self.board, spell(&setup.rule, setup.shape));
+        let future = (&self.board, spell(&setup.rule, setup.shape), setup.rule.table());
         let cache_key =
             self.cache.as_ref().map(|cache| cache.key(&self.call.work.caller.id, future));
         drop(self.board);

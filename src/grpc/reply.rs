@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use crate::engine::fate::{Fate, FateKind};
-use crate::engine::{Rect, Rule, Shape};
+use crate::engine::{Automaton, Rect, Shape};
 use crate::pattern::{rle, spell, spell_grid};
 use crate::proto::{self, frame};
 use crate::session::{Fault, Listing, Sharing, Status, WhenSettled};
@@ -11,7 +11,7 @@ use crate::simulation::SentCheckpoints;
 use crate::simulation::outbox::End;
 use crate::view::{Cells, Encoding, Frame};
 
-pub fn info(shape: Shape, rule: &Rule, encoding: Encoding) -> proto::BoardInfo {
+pub fn info(shape: Shape, rule: &Automaton, encoding: Encoding) -> proto::BoardInfo {
     let topology = match shape.size() {
         Some(size) if shape == Shape::bounded(size) => proto::Topology::Bounded,
         Some(size) if shape == Shape::torus(size) => proto::Topology::Torus,
@@ -21,6 +21,7 @@ pub fn info(shape: Shape, rule: &Rule, encoding: Encoding) -> proto::BoardInfo {
     let encoding = match encoding {
         Encoding::Grid => proto::Encoding::Grid,
         Encoding::Bitmap => proto::Encoding::Bitmap,
+        Encoding::States => proto::Encoding::States,
         Encoding::Points => proto::Encoding::Points,
         Encoding::Rle => proto::Encoding::Rle,
         Encoding::Macrocell => proto::Encoding::Macrocell,
@@ -39,6 +40,8 @@ pub fn info(shape: Shape, rule: &Rule, encoding: Encoding) -> proto::BoardInfo {
         },
         grid: if shape.has_golly_form(rule) { spell_grid(shape) } else { String::new() },
         encoding: encoding.into(),
+        states: rule.states(),
+        colors: rule.colours(),
         ..Default::default()
     }
 }
@@ -56,7 +59,12 @@ pub fn frame(frame: Frame) -> proto::Frame {
         Cells::Bitmap { x, y, width, height, bits } => {
             frame::Cells::Bitmap(proto::Bitmap { x, y, width, height, bits })
         }
-        Cells::Points { x, y } => frame::Cells::Points(proto::Points { x, y }),
+        Cells::States { x, y, width, height, cells } => {
+            frame::Cells::States(proto::States { x, y, width, height, cells: cells.into() })
+        }
+        Cells::Points { x, y, states } => {
+            frame::Cells::Points(proto::Points { x: x.into(), y: y.into(), states: states.into() })
+        }
         Cells::Text(text) => frame::Cells::Pattern(text),
     });
     proto::Frame {

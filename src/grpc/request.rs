@@ -26,6 +26,7 @@ pub fn view(view: Option<proto::View>) -> Result<ViewSpec> {
         proto::Encoding::Unspecified => None,
         proto::Encoding::Grid => Some(Encoding::Grid),
         proto::Encoding::Bitmap => Some(Encoding::Bitmap),
+        proto::Encoding::States => Some(Encoding::States),
         proto::Encoding::Points => Some(Encoding::Points),
         proto::Encoding::Rle => Some(Encoding::Rle),
         proto::Encoding::Macrocell => Some(Encoding::Macrocell),

@@ -51,8 +51,9 @@ impl Rules {
                 Entry::Vacant(choice) => {
                     let locate = |error: Error| error.in_item(format_args!("rule {index}"));
                     let read = FileRule::new(text);
-                    distinct.push(read.rule.map_err(locate)?)?;
-                    let own = read.grid.map_err(locate)?;
+                    let own = read.grid.clone();
+                    distinct.push(read.life_like().map_err(locate)?)?;
+                    let own = own.map_err(locate)?;
                     if own != *grid.get_or_insert(own) {
                         return Err(locate(Error::invalid(
                             "rules",
@@ -83,7 +84,10 @@ impl Boards {
         let spec = spec.map_err(Error::outside_board)?;
         let mut setups = MeteredVec::new(account);
         for rule in distinct.iter() {
-            setups.push((*rule, spec.shape(rule, grid, extent).map_err(Error::outside_board)?))?;
+            setups.push((
+                *rule,
+                spec.shape(&(*rule).into(), grid, extent).map_err(Error::outside_board)?,
+            ))?;
         }
         let size = setups[0].1.size().ok_or_else(|| {
             Error::invalid("width", "the boards of a batch are finite; give a width and a height")
@@ -119,7 +123,7 @@ impl Boards {
         host: &dyn Host,
     ) -> Result<Board> {
         let (rule, shape) = self.setup(index);
-        let mut board = Board::empty(Setup { shape, rule, kernel, account }, 0, host)?;
+        let mut board = Board::empty(Setup { shape, rule: rule.into(), kernel, account }, 0, host)?;
         match &self.source {
             Source::Soups(first) => nth_soup(first, index).lay_on(&mut board, host)?,
             Source::Bitmaps(_) => {

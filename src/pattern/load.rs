@@ -1,15 +1,20 @@
 //! From a request's description of a board to the board, with its cells in their place.
 
-use super::raw::{Bitmap, draw_grid, draw_points};
+use std::path::Path;
+
+use super::raw::{Bitmap, check_states, draw_grid};
 use super::rule::FileRule;
 use super::spec::Extent;
 use super::text::{CancelCheck, gunzip};
 use super::{
     BoardSpec, Content, Format, Pattern, Placement, ReadOptions, Reader, Source, Topology, fault,
-    golly_origin,
+    golly_origin, rule_file,
 };
 use crate::engine::hashlife::Tree;
-use crate::engine::{Axis, Board, Drawing, Kernel, Rect, Rule, Setup, Shape, check_generation};
+use crate::engine::relatives::Relative;
+use crate::engine::{
+    Automaton, Axis, Board, Drawing, Kernel, Rect, Rule, Setup, Shape, check_generation,
+};
 use crate::error::{Error, Result};
 use crate::work::{Account, Host};
 
@@ -18,6 +23,7 @@ use crate::work::{Account, Host};
 pub enum Kind {
     Grid,
     Bitmap,
+    States,
     Points,
     Matrix,
     Other,
@@ -51,6 +57,8 @@ pub struct Loader<'a> {
     /// The board's own. Parsing uses a sibling.
     pub account: &'a Account,
     pub max_request_bytes: u64,
+    /// The folder of `.rule` files.
+    pub rules: Option<&'a Path>,
     pub host: &'a dyn Host,
 }
 
@@ -60,46 +68,84 @@ impl Loader<'_> {
     }
 
     /// Reads a pattern that is to be drawn on a board under `rule`.
-    pub fn stamp(&self, file: &[u8], options: ReadOptions, rule: &Rule) -> Result<Stamp> {
+    pub fn stamp(&self, file: &[u8], options: ReadOptions, rule: &Automaton) -> Result<Stamp> {
         let Pattern { content, rule: own_rule, defaults, format, mut warnings, .. } =
-            self.read(file, options)?;
+            self.read(file, options, Some(rule))?;
         let own_rule = defaults.rule.as_deref().map(FileRule::new).or(own_rule);
-        let advice = match own_rule.map(|own| own.rule) {
-            Some(Ok(own)) if own != *rule => Some(format!("the pattern is for the rule {own}")),
-            Some(Err(error)) => Some(format!("the pattern is for another rule ({error})")),
-            _ => None,
-        };
+        let advice =
+            own_rule.filter(|own| !own.names(rule)).and_then(|own| match (own.rule, own.name) {
+                (Ok(own), _) => {
+                    (own != *rule).then(|| format!("the pattern is for the rule {own}"))
+                }
+                (_, Some(name)) => Some(format!("the pattern is for the rule {name}")),
+                (Err(error), _) => Some(format!("the pattern is for another rule ({error})")),
+            });
         warnings.extend(advice.map(|advice| format!("{advice}, but will run under {rule}")));
         let mut is_relative_to_background = format.is_relative_to_background();
-        let board = match content {
-            Content::Drawing(cells) => {
-                return Ok(Stamp { cells, is_relative_to_background, warnings });
+        let cells = match content {
+            Content::Drawing(cells) => cells,
+            Content::Tree(tree) if tree.holds_states() => self.draw_states(&tree)?,
+            Content::Tree(tree) => {
+                self.board_from_tree(*tree, Rule::life().into(), 0)?.drawing(self.host)?
             }
-            Content::Tree(tree) => self.board_from_tree(*tree, Rule::life(), 0)?,
             Content::Message { holds_dead_cells } => {
+                // Any rule with these states will do to hold the cells.
                 let plain = BoardSpec {
                     topology: Some(Topology::Infinite),
-                    rule: Some(Rule::life().to_string()),
+                    rule: Some(format!("//{}", rule.states())),
                     ..BoardSpec::default()
                 };
                 let (board, reading) = self.load_source(&plain.overriding(defaults))?;
                 is_relative_to_background = holds_dead_cells
                     || reading.format.is_some_and(Format::is_relative_to_background);
-                board
+                board.drawing(self.host)?
             }
         };
-        let mut cells = Drawing::new(&self.account.sibling());
-        board.scan(Rect::PLANE, 0, self.host, &mut |word| cells.word(word))?;
         Ok(Stamp { cells, is_relative_to_background, warnings })
+    }
+
+    /// The request's rule, if it has one.
+    fn given_rule(&self, spec: &BoardSpec) -> Result<Option<Automaton>> {
+        let named = spec.rule.as_deref().map(FileRule::new);
+        let Some(text) = &spec.rule_file else {
+            let rule = named.map(|named| self.look_up(&named)).transpose();
+            return rule.map_err(|error| error.in_field("board.rule"));
+        };
+        let table = rule_file::read(text, &self.account.sibling(), self.host);
+        let rule =
+            Relative::Table(table.map_err(|error| error.in_field("board.rule_file"))?).into();
+        if named.is_some_and(|named| !named.names(&rule)) {
+            return Err(Error::invalid(
+                "board.rule",
+                format!("it is not {rule}, which the rule file defines"),
+            ));
+        }
+        Ok(Some(rule))
+    }
+
+    /// A rule string that spells no rule may name a table.
+    fn look_up(&self, named: &FileRule) -> Result<Automaton> {
+        let Some(name) = named.name.as_ref().filter(|_| named.rule.is_err()) else {
+            return named.rule.clone();
+        };
+        let table = rule_file::find(name, self.rules, &self.account.sibling(), self.host)?;
+        table.map_or_else(|| named.rule.clone(), |table| Ok(Relative::Table(table).into()))
     }
 
     fn setup(
         &self,
         spec: &BoardSpec,
+        given: Option<&Automaton>,
         file: Option<&FileRule>,
         extent: Option<Extent>,
     ) -> Result<Setup> {
-        spec.setup((self.kernel, self.account), file, extent)
+        let rule = match (given, file) {
+            (Some(rule), _) => rule.clone(),
+            (None, Some(file)) => self.look_up(file)?,
+            (None, None) => Rule::life().into(),
+        };
+        let shape = spec.shape_beside(&rule, file, extent)?;
+        Ok(Setup { shape, rule, kernel: self.kernel, account: self.account.clone() })
     }
 
     fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
@@ -107,7 +153,12 @@ impl Loader<'_> {
         let far_corner = |(x, y): (i64, i64), width: u64, height: u64| {
             Some((i128::from(x) + i128::from(width), i128::from(y) + i128::from(height)))
         };
-        let empty = |extent| self.empty(spec, self.setup(spec, None, extent)?, None);
+        let given = self.given_rule(spec)?;
+        let setup = |extent| self.setup(spec, given.as_ref(), None, extent);
+        let empty = |extent| self.empty(spec, setup(extent)?, None);
+        let load_file = |bytes| {
+            self.load_pattern(spec, given.as_ref(), self.read(bytes, spec.options, given.as_ref())?)
+        };
         match &spec.source {
             Source::Nothing => {
                 let has_suffix = spec.rule.as_ref().is_some_and(|rule| rule.contains(':'));
@@ -119,22 +170,22 @@ impl Loader<'_> {
                 }
                 Ok((empty(None)?, Kind::Other.into()))
             }
-            Source::Text(text) => {
-                self.load_pattern(spec, self.read(text.as_bytes(), spec.options)?)
-            }
-            Source::File(bytes) => self.load_pattern(spec, self.read(bytes, spec.options)?),
+            Source::Text(text) => load_file(text.as_bytes()),
+            Source::File(bytes) => load_file(bytes),
             Source::Grid { corner, rows } => {
                 let (drawing, width) = draw_grid(*corner, rows, &scratch, host)?;
-                let setup =
-                    self.setup(spec, None, far_corner(*corner, width, rows.len() as u64))?;
+                let setup = setup(far_corner(*corner, width, rows.len() as u64))?;
                 Ok((self.painted(spec, setup, None, &drawing)?, Kind::Grid.into()))
             }
-            Source::Points { x, y } => {
-                let drawing = draw_points(x, y, &scratch, host)?;
-                Ok((
-                    self.painted(spec, self.setup(spec, None, None)?, None, &drawing)?,
-                    Kind::Points.into(),
-                ))
+            Source::Points(points) => {
+                let drawing = points.draw(|state| state, &scratch, host)?;
+                Ok((self.painted(spec, setup(None)?, None, &drawing)?, Kind::Points.into()))
+            }
+            Source::States { corner, size, cells } => {
+                check_states(*corner, *size, cells)?;
+                let mut board = empty(far_corner(*corner, size.width.into(), size.height.into()))?;
+                board.lay_states(*corner, size.width as usize, cells, host)?;
+                Ok((board, Kind::States.into()))
             }
             Source::Bitmap { corner, size, bits } => {
                 let bitmap = Bitmap::new(*corner, *size, bits)?;
@@ -143,10 +194,8 @@ impl Loader<'_> {
                 Ok((board, Kind::Bitmap.into()))
             }
             Source::HashSoup { seed, symmetry } => {
-                let (mut drawing, setup) = (
-                    Drawing::of_cells(&symmetry.soup(seed), &scratch)?,
-                    self.setup(spec, None, None)?,
-                );
+                let (mut drawing, setup) =
+                    (Drawing::of_cells(&symmetry.soup(seed), &scratch)?, setup(None)?);
                 let cells = drawing.bounds().unwrap_or(Rect::cell(0, 0));
                 let centred = |axis: Axis, first: i64, length: u64| {
                     axis.length.map_or(first, |room| (i64::from(room) - length as i64) / 2)
@@ -168,7 +217,12 @@ impl Loader<'_> {
         }
     }
 
-    fn read(&self, bytes: &[u8], ReadOptions { format, image }: ReadOptions) -> Result<Pattern> {
+    fn read(
+        &self,
+        bytes: &[u8],
+        ReadOptions { format, image }: ReadOptions,
+        rule: Option<&Automaton>,
+    ) -> Result<Pattern> {
         let (scratch, account, host) = (&self.account.sibling(), self.account, self.host);
         let unpacked = gunzip(bytes, self.max_request_bytes, scratch, host)?;
         let check = &CancelCheck::new(host);
@@ -177,6 +231,7 @@ impl Loader<'_> {
             lines_before: 0,
             format,
             image,
+            rule,
             nesting: 0,
             scratch,
             account,
@@ -186,7 +241,12 @@ impl Loader<'_> {
         check.finish(reader.read_file(unpacked.as_deref().unwrap_or(bytes)))
     }
 
-    fn load_pattern(&self, request: &BoardSpec, mut pattern: Pattern) -> Result<(Board, Reading)> {
+    fn load_pattern(
+        &self,
+        request: &BoardSpec,
+        given: Option<&Automaton>,
+        mut pattern: Pattern,
+    ) -> Result<(Board, Reading)> {
         let (population, format) = (pattern.population, pattern.format);
         let mut spec = request.overriding(std::mem::take(&mut pattern.defaults));
         let (board, mut reading) = match pattern.content {
@@ -210,7 +270,8 @@ impl Loader<'_> {
                     },
                 )
             }
-            _ => self.place(&spec, pattern)?,
+            _ if given.is_none() => self.place(&spec, self.given_rule(&spec)?.as_ref(), pattern)?,
+            _ => self.place(&spec, given, pattern)?,
         };
         if let Some(stated) = population.filter(|&stated| stated != board.population()) {
             reading.warnings.push(format!(
@@ -221,11 +282,16 @@ impl Loader<'_> {
     }
 
     /// Makes a board for a file's cells, and puts them where its format says.
-    fn place(&self, spec: &BoardSpec, pattern: Pattern) -> Result<(Board, Reading)> {
+    fn place(
+        &self,
+        spec: &BoardSpec,
+        given: Option<&Automaton>,
+        pattern: Pattern,
+    ) -> Result<(Board, Reading)> {
         let Pattern { content, placement, rule, generation, format, warnings, .. } = pattern;
         let matrix = if let Placement::Matrix(size) = placement { Some(size) } else { None };
         let extent = matrix.map(|size| (size.width.into(), size.height.into()));
-        let setup = self.setup(spec, rule.as_ref(), extent)?;
+        let setup = self.setup(spec, given, rule.as_ref(), extent)?;
         let (dx, dy) = placement.offset(setup.shape);
         let kind = if matrix.is_some() && setup.shape.size().is_some() {
             Kind::Matrix
@@ -238,11 +304,25 @@ impl Loader<'_> {
                 drawing.shift(dx.into(), dy.into())?;
                 self.painted(spec, setup, generation, &drawing)?
             }
+            Content::Tree(tree) if tree.holds_states() != setup.rule.relative().is_some() => {
+                return Err(fault(format!(
+                    "the macrocell text is not for the rule {}",
+                    setup.rule
+                )));
+            }
             Content::Tree(tree) if setup.shape == Shape::PLANE => {
                 self.board_from_tree(*tree, setup.rule, Self::generation(spec, generation)?)?
             }
+            Content::Tree(tree) if tree.holds_states() => {
+                let bounds =
+                    tree.bounds_of_states()?.map(|bounds| bounds.shifted(dx.into(), dy.into()));
+                Board::check_on_board(setup.shape, bounds.transpose()?)?;
+                let mut drawing = self.draw_states(&tree)?;
+                drawing.shift(dx.into(), dy.into())?;
+                self.painted(spec, setup, generation, &drawing)?
+            }
             Content::Tree(tree) => {
-                let cells = self.board_from_tree(*tree, setup.rule, 0)?;
+                let cells = self.board_from_tree(*tree, setup.rule.clone(), 0)?;
                 let bounds =
                     cells.bounds(self.host)?.map(|bounds| bounds.shifted(dx.into(), dy.into()));
                 Board::check_on_board(setup.shape, bounds.transpose()?)?;
@@ -284,7 +364,15 @@ impl Loader<'_> {
         Ok(board)
     }
 
-    fn board_from_tree(&self, tree: Tree, rule: Rule, generation: u64) -> Result<Board> {
+    fn draw_states(&self, tree: &Tree) -> Result<Drawing> {
+        let mut drawing = Drawing::new(&self.account.sibling());
+        if let Some(cells) = tree.bounds_of_states()? {
+            tree.scan_states(cells, 0, self.host, &mut |cell, states| drawing.row(cell, states))?;
+        }
+        Ok(drawing)
+    }
+
+    fn board_from_tree(&self, tree: Tree, rule: Automaton, generation: u64) -> Result<Board> {
         let setup =
             Setup { shape: Shape::PLANE, rule, kernel: self.kernel, account: self.account.clone() };
         Board::from_tree(setup, generation, tree, self.host)

@@ -107,6 +107,7 @@ fn of_frame(frame: Frame, info: Option<BoardInfo>) -> Result<Pattern> {
     board.cells = Some(match frame.cells {
         Some(frame::Cells::Grid(grid)) => board::Cells::Grid(grid),
         Some(frame::Cells::Bitmap(bitmap)) => board::Cells::Bitmap(bitmap),
+        Some(frame::Cells::States(states)) => board::Cells::States(states),
         Some(frame::Cells::Points(points)) => board::Cells::Points(points),
         Some(frame::Cells::Pattern(text)) => board::Cells::Pattern(text),
         None if frame.population == Some(0) => board::Cells::Points(proto::Points::default()),

@@ -13,6 +13,7 @@ mod life_1;
 mod literal;
 mod load;
 pub mod macrocell;
+mod mcell;
 mod message;
 mod named;
 mod picture;
@@ -23,6 +24,7 @@ pub mod rle;
 mod rle_header;
 mod rows;
 mod rule;
+pub mod rule_file;
 mod rule_string;
 mod spec;
 #[cfg(test)]
@@ -35,7 +37,7 @@ mod text;
 mod value;
 
 use crate::engine::hashlife::Tree;
-use crate::engine::{Drawing, Shape, Size};
+use crate::engine::{Automaton, Drawing, Shape, Size};
 use crate::error::{Error, Reason, Result};
 pub use crate::proto::Format;
 use crate::work::{Account, Host};
@@ -45,9 +47,9 @@ pub use hash_soup::Symmetry;
 pub use image::{CELL_SIZE_KEYWORD, ImageOptions, WIDTH_KEYWORD};
 pub use load::{Kind, Loader, Reading, Stamp};
 pub use named::{named_pattern, object_name};
-pub use raw::{Bitmap, Soup, draw_points};
+pub use raw::{Bitmap, Points, Soup};
 use rule::FileRule;
-pub use rule::{check_golly_form, parse_grid, parse_rule, spell};
+pub use rule::{check_golly_form, parse_automaton, parse_grid, parse_rule, spell};
 pub use spec::{BoardSpec, ReadOptions, Source, Topology, known};
 use text::{BEGINNING_LINES, CancelCheck, Line, Lines};
 
@@ -58,7 +60,7 @@ impl Format {
     /// Whether its cells are those that differ from the background, as in Golly, even on a finite
     /// board.
     fn is_relative_to_background(self) -> bool {
-        matches!(self, Self::Rle | Self::Macrocell | Self::Apgcode)
+        matches!(self, Self::Rle | Self::Macrocell | Self::Mcell | Self::Apgcode)
     }
 }
 
@@ -154,6 +156,8 @@ struct Reader<'a> {
     /// The format that the caller asked for. None means by content.
     format: Option<Format>,
     image: ImageOptions,
+    /// The rule that will run, unless the file decides that.
+    rule: Option<&'a Automaton>,
     /// How many JSON objects and strings are around `text`.
     nesting: u32,
     /// For drawings, which last only until the board is made.
@@ -165,6 +169,11 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// For the formats that hold no rule.
+    fn highest_state(self) -> u32 {
+        self.rule.map_or(1, |rule| rule.states() - 1)
+    }
+
     fn lines(self) -> Lines<'a> {
         Lines::new(self.text, self.lines_before, self.check)
     }

@@ -1,7 +1,7 @@
 //! The patterns that can be asked for by name, and the names of common objects.
 
 /// Each has an RLE header, so that it is centred on a finite board.
-const NAMED_PATTERNS: [(&str, &str); 8] = [
+const NAMED_PATTERNS: [(&str, &str); 11] = [
     ("glider", "x=3,y=3\nbo$2bo$3o!"),
     ("lwss", "x=5,y=4\nbo2bo$o$o3bo$4o!"),
     ("blinker", "x=3,y=1\n3o!"),
@@ -13,6 +13,13 @@ const NAMED_PATTERNS: [(&str, &str); 8] = [
     ("r-pentomino", "x=3,y=3\nb2o$2o$bo!"),
     ("acorn", "x=7,y=3\nbo$3bo$2o2b3o!"),
     ("diehard", "x=8,y=3\n6bo$2o$bo3b3o!"),
+    ("brians-brain", "x=4,y=4,rule=/2/3\n.2A$2.A$A2.A$.BA!"),
+    ("star-wars", "x=6,y=5,rule=345/2/4\n.A2.A$6A$.A2.A$3A.BA$.A.C!"),
+    // Two clocks, of periods 6 and 10, feed a gate that passes a pulse from just one of them.
+    (
+        "wireworld",
+        "x=28,y=11,rule=WireWorld\n3.BA$2.C2.8C$3.2C8.C$12.4C$12.C2.13C$12.4C$.4C8.C$C4.8C$.CCAB!",
+    ),
     (
         "gosper-gun",
         "x=36,y=9\n24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$\

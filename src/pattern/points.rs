@@ -29,13 +29,13 @@ fn role_of(name: &str) -> Role {
     }
 }
 
-fn state_of(field: &str) -> Option<bool> {
+fn state_of(field: &str, reader: Reader) -> Option<u8> {
     match Value::of(field) {
-        Value::Number(bit @ (0 | 1)) => Some(bit == 1),
-        _ if field.eq_ignore_ascii_case("alive") || field.eq_ignore_ascii_case("live") => {
-            Some(true)
+        Value::Number(state) if (0..=reader.highest_state().into()).contains(&state) => {
+            Some(state as u8)
         }
-        _ => field.eq_ignore_ascii_case("dead").then_some(false),
+        _ if field.eq_ignore_ascii_case("alive") || field.eq_ignore_ascii_case("live") => Some(1),
+        _ => field.eq_ignore_ascii_case("dead").then_some(0),
     }
 }
 
@@ -73,7 +73,7 @@ impl Columns {
     pub fn read(&self, reader: Reader, fields: Fields) -> Result<Pattern> {
         let (mut drawing, mut rows) = (Drawing::new(reader.scratch), 0);
         let mut seen = Vec::from_iter(self.0.iter().map(|_| Seen::default()));
-        let (mut column, mut is_blank, mut cell) = (0, true, (None, None, true));
+        let (mut column, mut is_blank, mut cell) = (0, true, (None, None, 1));
         let misshapen = || {
             fault(
                 "each row of coordinates needs a whole number for x and one for y, and no unnamed column",
@@ -82,12 +82,11 @@ impl Columns {
         fields(&mut |field| {
             let Some(field) = field else {
                 match cell {
-                    (Some(x), Some(y), true) => drawing.cell(x, y)?,
-                    (Some(_), Some(_), false) => {}
+                    (Some(x), Some(y), state) => drawing.run_in_state(state, x, y, 1)?,
                     _ if is_blank => {}
                     _ => return Err(misshapen()),
                 }
-                (rows, column, is_blank, cell) = (rows + 1, 0, true, (None, None, true));
+                (rows, column, is_blank, cell) = (rows + 1, 0, true, (None, None, 1));
                 return Ok(());
             };
             let value = Value::of(field);
@@ -98,17 +97,17 @@ impl Columns {
                 (Some((Role::State, name)), _) if !is_blank => {
                     let unclear = || {
                         fault(format!(
-                            "{name} is {}, which is neither alive (1) nor dead (0)",
+                            "{name} is {}, which is neither alive (1), dead (0) nor another state of the rule",
                             quote(field)
                         ))
                     };
-                    cell.2 = state_of(field).ok_or_else(unclear)?;
+                    cell.2 = state_of(field, reader).ok_or_else(unclear)?;
                 }
                 (_, Value::Blank) => {}
                 (Some((Role::Time | Role::Other, _)), _) => {
                     let seen = &mut seen[column];
                     seen.varies |= seen.first.get_or_insert_with(|| field.into()) != field;
-                    seen.has_non_states |= state_of(field).is_none();
+                    seen.has_non_states |= state_of(field, reader).is_none();
                 }
                 _ => return Err(misshapen()),
             }

@@ -2,23 +2,78 @@
 
 use std::hash::{Hash, Hasher};
 
+use bytes::Bytes;
+
 use crate::engine::{
     Board, Drawing, Kernel, RandomCells, Rect, Shape, Sink, Size, Word, coordinate,
 };
 use crate::error::{Error, Reason, Result};
+use crate::proto;
 use crate::work::{Account, Host, PeriodicCheck};
 
-pub fn draw_points(xs: &[i64], ys: &[i64], account: &Account, host: &dyn Host) -> Result<Drawing> {
-    if xs.len() != ys.len() {
-        let message = format!("x has {} entries but y has {}", xs.len(), ys.len());
-        return Err(Reason::InvalidField.because(message));
+/// Cells as lists. Without `states`, each has state 1.
+#[derive(Default, Hash)]
+pub struct Points {
+    pub x: Vec<i64>,
+    pub y: Vec<i64>,
+    pub states: Bytes,
+}
+
+impl From<proto::Points> for Points {
+    fn from(proto::Points { x, y, states }: proto::Points) -> Self {
+        Self { x, y, states }
     }
-    let (mut drawing, mut checks) = (Drawing::new(account), PeriodicCheck::new(host));
-    for (&x, &y) in xs.iter().zip(ys) {
-        checks.tick()?;
-        drawing.cell(x, y)?;
+}
+
+impl Points {
+    /// Draws each point in the state that `recolour` makes of its own.
+    pub fn draw(
+        &self,
+        recolour: fn(u8) -> u8,
+        account: &Account,
+        host: &dyn Host,
+    ) -> Result<Drawing> {
+        for (list, length) in [("y", self.y.len()), ("states", self.states.len())] {
+            if length != self.x.len() && (list, length) != ("states", 0) {
+                let message = format!("x has {} entries but {list} has {length}", self.x.len());
+                return Err(Reason::InvalidField.because(message));
+            }
+        }
+        let (mut drawing, mut checks) = (Drawing::new(account), PeriodicCheck::new(host));
+        for (index, (&x, &y)) in self.x.iter().zip(&self.y).enumerate() {
+            checks.tick()?;
+            drawing.run_in_state(
+                recolour(self.states.get(index).copied().unwrap_or(1)),
+                x,
+                y,
+                1,
+            )?;
+        }
+        Ok(drawing)
     }
-    Ok(drawing)
+}
+
+/// Checks that a rectangle of cells lies on the plane.
+fn check_corner((x, y): (i64, i64), Size { width, height }: Size) -> Result<()> {
+    Rect::cell(x, y)
+        .shifted(0, 0)?
+        .shifted(width.saturating_sub(1).into(), height.saturating_sub(1).into())
+        .map(drop)
+}
+
+/// Checks a rectangle with a byte a cell.
+pub fn check_states(corner: (i64, i64), size: Size, cells: &[u8]) -> Result<()> {
+    if cells.len() as u64 != size.area() {
+        let message = format!(
+            "{} rows of {} cells are {} bytes, not {}",
+            size.height,
+            size.width,
+            size.area(),
+            cells.len()
+        );
+        return Err(Error::invalid("board.states.cells", message));
+    }
+    check_corner(corner, size)
 }
 
 /// The drawing, and the width of its longest row.
@@ -67,9 +122,7 @@ impl<'a> Bitmap<'a> {
             );
             return Err(Error::invalid("board.bitmap.bits", message));
         }
-        Rect::cell(x, y)
-            .shifted(0, 0)?
-            .shifted(width.saturating_sub(1).into(), height.saturating_sub(1).into())?;
+        check_corner((x, y), size)?;
         Self::check_padding(width, bits).map_err(|error| error.in_field("board.bitmap.bits"))?;
         Ok(Self { corner: (x, y), row_bytes, bits })
     }

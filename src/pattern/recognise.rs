@@ -2,7 +2,7 @@
 
 use super::message::StatusLine;
 use super::{
-    Format, Pattern, Reader, apgcode, fault, image, json, life_1, literal, macrocell,
+    Format, Pattern, Reader, apgcode, fault, image, json, life_1, literal, macrocell, mcell,
     named_pattern, rle, rows, several_boards,
 };
 use crate::error::{Reason, Result};
@@ -18,7 +18,7 @@ const FOREIGN: [(&[u8], &str, &str); 11] = [
     (b"\x93NUMPY", "a numpy file", "write it with numpy.savetxt"),
     (b"%PDF", "a PDF document", "copy the board out as text"),
     (b"{\\rtf", "rich text", "save it as plain text"),
-    (b"#MCell", "in the MCell format", "save the pattern as RLE"),
+    (b"@RULE", "a rule file", "give it as the rule file, beside a pattern"),
     (b"lifestream sessions ", "a backup of sessions", "use `lifestream session import`"),
 ];
 
@@ -84,6 +84,7 @@ impl Reader<'_> {
         let literal = beginning.data_lines().find_map(literal::find_in);
         let by_content = || match () {
             () if first.starts_with("[M2]") => Some(Format::Macrocell),
+            () if first.starts_with("#MCell") => Some(Format::Mcell),
             () if apgcode::is_code(first.text) => Some(Format::Apgcode),
             () if rle::find_header(beginning).is_some() => Some(Format::Rle),
             () if is_headed("1.05") => Some(Format::Life105),
@@ -96,6 +97,7 @@ impl Reader<'_> {
         match (self.format.or_else(by_content), literal) {
             (Some(Format::Macrocell), _) if first.starts_with("[M2]") => macrocell::read(self),
             (Some(Format::Macrocell), _) => Err(first.error(0, "a macrocell file starts with [M2]")),
+            (Some(Format::Mcell), _) => mcell::read(self),
             (Some(Format::Life105), _) => life_1::read_blocks(self),
             (Some(Format::Life106), _) => life_1::read_coordinates(self),
             (Some(Format::Apgcode), _) => apgcode::read(self, first),

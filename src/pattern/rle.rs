@@ -2,10 +2,10 @@
 
 use super::heading::{is_title, looks_like_row};
 use super::rle_header::Preamble;
-use super::rule::{FileRule, in_golly_form, spell};
+use super::rule::{FileRule, Numbering, in_golly_form, spell};
 use super::text::Line;
 use super::{Format, Pattern, Placement, Reader, TextSink, golly_origin};
-use crate::engine::{Board, Drawing, Rect, Word, coordinate};
+use crate::engine::{Board, Drawing, Rect, coordinate};
 use crate::error::{Reason, Result};
 use crate::work::Host;
 
@@ -77,13 +77,13 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     }
 
     let rule = preamble.header_rule.or(preamble.comment_rule);
-    let capitals = FileRule::is_two_state(rule.as_ref())
-        && rule.as_ref().is_none_or(|rule| rule.rule.is_ok())
+    let numbering = Numbering::new(rule.as_ref(), reader.rule);
+    let capitals = numbering.has_two_states()
+        && Numbering::new(rule.as_ref(), None).has_two_states()
         && runs(lines.clone()).filter(|c| c.is_alphabetic()).all(|c| matches!(c, 'B' | 'O'));
     let drawing = Drawing::new(reader.scratch);
     let (left, y) = preamble.position.map_or((0, 0), |(x, y)| (x.into(), y.into()));
-    let mut pen =
-        Pen { drawing, left, x: left, y, count: None, prefix: None, rule: rule.as_ref(), capitals };
+    let mut pen = Pen { drawing, left, x: left, y, count: None, prefix: None, numbering, capitals };
     let mut lines = lines.filter(|line| !line.is_blank() && !line.starts_with("#"));
     let (end, rows) = (pen.read(&mut lines)?, pen.y - y + 1);
     let is_pattern = |line: &Line| {
@@ -117,6 +117,40 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     })
 }
 
+/// MCell's runs have no end mark, and `a` to `j` where RLE has the prefixes `p` to `y`.
+pub(super) fn read_mcell_runs<'a>(
+    lines: impl Iterator<Item = Line<'a>>,
+    rule: &FileRule,
+    reader: Reader,
+) -> Result<Drawing> {
+    let (drawing, numbering) =
+        (Drawing::new(reader.scratch), Numbering::new(Some(rule), reader.rule));
+    // MCell also uses the states of a two-state board to show the cells' ages.
+    let shows_ages = numbering.has_two_states();
+    let mut pen =
+        Pen { drawing, left: 0, x: 0, y: 0, count: None, prefix: None, numbering, capitals: false };
+    for line in lines {
+        for (offset, character) in line.chars() {
+            let character = match character {
+                'a'..='j' if shows_ages => continue,
+                'A'..='X' if shows_ages => 'A',
+                'a'..='j' => char::from(character as u8 - b'a' + b'p'),
+                'A'..='X' | '0'..='9' | '.' | '$' | ' ' => character,
+                _ => {
+                    return Err(line
+                        .error(offset, format!("{character:?} is not part of the MCell format")));
+                }
+            };
+            pen.take(character).map_err(|error| line.locate(offset, error))?;
+        }
+    }
+    match (pen.count, pen.prefix) {
+        (None, None) => Ok(pen.drawing),
+        _ => Err(Reason::ParseError
+            .because("the pattern ends in the middle of a run; was it cut short?")),
+    }
+}
+
 /// Follows the runs. It may stray off the plane as long as it draws nothing there.
 struct Pen<'a> {
     drawing: Drawing,
@@ -126,7 +160,7 @@ struct Pen<'a> {
     count: Option<u64>,
     /// A letter from `p` to `y`: half of a state if a capital follows, else a live cell.
     prefix: Option<u8>,
-    rule: Option<&'a FileRule>,
+    numbering: Numbering<'a>,
     /// `B` and `O` stand for `b` and `o`.
     capitals: bool,
 }
@@ -168,14 +202,14 @@ impl Pen<'_> {
                 self.count =
                     Some(count.ok_or_else(|| Reason::Overflow.because("the count is too large"))?);
             }
-            'b' | '.' => self.cells(false)?,
-            'o' | 'z' => self.cells(true)?,
-            'B' | 'O' if self.capitals => self.cells(character == 'O')?,
+            'b' | '.' => self.cells(0)?,
+            'o' | 'z' => self.cells(1)?,
+            'B' | 'O' if self.capitals => self.cells((character == 'O').into())?,
             '$' => (self.x, self.y) = (self.left, self.y + i128::from(self.length()?)),
             'p'..='y' => self.prefix = Some(character as u8 - b'o'),
             'A'..='X' => {
                 let state = 24 * u32::from(self.prefix.take().unwrap_or(0)) + character as u32 - 64;
-                self.cells(FileRule::is_alive(self.rule, state)?)?;
+                self.cells(self.numbering.state(state)?)?;
             }
             _ if character.is_whitespace() => {}
             _ => {
@@ -187,7 +221,7 @@ impl Pen<'_> {
     }
 
     fn settle_prefix(&mut self) -> Result<()> {
-        self.prefix.take().map_or(Ok(()), |_| self.cells(true))
+        self.prefix.take().map_or(Ok(()), |_| self.cells(1))
     }
 
     #[inline]
@@ -201,10 +235,10 @@ impl Pen<'_> {
     }
 
     #[inline]
-    fn cells(&mut self, alive: bool) -> Result<()> {
+    fn cells(&mut self, state: u8) -> Result<()> {
         let length = self.length()?;
-        if alive {
-            self.drawing.run(coordinate(self.x)?, coordinate(self.y)?, length)?;
+        if state != 0 {
+            self.drawing.run_in_state(state, coordinate(self.x)?, coordinate(self.y)?, length)?;
         }
         self.x += i128::from(length);
         Ok(())
@@ -239,10 +273,19 @@ pub fn write(board: &Board, area: Rect, host: &dyn Host, out: TextSink) -> Resul
         format!("#CXRLE Pos={x},{y} Gen={generation}\nx = {width}, y = {height}, rule = {rule}\n");
     out(header.as_bytes())?;
 
-    let mut writer = Writer { out, line: Vec::new(), left, x: left, y: top, alive: 0 };
-    board.scan(area, 0, host, &mut |word| writer.word(word))?;
+    let letters = if setup.rule.states() > 2 { *b".A" } else { *b"bo" };
+    let mut writer =
+        Writer { out, letters, line: Vec::new(), left, x: left, y: top, open_run: (0, 0) };
+    if setup.rule.states() > 2 {
+        board.scan_states(area, 0, host, &mut |cell, states| writer.row(cell, states))?;
+    } else {
+        board.scan(area, 0, host, &mut |word| {
+            word.runs()
+                .try_for_each(|run| writer.run((run.start, word.y), 1, run.end.abs_diff(run.start)))
+        })?;
+    }
     writer.end_run()?;
-    writer.item(1, b'!')?;
+    writer.item(1, b"!")?;
     writer.end_line()
 }
 
@@ -263,50 +306,61 @@ pub fn warning_about(written: &str) -> Option<&'static str> {
 
 struct Writer<'a> {
     out: TextSink<'a>,
+    /// For the states 0 and 1.
+    letters: [u8; 2],
     line: Vec<u8>,
     left: i64,
-    /// The cell after the run of `alive` cells that is still open.
+    /// The cell after the open run.
     x: i64,
     y: i64,
-    alive: u64,
+    /// Its state and its length.
+    open_run: (u8, u64),
 }
 
 impl Writer<'_> {
-    fn word(&mut self, Word { y, x, mut bits }: Word) -> Result<()> {
-        if y != self.y {
-            self.end_run()?;
-            self.item(y.abs_diff(self.y), b'$')?;
-            (self.x, self.y) = (self.left, y);
-        }
-        while bits != 0 {
-            let start = bits.leading_zeros();
-            let end = start + (bits << start).leading_ones();
-            if x + i64::from(start) != self.x {
-                self.end_run()?;
-                self.item((x + i64::from(start)).abs_diff(self.x), b'b')?;
+    fn row(&mut self, (mut x, y): (i64, i64), states: &[u8]) -> Result<()> {
+        for run in states.chunk_by(u8::eq) {
+            if run[0] != 0 {
+                self.run((x, y), run[0], run.len() as u64)?;
             }
-            self.alive += u64::from(end - start);
-            self.x = x + i64::from(end);
-            bits &= u64::MAX.unbounded_shr(end);
+            x += run.len() as i64;
         }
         Ok(())
     }
 
+    #[inline]
+    fn run(&mut self, (x, y): (i64, i64), state: u8, length: u64) -> Result<()> {
+        if (x, y, state) != (self.x, self.y, self.open_run.0) {
+            self.end_run()?;
+        }
+        if y != self.y {
+            self.item(y.abs_diff(self.y), b"$")?;
+            (self.x, self.y) = (self.left, y);
+        }
+        if x != self.x {
+            self.item(x.abs_diff(self.x), &[self.letters[0]])?;
+        }
+        (self.x, self.open_run) = (x + length as i64, (state, self.open_run.1 + length));
+        Ok(())
+    }
+
     fn end_run(&mut self) -> Result<()> {
-        match std::mem::take(&mut self.alive) {
-            0 => Ok(()),
-            count => self.item(count, b'o'),
+        match std::mem::take(&mut self.open_run) {
+            (0, _) => Ok(()),
+            (state @ ..=24, count) => self.item(count, &[self.letters[1] + (state - 1)]),
+            (state, count) => self.item(count, &[b'o' + (state - 1) / 24, b'A' + (state - 1) % 24]),
         }
     }
 
-    fn item(&mut self, count: u64, tag: u8) -> Result<()> {
+    #[inline]
+    fn item(&mut self, count: u64, tag: &[u8]) -> Result<()> {
         let digits = if count == 1 { 0 } else { count.ilog10() + 1 };
-        if self.line.len() + digits as usize + 1 > MAX_LINE_LENGTH {
+        if self.line.len() + digits as usize + tag.len() > MAX_LINE_LENGTH {
             self.end_line()?;
         }
         self.line
             .extend((0..digits).rev().map(|place| b'0' + (count / 10_u64.pow(place) % 10) as u8));
-        self.line.push(tag);
+        self.line.extend_from_slice(tag);
         Ok(())
     }
 

@@ -1,13 +1,15 @@
 //! The spellings of rules. Many are read, and for each rule one is written that loses nothing.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use crate::engine::Neighbourhood::{self, Hexagonal, Moore, VonNeumann};
 use crate::engine::arrangements::{E, N, NE, NW, S, SE, SW, W, letters};
-use crate::engine::{Arrangements, Rule};
+use crate::engine::relatives::{Outline, Ranged, Relative};
+use crate::engine::{Arrangements, Automaton, Rule};
 use crate::error::{Reason, quote};
 
 /// What is wrong with a rule or a grid. The caller adds the text that was read.
@@ -29,6 +31,9 @@ const NAMED_RULES: &[(&str, &str)] = &[
     ("anneal", "b4678/s35678"),
     ("antilife", "b0123478/s01234678"),
     ("assimilation", "b345/s4567"),
+    ("bosco", "r5,c0,m1,s34..58,b34..45,nm"),
+    ("boscosrule", "r5,c0,m1,s34..58,b34..45,nm"),
+    ("briansbrain", "/2/3"),
     ("coagulations", "b378/s235678"),
     ("coral", "b3/s45678"),
     ("dayandnight", "b3678/s34678"),
@@ -57,6 +62,7 @@ const NAMED_RULES: &[(&str, &str)] = &[
     ("seeds", "b2/s"),
     ("serviettes", "b234/s"),
     ("stains", "b3678/s235678"),
+    ("starwars", "345/2/4"),
     ("vote", "b5678/s45678"),
     ("walledcities", "b45678/s2345"),
 ];
@@ -73,10 +79,13 @@ const MAP_DIGITS: GeneralPurpose = GeneralPurpose::new(
 /// Stands for the cell itself among the bits of a ring.
 const CELL: u8 = 0;
 
-/// Where a block's entry is in a MAP. The hexagonal order is QuickLife's.
-fn map_index(neighbourhood: Neighbourhood, alive: bool, ring: u8) -> usize {
+const MAX_RANGE: u32 = 500;
+
+/// Where a block's entry is in a MAP. Golly has another hexagonal order if the states are given.
+fn map_index(neighbourhood: Neighbourhood, has_states: bool, alive: bool, ring: u8) -> usize {
     let highest_bit_first: &[u8] = match neighbourhood {
         Moore => &[NW, N, NE, W, CELL, E, SW, S, SE],
+        Hexagonal if has_states => &[NW, N, W, CELL, E, S, SE],
         Hexagonal => &[S, SE, W, CELL, E, NW, N],
         VonNeumann => &[N, W, CELL, E, S],
     };
@@ -92,12 +101,26 @@ fn unsupported(what: &str) -> RuleError {
     (Reason::Unsupported, format!("{what} not supported"))
 }
 
-fn too_many_states() -> RuleError {
-    unsupported("Generations rules with more than two states are")
+/// Under Generations, a cell that does not survive goes through the other states before it is dead.
+fn with_states(rule: Rule, states: &str) -> Result<Automaton, RuleError> {
+    match highest_state(states)? {
+        1 => Ok(rule.into()),
+        _ if rule.has_b0() => {
+            Err(unsupported("rules of range 1 with both B0 and more than two states are"))
+        }
+        highest_state => Ok(Relative::Generations { rule, highest_state }.into()),
+    }
+}
+
+fn highest_state(states: &str) -> Result<u8, RuleError> {
+    match states.parse::<u32>() {
+        Ok(count @ 2..=256) => Ok((count - 1) as u8),
+        _ => Err(malformed(format!("expected from 2 to 256 states, found {}", quote(states)))),
+    }
 }
 
 /// `text` has no spaces.
-pub fn read(text: &str) -> Result<Rule, RuleError> {
+pub fn read(text: &str) -> Result<Automaton, RuleError> {
     if let Some((_, digits)) =
         text.split_at_checked(3).filter(|(start, _)| start.eq_ignore_ascii_case("map"))
     {
@@ -113,102 +136,121 @@ pub fn read(text: &str) -> Result<Rule, RuleError> {
     let lists = text.trim_start_matches(['b', 's']);
     if text.is_empty() {
         Err(malformed("it is blank; write one such as B3/S23"))
+    } else if let [range, b1, b2, s1, s2] = text.split(',').collect::<Vec<_>>()[..]
+        && range.parse::<u32>().is_ok()
+    {
+        read_ranged(&format!("r{range},m1,s{s1}..{s2},b{b1}..{b2}"))
     } else if digit_after('r') && text.contains(',') {
-        read_ranged(text).ok_or_else(|| {
-            unsupported("Larger than Life rules, but for counts of range 1 and two states, are")
-        })
+        read_ranged(text)
     } else if digit_after('w') {
         Err(unsupported("one-dimensional rules are"))
-    } else if digit_after('g') {
-        text.strip_prefix("g2")
-            .filter(|rest| rest.starts_with('b'))
-            .ok_or_else(too_many_states)
-            .and_then(read_lists)
+    } else if let Some(lists) = text.find('b').filter(|_| digit_after('g')) {
+        with_states(read_lists(&text[lists..])?.0, &text[1..lists])
     } else if lists.starts_with(|c: char| !c.is_ascii_digit() && c != '/' && c != '_') {
-        Err(unsupported("rule tables, and other rules known only by name, are"))
+        Err((Reason::Unsupported, "no rule has this name; send its .rule file as rule_file, or put it in the folder of --rules".into()))
     } else if text.split('/').skip(2).any(|part| part.starts_with('n')) {
         Err(unsupported("neighbourhoods named after \"/N\" are"))
     } else if text.contains('l') {
         Err(unsupported("triangular rules are"))
     } else {
-        read_lists(text)
+        read_lists(text).and_then(|(rule, states)| with_states(rule, states))
     }
 }
 
-fn read_map(text: &str) -> Result<Rule, RuleError> {
-    let read = |digits: &str| {
+fn read_map(text: &str) -> Result<Automaton, RuleError> {
+    let read = |digits: &str, has_states: bool| {
         let table = MAP_DIGITS.decode(digits).ok()?;
         let neighbourhood = [Moore, Hexagonal, VonNeumann]
             .into_iter()
             .find(|&cells| map_bytes(cells) == table.len())?;
         Some(Rule::from_table(neighbourhood, |alive, ring| {
-            let index = map_index(neighbourhood, alive, ring);
+            let index = map_index(neighbourhood, has_states, alive, ring);
             table[index / 8] << (index % 8) >= 0x80
         }))
     };
-    let with_states =
-        text.rsplit_once('/').and_then(|(digits, states)| Some((read(digits)?, states)));
-    match (read(text), with_states) {
-        (Some(rule), _) | (None, Some((rule, "2"))) => Ok(rule),
-        (None, Some(_)) => Err(too_many_states()),
+    let counted =
+        text.rsplit_once('/').and_then(|(digits, states)| Some((read(digits, true)?, states)));
+    match (read(text, false), counted) {
+        (Some(rule), _) => Ok(rule.into()),
+        (None, Some((rule, states))) => with_states(rule, states),
         (None, None) => Err(malformed("MAP takes 86, 22 or 6 characters of base64")),
     }
 }
 
-/// Such as `b3/s23`, `b2/s34h` or `23/3/2`.
-fn read_lists(text: &str) -> Result<Rule, RuleError> {
+/// Such as `b3/s23`, `b2/s34h` or `345/2/4`. It also gives the number of states.
+fn read_lists(text: &str) -> Result<(Rule, &str), RuleError> {
     let suffixed = [('h', Hexagonal), ('v', VonNeumann)]
         .into_iter()
         .find_map(|(letter, cells)| Some((text.strip_suffix(letter)?, cells)));
-    let (mut text, neighbourhood) = suffixed.unwrap_or((text, Moore));
-    if let Some((lists, states)) =
-        text.rsplit_once('/').filter(|(lists, states)| lists.contains('/') && !states.is_empty())
-    {
-        if states.trim_start_matches(['c', 'g']) != "2" {
-            return Err(too_many_states());
-        }
-        text = lists;
-    }
-    let (birth, survival) = split_lists(text)?;
-    Ok(Rule {
-        birth: read_list(birth, neighbourhood)?,
-        survival: read_list(survival, neighbourhood)?,
-        neighbourhood,
-    })
+    let (text, neighbourhood) = suffixed.unwrap_or((text, Moore));
+    let counted =
+        text.rsplit_once('/').filter(|(lists, states)| lists.contains('/') && !states.is_empty());
+    let (lists, states) = counted.unwrap_or((text, "2"));
+    let (birth, survival) = split_lists(lists)?;
+    let (birth, survival) = (read_list(birth, neighbourhood)?, read_list(survival, neighbourhood)?);
+    Ok((Rule { birth, survival, neighbourhood }, states.trim_start_matches(['c', 'g'])))
 }
 
-/// A rule of range 1 and two states in the notations of Larger than Life: `r1,c2,s2-3,b3` or
-/// `r1,c0,m1,s3..4,b3..3,nm`.
-fn read_ranged(text: &str) -> Option<Rule> {
-    let (mut lists, mut open, mut neighbourhood, mut middle) = ([0_u32; 2], None, Moore, 0);
-    for field in text.strip_prefix("r1,")?.split(',') {
+/// Larger than Life, as `r5,c0,m1,s34..58,b34..45,nm` or `r5,c2,s33-57,b34-45`.
+fn read_ranged(text: &str) -> Result<Automaton, RuleError> {
+    let (range, fields) = text[1..].split_once(',').unwrap_or_default();
+    let range = range.parse().ok().filter(|range| (1..=MAX_RANGE).contains(range));
+    let range =
+        range.ok_or_else(|| malformed(format!("the range must be from 1 to {MAX_RANGE}")))?;
+    let (mut states, mut counts_middle, mut shape) = ("2", false, "nm");
+    let (mut lists, mut open) = ([Vec::new(), Vec::new()], None);
+    for field in fields.split(',') {
         match field {
-            "c0" | "c1" | "c2" | "m0" | "nm" => {}
-            "m1" => middle = 1,
-            "nn" => neighbourhood = VonNeumann,
-            "nh" => neighbourhood = Hexagonal,
+            "c0" | "c1" | "m0" | "" => {}
+            "m1" => counts_middle = true,
+            _ if field.starts_with('c') => states = &field[1..],
+            _ if field.starts_with('n') => shape = field,
             _ => {
                 open = ['b', 's'].iter().position(|&letter| field.starts_with(letter)).or(open);
                 let counts = field.strip_prefix(['b', 's']).unwrap_or(field);
-                if !counts.is_empty() {
-                    let (low, high) = counts
-                        .split_once("..")
-                        .or(counts.split_once('-'))
-                        .unwrap_or((counts, counts));
-                    let (low, high): (u32, u32) = low
-                        .parse()
-                        .ok()
-                        .zip(high.parse().ok())
-                        .filter(|&(low, high)| low <= high && high <= 9)?;
-                    lists[open?] |= (low..=high).map(|count| 1 << count).sum::<u32>();
+                let (low, high) =
+                    counts.split_once("..").or(counts.split_once('-')).unwrap_or((counts, counts));
+                match (open, low.parse::<u32>(), high.parse()) {
+                    (Some(list), Ok(low), Ok(high)) if low <= high => lists[list].push(low..=high),
+                    _ if counts.is_empty() => {}
+                    _ => {
+                        return Err(malformed(format!(
+                            "expected counts, as in S34..58, found {}",
+                            quote(field)
+                        )));
+                    }
                 }
             }
         }
     }
-    Some(Rule::from_table(neighbourhood, |alive, ring| {
-        let count = (ring & neighbourhood.ring()).count_ones() + if alive { middle } else { 0 };
-        lists[usize::from(alive)] >> count & 1 == 1
-    }))
+    let (outline, neighbourhood) = match shape {
+        "nm" => (Outline::Square, Moore),
+        "nc" => (Outline::Circle, Moore),
+        "nn" => (Outline::Diamond, VonNeumann),
+        "nh" if range == 1 => (Outline::Square, Hexagonal),
+        _ => return Err(unsupported("neighbourhoods other than NM, NN and NC are")),
+    };
+    let range = range as usize;
+    let size: usize =
+        (0..=2 * range).map(|row| 2 * outline.half_width(range, row.abs_diff(range)) + 1).sum();
+    if lists.iter().flatten().any(|counts| *counts.end() as usize > size) {
+        return Err(malformed(format!("the neighbourhood has only {size} cells")));
+    } else if range == 1 {
+        let lives_on = |alive: bool, ring: u8| {
+            let count =
+                (ring & neighbourhood.ring()).count_ones() + u32::from(alive && counts_middle);
+            lists[usize::from(alive)].iter().any(|counts| counts.contains(&count))
+        };
+        return with_states(Rule::from_table(neighbourhood, lives_on), states);
+    }
+    let [Ok([birth]), Ok([survival])] = lists.map(<[RangeInclusive<u32>; 1]>::try_from) else {
+        return Err(unsupported(
+            "rules of a range over 1 without just one interval each for S and B are",
+        ));
+    };
+    let highest_state = highest_state(states)?;
+    Ok(Relative::Ranged(Ranged { range, outline, counts_middle, survival, birth, highest_state })
+        .into())
 }
 
 /// The birth list and the survival list.
@@ -286,28 +328,60 @@ fn spell_list(set: Arrangements, neighbourhood: Neighbourhood) -> String {
     (0..=neighbourhood.size()).map(spell).collect()
 }
 
+/// Golly spells a rule with more than two `states` the old way, with survival first.
+fn spell(rule: &Rule, states: u32) -> String {
+    let cells = rule.neighbourhood;
+    if rule.counts().is_some() || (cells == Moore && rule.is_isotropic()) {
+        let suffix = match cells {
+            Moore => "",
+            Hexagonal => "H",
+            VonNeumann => "V",
+        };
+        let [birth, survival] = [rule.birth, rule.survival].map(|set| spell_list(set, cells));
+        return match states {
+            2 => format!("B{birth}/S{survival}{suffix}"),
+            _ => format!("{survival}/{birth}/{states}{suffix}"),
+        };
+    }
+    let mut table = vec![0_u8; map_bytes(cells)];
+    for (alive, set) in [(false, rule.birth), (true, rule.survival)] {
+        set.rings()
+            .map(|ring| map_index(cells, states > 2, alive, ring))
+            .for_each(|index| table[index / 8] |= 0x80 >> (index % 8));
+    }
+    match (MAP_DIGITS.encode(table), states) {
+        (digits, 2) => format!("MAP{digits}"),
+        (digits, _) => format!("MAP{digits}/{states}"),
+    }
+}
+
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cells = self.neighbourhood;
-        if self.counts().is_some() || (cells == Moore && self.is_isotropic()) {
-            let suffix = match cells {
-                Moore => "",
-                Hexagonal => "H",
-                VonNeumann => "V",
-            };
-            return write!(
-                f,
-                "B{}/S{}{suffix}",
-                spell_list(self.birth, cells),
-                spell_list(self.survival, cells)
-            );
+        f.write_str(&spell(self, 2))
+    }
+}
+
+impl fmt::Display for Automaton {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let relative = match self {
+            Self::LifeLike(rule) => return rule.fmt(f),
+            Self::Relative(relative) => relative,
+        };
+        match &**relative {
+            Relative::Generations { rule, .. } => f.write_str(&spell(rule, self.states())),
+            Relative::Table(table) => f.write_str(&table.name),
+            Relative::Ranged(Ranged { range, outline, counts_middle, survival, birth, .. }) => {
+                let (states, middle) =
+                    (if self.states() == 2 { 0 } else { self.states() }, u8::from(*counts_middle));
+                let [survival, birth] =
+                    [survival, birth].map(|counts| format!("{}..{}", counts.start(), counts.end()));
+                let outline = match outline {
+                    Outline::Square => 'M',
+                    Outline::Diamond => 'N',
+                    Outline::Circle => 'C',
+                };
+                write!(f, "R{range},C{states},M{middle},S{survival},B{birth},N{outline}")
+            }
         }
-        let mut table = vec![0_u8; map_bytes(cells)];
-        for (alive, set) in [(false, self.birth), (true, self.survival)] {
-            set.rings()
-                .map(|ring| map_index(cells, alive, ring))
-                .for_each(|index| table[index / 8] |= 0x80 >> (index % 8));
-        }
-        write!(f, "MAP{}", MAP_DIGITS.encode(table))
     }
 }

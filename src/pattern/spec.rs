@@ -5,11 +5,11 @@ use std::num::Saturating;
 use bytes::Bytes;
 
 use super::rule::FileRule;
-use super::{Format, ImageOptions, Soup, Symmetry, parse_grid, spell_grid};
-use crate::engine::{Axis, Join, Kernel, Rule, Setup, Shape, Size};
+use super::{Format, ImageOptions, Points, Soup, Symmetry, parse_grid, spell_grid};
+use crate::engine::{Automaton, Axis, Join, Shape, Size};
 use crate::error::{Error, Result};
 use crate::proto::{self, board::Cells};
-use crate::work::{Account, Cost, UNKNOWN_COST};
+use crate::work::{Cost, UNKNOWN_COST};
 
 #[derive(Default, Hash)]
 pub struct BoardSpec {
@@ -17,6 +17,8 @@ pub struct BoardSpec {
     pub topology: Option<Topology>,
     pub size: Option<Size>,
     pub rule: Option<String>,
+    /// The text of a `.rule` file.
+    pub rule_file: Option<String>,
     pub generation: Option<u64>,
     pub options: ReadOptions,
     /// It was found in a file, and so may not hold another message itself.
@@ -59,10 +61,12 @@ pub enum Source {
         size: Size,
         bits: Bytes,
     },
-    Points {
-        x: Vec<i64>,
-        y: Vec<i64>,
+    States {
+        corner: (i64, i64),
+        size: Size,
+        cells: Bytes,
     },
+    Points(Points),
     Soup(Soup),
     HashSoup {
         seed: String,
@@ -90,7 +94,8 @@ impl Source {
             Self::File(_) => "board.file",
             Self::Grid { .. } => "board.grid",
             Self::Bitmap { .. } => "board.bitmap",
-            Self::Points { .. } => "board.points",
+            Self::States { .. } => "board.states",
+            Self::Points(_) => "board.points",
             Self::Soup(_) => "board.soup",
             Self::HashSoup { .. } => "board.hash_soup",
         }
@@ -105,7 +110,7 @@ impl BoardSpec {
             _ => return UNKNOWN_COST,
         };
         let area = Saturating(own_size.area()) + Saturating(self.size.map_or(0, Size::area));
-        if self.rule.is_none() {
+        if self.rule.is_none() && self.rule_file.is_none() {
             area + Saturating(64 * u64::from(own_size.height))
         } else {
             UNKNOWN_COST
@@ -126,34 +131,41 @@ impl BoardSpec {
             topology: self.topology.or(inner.topology.filter(|_| keeps_grid).filter(fits_size)),
             size: self.size.or(inner.size.filter(|_| keeps_grid)),
             rule,
+            rule_file: self.rule_file.clone().or(inner.rule_file.filter(|_| self.rule.is_none())),
             generation: self.generation.or(inner.generation),
             is_from_file: true,
             ..inner
         }
     }
 
-    pub(super) fn setup(
+    /// The shape of a board whose cells came with `file`'s rule string, or imply this `extent`.
+    pub(super) fn shape_beside(
         &self,
-        (kernel, account): (Kernel, &Account),
+        rule: &Automaton,
         file: Option<&FileRule>,
         extent: Option<Extent>,
-    ) -> Result<Setup> {
-        let given = self.rule.as_deref().map(FileRule::new);
-        let in_rule = |error: Error| error.in_field("board.rule");
-        let rule = match (&given, file) {
-            (Some(given), _) => given.rule.clone().map_err(in_rule)?,
-            (None, Some(file)) => file.rule.clone()?,
-            (None, None) => Rule::life(),
-        };
-        let mut suffix = given.map(|given| given.grid).transpose().map_err(in_rule)?.flatten();
+    ) -> Result<Shape> {
+        let given = self.rule.as_deref().map(|rule| FileRule::new(rule).grid).transpose();
+        let mut suffix = given.map_err(|error| error.in_field("board.rule"))?.flatten();
         let fields_suffice = self.topology.is_some_and(|t| {
             t == Topology::Infinite || (t != Topology::Other && self.size.is_some())
         });
         if let Some(file) = file.filter(|_| suffix.is_none() && !fields_suffice) {
             suffix = file.grid.clone()?;
         }
-        let shape = self.shape(&rule, suffix, extent)?;
-        Ok(Setup { shape, rule, kernel, account: account.clone() })
+        let (shape, range) =
+            (self.shape(rule, suffix, extent)?, rule.relative().map_or(1, |rule| rule.range()));
+        let is_too_short =
+            |axis: Axis| axis.length.is_none_or(|length| (length as usize) < 2 * range);
+        // Golly would enlarge such a grid.
+        if range > 1 && shape != Shape::PLANE && (is_too_short(shape.x) || is_too_short(shape.y)) {
+            let cause = format!(
+                "under a rule of range {range}, a grid is finite and at least {} cells each way",
+                2 * range
+            );
+            return Err(Error::invalid("board.width", cause));
+        }
+        Ok(shape)
     }
 
     /// The grid of a suffix, with the size of the fields if they give one.
@@ -181,7 +193,7 @@ impl BoardSpec {
 
     pub(super) fn shape(
         &self,
-        rule: &Rule,
+        rule: &Automaton,
         suffix: Option<Shape>,
         extent: Option<Extent>,
     ) -> Result<Shape> {
@@ -241,6 +253,7 @@ impl TryFrom<proto::Board> for BoardSpec {
             width,
             height,
             rule,
+            rule_file,
             generation,
             format,
             alive,
@@ -272,7 +285,10 @@ impl TryFrom<proto::Board> for BoardSpec {
             Some(Cells::Pattern(text)) => Source::Text(text),
             Some(Cells::File(bytes)) => Source::File(bytes),
             Some(Cells::Grid(proto::Grid { x, y, rows })) => Source::Grid { corner: (x, y), rows },
-            Some(Cells::Points(proto::Points { x, y })) => Source::Points { x, y },
+            Some(Cells::Points(points)) => Source::Points(points.into()),
+            Some(Cells::States(proto::States { x, y, width, height, cells })) => {
+                Source::States { corner: (x, y), size: Size { width, height }, cells }
+            }
             Some(Cells::Bitmap(proto::Bitmap { x, y, width, height, bits })) => {
                 Source::Bitmap { corner: (x, y), size: Size { width, height }, bits }
             }
@@ -287,6 +303,7 @@ impl TryFrom<proto::Board> for BoardSpec {
             topology,
             size,
             rule: (!rule.is_empty()).then_some(rule),
+            rule_file: (!rule_file.is_empty()).then_some(rule_file),
             generation,
             options,
             is_from_file: false,

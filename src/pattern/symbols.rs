@@ -37,6 +37,20 @@ impl Symbols {
         self.0.len() <= 2 || self.are_classic()
     }
 
+    /// Live cells get state 1, so under a rule with more, no symbol may look like another state.
+    pub fn check_name_no_states(&self, highest_state: u32) -> Result<()> {
+        match self
+            .0
+            .iter()
+            .find(|symbol| highest_state > 1 && matches!(symbol, '2'..='9' | 'B'..='N' | 'P'..='W'))
+        {
+            Some(symbol) => Err(fault(format!(
+                "{symbol:?} looks like a state, but a picture has only dead and live cells; use RLE, or numbers with commas"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub fn are_bits(&self) -> bool {
         self.0.iter().all(|symbol| matches!(symbol, '0' | '1'))
     }

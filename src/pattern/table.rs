@@ -5,7 +5,7 @@ use super::symbols::Symbols;
 use super::value::Fields;
 use super::value::Value::{self, Blank, Number, Word};
 use super::{Format, Pattern, Placement, Reader, fault};
-use crate::engine::{Drawing, Size};
+use crate::engine::{Automaton, Drawing, Size};
 use crate::error::{Error, Result, quote};
 use crate::work::MeteredVec;
 
@@ -59,6 +59,8 @@ struct Survey {
     stops_counting: bool,
     all_numbers: bool,
     has_non_bits: bool,
+    /// The largest number, counting a negative one as huge.
+    largest: u64,
 }
 
 impl Survey {
@@ -81,6 +83,9 @@ impl Survey {
             }
             survey.all_numbers &= row.iter().all(|value| matches!(value, Number(_)));
             survey.has_non_bits |= row.iter().any(|value| !matches!(value, Number(0 | 1) | Blank));
+            let numbers =
+                row.iter().map(|&value| if let Number(number) = value { number as u64 } else { 0 });
+            survey.largest = numbers.fold(survey.largest, u64::max);
             (survey.height, survey.width) = (survey.height + 1, survey.width.max(row.len()));
             Ok(())
         })?;
@@ -117,7 +122,18 @@ pub fn read(reader: Reader, fields: Fields, hints: Hints) -> Result<Pattern> {
     }
     let rows = &|sink: RowSink| each_row(reader, fields, sink);
     let survey = Survey::of(rows)?;
+    let are_states = reader.highest_state() > 1
+        && survey.all_numbers
+        && survey.largest <= reader.highest_state().into();
     let (top, left) = survey.labels(hints);
+    if are_states && (top, left) != (0, 0) && !hints.has_corner {
+        if reader.format.is_some() {
+            return read_matrix(reader, rows, hints);
+        }
+        return Err(fault(
+            "the first row or column counts up, and could be labels or states; remove labels, or give the format as matrix",
+        ));
+    }
     let inner = |sink: RowSink| {
         let mut labels = top;
         rows(&mut |row| match labels > 0 {
@@ -131,21 +147,34 @@ pub fn read(reader: Reader, fields: Fields, hints: Hints) -> Result<Pattern> {
     let is_pairs =
         survey.width == 2 && survey.all_numbers && survey.has_non_bits && (top, left) == (0, 0);
     match reader.format {
-        None if is_pairs => read_pairs(),
+        None if is_pairs && !are_states => read_pairs(),
         _ => read_matrix(reader, &inner, hints),
     }
 }
 
 fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
     let (mut symbols, mut has_blanks, mut widest) = (Symbols::default(), false, 0);
+    let highest_state = reader.highest_state();
+    // Such a number is a state, and does not count among the symbols for dead and alive.
+    let higher_state = |value: Value| match value {
+        Number(number @ 2..) if highest_state > 1 => Some(Automaton::check_state_within(
+            number.try_into().unwrap_or(u32::MAX),
+            highest_state,
+        )),
+        _ => None,
+    };
     rows(&mut |row| {
         (has_blanks, widest) = (has_blanks || row.contains(&Blank), widest.max(row.len()));
-        let mut cells = row.iter().enumerate().filter(|(_, value)| **value != Blank);
+        let mut cells = row
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| **value != Blank && higher_state(**value).is_none());
         match cells.find(|(_, value)| !value.symbol().is_some_and(|symbol| symbols.add(symbol))) {
             Some((column, value)) => Err(not_a_cell(column, *value, &symbols)),
             None => Ok(()),
         }
     })?;
+    symbols.check_name_no_states(highest_state)?;
     let dead = match symbols.dead(false) {
         Err(_) if has_blanks => symbols.dead(true),
         outcome => outcome,
@@ -166,7 +195,9 @@ fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
             check_row(row, margin, *frame.get_or_insert((margin, row.len())), has_ended)?;
         }
         for (x, value) in (0..).zip(row) {
-            if value.symbol().is_some_and(|symbol| Some(symbol) != dead) {
+            if let Some(state) = higher_state(*value) {
+                drawing.run_in_state(state?, x, height, 1)?;
+            } else if value.symbol().is_some_and(|symbol| Some(symbol) != dead) {
                 drawing.cell(x, height)?;
             }
         }

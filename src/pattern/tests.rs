@@ -11,8 +11,13 @@ pub fn load_spec(spec: BoardSpec) -> Result<Board> {
 
 pub fn load_with(spec: BoardSpec, host: &dyn Host) -> Result<Board> {
     let account = account(1 << 26);
-    let loader =
-        Loader { kernel: Kernel::fastest(), account: &account, max_request_bytes: 1 << 20, host };
+    let loader = Loader {
+        kernel: Kernel::fastest(),
+        account: &account,
+        max_request_bytes: 1 << 20,
+        rules: None,
+        host,
+    };
     loader.load(&spec).map(|(board, _)| board)
 }
 
@@ -55,7 +60,7 @@ proptest! {
     ) {
         let size = Size { width, height };
         let (shape, cells) = match kind {
-            0 => (Shape::bounded(size).as_in_golly(&rule), soup(width, height, seed)),
+            0 => (Shape::bounded(size).as_in_golly(&rule.into()), soup(width, height, seed)),
             1 => (Shape::torus(size), soup(width, height, seed)),
             2 => (Shape::PLANE, shifted(&soup(width, height, seed), (y, y))),
             _ => (Shape::PLANE, shifted(&soup(width, height, seed), (x, x))),
@@ -66,7 +71,7 @@ proptest! {
         prop_assert!(rle.lines().skip(2).all(|line| line.len() <= 70));
         for text in [rle, written(|out| macrocell::write(&board, Rect::PLANE, &account(1 << 30), &Uninterrupted, out))] {
             let read = load(&text).unwrap();
-            prop_assert_eq!((read.setup().shape, read.setup().rule, read.generation()), (shape, rule, generation));
+            prop_assert_eq!((read.setup().shape, read.setup().rule.life_like(), read.generation()), (shape, Some(&rule), generation));
             prop_assert_eq!(&live(&read), &cells);
         }
     }
@@ -169,15 +174,18 @@ fn rules_that_cannot_be_run_are_named() {
         ("B2-a2a/S", Reason::ParseError, "ambiguous"),
         ("B8a/S", Reason::ParseError, "8a"),
         ("B3/S23:T", Reason::ParseError, "grid size"),
-        ("345/2/4", Reason::Unsupported, "Generations"),
-        ("R5,C0,M1,S34..58,B34..45,NM", Reason::Unsupported, "Larger than Life"),
+        ("345/2/257", Reason::ParseError, "2 to 256"),
+        ("345/02/4", Reason::Unsupported, "B0"),
+        ("R501,C0,M1,S34..58,B34..45,NM", Reason::ParseError, "1 to 500"),
+        ("R2,C0,M1,S3..26,B3..4,NM", Reason::ParseError, "25 cells"),
+        ("R2,C0,M1,S4..3,B3..4,NM", Reason::ParseError, "counts"),
+        ("R2,C2,S3-4,7,B3", Reason::Unsupported, "one interval"),
         ("W110", Reason::Unsupported, "one-dimensional"),
-        ("Wireworld", Reason::Unsupported, "Wireworld"),
+        ("JvN29", Reason::Unsupported, "JvN29"),
         ("B2-ahi8/S14/NC2", Reason::Unsupported, "neighbourhoods"),
         ("B3/S23L", Reason::Unsupported, "triangular"),
         ("B2o/S2m34H", Reason::Unsupported, "hexagonal"),
-        ("MAPAAAAAA/3", Reason::Unsupported, "Generations"),
-        ("R1,C3,S2-3,B3", Reason::Unsupported, "Larger than Life"),
+        ("R2,C3,S2-3,B3,NH", Reason::Unsupported, "neighbourhoods"),
         ("MAPAAAA", Reason::ParseError, "86, 22 or 6"),
         ("B5/S2V", Reason::ParseError, "0 to 4"),
         ("B3/S23:S8,8", Reason::ParseError, "square"),
@@ -186,6 +194,33 @@ fn rules_that_cannot_be_run_are_named() {
     ] {
         assert_refused(&format!("x = 1, y = 1, rule = {rule}\no!"), reason, words);
     }
+}
+
+#[test]
+fn relatives_are_written_as_golly_spells_them() {
+    for (spellings, canonical) in [
+        (&["Star Wars", "B2/S345/4", "S345/B2/C4", "g4b2s345", "R1,C4,S3-5,B2"][..], "345/2/4"),
+        (&["Brian's Brain", "B2/S/3"], "/2/3"),
+        (&["B2/S34/3H"], "34/2/3H"),
+        (&["Bosco", "5,34,45,34,58"], "R5,C0,M1,S34..58,B34..45,NM"),
+        (&["R2,C3,S4-5,B6,NN"], "R2,C3,M0,S4..5,B6..6,NN"),
+        (&["1,3,3,3,4"], "B3/S23"),
+    ] {
+        for spelling in spellings.iter().chain([&canonical]) {
+            assert_eq!(parse_automaton(spelling).unwrap().to_string(), canonical, "{spelling}");
+        }
+    }
+}
+
+#[test]
+fn mcell_centres_its_cells_on_its_board() {
+    let board = load(
+        "#MCell 4.00\n#GAME Generations\n#RULE 345/2/30\n#BOARD 9x6\n#WRAP 1\n#L A.2\n#L B$aA",
+    )
+    .unwrap();
+    assert_eq!(board.setup().shape, Shape::torus(Size { width: 9, height: 6 }));
+    let area = Rect { left: 3, top: 2, right: 6, bottom: 3 };
+    assert_eq!(board.states(area, 0, &Uninterrupted).unwrap(), [1, 0, 2, 2, 25, 0, 0, 0]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ use listener::listen;
 use origins::Origins;
 pub(crate) use origins::is_loopback;
 use proxies::Proxies;
-pub(crate) use settings::{Security, Settings};
+pub(crate) use settings::{Security, Settings, folder};
 pub(crate) use telemetry::{log_only_migrations, start_logging};
 
 /// A running server. Dropping it cancels its calls without waiting; [`Server::shut_down`] is
@@ -210,6 +210,7 @@ fn resources(settings: &Settings, limits: MemoryLimits) -> Result<Resources> {
         max_board_bytes: limits.board_bytes,
         max_request_bytes: limits.request_bytes,
         stall_timeout: settings.limits.stall_timeout,
+        rules: settings.rules.clone(),
     })
 }
 

@@ -29,6 +29,10 @@ pub struct Settings {
     #[arg(long, env = "LIFESTREAM_KERNEL", value_name = "NAME", value_parser = kernel)]
     pub kernel: Option<Kernel>,
 
+    /// A folder of Golly's .rule files, which boards can then name as their rule
+    #[arg(long, env = "LIFESTREAM_RULES", value_name = "FOLDER", value_parser = folder)]
+    pub rules: Option<PathBuf>,
+
     /// Where sessions are kept: a folder, a postgres:// URL, or "host=… dbname=…" [default: your data directory]
     #[arg(long, env = "LIFESTREAM_STORE", value_name = "FOLDER|URL", hide_env_values = true)]
     pub store: Option<String>,
@@ -216,6 +220,10 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let mut found = text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
     found.next().ok_or_else(|| "the name has no address".to_owned())
+}
+
+pub fn folder(text: &str) -> std::io::Result<PathBuf> {
+    std::fs::read_dir(text).map(|_| text.into())
 }
 
 fn size(text: &str) -> Result<u64, String> {

@@ -55,7 +55,12 @@ impl SentCheckpoints {
 
     /// Whether it is known already that no checkpoint of `board` will fit.
     pub fn can_never_hold(&self, board: &Board) -> bool {
-        board.setup().shape.size().is_some_and(|size| size.area() / 8 >= self.account.limit())
+        let cells_a_byte = if board.setup().rule.states() > 2 { 1 } else { 8 };
+        board
+            .setup()
+            .shape
+            .size()
+            .is_some_and(|size| size.area() / cells_a_byte >= self.account.limit())
     }
 
     /// True once, after the first checkpoint that did not fit.
@@ -76,7 +81,7 @@ impl SentCheckpoints {
             let encoding = if board.setup().shape.size().is_none() {
                 Encoding::Macrocell
             } else {
-                Encoding::Bitmap
+                Encoding::raster(&board.setup().rule)
             };
             Camera::new(View::whole(encoding), self.account.clone()).into()
         });

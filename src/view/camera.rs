@@ -25,7 +25,8 @@ pub struct Camera {
     /// The cells that changed since the last frame, which a delta sends instead of `shown`.
     flips: MeteredVec<Word>,
     spare: MeteredVec<Word>,
-    text: MeteredVec<u8>,
+    /// The frame's text, or the states of its points.
+    bytes: MeteredVec<u8>,
     /// False until `shown` holds a frame.
     has_shown: bool,
     /// The frame in progress without its cells, and what is left of them.
@@ -37,15 +38,15 @@ pub struct Camera {
 #[derive(Clone, Copy)]
 enum Rest {
     Nothing,
-    /// A grid or bitmap, from this corner on.
+    /// A rectangle, from this corner on.
     Raster {
         area: Rect,
         corner: (i64, i64),
     },
-    /// A grid or bitmap of no cells at all.
+    /// A rectangle of no cells at all.
     Blank,
-    /// From this word on, in parts of this size.
-    Points(usize, u64),
+    /// From this word and cell on, in parts of this size.
+    Points((usize, usize), u64),
     Text(usize),
 }
 
@@ -53,14 +54,14 @@ impl Camera {
     /// `account` holds the buffers, and its limit bounds a frame in all its parts.
     pub fn new(view: View, account: Account) -> Self {
         let words = || MeteredVec::new(&account);
-        let (shown, flips, spare, text) = (words(), words(), words(), MeteredVec::new(&account));
+        let (shown, flips, spare, bytes) = (words(), words(), words(), MeteredVec::new(&account));
         Self {
             view,
             account,
             shown,
             flips,
             spare,
-            text,
+            bytes,
             has_shown: false,
             unsent: None,
             relative: None,
@@ -80,7 +81,7 @@ impl Camera {
         let cells = match encoding {
             Encoding::None => Saturating(0),
             Encoding::Bitmap => words + area / Saturating(64),
-            Encoding::Grid | Encoding::Matrix => words + area,
+            Encoding::Grid | Encoding::States | Encoding::Matrix => words + area,
             Encoding::Points | Encoding::Rle | Encoding::Macrocell => words * Saturating(64),
         };
         OVERHEAD + cells + words * Saturating(u64::from(bounds) + 32 * u64::from(checksum))
@@ -128,7 +129,9 @@ impl Camera {
         let rest = match self.view.encoding {
             Encoding::None => Rest::Nothing,
             Encoding::Points => self.begin_points(&mut frame, board, host)?,
-            Encoding::Grid | Encoding::Bitmap => self.begin_raster(&mut frame, board, host)?,
+            Encoding::Grid | Encoding::Bitmap | Encoding::States => {
+                self.begin_raster(&mut frame, board, host)?
+            }
             Encoding::Rle | Encoding::Macrocell | Encoding::Matrix => {
                 self.begin_text(board, host)?
             }
@@ -139,8 +142,12 @@ impl Camera {
         Ok((frame, rest))
     }
 
+    fn viewport(&self) -> Rect {
+        self.view.viewport.unwrap_or(Rect::PLANE)
+    }
+
     fn scan(&self, board: &Board, host: &dyn Host, sink: Sink) -> Result<()> {
-        board.scan(self.view.viewport.unwrap_or(Rect::PLANE), self.view.zoom, host, sink)
+        board.scan(self.viewport(), self.view.zoom, host, sink)
     }
 
     /// The number of live cells in view, or 0 if finding it would take a scan.
@@ -148,7 +155,7 @@ impl Camera {
         if self.view.viewport.is_none() && self.view.zoom == 0 { board.population() } else { 0 }
     }
 
-    /// The rectangle that a grid, bitmap or matrix covers.
+    /// The rectangle that a raster covers.
     fn area(&self, board: &Board, host: &dyn Host) -> Result<Option<Rect>> {
         let View { viewport, zoom, .. } = self.view;
         let shape = board.setup().shape;
@@ -169,11 +176,26 @@ impl Camera {
         };
         check(self.known_population(board))?;
         let (mut sum, mut cells) = (0_u64, 0);
+        let hash = |x: i64, y: i64| mix(mix(x as u64).wrapping_add(y as u64));
+        if board.setup().rule.states() > 2 {
+            board.scan_states(
+                self.viewport(),
+                self.view.zoom,
+                host,
+                &mut |(first, y), states| {
+                    for (x, &state) in (first..).zip(states).filter(|&(_, &state)| state != 0) {
+                        (sum, cells) =
+                            (sum.wrapping_add(hash(x, y).wrapping_mul(state.into())), cells + 1);
+                    }
+                    check(cells)
+                },
+            )?;
+            return Ok(sum);
+        }
         self.scan(board, host, &mut |word| {
             cells += u64::from(word.bits.count_ones());
             check(cells)?;
-            let hashes = word.columns().map(|x| mix(mix(x as u64).wrapping_add(word.y as u64)));
-            sum = hashes.fold(sum, u64::wrapping_add);
+            sum = word.columns().map(|x| hash(x, word.y)).fold(sum, u64::wrapping_add);
             Ok(())
         })?;
         Ok(sum)
@@ -203,15 +225,24 @@ impl Camera {
     }
 
     fn begin_points(&mut self, frame: &mut Frame, board: &Board, host: &dyn Host) -> Result<Rest> {
+        // A flip cannot say what state a cell has changed to.
+        let has_states = board.setup().rule.states() > 2;
+        self.has_shown &= !has_states;
         if !(self.view.deltas && self.has_shown) {
             self.part_size(self.known_population(board).saturating_mul(2))?;
         }
         let can_flip = self.list(board, host, points::wire_bytes)?;
+        if has_states {
+            self.bytes.clear();
+            board.list_states(self.viewport(), self.view.zoom, &mut self.bytes, host)?;
+        }
         let size = |words: &[Word]| words.iter().copied().map(points::wire_bytes).sum::<u64>();
-        let (full, flips) =
-            (size(&self.shown), if can_flip { size(&self.flips) } else { u64::MAX });
+        let (full, flips) = (
+            size(&self.shown) + self.bytes.len() as u64,
+            if can_flip { size(&self.flips) } else { u64::MAX },
+        );
         frame.delta = flips <= full;
-        Ok(Rest::Points(0, self.part_size(flips.min(full))?))
+        Ok(Rest::Points((0, 0), self.part_size(flips.min(full))?))
     }
 
     fn begin_raster(&mut self, frame: &mut Frame, board: &Board, host: &dyn Host) -> Result<Rest> {
@@ -227,32 +258,35 @@ impl Camera {
     }
 
     fn raster_size(&self) -> fn(Rect) -> u64 {
-        if self.view.encoding == Encoding::Grid { raster::grid_bytes } else { raster::bitmap_bytes }
+        match self.view.encoding {
+            Encoding::Grid => raster::grid_bytes,
+            Encoding::States => raster::states_bytes,
+            _ => raster::bitmap_bytes,
+        }
     }
 
     fn begin_text(&mut self, board: &Board, host: &dyn Host) -> Result<Rest> {
-        let mut text = std::mem::replace(&mut self.text, MeteredVec::new(&self.account));
+        let mut text = std::mem::replace(&mut self.bytes, MeteredVec::new(&self.account));
         text.clear();
         let limit = self.limit();
         let out = &mut |piece: &[u8]| match (text.len() + piece.len()) as u64 {
             bytes if bytes > limit => Err(self.too_large(bytes)),
             _ => Ok(text.extend_from_slice(piece)?),
         };
-        let (cells, zoom) = (self.view.viewport.unwrap_or(Rect::PLANE), self.view.zoom);
+        let (cells, zoom) = (self.viewport(), self.view.zoom);
         match self.view.encoding {
             Encoding::Rle => rle::write(board, cells, host, out)?,
             Encoding::Macrocell => macrocell::write(board, cells, &self.account, host, out)?,
             _ => {
                 let area = self.area(board, host)?;
                 self.part_size(area.map_or(0, raster::matrix_bytes))?;
-                let source: Source = &|part, sink| {
-                    host.check()?;
-                    board.scan(part, zoom, host, sink)
+                let states = |part| {
+                    host.check().map_err(Error::from).and_then(|()| board.states(part, zoom, host))
                 };
-                raster::write_matrix(area, source, out)?;
+                raster::write_matrix(area, &states, out)?;
             }
         }
-        self.text = text;
+        self.bytes = text;
         Ok(Rest::Text(0))
     }
 
@@ -264,12 +298,16 @@ impl Camera {
         board: &Board,
         host: &dyn Host,
     ) -> Result<(Option<Cells>, u64, Option<Rest>)> {
-        let is_grid = self.view.encoding == Encoding::Grid;
         let (cells, bytes, rest) = match rest {
             Rest::Nothing => return Ok((None, 0, None)),
-            Rest::Blank if is_grid => (Cells::Grid { x: 0, y: 0, rows: Vec::new() }, 0, None),
             Rest::Blank => {
-                (Cells::Bitmap { x: 0, y: 0, width: 0, height: 0, bits: [][..].into() }, 0, None)
+                let (x, y, width, height) = (0, 0, 0, 0);
+                let cells = match self.view.encoding {
+                    Encoding::Grid => Cells::Grid { x, y, rows: Vec::new() },
+                    Encoding::States => Cells::States { x, y, width, height, cells: Vec::new() },
+                    _ => Cells::Bitmap { x, y, width, height, bits: [][..].into() },
+                };
+                (cells, 0, None)
             }
             Rest::Raster { area, corner } => {
                 let size = self.raster_size();
@@ -281,19 +319,25 @@ impl Camera {
                     raster::corner_after(area, part).map(|corner| Rest::Raster { area, corner });
                 (self.encode_raster(part, delta, board, host)?, size(part), rest)
             }
-            Rest::Points(first, limit) => {
-                let words = &if delta { &self.flips } else { &self.shown }[first..];
-                let (cells, taken, bytes) = points::encode(words, limit, host)?;
-                (cells, bytes, (taken < words.len()).then_some(Rest::Points(first + taken, limit)))
+            Rest::Points((word, cell), limit) => {
+                let words = &if delta { &self.flips } else { &self.shown }[word..];
+                let states = self.bytes.get(cell..).unwrap_or_default();
+                let (cells, (taken, count), bytes) = points::encode(words, states, limit, host)?;
+                (
+                    cells,
+                    bytes,
+                    (taken < words.len())
+                        .then_some(Rest::Points((word + taken, cell + count), limit)),
+                )
             }
             Rest::Text(start) => {
                 let end =
-                    self.text.len().min(start + self.part_size(self.text.len() as u64)? as usize);
-                let piece = String::from_utf8_lossy(&self.text[start..end]).into_owned();
+                    self.bytes.len().min(start + self.part_size(self.bytes.len() as u64)? as usize);
+                let piece = String::from_utf8_lossy(&self.bytes[start..end]).into_owned();
                 (
                     Cells::Text(piece),
                     (end - start) as u64,
-                    (end < self.text.len()).then_some(Rest::Text(end)),
+                    (end < self.bytes.len()).then_some(Rest::Text(end)),
                 )
             }
         };
@@ -311,8 +355,14 @@ impl Camera {
             true => points::scan(&self.flips, part, sink),
             false => board.scan(part, self.view.zoom, host, sink),
         };
-        if self.view.encoding == Encoding::Grid {
-            return raster::grid(part, source);
+        match self.view.encoding {
+            Encoding::Grid => {
+                return Ok(raster::grid(part, board.states(part, self.view.zoom, host)?));
+            }
+            Encoding::States => {
+                return Ok(raster::states(part, board.states(part, self.view.zoom, host)?));
+            }
+            _ => {}
         }
         let is_whole_board = !delta && self.view.zoom == 0 && part == board.setup().shape.rect();
         match is_whole_board.then(|| board.whole_bitmap()).flatten() {

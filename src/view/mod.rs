@@ -8,7 +8,7 @@ mod tests;
 
 use bytes::Bytes;
 
-use crate::engine::{Rect, Rule, Shape};
+use crate::engine::{Automaton, Rect, Shape};
 use crate::error::{Error, Result};
 use crate::pattern::{Kind, check_golly_form};
 pub use camera::Camera;
@@ -27,6 +27,7 @@ const FRAME_FIELD_BYTES: u64 = 160;
 pub enum Encoding {
     Grid,
     Bitmap,
+    States,
     Points,
     Rle,
     Macrocell,
@@ -35,9 +36,16 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// The default where the input suggests none: RLE, if that can describe the board.
-    pub fn for_any_board(shape: Shape, rule: &Rule) -> Self {
-        if shape.has_golly_form(rule) { Self::Rle } else { Self::Bitmap }
+    /// The default where the input suggests none.
+    pub fn for_any_board(shape: Shape, rule: &Automaton) -> Self {
+        let is_raster =
+            !shape.has_golly_form(rule) || (rule.states() > 2 && shape.size().is_some());
+        if is_raster { Self::raster(rule) } else { Self::Rle }
+    }
+
+    /// The smallest encoding of a rectangle that loses nothing.
+    pub fn raster(rule: &Automaton) -> Self {
+        if rule.states() > 2 { Self::States } else { Self::Bitmap }
     }
 }
 
@@ -89,10 +97,13 @@ impl ViewSpec {
         }
     }
 
-    pub fn resolve(self, input: Kind, shape: Shape, rule: &Rule) -> Result<View> {
+    pub fn resolve(self, input: Kind, shape: Shape, rule: &Automaton) -> Result<View> {
         let encoding = self.encoding.unwrap_or(match input {
             _ if self.deltas => Encoding::Points,
-            _ if self.zoom > 0 => Encoding::Bitmap,
+            _ if self.zoom > 0 => Encoding::raster(rule),
+            _ if rule.states() > 2 && shape.size().is_some() => Encoding::States,
+            Kind::Grid | Kind::Bitmap if rule.states() > 2 => Encoding::States,
+            Kind::States => Encoding::States,
             Kind::Grid => Encoding::Grid,
             Kind::Bitmap => Encoding::Bitmap,
             Kind::Points => Encoding::Points,
@@ -153,7 +164,8 @@ pub struct Frame {
 pub enum Cells {
     Grid { x: i64, y: i64, rows: Vec<String> },
     Bitmap { x: i64, y: i64, width: u32, height: u32, bits: Bytes },
-    Points { x: Vec<i64>, y: Vec<i64> },
+    States { x: i64, y: i64, width: u32, height: u32, cells: Vec<u8> },
+    Points { x: Box<[i64]>, y: Box<[i64]>, states: Box<[u8]> },
     Text(String),
 }
 

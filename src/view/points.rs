@@ -16,15 +16,22 @@ pub fn wire_bytes(word: Word) -> u64 {
     u64::from(word.bits.count_ones()) * (zigzag_bytes(word.x) + zigzag_bytes(word.y))
 }
 
-/// Encodes the first words that fit in `limit`. Also returns their number and their size.
-pub fn encode(words: &[Word], limit: u64, host: &dyn Host) -> Result<(Cells, usize, u64)> {
+/// Encodes the first words that fit in `limit`, with their `states` unless that is empty. Also
+/// returns how many words and cells those are, and their size.
+pub fn encode(
+    words: &[Word],
+    states: &[u8],
+    limit: u64,
+    host: &dyn Host,
+) -> Result<(Cells, (usize, usize), u64)> {
     let (mut taken, mut bytes, mut count) = (0, 0, 0);
     for &word in words {
-        if bytes + wire_bytes(word) > limit {
+        let cells = word.bits.count_ones() as usize;
+        let size = wire_bytes(word) + cells.min(states.len()) as u64;
+        if bytes + size > limit {
             break;
         }
-        (taken, bytes, count) =
-            (taken + 1, bytes + wire_bytes(word), count + word.bits.count_ones() as usize);
+        (taken, bytes, count) = (taken + 1, bytes + size, count + cells);
     }
     host.check()?;
     let (mut x, mut y) = (Vec::with_capacity(count), Vec::with_capacity(count));
@@ -32,7 +39,8 @@ pub fn encode(words: &[Word], limit: u64, host: &dyn Host) -> Result<(Cells, usi
         x.extend(word.columns());
         y.resize(x.len(), word.y);
     }
-    Ok((Cells::Points { x, y }, taken, bytes))
+    let states = states.get(..count).unwrap_or_default().into();
+    Ok((Cells::Points { x: x.into(), y: y.into(), states }, (taken, count), bytes))
 }
 
 /// Puts in `flips` the cells that are in just one of the lists.

@@ -1,4 +1,4 @@
-//! The encodings that cover a rectangle, dead cells included: bitmap, grid and matrix.
+//! The encodings that cover a rectangle, dead cells included: bitmap, states, grid and matrix.
 
 use super::Cells;
 use crate::engine::{Rect, Sink};
@@ -12,12 +12,17 @@ pub fn bitmap_bytes(area: Rect) -> u64 {
     area.width().div_ceil(8).saturating_mul(area.height())
 }
 
+pub fn states_bytes(area: Rect) -> u64 {
+    area.width().saturating_mul(area.height())
+}
+
 pub fn grid_bytes(area: Rect) -> u64 {
     // Each row is a field, with a tag and a length.
     let framing = 2 + u64::from(area.width().ilog2() / 7);
     (area.width() + framing).saturating_mul(area.height())
 }
 
+/// At the least: a state may have several digits.
 pub fn matrix_bytes(area: Rect) -> u64 {
     (area.width() + 1).saturating_mul(2).saturating_mul(area.height()).saturating_add(1)
 }
@@ -60,32 +65,35 @@ pub fn bitmap(area: Rect, source: Source) -> Result<Cells> {
     Ok(bitmap_cells(area, bits))
 }
 
-/// One byte a cell, row after row.
-fn characters(area: Rect, [dead, alive]: [u8; 2], source: Source) -> Result<Vec<u8>> {
-    let mut cells = vec![dead; (area.width() * area.height()) as usize];
-    source(area, &mut |word| {
-        let row = (word.y - area.top) as usize * area.width() as usize;
-        word.columns().for_each(|x| cells[row + (x - area.left) as usize] = alive);
-        Ok(())
-    })?;
-    Ok(cells)
+pub fn states(area: Rect, cells: Vec<u8>) -> Cells {
+    let (width, height) = (area.width() as u32, area.height() as u32);
+    Cells::States { x: area.left, y: area.top, width, height, cells }
 }
 
-pub fn grid(area: Rect, source: Source) -> Result<Cells> {
-    let cells = characters(area, *b".O", source)?;
+pub fn grid(area: Rect, mut cells: Vec<u8>) -> Cells {
+    cells.iter_mut().for_each(|cell| *cell = if *cell == 0 { b'.' } else { b'O' });
     let rows =
         cells.chunks(area.width() as usize).map(|row| String::from_utf8_lossy(row).into_owned());
-    Ok(Cells::Grid { x: area.left, y: area.top, rows: rows.collect() })
+    Cells::Grid { x: area.left, y: area.top, rows: rows.collect() }
 }
 
-pub fn write_matrix(area: Option<Rect>, source: Source, out: TextSink) -> Result<()> {
+pub fn write_matrix(
+    area: Option<Rect>,
+    states: &dyn Fn(Rect) -> Result<Vec<u8>>,
+    out: TextSink,
+) -> Result<()> {
     out(b"[")?;
     let mut corner = area.map(|area| (area.left, area.top));
     while let Some((area, start)) = area.zip(corner) {
         let part = next_part(area, start, matrix_bytes, super::PART_BYTES);
-        let cells = characters(part, *b"01", source)?;
+        let cells = states(part)?;
         for (y, row) in (part.top..).zip(cells.chunks(part.width() as usize)) {
-            let text: Vec<u8> = row.iter().flat_map(|&cell| [b',', cell]).collect();
+            let mut text = Vec::with_capacity(2 * row.len());
+            for &state in row {
+                let digits = [100, 10, 1].into_iter().filter(|&unit| state >= unit || unit == 1);
+                text.push(b',');
+                text.extend(digits.map(|unit| b'0' + state / unit % 10));
+            }
             if part.left == area.left {
                 out(if y == area.top { b"[" } else { b",[" })?;
             }

@@ -34,7 +34,7 @@ fn decode(frame: &Frame) -> testing::Cells {
                 .collect()
         };
     match frame.cells.as_ref().unwrap() {
-        Cells::Points { x, y } => x.iter().copied().zip(y.iter().copied()).collect(),
+        Cells::Points { x, y, .. } => x.iter().copied().zip(y.iter().copied()).collect(),
         Cells::Grid { x, y, rows } => {
             let width = rows.first().map_or(0, String::len);
             rectangle(*x, *y, width, rows.len(), &|column, row| {
@@ -47,6 +47,11 @@ fn decode(frame: &Frame) -> testing::Cells {
             let alive =
                 |column: usize, row| bits[row * row_bytes + column / 8] << (column % 8) >= 0x80;
             rectangle(*x, *y, row_bytes * 8, *height as usize, &alive)
+        }
+        Cells::States { x, y, width, height, cells } => {
+            rectangle(*x, *y, *width as usize, *height as usize, &|column, row| {
+                cells[row * *width as usize + column] == 1
+            })
         }
         Cells::Text(text) => panic!("unexpected text {text}"),
     }

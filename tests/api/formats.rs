@@ -171,7 +171,7 @@ async fn our_own_messages_read_back_as_the_same_board() {
         let (width, height) = if is_finite { (width as u32, height as u32) } else { (0, 0) };
         (board["width"], board["height"]) = (width.into(), height.into());
         let expected = whole(Board {
-            cells: Some(board::Cells::Points(Points { x, y })),
+            cells: Some(board::Cells::Points(Points { x, y, ..Points::default() })),
             topology: topology.into(),
             rule: format!("{rule}{suffix}"),
             generation: board["generation"].as_u64(),

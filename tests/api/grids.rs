@@ -165,7 +165,7 @@ async fn golly_reads_our_files_to_the_same_cells_place_and_generation() {
     }
 }
 
-fn files_in(folder: &Path) -> Vec<PathBuf> {
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
 }
@@ -227,6 +227,7 @@ async fn a_frame_and_its_info_restore_any_board() {
                 (reply.info.unwrap(), reply.frame.unwrap());
             let cells = match frame.cells.unwrap() {
                 frame::Cells::Points(points) => board::Cells::Points(points),
+                frame::Cells::States(states) => board::Cells::States(states),
                 frame::Cells::Bitmap(bitmap) => board::Cells::Bitmap(bitmap),
                 frame::Cells::Grid(grid) => board::Cells::Grid(grid),
                 frame::Cells::Pattern(text) => board::Cells::Pattern(text),

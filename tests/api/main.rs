@@ -36,6 +36,7 @@ mod security;
 mod sessions;
 mod silence;
 mod simulate;
+mod states;
 mod storage;
 mod terminal;
 mod upgrades;

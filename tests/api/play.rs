@@ -77,7 +77,7 @@ async fn a_cancel_is_seen_behind_a_command_that_fills_the_queue() {
     let mut playing = Playing::start(&server.life(), paused(chaos(), checksums())).await;
     playing.send(Command::Seek(1 << 50));
     while playing.next().await.generation_reached.is_none() {}
-    let clear_cells = Some(Points { x: vec![0; 400_000], y: vec![0; 400_000] });
+    let clear_cells = Some(points(&vec![(0, 0); 400_000]));
     playing.send(Command::Edit(Edit { clear_cells, ..Edit::default() }));
     assert_eq!(playing.frame_after(Command::Cancel(Cancel {})).await.generation(), 0);
 }

@@ -36,7 +36,11 @@ async fn bad_boards() {
         (torus(0), "INVALID_FIELD", "board.soup"),
         (bitmap(0, 9, 2, &[0; 3]), "INVALID_FIELD", "4 bytes, not 3"),
         (bitmap(0, 3, 1, &[0b0000_0111]), "INVALID_FIELD", "padding"),
-        (of(Cells::Points(Points { x: vec![1], y: vec![] })), "INVALID_FIELD", "board.points"),
+        (
+            of(Cells::Points(Points { x: vec![1], ..Points::default() })),
+            "INVALID_FIELD",
+            "board.points",
+        ),
         (of(Cells::Grid(Grid::default())), "INVALID_FIELD", "board.grid"),
         (
             of(Cells::Grid(Grid { x: 0, y: 0, rows: vec!["..".into(), ".?".into()] })),
@@ -44,8 +48,8 @@ async fn bad_boards() {
             "line 2, column 2",
         ),
         (file(&b"\x1f\x8b\x08broken"[..]), "PARSE_ERROR", "gzip"),
-        (Board { rule: "345/2/4".into(), ..torus(4) }, "UNSUPPORTED", "board.rule"),
-        (pattern("#MCell 4.20"), "UNSUPPORTED", "MCell"),
+        (Board { rule: "W110".into(), ..torus(4) }, "UNSUPPORTED", "board.rule"),
+        (pattern("#MCell 4.20\n#GAME Margolus\n#L A"), "UNSUPPORTED", "MCell"),
         (small(pattern(GLIDER)), "OFF_BOARD", "2 by 2"),
         (small(of(Cells::Points(points(&[(-1, 0)])))), "OFF_BOARD", "(-1, 0)"),
         (bitmap(-1, 8, 1, &[0x80]), "OFF_BOARD", "(-1, 0)"),

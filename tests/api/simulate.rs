@@ -30,6 +30,8 @@ async fn the_examples_of_the_contract() {
         rule: "B3/S23".into(),
         encoding: Encoding::Grid.into(),
         grid: "T4,4".into(),
+        states: 2,
+        colors: vec![0, 0xffffff],
         ..Default::default()
     };
     let extras: Vec<_> = messages

@@ -16,7 +16,7 @@ use crate::common::*;
 use crate::sessions::{cells, delete, edit, list, step};
 use crate::watching::{take, watch};
 
-fn folder_of_format(version: impl Display) -> tempfile::TempDir {
+pub fn folder_of_format(version: impl Display) -> tempfile::TempDir {
     let (fixture, folder) =
         (format!("tests/fixtures/store-{version}"), tempfile::tempdir().unwrap());
     std::fs::copy(Path::new(&fixture).join("FORMAT"), folder.path().join("FORMAT")).unwrap();

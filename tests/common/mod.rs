@@ -94,6 +94,9 @@ pub fn file(bytes: impl Into<bytes::Bytes>) -> Board {
     Board { cells: Some(Cells::File(bytes.into())), ..Board::default() }
 }
 
+/// bgolly needs the last slash.
+pub const GOLLYS_RULES: &str = "/usr/share/golly/Rules/";
+
 /// A file or folder among the patterns of Debian's `golly`.
 pub fn golly_path(name: &str) -> PathBuf {
     Path::new("/usr/share/golly/Patterns").join(name)
@@ -188,7 +191,7 @@ pub fn text(frame: &Frame) -> &str {
 
 pub fn points(cells: &[(i64, i64)]) -> Points {
     let (x, y) = cells.iter().copied().unzip();
-    Points { x, y }
+    Points { x, y, ..Points::default() }
 }
 
 pub fn reason(status: &Status) -> String {

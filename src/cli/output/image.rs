@@ -1,4 +1,4 @@
-//! Pictures of a board: dark cells on white, as PNG or as an animated GIF.
+//! Pictures of a board: as PNG or as an animated GIF.
 
 use std::borrow::Cow;
 
@@ -6,12 +6,12 @@ use clap::Args;
 
 use super::Credits;
 use crate::cli::Outcome;
-use crate::cli::print::is_alive;
+use crate::cli::raster::Raster;
 use crate::pattern::{CELL_SIZE_KEYWORD, WIDTH_KEYWORD};
-use crate::proto::{BoardInfo, Encoding, Frame, Rect, View, frame::Cells};
+use crate::proto::{BoardInfo, Encoding, Frame, Rect, View};
 
-/// White for dead, and a dark blue for alive.
-const PALETTE: [u8; 6] = [0xff, 0xff, 0xff, 0x16, 0x20, 0x2b];
+/// White for dead, and a dark blue for alive. A rule with more states has its own colours.
+const TWO_COLOURS: [u32; 2] = [0xffffff, 0x16202b];
 
 /// A small board is enlarged to about this many pixels a side.
 const DEFAULT_SIDE_PIXELS: u64 = 640;
@@ -34,6 +34,9 @@ pub struct Canvas {
     area: Rect,
     zoom: u32,
     cell_size: u64,
+    encoding: Encoding,
+    /// Red, green and blue for each state.
+    palette: Vec<u8>,
 }
 
 impl Canvas {
@@ -72,13 +75,22 @@ impl Canvas {
             )
             .into());
         }
-        Ok(Self { area: Rect { x, y, width, height }, zoom, cell_size })
+        let colours = if info.states > 2 { &info.colors[..] } else { &TWO_COLOURS };
+        let palette =
+            colours.iter().flat_map(|colour| colour.to_be_bytes().into_iter().skip(1)).collect();
+        Ok(Self {
+            area: Rect { x, y, width, height },
+            zoom,
+            cell_size,
+            encoding: Raster::encoding(info),
+            palette,
+        })
     }
 
     pub fn view(&self) -> View {
         let (viewport, zoom) = (Some(self.area), self.zoom);
         View {
-            encoding: Encoding::Bitmap.into(),
+            encoding: self.encoding.into(),
             viewport,
             zoom,
             allow_parts: true,
@@ -90,19 +102,19 @@ impl Canvas {
         ((self.area.width * self.cell_size) as usize, (self.area.height * self.cell_size) as usize)
     }
 
-    /// An index into [`PALETTE`] for each pixel. `parts` are one frame in [`Self::view`].
+    /// The state of each pixel. `parts` are one frame in [`Self::view`].
     fn pixels(&self, parts: &[Frame]) -> Vec<u8> {
         let ((width, height), side) = (self.size(), self.cell_size as usize);
         let mut pixels = vec![0; width * height];
-        for part in parts {
-            let Some(Cells::Bitmap(bitmap)) = &part.cells else { continue };
-            let cells = (0..bitmap.height)
-                .flat_map(|row| (0..bitmap.width).map(move |column| (column, row)));
-            for (column, row) in cells.filter(|&(column, row)| is_alive(bitmap, column, row)) {
-                let left = (bitmap.x.abs_diff(self.area.x) as usize + column as usize) * side;
-                let top = (bitmap.y.abs_diff(self.area.y) as usize + row as usize) * side;
+        for raster in parts.iter().filter_map(Raster::of) {
+            let cells = (0..raster.height).flat_map(|row| {
+                (0..raster.width).map(move |column| (column, row, raster.state(column, row)))
+            });
+            for (column, row, state) in cells.filter(|&(.., state)| state != 0) {
+                let left = (raster.x.abs_diff(self.area.x) as usize + column as usize) * side;
+                let top = (raster.y.abs_diff(self.area.y) as usize + row as usize) * side;
                 for line in pixels.chunks_exact_mut(width).skip(top).take(side) {
-                    line.iter_mut().skip(left).take(side).for_each(|pixel| *pixel = 1);
+                    line.iter_mut().skip(left).take(side).for_each(|pixel| *pixel = state);
                 }
             }
         }
@@ -120,7 +132,7 @@ impl Canvas {
         let ((width, height), mut file) = (self.size(), Vec::new());
         let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
         encoder.set_color(png::ColorType::Indexed);
-        encoder.set_palette(&PALETTE[..]);
+        encoder.set_palette(&self.palette);
         let encode = || {
             for (keyword, value) in self.notes() {
                 encoder.add_text_chunk(keyword.into(), value)?;
@@ -148,8 +160,9 @@ pub struct Animation {
 impl Animation {
     pub fn new(canvas: Canvas, frames_per_second: f64) -> Outcome<Self> {
         let (width, height) = canvas.size();
-        let mut encoder = gif::Encoder::new(Vec::new(), width as u16, height as u16, &PALETTE)
-            .map_err(|error| error.to_string())?;
+        let mut encoder =
+            gif::Encoder::new(Vec::new(), width as u16, height as u16, &canvas.palette)
+                .map_err(|error| error.to_string())?;
         encoder.set_repeat(gif::Repeat::Infinite).map_err(|error| error.to_string())?;
         for (keyword, value) in canvas.notes() {
             let comment = format!("{keyword} {value}");

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::Outcome;
 use super::failure::{in_file, note};
-use super::print::{cells_text, rows};
+use super::print::{cells_text, rows, with_commas};
+use super::raster::Raster;
 use crate::files;
 use crate::proto::{BoardInfo, Encoding, Frame, Rect, Topology, View};
 pub use credits::Credits;
@@ -75,12 +76,12 @@ impl Output {
 }
 
 impl TextFormat {
-    fn view(self, viewport: Option<Rect>) -> View {
+    fn view(self, info: &BoardInfo, viewport: Option<Rect>) -> View {
         let encoding = match self {
             Self::Rle => Encoding::Rle,
             Self::Macrocell => Encoding::Macrocell,
             Self::Life106 => Encoding::Points,
-            Self::Plaintext | Self::Json | Self::Csv => Encoding::Bitmap,
+            Self::Plaintext | Self::Json | Self::Csv => Raster::encoding(info),
         };
         View { encoding: encoding.into(), viewport, allow_parts: true, ..View::default() }
     }
@@ -116,16 +117,14 @@ impl TextFormat {
 }
 
 fn matrix(parts: Vec<Frame>) -> Vec<String> {
-    let digits =
-        |row: String| row.replace('O', "1,").replace('.', "0,").trim_end_matches(',').to_owned();
     // A matrix cannot be empty, so an empty plane is one dead cell.
-    let rows = Some(rows(parts)).filter(|rows| !rows.is_empty()).unwrap_or(vec![".".into()]);
-    rows.into_iter().map(digits).collect()
+    let rows = Some(rows(&parts)).filter(|rows| !rows.is_empty()).unwrap_or(vec![vec![0]]);
+    rows.iter().map(|row| with_commas(row)).collect()
 }
 
 /// How one board is saved: what to ask the server for, and how to make a file of its answer.
 pub enum Snapshot {
-    Text(TextFormat, Option<Rect>),
+    Text(TextFormat, View),
     Picture(Canvas),
 }
 
@@ -142,7 +141,10 @@ impl Snapshot {
         flags: &ImageFlags,
     ) -> Outcome<Self> {
         match format {
-            Format::Text(format) => Ok(Self::Text(format, viewport)),
+            Format::Text(TextFormat::Plaintext | TextFormat::Life106) if info.states > 2 => {
+                Err("that format has only two states; use .rle, .mc, .json or .csv".into())
+            }
+            Format::Text(format) => Ok(Self::Text(format, format.view(info, viewport))),
             Format::Png => {
                 Canvas::new(info, viewport, life, Self::MAX_SIDE_CELLS, flags).map(Self::Picture)
             }
@@ -152,7 +154,7 @@ impl Snapshot {
 
     pub fn view(&self) -> View {
         match self {
-            Self::Text(format, viewport) => format.view(*viewport),
+            Self::Text(_, view) => *view,
             Self::Picture(canvas) => canvas.view(),
         }
     }

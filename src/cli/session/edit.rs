@@ -36,6 +36,9 @@ pub struct Edit {
     /// Bring a cell to life; may be repeated
     #[arg(long, group = "change", value_name = "X,Y", value_parser = cell, allow_hyphen_values = true)]
     set: Vec<(i64, i64)>,
+    /// The state that --set gives, under a rule with more than two [default: 1]
+    #[arg(long, requires = "set")]
+    state: Option<u8>,
     /// Draw a pattern file, or a pattern by name; may be repeated
     #[arg(long, group = "change", value_name = "FILE")]
     stamp: Vec<PathBuf>,
@@ -97,17 +100,17 @@ impl Edit {
                 ..Stamp::default()
             }
         };
-        let points = |cells: &[(i64, i64)]| {
+        let points = |cells: &[(i64, i64)], state: Option<u8>| {
             let (x, y) = cells.iter().copied().unzip();
-            Some(Points { x, y })
+            Some(Points { x, y, states: state.as_slice().repeat(cells.len()).into() })
         };
         let (seed, density) = (self.seed.unwrap_or(0), self.density);
         let request = EditSessionRequest {
             session_id: self.session.id.clone(),
             clear_all: self.clear_all,
-            clear_cells: points(&self.clear),
+            clear_cells: points(&self.clear, None),
             soup: self.soup.map(|(width, height)| Soup { width, height, seed, density }),
-            set_cells: points(&self.set),
+            set_cells: points(&self.set, self.state),
             stamps: (0..count).map(stamp).collect(),
             request_id: request_id(),
             expected_generation: self.expected_generation,

@@ -48,8 +48,9 @@ impl Show {
         if let Some(path) = &self.output {
             return self.save(connection, Output::new(path)?).await;
         }
-        let reply =
-            get(connection, self.id, View { allow_parts: false, ..self.print.view() }).await?;
+        let session = get(connection, self.id.clone(), numbers_only(false)).await?.session;
+        let view = self.print.view(&session.unwrap_or_default().info.unwrap_or_default());
+        let reply = get(connection, self.id, View { allow_parts: false, ..view }).await?;
         if self.print.json {
             return print::line(&print::json("GetSessionResponse", &reply)?);
         }
@@ -89,10 +90,11 @@ impl Watch {
     pub async fn execute(self, connection: &Connection) -> Outcome {
         let now = get(connection, self.id.clone(), numbers_only(true)).await?;
         let session = now.session.unwrap_or_default();
+        let info = session.info.unwrap_or_default();
         let request = WatchSessionRequest {
             session_id: self.id.clone(),
             expected_uid: session.uid,
-            view: Some(self.print.view()),
+            view: Some(self.print.view(&info)),
             start_generation: self.from,
             max_frames_per_message: 256,
             max_frames_per_second: self.fps.unwrap_or(0.0),
@@ -106,14 +108,8 @@ impl Watch {
                 max_frames_per_second: self.fps.unwrap_or(30.0),
                 ..request
             });
-            return viewer::show(
-                connection,
-                subject,
-                self.id,
-                session.info.unwrap_or_default(),
-                now.frame.unwrap_or_default(),
-            )
-            .await;
+            return viewer::show(connection, subject, self.id, info, now.frame.unwrap_or_default())
+                .await;
         }
         let mut left = self.frames.unwrap_or(u64::MAX);
         let print = |parts| {

@@ -1,7 +1,8 @@
 //! Which cells the terminal shows, and the characters that show them.
 
-use crate::cli::print::is_alive;
-use crate::proto::{Bitmap, Encoding, Rect, View};
+use crate::cli::raster::Raster;
+use crate::engine::relatives::lower_state;
+use crate::proto::{Encoding, Rect, View};
 
 /// The plane runs from minus this to this.
 const EDGE: i128 = 1 << 62;
@@ -12,8 +13,12 @@ const BLOCKS: i32 = -2;
 const HALF_BLOCKS: i32 = -1;
 const MAX_SCALE: i32 = 58;
 
+/// A character, with the states whose colours its ink and its paper have.
+pub type Glyph = (char, [u8; 2]);
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Lens {
+    encoding: Encoding,
     /// In cell coordinates.
     centre: (i128, i128),
     /// [`BLOCKS`], [`HALF_BLOCKS`], or from 0 up, braille with 2^`scale` cells across a dot.
@@ -24,8 +29,8 @@ pub struct Lens {
 }
 
 impl Lens {
-    pub fn new(columns: u16, rows: u16) -> Self {
-        Self { centre: (0, 0), scale: 0, columns, rows }
+    pub fn new(encoding: Encoding, columns: u16, rows: u16) -> Self {
+        Self { encoding, centre: (0, 0), scale: 0, columns, rows }
     }
 
     pub fn zoom(self) -> u32 {
@@ -57,7 +62,7 @@ impl Lens {
         let ((x, width), (y, height)) = (span(left, across), span(top, down));
         let viewport = Some(Rect { x, y, width, height });
         View {
-            encoding: Encoding::Bitmap.into(),
+            encoding: self.encoding.into(),
             viewport,
             zoom: self.zoom(),
             bounds: true,
@@ -141,35 +146,38 @@ impl Lens {
         self.scale = (self.scale + steps).clamp(BLOCKS, MAX_SCALE);
     }
 
-    /// `bitmap` was taken at `zoom`. Until a new one comes, it is shown moved and scaled.
-    pub fn draw(self, bitmap: &Bitmap, zoom: u32) -> Vec<String> {
+    /// `raster` was taken at `zoom`. Until a new one comes, it is shown moved and scaled.
+    pub fn draw(self, raster: Raster, zoom: u32) -> Vec<Vec<Glyph>> {
         let (left, top) = self.corner();
         let dot = |x: u32, y: u32| {
             let place = |dot: i128, first: i64| {
                 u32::try_from((dot << self.zoom() >> zoom) - i128::from(first)).ok()
             };
             let place =
-                place(left + i128::from(x), bitmap.x).zip(place(top + i128::from(y), bitmap.y));
-            place.is_some_and(|(column, row)| is_alive(bitmap, column, row))
+                place(left + i128::from(x), raster.x).zip(place(top + i128::from(y), raster.y));
+            place.map_or(0, |(column, row)| raster.state(column, row))
         };
-        let character = |column: u32, row: u32| match self.scale {
-            BLOCKS => [' ', '█'][usize::from(dot(column / 2, row))],
-            HALF_BLOCKS => {
-                let (upper, lower) = (dot(column, 2 * row), dot(column, 2 * row + 1));
-                [' ', '▀', '▄', '█'][usize::from(upper) + 2 * usize::from(lower)]
-            }
+        let halves = |upper: u8, lower: u8| match (upper, lower) {
+            (0, 0) => (' ', [0, 0]),
+            (0, _) => ('▄', [lower, 0]),
+            _ if upper == lower => ('█', [upper, 0]),
+            _ => ('▀', [upper, lower]),
+        };
+        let glyph = |column: u32, row: u32| match self.scale {
+            BLOCKS => halves(dot(column / 2, row), dot(column / 2, row)),
+            HALF_BLOCKS => halves(dot(column, 2 * row), dot(column, 2 * row + 1)),
             _ => {
                 // Unicode numbers the fourth row's dots last.
                 let places = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)];
-                let bits = (0..)
-                    .zip(places)
-                    .map(|(bit, (x, y))| u32::from(dot(2 * column + x, 4 * row + y)) << bit)
-                    .sum::<u32>();
-                char::from_u32(0x2800 + bits).filter(|_| bits != 0).unwrap_or(' ')
+                let dots = places.map(|(x, y)| dot(2 * column + x, 4 * row + y));
+                let bits =
+                    (0..).zip(dots).map(|(bit, state)| u32::from(state != 0) << bit).sum::<u32>();
+                let ink = dots.into_iter().fold(0, lower_state);
+                (char::from_u32(0x2800 + bits).filter(|_| bits != 0).unwrap_or(' '), [ink, 0])
             }
         };
         (0..self.rows.into())
-            .map(|row| (0..self.columns.into()).map(|column| character(column, row)).collect())
+            .map(|row| (0..self.columns.into()).map(|column| glyph(column, row)).collect())
             .collect()
     }
 }
@@ -177,15 +185,32 @@ impl Lens {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::proto::{Bitmap, Frame, States, frame::Cells};
+
+    fn draw(cells: Cells, scale: i32, columns: u16, rows: u16) -> Vec<Vec<Glyph>> {
+        let frame = Frame { cells: Some(cells), ..Frame::default() };
+        Lens { scale, ..Lens::new(Encoding::Bitmap, columns, rows) }
+            .draw(Raster::of(&frame).unwrap(), 0)
+    }
 
     #[test]
     fn a_glider_at_each_scale() {
         let glider =
             Bitmap { x: -2, y: -2, width: 3, height: 3, bits: vec![0x40, 0x20, 0xe0].into() };
-        let draw =
-            |scale, columns, rows| Lens { centre: (0, 0), scale, columns, rows }.draw(&glider, 0);
+        let draw = |scale, columns, rows| {
+            let glyphs = draw(Cells::Bitmap(glider.clone()), scale, columns, rows);
+            Vec::from_iter(
+                glyphs.iter().map(|row| String::from_iter(row.iter().map(|glyph| glyph.0))),
+            )
+        };
         assert_eq!(draw(0, 2, 1), ["⠬⠆"]);
         assert_eq!(draw(HALF_BLOCKS, 4, 2), [" ▀▄ ", "▀▀▀ "]);
         assert_eq!(draw(BLOCKS, 8, 4), ["  ██    ", "    ██  ", "██████  ", "        "]);
+    }
+
+    #[test]
+    fn two_states_in_one_character_are_its_ink_and_its_paper() {
+        let cells = States { x: -1, y: -1, width: 2, height: 2, cells: vec![3, 0, 2, 4].into() };
+        assert_eq!(draw(Cells::States(cells), HALF_BLOCKS, 2, 1), [[('▀', [3, 2]), ('▄', [4, 0])]]);
     }
 }

@@ -11,16 +11,17 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use ratatui::layout::{Constraint, Layout};
-use ratatui::style::{Style, Stylize};
-use ratatui::text::{Line, Text};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Span, Text};
 
 use super::connection::Connection;
 use super::failure::{self, printable};
 use super::frame_stream::{Event, Subject};
+use super::raster::Raster;
 use super::words::{describe_board, describe_end};
 use super::{Failure, Outcome, print, signals};
-use crate::proto::{Bitmap, BoardInfo, End, Frame, Rect, Topology, frame::Cells};
-use lens::Lens;
+use crate::proto::{BoardInfo, End, Frame, Rect, Topology};
+use lens::{Glyph, Lens};
 use source::{Control, Source};
 
 const STATUS_ROWS: u16 = 2;
@@ -33,7 +34,7 @@ struct Viewer {
     lens: Lens,
     /// Whether to fit the view again when every live cell has left it.
     follows: bool,
-    /// The newest frame, and the zoom of its bitmap.
+    /// The newest frame, and the zoom of its cells.
     frame: (Frame, u32),
     notice: String,
     calls: FuturesUnordered<BoxFuture<'static, Result<(), tonic::Status>>>,
@@ -59,7 +60,8 @@ pub async fn show(
 ) -> Outcome {
     let mut screen = Screen(ManuallyDrop::new(ratatui::try_init()?));
     let (size, mut hangups) = (screen.0.size()?, signals::hangups()?);
-    let mut lens = Lens::new(size.width, size.height.saturating_sub(STATUS_ROWS));
+    let mut lens =
+        Lens::new(Raster::encoding(&info), size.width, size.height.saturating_sub(STATUS_ROWS));
     fit(&mut lens, &info, &first, 4);
     let source = Source::open(connection, subject, lens.view(), first.generation());
     let mut viewer = Viewer {
@@ -97,7 +99,8 @@ pub async fn show(
         }
     };
     drop(screen);
-    let picture: Vec<_> = viewer.picture().iter().map(|row| row.trim_end().to_owned()).collect();
+    let picture: Vec<_> =
+        viewer.picture().lines.iter().map(|row| row.to_string().trim_end().to_owned()).collect();
     print::line(&format!("{}\n{}", picture.join("\n").trim_matches('\n'), viewer.counts()))?;
     describe_end(&end).map_or(Ok(()), |words| print::line(&words))
 }
@@ -127,8 +130,7 @@ impl Viewer {
                 if let Source::Own(_) = self.source {
                     self.notice.clear();
                 }
-                let is_blank =
-                    self.bitmap().is_some_and(|bitmap| bitmap.bits.iter().all(|&byte| byte == 0));
+                let is_blank = Raster::of(&self.frame.0).is_some_and(Raster::is_blank);
                 let before = self.lens;
                 if self.follows && is_blank {
                     fit(&mut self.lens, &self.info, &self.frame.0, 4);
@@ -176,12 +178,21 @@ impl Viewer {
         self.calls.push(self.source.control(control));
     }
 
-    fn bitmap(&self) -> Option<&Bitmap> {
-        if let Some(Cells::Bitmap(bitmap)) = &self.frame.0.cells { Some(bitmap) } else { None }
-    }
-
-    fn picture(&self) -> Vec<String> {
-        self.bitmap().map(|bitmap| self.lens.draw(bitmap, self.frame.1)).unwrap_or_default()
+    fn picture(&self) -> Text<'static> {
+        let colour = |state: u8| match self.info.colors.get(usize::from(state)) {
+            Some(&colour) if self.info.states > 2 => Color::from_u32(colour),
+            _ if state == 0 => Color::Reset,
+            _ => Color::Green,
+        };
+        let span = |run: &[Glyph]| {
+            let [ink, paper] = run[0].1.map(colour);
+            Span::from(String::from_iter(run.iter().map(|glyph| glyph.0))).fg(ink).bg(paper)
+        };
+        let rows = Raster::of(&self.frame.0).map(|raster| self.lens.draw(raster, self.frame.1));
+        rows.iter()
+            .flatten()
+            .map(|row| Line::from_iter(row.chunk_by(|a, b| a.1 == b.1).map(span)))
+            .collect()
     }
 
     fn counts(&self) -> String {
@@ -195,7 +206,7 @@ impl Viewer {
     fn draw(&self, screen: &mut ratatui::Frame) {
         let rows = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)];
         let [picture, status, help] = Layout::vertical(rows).areas(screen.area());
-        screen.render_widget(Text::from_iter(self.picture()).green(), picture);
+        screen.render_widget(self.picture(), picture);
         let is_dashed =
             !self.info.grid.starts_with('P') && self.info.topology() != Topology::Bounded;
         for (place, symbol) in self.lens.edge(self.info.width, self.info.height, is_dashed) {

@@ -75,7 +75,7 @@ impl Dense {
     }
 
     pub fn new(size: Size, setup: &Setup, stepper: Stepper, host: &dyn Host) -> Result<Self> {
-        let Setup { shape, rule, ref account, .. } = *setup;
+        let Setup { shape, ref rule, ref account, .. } = *setup;
         let is_outside_alive =
             |generation| shape.x.join == Join::Background && rule.is_background_alive(generation);
         let (width, height) = (size.width as usize, size.height as usize);

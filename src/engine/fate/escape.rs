@@ -8,6 +8,11 @@ use crate::engine::{Board, MAX_COORDINATE, Rect, Shape};
 use crate::error::Result;
 use crate::work::Host;
 
+/// Whether ships and growth can be proved on this board.
+pub fn has_objects(board: &Board) -> bool {
+    board.setup().shape == Shape::PLANE && board.setup().rule.life_like().is_some()
+}
+
 /// The live cells of a plane, if they are so far from its rim that following ships cannot overflow.
 pub fn cells_to_study(
     board: &Board,
@@ -16,9 +21,7 @@ pub fn cells_to_study(
 ) -> Result<Option<Vec<Cell>>> {
     let margin = MAX_COORDINATE - (1 << 40);
     let safe = Rect { left: -margin, top: -margin, right: margin, bottom: margin };
-    if board.setup().shape != Shape::PLANE
-        || !board.bounds(host)?.is_some_and(|bounds| safe.contains(bounds))
-    {
+    if !has_objects(board) || !board.bounds(host)?.is_some_and(|bounds| safe.contains(bounds)) {
         return Ok(None);
     }
     lab.charge(board.population() as usize)?;
@@ -43,6 +46,9 @@ pub struct Escape {
 
 impl Escape {
     pub fn prove(board: &Board, max_period: u64, host: &dyn Host) -> Result<Option<Self>> {
+        if !has_objects(board) {
+            return Ok(None);
+        }
         let mut lab = Laboratory::new(board, host)?;
         let Some(cells) = cells_to_study(board, &mut lab, host)? else { return Ok(None) };
         Self::of_cells(&cells, lab, false, max_period, host)

@@ -42,13 +42,23 @@ pub struct CycleSummary {
 
 pub fn identify(first: &Board, budget: u64, host: &dyn Host) -> Result<Identity> {
     let (Study { fate, mut ending, mut board }, note) = survey(first, budget, host)?;
-    let Setup { shape, rule, ref account, .. } = *first.setup();
+    let Setup { shape, rule: ref automaton, ref account, .. } = *first.setup();
+    let Some(rule) = automaton.life_like() else {
+        let note = "objects, cycles and growth are described only under rules with two states and a range of 1";
+        return Ok(Identity {
+            fate,
+            objects: Census::default(),
+            cycle: None,
+            growth: None,
+            note: Some(note.into()),
+        });
+    };
     let why_no_codes = if !rule.is_isotropic() {
         Some(
             "apgcodes mean nothing under this rule: they stand for every turn and mirror \
               image of an object, and the rule tells those apart",
         )
-    } else if !shape.has_golly_form(&rule) {
+    } else if !shape.has_golly_form(automaton) {
         Some(
             "apgcodes name what differs from the background, and under B0 dead edges \
               do not follow the background",

@@ -1,11 +1,11 @@
 //! Trying the proofs on a board as it runs. A study, a stream and a session all use this.
 
-use super::escape::{Escape, unless_too_large};
+use super::escape::{Escape, has_objects, unless_too_large};
 use super::growers::Growers;
 use super::growth::{Growth, Populations, SteadyGrowth};
 use super::gun::prove_gun;
+use crate::engine::Board;
 use crate::engine::cycle::CycleFinder;
-use crate::engine::{Board, Shape};
 use crate::error::Result;
 use crate::work::{Account, Host};
 
@@ -46,9 +46,9 @@ pub struct Prover {
 
 impl Prover {
     pub fn for_all_fates(board: &Board) -> Self {
-        let (account, is_plane) = (&board.setup().account, board.setup().shape == Shape::PLANE);
-        let populations = is_plane.then(|| Populations::new(&account.sibling()));
-        Self { populations, ..Self::for_cycles(0, account).with_escapes(is_plane) }
+        let (account, has_objects) = (&board.setup().account, has_objects(board));
+        let populations = has_objects.then(|| Populations::new(&account.sibling()));
+        Self { populations, ..Self::for_cycles(0, account).with_escapes(has_objects) }
     }
 
     /// Its memory does not grow with the board's age.

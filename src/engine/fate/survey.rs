@@ -2,9 +2,10 @@
 //! hours, and proves nothing. So only the first and the last generations are watched, and HashLife
 //! jumps over the rest.
 
+use super::escape::has_objects;
 use super::prover::Prover;
 use super::{Fate, FateKind, Study, run_on, study};
-use crate::engine::{Board, MAX_GENERATION, Shape};
+use crate::engine::{Board, MAX_GENERATION};
 use crate::error::Result;
 use crate::work::Host;
 
@@ -20,7 +21,7 @@ const MOST_CELLS_PER_TILE: u64 = 256;
 pub fn survey(first: &Board, budget: u64, host: &dyn Host) -> Result<(Study, Option<String>)> {
     let (tiles, budget) = (first.tile_count(), budget.min(MAX_GENERATION - first.generation()));
     let affordable = (LONGEST_STUDY / tiles.max(1)).max(64);
-    let is_construction = first.setup().shape == Shape::PLANE
+    let is_construction = has_objects(first)
         && tiles >= FEWEST_TILES
         && first.population() / tiles <= MOST_CELLS_PER_TILE;
     if !is_construction || budget <= affordable {

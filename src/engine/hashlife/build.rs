@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::recursion::Pins;
 use super::writer::{Full, Writer};
-use super::{Id, LEAF_LEVEL, Leaf, Root, Square, Tree};
+use super::{CELL_LEVEL, Id, LEAF_LEVEL, Leaf, Root, Square, Tree};
 use crate::engine::Word;
 use crate::error::Result;
 use crate::work::{Account, Halt, Host, MeteredVec, PeriodicCheck, Reservation};
@@ -90,7 +90,7 @@ impl<'a> TreeBuilder<'a> {
 impl Tree {
     /// The same cells in a new tree, without garbage or remembered futures.
     pub fn compact_copy(&self, account: &Account, host: &dyn Host) -> Result<Self, Halt> {
-        let mut copy = Self::new(account);
+        let mut copy = Self { holds_states: self.holds_states, ..Self::new(account) };
         let mut last = Id::EMPTY;
         self.list::<Halt>(account, host, &mut |square| {
             last = match square {
@@ -189,11 +189,12 @@ impl Shift<'_> {
         }
         let shifted = if level == LEAF_LEVEL {
             let (own, other) = (self.tree.leaf(id), self.tree.leaf(behind));
-            let leaf = Leaf::from_rows(|y| match (self.down, y) {
-                (true, 0) => other.row(15),
-                (true, _) => own.row(y - 1),
-                (false, 15) => other.row(0),
-                (false, _) => own.row(y + 1),
+            let rows = if self.tree.holds_states { 1 << CELL_LEVEL } else { 1 };
+            let leaf = Leaf::from_rows(|y| match self.down {
+                true if y < rows => other.row(16 + y - rows),
+                true => own.row(y - rows),
+                false if y + rows >= 16 => other.row(y + rows - 16),
+                false => own.row(y + rows),
             });
             self.tree.add_leaf(leaf, self.host)?
         } else {

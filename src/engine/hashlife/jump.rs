@@ -11,8 +11,9 @@ use parking_lot::Mutex;
 
 use super::recursion::{Pins, Recursion, Stop};
 use super::streams::Traffic;
-use super::{Root, Tree};
+use super::{CELL_LEVEL, Root, Tree};
 use crate::engine::kernel::Stepper;
+use crate::engine::relatives::Relative;
 use crate::work::{Halt, Host, Interrupted};
 
 /// In nodes computed. The first round has no helpers, as it may be all that there is to do. Each is
@@ -26,9 +27,17 @@ const HELPER_PIECE: u64 = if cfg!(test) { 32 } else { 1 << 14 };
 /// Shorter jumps are over before sorting cells into layers could pay.
 const LEAST_LAYERED_POWER: u32 = 6;
 
+/// How the smallest squares step.
+#[derive(Clone, Copy)]
+pub enum Law<'a> {
+    Bits(&'a Stepper),
+    /// For a tree of [`states`](super::states).
+    States(&'a Relative),
+}
+
 /// What the threads of one round share.
 pub struct Jump<'a> {
-    pub stepper: &'a Stepper,
+    pub law: Law<'a>,
     pub host: &'a dyn Host,
     /// The jump is 2^power generations.
     pub power: u32,
@@ -104,16 +113,18 @@ impl Tree {
         start: u64,
         power: u32,
         max_nodes: u64,
-        stepper: &Stepper,
+        law: Law,
         host: &dyn Host,
     ) -> Result<bool, Halt> {
-        let phase = stepper.phase(start) as u32;
+        let (phase, power) = match law {
+            Law::Bits(stepper) => (stepper.phase(start) as u32, power),
+            Law::States(_) => (0, power + CELL_LEVEL),
+        };
         assert!(phase == 0 || power == 0, "remembered futures start on a dead background");
         let (mut computed, mut fruitless_collections) = (0, 0);
         while computed <= max_nodes {
             let is_layered = self.traffic.is_layered && power >= LEAST_LAYERED_POWER;
-            let jump =
-                Jump { stepper, host, power, phase, is_layered, is_round_over: false.into() };
+            let jump = Jump { law, host, power, phase, is_layered, is_round_over: false.into() };
             let length = computed.clamp(FIRST_ROUND, LONGEST_ROUND).min(max_nodes - computed);
             let round = match computed {
                 ..FIRST_ROUND => jump.run_alone(self, length, false),

@@ -17,6 +17,7 @@ mod memo;
 mod pool;
 mod read;
 mod recursion;
+mod states;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -26,10 +27,12 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::work::{Account, Halt, Host, OutOfMemory};
 pub use build::TreeBuilder;
+pub use jump::Law;
 pub use leaf::Leaf;
 use memo::{EMPTY_FLAGS, Memo};
 use pool::{Pool, Resize};
 pub use read::{Measure, Square};
+pub use states::{CELL_LEVEL, STATE_PLANE};
 use writer::{Full, Writer};
 
 pub const LEAF_LEVEL: u32 = 4;
@@ -84,6 +87,8 @@ pub struct Tree {
     leaves: Pool<4, 0>,
     notes: Pool<2, 4>,
     root: Root,
+    /// Whether its bits stand for cells with more [`states`].
+    holds_states: bool,
     /// The entries of each pool that the last collection left.
     survivors: [usize; 3],
     traffic: streams::Traffic,
@@ -101,6 +106,7 @@ impl Tree {
             leaves: Pool::new(account, []),
             notes: Pool::new(account, [EMPTY_FLAGS, 0, 0, 0]),
             root: Root::new(Id::EMPTY, MIN_ROOT_LEVEL),
+            holds_states: false,
             survivors: [0; 3],
             traffic: streams::Traffic::default(),
             measured: None,

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::pool::Resize;
-use super::{Id, LEAF_LEVEL, Leaf, Tree};
+use super::{Id, LEAF_LEVEL, Leaf, Root, Tree};
 use crate::engine::scan::{ScanError, Scanner};
 use crate::engine::{Rect, Word, coordinate};
 use crate::error::{Reason, Result};
@@ -35,9 +35,11 @@ impl Measuring<'_> {
         }
         if level == TILE_LEVEL {
             let leaves = tree.quadrants(id).into_iter().flat_map(|child| tree.quadrants(child));
+            let population =
+                if tree.holds_states { Leaf::population_of_states } else { Leaf::population };
             let living = leaves.filter(|&leaf| leaf != Id::EMPTY);
             return Ok(Measure {
-                population: living.map(|leaf| tree.leaf(leaf).population()).sum(),
+                population: living.map(|leaf| population(&tree.leaf(leaf))).sum(),
                 tiles: 1,
             });
         }
@@ -56,6 +58,9 @@ impl Measuring<'_> {
         Ok(sum)
     }
 }
+
+/// Takes a row's top, its level, and each square's left edge. Returns whether to go on into them.
+type RowVisitor<'a, E> = &'a mut dyn FnMut(i128, u32, &[(i128, Id)]) -> Result<bool, E>;
 
 /// A square as [`Tree::list`] reports it. Children go by the numbers that it was given.
 pub enum Square<'a> {
@@ -131,26 +136,41 @@ impl Tree {
 
     /// Gives the scanner the live cells in `cells`, which is in unzoomed coordinates.
     pub fn scan<E: ScanError>(&self, cells: Rect, scanner: &mut Scanner<E>) -> Result<(), E> {
-        let corner = -(1_i128 << (self.root.level - 1));
+        self.walk_rows(cells, &mut |top, level, squares| {
+            squares.iter().try_for_each(|_| scanner.checks.tick())?;
+            if level <= scanner.zoom {
+                let y = top as i64 >> scanner.zoom;
+                squares.iter().try_for_each(|&(x, _)| scanner.push(x as i64, y, Word::LEFTMOST))?;
+            } else if level == LEAF_LEVEL {
+                let leaves: Vec<_> =
+                    squares.iter().map(|&(x, id)| (x as i64, self.leaf(id))).collect();
+                let row = |leaf: &Leaf, y| u64::from(leaf.row(y)) << 48;
+                scanner.push_squares::<_, 16>(top as i64, &leaves, row)?;
+            }
+            Ok(level > scanner.zoom.max(LEAF_LEVEL))
+        })
+    }
+
+    /// Visits the rows of squares that overlap `cells`, from the top.
+    pub(super) fn walk_rows<E: ScanError>(
+        &self,
+        cells: Rect,
+        visit: RowVisitor<E>,
+    ) -> Result<(), E> {
+        let Root { cells: root, level, .. } = self.root;
+        let corner = -(1_i128 << (level - 1));
         // The tree may fill its own account with futures.
-        let scratch = self.account.sibling();
-        self.scan_halves(
-            &[(corner, self.root.cells)],
-            (corner, self.root.level),
-            cells,
-            &scratch,
-            scanner,
-        )
+        self.walk_halves(&[(corner, root)], (corner, level), cells, &self.account.sibling(), visit)
     }
 
     /// Splits a row of squares into its upper and lower half, so that rows come in order.
-    fn scan_halves<E: ScanError>(
+    fn walk_halves<E: ScanError>(
         &self,
         row: &[(i128, Id)],
         (top, level): (i128, u32),
         cells: Rect,
         scratch: &Account,
-        scanner: &mut Scanner<E>,
+        visit: RowVisitor<E>,
     ) -> Result<(), E> {
         let (level, side) = (level - 1, 1_i128 << (level - 1));
         let overlaps = |start: i128, first: i64, last: i64| {
@@ -162,7 +182,6 @@ impl Tree {
             }
             let mut half = MeteredVec::new(scratch);
             for &(x, id) in row {
-                scanner.checks.tick()?;
                 for (x, &id) in [x, x + side].into_iter().zip(&self.quadrants(id)[first_quadrant..])
                 {
                     if id != Id::EMPTY && overlaps(x, cells.left, cells.right) {
@@ -170,16 +189,8 @@ impl Tree {
                     }
                 }
             }
-            if level <= scanner.zoom {
-                let y = top as i64 >> scanner.zoom;
-                half.iter().try_for_each(|&(x, _)| scanner.push(x as i64, y, Word::LEFTMOST))?;
-            } else if level == LEAF_LEVEL {
-                let leaves: Vec<_> =
-                    half.iter().map(|&(x, id)| (x as i64, self.leaf(id))).collect();
-                let row = |leaf: &Leaf, y| u64::from(leaf.row(y)) << 48;
-                scanner.push_squares::<_, 16>(top as i64, &leaves, row)?;
-            } else if !half.is_empty() {
-                self.scan_halves(&half, (top, level), cells, scratch, scanner)?;
+            if !half.is_empty() && visit(top, level, &half)? {
+                self.walk_halves(&half, (top, level), cells, scratch, visit)?;
             }
         }
         Ok(())

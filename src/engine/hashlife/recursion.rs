@@ -7,13 +7,13 @@
 
 use prefetch_index::prefetch_index;
 
-use super::jump::Jump;
+use super::jump::{Jump, Law};
 use super::leaf::Evolve;
 use super::memo::{BUSY, KNOWN, Question, REUSED};
 use super::pool::Resize;
 use super::streams::Traffic;
 use super::writer::{Full, Writer};
-use super::{Id, LEAF_LEVEL, Leaf, Tree};
+use super::{CELL_LEVEL, Id, LEAF_LEVEL, Leaf, Tree};
 use crate::work::Interrupted;
 
 pub const BASE_LEVEL: u32 = LEAF_LEVEL + 1;
@@ -206,12 +206,19 @@ impl<'a> Recursion<'a> {
     }
 
     fn step_leaves(&mut self, squares: &mut [Id]) -> Result<(), Stop> {
-        let (tree, Jump { stepper, power, phase, .. }) = (self.tree, self.jump);
+        let (tree, &Jump { law, power, phase, .. }) = (self.tree, self.jump);
         let leaves = |&square: &Id| tree.quadrants(square).map(|leaf| tree.leaf(leaf));
         self.base_squares.clear();
         self.base_squares.extend(squares.iter().map(leaves));
-        let job = Evolve { squares: &mut self.base_squares, generations: 1 << power.min(&3) };
-        stepper.run((*phase).into(), job);
+        let (squares_of_leaves, generations) = (&mut self.base_squares, 1 << power.min(3));
+        match law {
+            Law::Bits(stepper) => {
+                stepper.run(phase.into(), Evolve { squares: squares_of_leaves, generations })
+            }
+            Law::States(rule) => squares_of_leaves.iter_mut().for_each(|leaves| {
+                leaves[0] = Leaf::step_states(leaves, rule, generations as usize >> CELL_LEVEL);
+            }),
+        }
         for (place, [future, ..]) in self.base_squares.iter().enumerate() {
             self.writer.leaves.ask(future.0, place);
         }

@@ -9,6 +9,7 @@
 //! apart, each has the future that it would have alone. This is the idea of Adam P. Goucher's
 //! StreamLife. How cells are sorted only affects the speed: every shortcut is proved from the cells.
 
+use super::jump::Law;
 use super::lanes::{HIGHEST_LANED_LEVEL, Lanes};
 use super::leaf::FourSteps;
 use super::memo::{HAS_MOTION, Question};
@@ -107,6 +108,7 @@ impl Recursion<'_> {
     /// Whether a square of this level that drifts can be shifted instead of stepped.
     pub fn may_shift(&self, level: u32) -> bool {
         (LOWEST_SHIFTED_LEVEL..=self.jump.power + 2).contains(&level)
+            && matches!(self.jump.law, Law::Bits(_))
     }
 
     /// Replaces each of the `squares` by its future, by a shortcut where there is one.
@@ -224,9 +226,9 @@ impl Recursion<'_> {
         let pins = self.pin_count();
         let (tree, quadrants) = (self.tree, self.tree.quadrants(node));
         let mut motion = Motion::ANY;
-        if level == BASE_LEVEL {
+        if let (BASE_LEVEL, Law::Bits(stepper)) = (level, self.jump.law) {
             let leaves = quadrants.map(|leaf| tree.leaf(leaf));
-            motion = Motion::of(&self.jump.stepper.run(0, FourSteps(&leaves)));
+            motion = Motion::of(&stepper.run(0, FourSteps(&leaves)));
         } else {
             // The quadrants rule out most squares, and need no look-ups.
             self.narrow(&mut motion, &quadrants, level - 1)?;

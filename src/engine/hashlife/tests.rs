@@ -44,7 +44,7 @@ fn tree_of(board: &Board, limit: u64, is_layered: bool) -> Tree {
 
 fn jump(tree: &mut Tree, power: u32, rule: &Rule, threads: usize) {
     let stepper = Stepper::new(rule, Kernel::fastest());
-    assert!(tree.jump(0, power, u64::MAX, &stepper, &Threads(threads)).unwrap());
+    assert!(tree.jump(0, power, u64::MAX, Law::Bits(&stepper), &Threads(threads)).unwrap());
 }
 
 fn cells_of(tree: &Tree) -> Cells {
@@ -124,7 +124,7 @@ fn a_tree_that_cannot_fit_its_work_fails_whole() {
     let start = life(&soup(200, 200, 1));
     let mut tree = tree_of(&start, 40_000, false);
     let stepper = Stepper::new(&Rule::life(), Kernel::fastest());
-    let outcome = tree.jump(0, 12, u64::MAX, &stepper, &Threads(2));
+    let outcome = tree.jump(0, 12, u64::MAX, Law::Bits(&stepper), &Threads(2));
     assert!(matches!(outcome, Err(Halt::OutOfMemory(_))));
     assert_eq!(cells_of(&tree), live(&start));
 }

@@ -131,7 +131,9 @@ impl Laboratory {
 
     /// The smallest groups of its cells that each go through their cycle alone.
     pub fn separate(&self, whole: &Object, host: &dyn Host) -> Result<Vec<Object>> {
-        separate(whole, &self.blank.setup().rule, self.blank.generation(), host)
+        let rule =
+            self.blank.setup().rule.life_like().expect("objects are sought only under such rules");
+        separate(whole, rule, self.blank.generation(), host)
     }
 
     /// The cells as objects, if each cluster of them repeats within `max_period` generations.

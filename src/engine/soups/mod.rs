@@ -11,9 +11,9 @@ mod tests;
 
 use super::kernel::Stepper;
 use super::objects::{Catalogue, Cell, Census};
-use super::{Board, Setup, fate};
+use super::{Board, Kernel, Rule, Setup, Shape, fate};
 use crate::error::Result;
-use crate::work::{Host, Reservation};
+use crate::work::{Account, Host, Reservation};
 use arena::{Arena, LAP, Laps, SIDE, TILE};
 use ash::{Ash, Gather, Group};
 use flight::{FindMovers, Flight};
@@ -56,9 +56,9 @@ pub struct SoupRunner {
 }
 
 impl SoupRunner {
-    /// `setup` is of the plane.
-    pub fn new(setup: Setup, host: &dyn Host) -> Result<Self> {
-        let stepper = Stepper::new(&setup.rule, setup.kernel);
+    pub fn new(rule: Rule, kernel: Kernel, account: Account, host: &dyn Host) -> Result<Self> {
+        let stepper = Stepper::new(&rule, kernel);
+        let setup = Setup { shape: Shape::PLANE, rule: rule.into(), kernel, account };
         let memory = setup.account.reserve(Arena::BYTES + Ash::BYTES)?;
         let catalogue = Catalogue::new(&Board::empty(setup, 0, host)?, host)?;
         Ok(Self {

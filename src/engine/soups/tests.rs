@@ -16,7 +16,7 @@ proptest! {
         let identity = fate::identify(&board(setup(Shape::PLANE, rule), &cells), 8000, &Uninterrupted).unwrap();
         prop_assume!(identity.fate.kind != fate::FateKind::Undecided);
         for kernel in kernels() {
-            let mut runner = SoupRunner::new(Setup { kernel, ..setup(Shape::PLANE, rule) }, &Uninterrupted).unwrap();
+            let mut runner = SoupRunner::new(rule, kernel, account(1 << 30), &Uninterrupted).unwrap();
             // The second run finds the arena as the first left it.
             for _ in 0..2 {
                 let settled = runner.run(&cells, &Uninterrupted).unwrap().unwrap();

@@ -21,7 +21,7 @@ fn check(rules: &[Rule], (kind, size, as_in_golly): (u8, Size, bool), generation
     let distinct = 2 * rules.len() + 1;
     let models = Vec::from_iter((0..distinct).map(|index| {
         let rule = rules[index % rules.len()];
-        let shape = if as_in_golly { shape.as_in_golly(&rule) } else { shape };
+        let shape = if as_in_golly { shape.as_in_golly(&rule.into()) } else { shape };
         let cells = soup(size.width, size.height, index as u64);
         let mut reference = Reference::with_edges(size.width, size.height, edges.clone(), &cells);
         let mut frames = Vec::new();

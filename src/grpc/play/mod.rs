@@ -337,7 +337,7 @@ impl Player {
     /// The view is tried first, so that one whose frame is too large is refused.
     async fn set_view(&mut self, view: proto::View) -> Result<Result<()>> {
         let setup = self.simulation.board.setup();
-        let (shape, rule) = (setup.shape, setup.rule);
+        let (shape, rule) = (setup.shape, setup.rule.clone());
         let view = match request::view(Some(view))
             .and_then(|view| view.resolve(self.kind, shape, &rule))
         {

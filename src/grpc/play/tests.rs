@@ -19,7 +19,7 @@ const MARGIN: i64 = 42;
 
 fn points(cells: &[(i64, i64)]) -> Option<Points> {
     let (x, y) = cells.iter().copied().unzip();
-    Some(Points { x, y })
+    Some(Points { x, y, ..Points::default() })
 }
 
 fn cells_of(points: &Points) -> Cells {

@@ -81,6 +81,16 @@ pub async fn import(
 ) -> Result<(Status, bool), Refusal> {
     new.check(requester)?;
     sessions.check_lease()?;
+    let is_invalid = |error: Error| match error.reason() {
+        Reason::SessionDamaged | Reason::ParseError => {
+            Error::invalid("cells", "they are not from an export of this board")
+        }
+        _ => error,
+    };
+    let (cells, scratch) = (backup.cells.clone(), sessions.backend.resources.board_account(work));
+    let rule_file =
+        work.run(UNKNOWN_COST, move |turn| Ok(saved::split_rule_file(&cells, &scratch, turn)?.0));
+    new.board.rule_file = rule_file.await.map_err(is_invalid)?;
     let (empty, _) = load(sessions, std::mem::take(&mut new.board), work).await?;
     let (mut setup, generation) = (empty.setup().clone(), empty.generation());
     drop(empty);
@@ -91,12 +101,7 @@ pub async fn import(
     }
     let restoring =
         work.run(UNKNOWN_COST, move |turn| saved::restore(&backup.cells, setup, generation, turn));
-    let board = restoring.await.map_err(|error| match error.reason() {
-        Reason::SessionDamaged | Reason::ParseError => {
-            Error::invalid("cells", "they are not from an export of this board")
-        }
-        _ => error,
-    })?;
+    let board = restoring.await.map_err(is_invalid)?;
     let board = compact(&sessions.backend, work, board).await?;
     let account = &board.setup().account;
     if account.reserved_bytes() > account.limit() {

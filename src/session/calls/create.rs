@@ -48,12 +48,12 @@ impl NewSession {
     }
 
     pub(super) fn first_status(&self, requester: &Requester, board: &Board) -> Result<Status> {
-        let Setup { shape, rule, .. } = *board.setup();
+        let Setup { shape, rule, .. } = board.setup().clone();
         Ok(Status {
             id: self.id.clone(),
             uid: uuid::Uuid::new_v4().to_string(),
             shape,
-            rule,
+            rule: rule.without_tree(),
             creator: self.creator.clone(),
             settings: self.check(requester)?.check(shape)?,
             position: Position { generation: board.generation(), revision: 0 },

@@ -163,7 +163,7 @@ impl Replay {
             return Err(damaged("a checkpoint is missing"));
         };
         let kernel = backend.resources.kernel;
-        let setup = Setup { shape: status.shape, rule: status.rule, kernel, account };
+        let setup = Setup { shape: status.shape, rule: status.rule.clone(), kernel, account };
         let generation = segment.position.generation;
         let board = work
             .run(UNKNOWN_COST, move |turn| saved::restore(&saved, setup, generation, turn))

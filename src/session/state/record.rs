@@ -72,6 +72,9 @@ pub struct StatusRecord {
     pub counts_true_states: bool,
     #[prost(double, optional, tag = 20)]
     pub soup_density: Option<f64>,
+    /// Empty unless `rule` is the name of a table, whose tree is in each checkpoint.
+    #[prost(uint32, repeated, tag = 21)]
+    pub table_colours: Vec<u32>,
 }
 
 /// What callers other than the creator and admins may do.
@@ -154,7 +157,7 @@ pub struct Entry {
 
 #[derive(Clone, PartialEq, Oneof)]
 pub enum Event {
-    /// The whole board, encoded by [`super::cells::save`].
+    /// The whole board, encoded by [`crate::saved::save`].
     #[prost(bytes, tag = 2)]
     Checkpoint(Vec<u8>),
     #[prost(message, tag = 3)]

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::record::{Fault, Position, Sharing, StatusRecord, WhenSettled};
-use crate::engine::{Rule, Shape, Size};
+use crate::engine::relatives::Table;
+use crate::engine::{Automaton, Shape, Size};
 use crate::error::damaged;
 use crate::error::{Error, Result};
-use crate::pattern::{parse_grid, parse_rule, spell_grid};
+use crate::pattern::{parse_automaton, parse_grid, spell_grid};
 use crate::view::Encoding;
 
 #[derive(Clone)]
@@ -14,7 +15,8 @@ pub struct Status {
     pub id: String,
     pub uid: String,
     pub shape: Shape,
-    pub rule: Rule,
+    /// A table is without its tree here. The checkpoints have that.
+    pub rule: Automaton,
     /// Empty for an admin with no name. None if it was stored before sessions had creators.
     pub creator: Option<Arc<str>>,
     pub settings: Settings,
@@ -109,6 +111,7 @@ impl From<&Status> for StatusRecord {
             imported_from: status.imported_from.as_deref().map(str::to_owned),
             counts_true_states: true,
             soup_density: status.soup_density,
+            table_colours: status.rule.table().map_or(Vec::new(), |table| table.colours.clone()),
         }
     }
 }
@@ -118,7 +121,10 @@ impl TryFrom<StatusRecord> for Status {
 
     fn try_from(record: StatusRecord) -> Result<Self> {
         let size = Size { width: record.width, height: record.height };
-        let rule = parse_rule(&record.rule).map_err(damaged)?;
+        let rule = match record.table_colours {
+            colours if colours.is_empty() => parse_automaton(&record.rule).map_err(damaged)?,
+            colours => Table::without_tree(record.rule, colours),
+        };
         let shape = match record.wraps {
             _ if !record.grid.is_empty() => {
                 parse_grid(&record.grid).map_err(damaged)?.as_in_golly(&rule)

@@ -169,7 +169,7 @@ impl Checkpoints {
         let in_memory = self.in_memory.iter().rfind(|known| is_useful(&known.mark));
         let restore = |cells: &[u8], mark: Mark| {
             // The old board may stay until the new one is whole, so each has an account.
-            let setup = Setup { account: board.setup().account.sibling(), ..*board.setup() };
+            let setup = Setup { account: board.setup().account.sibling(), ..board.setup().clone() };
             saved::restore(cells, setup, mark.generation, turn).map(|restored| (restored, mark))
         };
         let mut found = None;
