@@ -168,6 +168,9 @@ async fn a_stream_resumes_from_its_request_or_from_any_frame() {
                 frame::Cells::Bitmap(bitmap) => {
                     Board { cells: Some(board::Cells::Bitmap(bitmap)), ..fields }
                 }
+                frame::Cells::States(states) => {
+                    Board { cells: Some(board::Cells::States(states)), ..fields }
+                }
                 frame::Cells::Points(points) => {
                     Board { cells: Some(board::Cells::Points(points)), ..fields }
                 }

@@ -3,6 +3,7 @@
 //! A [`Field`] holds their cells on a [`sheet`], a byte a cell, which a [`sweep`] steps in place.
 //! On the plane, rules of range 1 may instead hold them in a HashLife tree.
 
+mod counter;
 mod field;
 mod marking;
 mod sheet;

@@ -39,7 +39,7 @@ impl Sheet {
         let border = rule.range() as u64;
         let stride = area.width().saturating_add(2 * border);
         let cells = stride.saturating_mul(area.height().saturating_add(2 * border));
-        let scratch = stride.saturating_add(VECTOR as u64).saturating_mul(5 * border + 16);
+        let scratch = stride.saturating_add(VECTOR as u64).saturating_mul(9 * border + 24);
         let bytes = cells.saturating_add(scratch).saturating_add(area.height().saturating_mul(8));
         let width = u32::try_from(area.width()).map_err(|_| account.exceeded(u64::MAX))?;
         Ok(Self {
@@ -179,5 +179,7 @@ pub fn lower_state(a: u8, b: u8) -> u8 {
 }
 
 fn population(states: &[u8]) -> u64 {
-    states.iter().filter(|&&state| state != 0).count() as u64
+    let count = |chunk: &[u8]| chunk.iter().map(|&state| u8::from(state != 0)).sum::<u8>();
+    // Sums of bytes take far fewer vector operations than wider ones.
+    states.chunks(128).map(|chunk| u64::from(count(chunk))).sum()
 }

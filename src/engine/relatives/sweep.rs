@@ -46,7 +46,7 @@ impl Job for Sweep<'_> {
                 }
             }
             if let Some(y) = y.checked_sub(lag).filter(|&y| y >= rows.start) {
-                let (span, marks) = &marks[y % (lag + 1)];
+                let (span, marks) = &mut marks[y % (lag + 1)];
                 sheet.commit(simd, y, span, marks);
             }
         }
@@ -66,23 +66,35 @@ impl Sheet {
 
     /// Pass two: the marked cells change.
     #[inline(always)]
-    fn commit<S: Simd>(&mut self, simd: S, y: usize, span: &Span, marks: &[u8]) {
+    fn commit<S: Simd>(&mut self, simd: S, y: usize, span: &Span, marks: &mut [u8]) {
         let start = (y + self.border) * self.stride() + self.border + span.start as usize;
-        let (cells, mut changed) = (&mut self.cells[start..], 0..0);
-        for x in (0..span.len()).step_by(VECTOR) {
-            let old = u8x32::from_slice(simd, &cells[x..x + VECTOR]);
-            let new = u8x32::from_slice(simd, &marks[x..x + VECTOR]);
-            let in_span = u64::MAX >> (64 - (span.len() - x).min(VECTOR));
-            let flips = !old.simd_eq(new).to_bitmask() & in_span;
-            if flips != 0 {
-                let first = span.start + x as u32;
-                changed =
-                    hull(&changed, &(first + flips.trailing_zeros()..first + flips.ilog2() + 1));
-                self.population += u64::from((old.simd_eq(0).to_bitmask() & flips).count_ones());
-                self.population -= u64::from((new.simd_eq(0).to_bitmask() & flips).count_ones());
-            }
+        let (cells, width) = (&mut self.cells[start..], span.len());
+        // The last vector reaches past the span, and must change nothing there.
+        marks[width..][..VECTOR].copy_from_slice(&cells[width..][..VECTOR]);
+        let vectors = width.div_ceil(VECTOR);
+        let (cells, marks) = (
+            &mut cells.as_chunks_mut::<VECTOR>().0[..vectors],
+            &marks.as_chunks::<VECTOR>().0[..vectors],
+        );
+        let flips = |i: usize| {
+            let (old, new) =
+                (u8x32::from_slice(simd, &cells[i]), u8x32::from_slice(simd, &marks[i]));
+            Some((span.start + (i * VECTOR) as u32, !(old.simd_eq(new).to_bitmask() as u32)))
+                .filter(|&(_, flips)| flips != 0)
+        };
+        let Some((first, last)) =
+            (0..vectors).find_map(flips).zip((0..vectors).rev().find_map(flips))
+        else {
+            self.changed[y] = 0..0;
+            return;
+        };
+        self.changed[y] = first.0 + first.1.trailing_zeros()..last.0 + last.1.ilog2() + 1;
+        let (mut dead_before, mut dead_after) = (0, 0);
+        for (cells, marks) in cells.iter_mut().zip(marks) {
+            dead_before += u8x32::from_slice(simd, cells).simd_eq(0).to_bitmask().count_ones();
+            dead_after += u8x32::from_slice(simd, marks).simd_eq(0).to_bitmask().count_ones();
+            *cells = *marks;
         }
-        cells[..span.len()].copy_from_slice(&marks[..span.len()]);
-        self.changed[y] = changed;
+        self.population = self.population + u64::from(dead_before) - u64::from(dead_after);
     }
 }

@@ -23,7 +23,7 @@ fn any_relative() -> impl Strategy<Value = Automaton> {
         Automaton::from(match family {
             0 => Relative::Generations { rule, highest_state },
             1 => {
-                let range = [2, 3, 5, 17][pick(1, 4) as usize];
+                let range = [2, 3, 5, 7, 17][pick(1, 5) as usize];
                 let counts = |key| {
                     let first = 1 + pick(key, range * range) as u32;
                     first..=first + pick(key + 1, range * range) as u32
