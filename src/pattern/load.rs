@@ -7,7 +7,7 @@ use super::rule::FileRule;
 use super::spec::Extent;
 use super::text::{CancelCheck, gunzip};
 use super::{
-    BoardSpec, Content, Format, Pattern, Placement, ReadOptions, Reader, Source, Topology, fault,
+    BoardSpec, Content, Format, Pattern, Placement, ReadOptions, Reader, Source, fault,
     golly_origin, rule_file,
 };
 use crate::engine::hashlife::Tree;
@@ -43,15 +43,6 @@ impl From<Kind> for Reading {
     }
 }
 
-/// A pattern to draw on a board that exists already.
-pub struct Stamp {
-    /// Wherever its file puts them.
-    pub cells: Drawing,
-    /// Whether the cells are to differ from the background, instead of being alive.
-    pub is_relative_to_background: bool,
-    pub warnings: Vec<String>,
-}
-
 pub struct Loader<'a> {
     pub kernel: Kernel,
     /// The board's own. Parsing uses a sibling.
@@ -65,43 +56,6 @@ pub struct Loader<'a> {
 impl Loader<'_> {
     pub fn load(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
         self.load_source(spec).map_err(|error| error.in_field(spec.source.field()))
-    }
-
-    /// Reads a pattern that is to be drawn on a board under `rule`.
-    pub fn stamp(&self, file: &[u8], options: ReadOptions, rule: &Automaton) -> Result<Stamp> {
-        let Pattern { content, rule: own_rule, defaults, format, mut warnings, .. } =
-            self.read(file, options, Some(rule))?;
-        let own_rule = defaults.rule.as_deref().map(FileRule::new).or(own_rule);
-        let advice =
-            own_rule.filter(|own| !own.names(rule)).and_then(|own| match (own.rule, own.name) {
-                (Ok(own), _) => {
-                    (own != *rule).then(|| format!("the pattern is for the rule {own}"))
-                }
-                (_, Some(name)) => Some(format!("the pattern is for the rule {name}")),
-                (Err(error), _) => Some(format!("the pattern is for another rule ({error})")),
-            });
-        warnings.extend(advice.map(|advice| format!("{advice}, but will run under {rule}")));
-        let mut is_relative_to_background = format.is_relative_to_background();
-        let cells = match content {
-            Content::Drawing(cells) => cells,
-            Content::Tree(tree) if tree.holds_states() => self.draw_states(&tree)?,
-            Content::Tree(tree) => {
-                self.board_from_tree(*tree, Rule::life().into(), 0)?.drawing(self.host)?
-            }
-            Content::Message { holds_dead_cells } => {
-                // Any rule with these states will do to hold the cells.
-                let plain = BoardSpec {
-                    topology: Some(Topology::Infinite),
-                    rule: Some(format!("//{}", rule.states())),
-                    ..BoardSpec::default()
-                };
-                let (board, reading) = self.load_source(&plain.overriding(defaults))?;
-                is_relative_to_background = holds_dead_cells
-                    || reading.format.is_some_and(Format::is_relative_to_background);
-                board.drawing(self.host)?
-            }
-        };
-        Ok(Stamp { cells, is_relative_to_background, warnings })
     }
 
     /// The request's rule, if it has one.
@@ -148,7 +102,7 @@ impl Loader<'_> {
         Ok(Setup { shape, rule, kernel: self.kernel, account: self.account.clone() })
     }
 
-    fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
+    pub(super) fn load_source(&self, spec: &BoardSpec) -> Result<(Board, Reading)> {
         let (scratch, host) = (self.account.sibling(), self.host);
         let far_corner = |(x, y): (i64, i64), width: u64, height: u64| {
             Some((i128::from(x) + i128::from(width), i128::from(y) + i128::from(height)))
@@ -217,7 +171,7 @@ impl Loader<'_> {
         }
     }
 
-    fn read(
+    pub(super) fn read(
         &self,
         bytes: &[u8],
         ReadOptions { format, image }: ReadOptions,
@@ -364,7 +318,7 @@ impl Loader<'_> {
         Ok(board)
     }
 
-    fn draw_states(&self, tree: &Tree) -> Result<Drawing> {
+    pub(super) fn draw_states(&self, tree: &Tree) -> Result<Drawing> {
         let mut drawing = Drawing::new(&self.account.sibling());
         if let Some(cells) = tree.bounds_of_states()? {
             tree.scan_states(cells, 0, self.host, &mut |cell, states| drawing.row(cell, states))?;
@@ -372,7 +326,12 @@ impl Loader<'_> {
         Ok(drawing)
     }
 
-    fn board_from_tree(&self, tree: Tree, rule: Automaton, generation: u64) -> Result<Board> {
+    pub(super) fn board_from_tree(
+        &self,
+        tree: Tree,
+        rule: Automaton,
+        generation: u64,
+    ) -> Result<Board> {
         let setup =
             Setup { shape: Shape::PLANE, rule, kernel: self.kernel, account: self.account.clone() };
         Board::from_tree(setup, generation, tree, self.host)

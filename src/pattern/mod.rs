@@ -18,15 +18,16 @@ mod message;
 mod named;
 mod picture;
 mod points;
+mod ranged_string;
 mod raw;
 mod recognise;
 pub mod rle;
-mod rle_header;
 mod rows;
 mod rule;
 pub mod rule_file;
 mod rule_string;
 mod spec;
+mod stamp;
 #[cfg(test)]
 mod style_tests;
 mod symbols;
@@ -45,12 +46,13 @@ pub use batch::Boards;
 pub use grid_string::spell as spell_grid;
 pub use hash_soup::Symmetry;
 pub use image::{CELL_SIZE_KEYWORD, ImageOptions, WIDTH_KEYWORD};
-pub use load::{Kind, Loader, Reading, Stamp};
+pub use load::{Kind, Loader, Reading};
 pub use named::{named_pattern, object_name};
 pub use raw::{Bitmap, Points, Soup};
 use rule::FileRule;
 pub use rule::{check_golly_form, parse_automaton, parse_grid, parse_rule, spell};
 pub use spec::{BoardSpec, ReadOptions, Source, Topology, known};
+pub use stamp::Stamp;
 use text::{BEGINNING_LINES, CancelCheck, Line, Lines};
 
 /// Takes written text piece by piece, and fails if it grows too long.

@@ -13,8 +13,8 @@ const NAMED_PATTERNS: [(&str, &str); 11] = [
     ("r-pentomino", "x=3,y=3\nb2o$2o$bo!"),
     ("acorn", "x=7,y=3\nbo$3bo$2o2b3o!"),
     ("diehard", "x=8,y=3\n6bo$2o$bo3b3o!"),
-    ("brians-brain", "x=4,y=4,rule=/2/3\n.2A$2.A$A2.A$.BA!"),
-    ("star-wars", "x=6,y=5,rule=345/2/4\n.A2.A$6A$.A2.A$3A.BA$.A.C!"),
+    ("brians-brain", "x=5,y=5,rule=/2/3\nB.B.B2$.A.A$.A.A$2.A!"),
+    ("star-wars", "x=5,y=5,rule=345/2/4\n2A.2A$.A.A$2.A2$.B.B!"),
     // Two clocks, of periods 6 and 10, feed a gate that passes a pulse from just one of them.
     (
         "wireworld",

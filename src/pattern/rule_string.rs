@@ -1,14 +1,14 @@
 //! The spellings of rules. Many are read, and for each rule one is written that loses nothing.
 
 use std::fmt;
-use std::ops::RangeInclusive;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
+use super::ranged_string;
 use crate::engine::Neighbourhood::{self, Hexagonal, Moore, VonNeumann};
 use crate::engine::arrangements::{E, N, NE, NW, S, SE, SW, W, letters};
-use crate::engine::relatives::{Outline, Ranged, Relative};
+use crate::engine::relatives::Relative;
 use crate::engine::{Arrangements, Automaton, Rule};
 use crate::error::{Reason, quote};
 
@@ -79,8 +79,6 @@ const MAP_DIGITS: GeneralPurpose = GeneralPurpose::new(
 /// Stands for the cell itself among the bits of a ring.
 const CELL: u8 = 0;
 
-const MAX_RANGE: u32 = 500;
-
 /// Where a block's entry is in a MAP. Golly has another hexagonal order if the states are given.
 fn map_index(neighbourhood: Neighbourhood, has_states: bool, alive: bool, ring: u8) -> usize {
     let highest_bit_first: &[u8] = match neighbourhood {
@@ -97,12 +95,12 @@ fn map_bytes(neighbourhood: Neighbourhood) -> usize {
     (2 << neighbourhood.size()) / 8
 }
 
-fn unsupported(what: &str) -> RuleError {
+pub(super) fn unsupported(what: &str) -> RuleError {
     (Reason::Unsupported, format!("{what} not supported"))
 }
 
 /// Under Generations, a cell that does not survive goes through the other states before it is dead.
-fn with_states(rule: Rule, states: &str) -> Result<Automaton, RuleError> {
+pub(super) fn with_states(rule: Rule, states: &str) -> Result<Automaton, RuleError> {
     match highest_state(states)? {
         1 => Ok(rule.into()),
         _ if rule.has_b0() => {
@@ -112,7 +110,7 @@ fn with_states(rule: Rule, states: &str) -> Result<Automaton, RuleError> {
     }
 }
 
-fn highest_state(states: &str) -> Result<u8, RuleError> {
+pub(super) fn highest_state(states: &str) -> Result<u8, RuleError> {
     match states.parse::<u32>() {
         Ok(count @ 2..=256) => Ok((count - 1) as u8),
         _ => Err(malformed(format!("expected from 2 to 256 states, found {}", quote(states)))),
@@ -139,9 +137,9 @@ pub fn read(text: &str) -> Result<Automaton, RuleError> {
     } else if let [range, b1, b2, s1, s2] = text.split(',').collect::<Vec<_>>()[..]
         && range.parse::<u32>().is_ok()
     {
-        read_ranged(&format!("r{range},m1,s{s1}..{s2},b{b1}..{b2}"))
+        ranged_string::read(&format!("r{range},m1,s{s1}..{s2},b{b1}..{b2}"))
     } else if digit_after('r') && text.contains(',') {
-        read_ranged(text)
+        ranged_string::read(text)
     } else if digit_after('w') {
         Err(unsupported("one-dimensional rules are"))
     } else if let Some(lists) = text.find('b').filter(|_| digit_after('g')) {
@@ -189,68 +187,6 @@ fn read_lists(text: &str) -> Result<(Rule, &str), RuleError> {
     let (birth, survival) = split_lists(lists)?;
     let (birth, survival) = (read_list(birth, neighbourhood)?, read_list(survival, neighbourhood)?);
     Ok((Rule { birth, survival, neighbourhood }, states.trim_start_matches(['c', 'g'])))
-}
-
-/// Larger than Life, as `r5,c0,m1,s34..58,b34..45,nm` or `r5,c2,s33-57,b34-45`.
-fn read_ranged(text: &str) -> Result<Automaton, RuleError> {
-    let (range, fields) = text[1..].split_once(',').unwrap_or_default();
-    let range = range.parse().ok().filter(|range| (1..=MAX_RANGE).contains(range));
-    let range =
-        range.ok_or_else(|| malformed(format!("the range must be from 1 to {MAX_RANGE}")))?;
-    let (mut states, mut counts_middle, mut shape) = ("2", false, "nm");
-    let (mut lists, mut open) = ([Vec::new(), Vec::new()], None);
-    for field in fields.split(',') {
-        match field {
-            "c0" | "c1" | "m0" | "" => {}
-            "m1" => counts_middle = true,
-            _ if field.starts_with('c') => states = &field[1..],
-            _ if field.starts_with('n') => shape = field,
-            _ => {
-                open = ['b', 's'].iter().position(|&letter| field.starts_with(letter)).or(open);
-                let counts = field.strip_prefix(['b', 's']).unwrap_or(field);
-                let (low, high) =
-                    counts.split_once("..").or(counts.split_once('-')).unwrap_or((counts, counts));
-                match (open, low.parse::<u32>(), high.parse()) {
-                    (Some(list), Ok(low), Ok(high)) if low <= high => lists[list].push(low..=high),
-                    _ if counts.is_empty() => {}
-                    _ => {
-                        return Err(malformed(format!(
-                            "expected counts, as in S34..58, found {}",
-                            quote(field)
-                        )));
-                    }
-                }
-            }
-        }
-    }
-    let (outline, neighbourhood) = match shape {
-        "nm" => (Outline::Square, Moore),
-        "nc" => (Outline::Circle, Moore),
-        "nn" => (Outline::Diamond, VonNeumann),
-        "nh" if range == 1 => (Outline::Square, Hexagonal),
-        _ => return Err(unsupported("neighbourhoods other than NM, NN and NC are")),
-    };
-    let range = range as usize;
-    let size: usize =
-        (0..=2 * range).map(|row| 2 * outline.half_width(range, row.abs_diff(range)) + 1).sum();
-    if lists.iter().flatten().any(|counts| *counts.end() as usize > size) {
-        return Err(malformed(format!("the neighbourhood has only {size} cells")));
-    } else if range == 1 {
-        let lives_on = |alive: bool, ring: u8| {
-            let count =
-                (ring & neighbourhood.ring()).count_ones() + u32::from(alive && counts_middle);
-            lists[usize::from(alive)].iter().any(|counts| counts.contains(&count))
-        };
-        return with_states(Rule::from_table(neighbourhood, lives_on), states);
-    }
-    let [Ok([birth]), Ok([survival])] = lists.map(<[RangeInclusive<u32>; 1]>::try_from) else {
-        return Err(unsupported(
-            "rules of a range over 1 without just one interval each for S and B are",
-        ));
-    };
-    let highest_state = highest_state(states)?;
-    Ok(Relative::Ranged(Ranged { range, outline, counts_middle, survival, birth, highest_state })
-        .into())
 }
 
 /// The birth list and the survival list.
@@ -370,18 +306,7 @@ impl fmt::Display for Automaton {
         match &**relative {
             Relative::Generations { rule, .. } => f.write_str(&spell(rule, self.states())),
             Relative::Table(table) => f.write_str(&table.name),
-            Relative::Ranged(Ranged { range, outline, counts_middle, survival, birth, .. }) => {
-                let (states, middle) =
-                    (if self.states() == 2 { 0 } else { self.states() }, u8::from(*counts_middle));
-                let [survival, birth] =
-                    [survival, birth].map(|counts| format!("{}..{}", counts.start(), counts.end()));
-                let outline = match outline {
-                    Outline::Square => 'M',
-                    Outline::Diamond => 'N',
-                    Outline::Circle => 'C',
-                };
-                write!(f, "R{range},C{states},M{middle},S{survival},B{birth},N{outline}")
-            }
+            Relative::Ranged(rule) => f.write_str(&ranged_string::spell(rule)),
         }
     }
 }

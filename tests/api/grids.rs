@@ -72,7 +72,7 @@ fn soup_under(rule: &str) -> Board {
 }
 
 /// Has bgolly advance a file to `generation`, and returns what it saves.
-fn through_bgolly(
+pub fn through_bgolly(
     algorithm: &str,
     text: &[u8],
     [input, output]: [&str; 2],
@@ -85,6 +85,8 @@ fn through_bgolly(
         "-q",
         "-a",
         algorithm,
+        "-s",
+        GOLLYS_RULES,
         "-i",
         "1",
         "-m",

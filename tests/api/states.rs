@@ -1,8 +1,6 @@
 //! Rules with more states or a longer range, through every kind of call.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
 
 use lifestream::proto::play_request::Command as PlayCommand;
 use lifestream::proto::*;
@@ -12,7 +10,7 @@ use tonic::Code;
 use crate::cli::run;
 use crate::common::playing::{Playing, paused};
 use crate::common::*;
-use crate::grids::files_in;
+use crate::grids::{files_in, through_bgolly};
 use crate::sessions::{edit, step};
 use crate::upgrades::folder_of_format;
 
@@ -270,11 +268,11 @@ async fn play_edits_states_and_goes_back() {
 
 /// The sessions of the fixture `store-3-states`: each family of rule, on a finite board and on the plane.
 const STORED: [(&str, &str); 6] = [
-    ("brain", "brians-brain"),
+    ("brain", "BA$BA3$.2A! --rule /2/3"),
     ("star-wars", "--soup 40x30 --topology torus --rule 345/2/4"),
     ("bosco", "--soup 40x40 --topology infinite --rule R2,C4,M1,S5..12,B6..9,NN"),
     ("wide", "--soup 40x40 --rule Bosco"),
-    ("wires", "wireworld"),
+    ("wires", ".BA7C$C9.C$.9C! --rule WireWorld"),
     ("ring", "2A! --rule-file TABLE --size 9x9 --topology torus"),
 ];
 
@@ -364,28 +362,6 @@ fn the_command_line_saves_states_and_colours() {
     }
 }
 
-/// Has bgolly advance a file, and gives what it saves as `output`.
-fn through_bgolly(algorithm: &str, input: &Path, output: &str, generation: u64) -> Board {
-    let folder = tempfile::tempdir().unwrap();
-    let flags = [
-        "-q",
-        "-q",
-        "-a",
-        algorithm,
-        "-s",
-        GOLLYS_RULES,
-        "-i",
-        "1",
-        "-m",
-        &generation.to_string(),
-        "-o",
-        output,
-    ];
-    let ran = Command::new("bgolly").args(flags).arg(input).current_dir(&folder).output().unwrap();
-    assert!(ran.status.success(), "{input:?}: {}", String::from_utf8_lossy(&ran.stderr));
-    file(std::fs::read(folder.path().join(output)).unwrap())
-}
-
 fn algorithm_for(info: &BoardInfo) -> &'static str {
     match &info.rule {
         rule if rule.starts_with('R') && rule.contains(",M") => "Larger than Life",
@@ -435,7 +411,12 @@ async fn gollys_files_with_more_states_run_as_they_do_there() {
         };
         let theirs = Board {
             topology: Topology::Infinite.into(),
-            ..through_bgolly(algorithm, &path, "out.rle", start + 60)
+            ..through_bgolly(
+                algorithm,
+                &std::fs::read(&path).unwrap(),
+                ["in", "out.rle"],
+                start + 60,
+            )
         };
         assert!(runs_after(&life, board, 60).await == runs_after(&life, theirs, 0).await, "{name}");
         compared += 1;
@@ -455,7 +436,7 @@ async fn gollys_files_with_more_states_run_as_they_do_there() {
 #[ignore = "needs bgolly and Golly's rules"]
 async fn golly_reads_our_spellings_and_places_our_files_where_we_do() {
     let server = Process::start(&["--rules", GOLLYS_RULES]);
-    let (life, folder) = (server.life(), tempfile::tempdir().unwrap());
+    let life = server.life();
     for rule in [
         "B2/S345/C30",
         "g5b2-as12:K40*,40",
@@ -488,14 +469,13 @@ async fn golly_reads_our_spellings_and_places_our_files_where_we_do() {
             .into_iter()
             .take(1 + usize::from(is_hashed))
         {
-            let path = folder.path().join(name);
-            std::fs::write(
-                &path,
-                text(&advance(&life, board.clone(), view(encoding), 7).await.unwrap()),
-            )
-            .unwrap();
-            let theirs =
-                through_bgolly(algorithm, &path, if is_hashed { "out.mc" } else { "out.rle" }, 20);
+            let ours = advance(&life, board.clone(), view(encoding), 7).await.unwrap();
+            let theirs = through_bgolly(
+                algorithm,
+                text(&ours).as_bytes(),
+                [name, if is_hashed { "out.mc" } else { "out.rle" }],
+                20,
+            );
             if is_hashed {
                 assert_eq!(
                     cells_after(&life, theirs, 0).await,

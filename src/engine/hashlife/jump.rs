@@ -43,6 +43,9 @@ pub struct Jump<'a> {
     pub power: u32,
     /// Where it starts in the background's period.
     pub phase: u32,
+    /// Whether the last round had any.
+    pub expects_helpers: bool,
+    has_helpers: AtomicBool,
     is_layered: bool,
     is_round_over: AtomicBool,
 }
@@ -91,6 +94,7 @@ impl Jump<'_> {
                 self.is_round_over.store(true, Relaxed);
                 return false;
             }
+            self.has_helpers.store(true, Relaxed);
             let Round { outcome, pins, .. } = self.run_alone(tree, HELPER_PIECE, true);
             let goes_on = matches!(outcome, Err(Stop::Paused)) && !self.is_round_over();
             if !goes_on {
@@ -121,15 +125,25 @@ impl Tree {
             Law::States(_) => (0, power + CELL_LEVEL),
         };
         assert!(phase == 0 || power == 0, "remembered futures start on a dead background");
-        let (mut computed, mut fruitless_collections) = (0, 0);
+        let (mut computed, mut fruitless_collections, mut expects_helpers) = (0, 0, false);
         while computed <= max_nodes {
             let is_layered = self.traffic.is_layered && power >= LEAST_LAYERED_POWER;
-            let jump = Jump { law, host, power, phase, is_layered, is_round_over: false.into() };
+            let jump = Jump {
+                law,
+                host,
+                power,
+                phase,
+                expects_helpers,
+                has_helpers: false.into(),
+                is_layered,
+                is_round_over: false.into(),
+            };
             let length = computed.clamp(FIRST_ROUND, LONGEST_ROUND).min(max_nodes - computed);
             let round = match computed {
                 ..FIRST_ROUND => jump.run_alone(self, length, false),
                 _ => jump.run_with_helpers(self, length)?,
             };
+            expects_helpers = jump.has_helpers.into_inner();
             computed += round.computed;
             self.nodes_computed += round.computed;
             self.traffic.record(round.traffic, round.computed);

@@ -20,7 +20,7 @@ pub const BASE_LEVEL: u32 = LEAF_LEVEL + 1;
 
 const BATCH: usize = if cfg!(test) { 3 } else { 32 };
 
-/// Above this level squares are taken singly, which leaves their siblings to other threads.
+/// With helpers, squares above this level are taken singly, which leaves their siblings to others.
 const HIGHEST_BATCHED_LEVEL: u32 = if cfg!(test) { 7 } else { 10 };
 
 /// An answer that is needed this many entries after it was made counts as reused.
@@ -131,7 +131,8 @@ impl<'a> Recursion<'a> {
         level: u32,
     ) -> Result<(), Stop> {
         let (tree, mut batch) = (self.tree, self.list(0));
-        let batch_size = if level > HIGHEST_BATCHED_LEVEL { 1 } else { BATCH };
+        let batch_size =
+            if level > HIGHEST_BATCHED_LEVEL && self.jump.expects_helpers { 1 } else { BATCH };
         for joins_others in [false, true] {
             let mut has_skipped = false;
             for place in 0..tasks.len() {

@@ -221,26 +221,6 @@ impl Field {
         };
         Ok(Some(self.setup.kernel.run_without_rule(sweep)?))
     }
-
-    pub fn to_tree(
-        &self,
-        area: Rect,
-        (dx, dy): (i64, i64),
-        account: &Account,
-        host: &dyn Host,
-    ) -> Result<Tree> {
-        if let Form::Tree(tree) = &self.form
-            && (dx, dy) == (0, 0)
-            && self.bounds(host)?.is_none_or(|bounds| area.contains(bounds))
-        {
-            return Ok(tree.compact_copy(account, host)?);
-        }
-        let mut tree = Tree::of_states(account);
-        tree.replace_states(host, |sink| {
-            self.scan_states(area, 0, host, &mut |(x, y), states| sink((x + dx, y + dy), states))
-        })?;
-        Ok(tree)
-    }
 }
 
 /// A sheet's area: the whole of each axis that ends, and along the others `cells` with room to grow.
@@ -418,5 +398,9 @@ impl Cells for Field {
             tree.move_to(&self.setup.account);
         }
         Ok(())
+    }
+
+    fn as_tree(&self) -> Option<&Tree> {
+        if let Form::Tree(tree) = &self.form { Some(tree) } else { None }
     }
 }

@@ -156,10 +156,23 @@ fn read_colour(line: Line, colours: &mut [u32]) {
 /// The lines of a section, without comments.
 type Body<'a, 'b> = &'a mut dyn Iterator<Item = Line<'b>>;
 
-/// The value on a line such as `key:value` or `key=value`.
-fn setting<'a>(line: Line<'a>, key: &str) -> Option<Line<'a>> {
-    let rest = line.after(key)?;
-    rest.after("=").or(rest.after(":"))
+/// Takes the lines with which a section starts, and gives the value for each of the `keys`.
+fn read_settings<'a>(
+    keys: [&str; 3],
+    heading: Line<'a>,
+    body: Body<'_, 'a>,
+) -> Result<[Line<'a>; 3]> {
+    let (lines, mut values) = (Vec::from_iter(body.take(keys.len())), [heading; 3]);
+    for (key, value) in keys.into_iter().zip(&mut values) {
+        let found = lines
+            .iter()
+            .filter_map(|line| line.after(key))
+            .find_map(|rest| rest.after("=").or(rest.after(":")));
+        *value = found.ok_or_else(|| {
+            heading.error(0, format!("the section does not start with its {key}"))
+        })?;
+    }
+    Ok(values)
 }
 
 fn state_count(value: Line) -> Result<usize> {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::forest::{Forest, UNDECIDED};
-use super::{Body, setting, state_count};
+use super::{Body, read_settings, state_count};
 use crate::engine::relatives::Table;
 use crate::error::{Result, quote};
 use crate::pattern::text::Line;
@@ -61,18 +61,15 @@ struct Compiler<'a, 'b> {
     variables: BTreeMap<&'b str, Vec<u8>>,
 }
 
-pub fn read<'a>(
-    heading: Line,
-    body: Body,
+pub fn read<'a, 'b>(
+    heading: Line<'b>,
+    body: Body<'_, 'b>,
     account: &Account,
     host: &'a dyn Host,
 ) -> Result<Forest<'a>> {
-    let header = Vec::from_iter(body.take(3));
-    let value = |key| {
-        let missing = || heading.error(0, format!("the table does not start with its {key}"));
-        header.iter().find_map(|&line| setting(line, key)).ok_or_else(missing)
-    };
-    let (states, neighbourhood) = (state_count(value("n_states")?)?, value("neighborhood")?);
+    let [states, neighbourhood, symmetry] =
+        read_settings(["n_states", "neighborhood", "symmetries"], heading, body)?;
+    let states = state_count(states)?;
     let Some(&(_, places)) =
         NEIGHBOURHOODS.iter().find(|(name, _)| name.eq_ignore_ascii_case(neighbourhood.text))
     else {
@@ -86,7 +83,7 @@ pub fn read<'a>(
     for level in 1..=forest.levels as u32 {
         forest.root = forest.add(&[vec![level], vec![forest.root; states]].concat())?;
     }
-    let symmetry = Symmetry::read(value("symmetries")?, places.len())?;
+    let symmetry = Symmetry::read(symmetry, places.len())?;
     let mut compiler = Compiler { forest, places, symmetry, variables: BTreeMap::new() };
     let mut memory = account.empty_reservation();
     for line in body {

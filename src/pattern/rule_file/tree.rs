@@ -3,29 +3,25 @@
 use std::fmt::Write;
 
 use super::forest::Forest;
-use super::{Body, setting, state_count};
+use super::{Body, read_settings, state_count};
 use crate::engine::relatives::Table;
 use crate::error::Result;
 use crate::pattern::text::Line;
 use crate::work::{Account, Host, MeteredVec};
 
-pub fn read<'a>(
-    heading: Line,
-    body: Body,
+pub fn read<'a, 'b>(
+    heading: Line<'b>,
+    body: Body<'_, 'b>,
     account: &Account,
     host: &'a dyn Host,
 ) -> Result<Forest<'a>> {
-    let header = Vec::from_iter(body.take(3));
-    let value = |key| {
-        let missing = || heading.error(0, format!("the tree does not start with its {key}"));
-        header.iter().find_map(|&line| setting(line, key)).ok_or_else(missing)
-    };
-    let (neighbours, node_count) = (value("num_neighbors")?, value("num_nodes")?);
+    let [states, neighbours, node_count] =
+        read_settings(["num_states", "num_neighbors", "num_nodes"], heading, body)?;
     let has_corners = match neighbours.number()? {
         count @ (4_u32 | 8) => count == 8,
         _ => return Err(neighbours.error(0, "a tree has 4 or 8 neighbours")),
     };
-    let mut forest = Forest::new(state_count(value("num_states")?)?, has_corners, account, host);
+    let mut forest = Forest::new(state_count(states)?, has_corners, account, host);
     let mut numbers = MeteredVec::new(account);
     for line in body {
         let fields = Vec::from_iter(line.fields().take(forest.states + 2));
@@ -72,8 +68,9 @@ pub fn write(table: &Table) -> String {
     let nodes = Vec::from_iter(table.entries.chunks(states));
     let mut levels = vec![root_level; nodes.len()];
     for (number, node) in nodes.iter().enumerate().rev() {
-        for &entry in node.iter().filter(|_| levels[number] > 1).collect::<Vec<_>>() {
-            levels[entry as usize / states] = levels[number] - 1;
+        let level = levels[number];
+        if level > 1 {
+            node.iter().for_each(|&entry| levels[entry as usize / states] = level - 1);
         }
     }
     let mut text = format!(

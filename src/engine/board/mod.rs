@@ -1,4 +1,7 @@
-//! A board of any shape, with its rule and its generation.
+//! A board of any shape, with its rule and its generation, and how it moves on.
+
+mod paint;
+mod read;
 
 use std::any::Any;
 use std::num::Saturating;
@@ -6,15 +9,14 @@ use std::num::Saturating;
 use super::cells::Cells;
 use super::cycle::CycleFinder;
 use super::dense::Dense;
-use super::hashlife::{Tree, TreeBuilder};
+use super::hashlife::Tree;
 use super::kernel::Stepper;
 use super::plane::Plane;
-use super::relatives::{Field, StateSink};
-use super::scan::Scanner;
+use super::relatives::Field;
 use super::tube::Tube;
-use super::{Automaton, Drawing, Join, Kernel, Rect, Rule, Shape, Sink, Word};
+use super::{Automaton, Join, Kernel, Rule, Shape};
 use crate::error::{Reason, Result};
-use crate::work::{Account, Cost, Halt, Host, MeteredVec, PeriodicCheck};
+use crate::work::{Account, Cost, Halt, Host};
 
 pub const MAX_GENERATION: u64 = i64::MAX as u64;
 
@@ -292,110 +294,6 @@ impl Board {
             .map_or(self.words() / 64, |measure| measure.tiles)
     }
 
-    /// Refuses cells that a board of `shape` does not have.
-    pub fn check_on_board(shape: Shape, cells: Option<Rect>) -> Result<()> {
-        let Some(Rect { left, top, right, bottom }) =
-            cells.filter(|&cells| !shape.rect().contains(cells))
-        else {
-            return Ok(());
-        };
-        let grid = match (shape.x.length, shape.y.length) {
-            (Some(width), Some(height)) => format!("of {width} by {height} that starts at (0, 0)"),
-            (Some(width), None) => format!("of {width} columns that starts at x = 0"),
-            (None, Some(height)) => format!("of {height} rows that starts at y = 0"),
-            (None, None) => return Ok(()),
-        };
-        Err(Reason::OffBoard.because(format!(
-            "the cells reach from ({left}, {top}) to ({right}, {bottom}), off the grid {grid}; \
-             move them, or use a larger board"
-        )))
-    }
-
-    /// Gives the drawing's cells their states, or makes them dead.
-    pub fn paint(&mut self, drawing: &Drawing, alive: bool, host: &dyn Host) -> Result<()> {
-        Self::check_on_board(self.setup.shape, drawing.bounds())?;
-        self.setup.rule.check_state(drawing.highest_state().into())?;
-        self.cells.paint(drawing, alive, host)
-    }
-
-    /// Like [`Self::paint`], for words that `source` makes as it goes.
-    pub fn fill(
-        &mut self,
-        alive: bool,
-        host: &dyn Host,
-        source: impl FnOnce(Sink) -> Result<()>,
-    ) -> Result<()> {
-        self.colour(alive.into(), host, source)
-    }
-
-    /// Like [`Self::fill`], with any state.
-    pub fn colour(
-        &mut self,
-        state: u8,
-        host: &dyn Host,
-        source: impl FnOnce(Sink) -> Result<()>,
-    ) -> Result<()> {
-        self.setup.rule.check_state(state.into())?;
-        let (shape, grid, mut checks) =
-            (self.setup.shape, self.setup.shape.rect(), PeriodicCheck::new(host));
-        let checked_source = |sink: Sink| {
-            source(&mut |word| {
-                checks.tick()?;
-                if !grid.contains(word.bounds()) {
-                    Self::check_on_board(shape, Some(word.bounds()))?;
-                }
-                sink(word)
-            })
-        };
-        self.cells.colour(Box::new(checked_source), state, host)
-    }
-
-    /// Lays rows of `width` states on an empty board, from `corner` on.
-    pub fn lay_states(
-        &mut self,
-        (left, top): (i64, i64),
-        width: usize,
-        states: &[u8],
-        host: &dyn Host,
-    ) -> Result<()> {
-        self.setup.rule.check_state(states.iter().copied().max().unwrap_or(0).into())?;
-        let living = |(y, row): (i64, &[u8])| {
-            let (first, last) = (
-                row.iter().position(|&state| state != 0)?,
-                row.iter().rposition(|&state| state != 0)?,
-            );
-            Some(Rect { left: left + first as i64, right: left + last as i64, top: y, bottom: y })
-        };
-        let rows = || (top..).zip(states.chunks(width.max(1))).filter_map(living);
-        let Some(area) = Rect::around(rows()) else { return Ok(()) };
-        Self::check_on_board(self.setup.shape, Some(area))?;
-        let states_of = |row: Rect| {
-            &states[(row.top - top) as usize * width + (row.left - left) as usize..]
-                [..row.width() as usize]
-        };
-        if let Some(field) = self.field_mut() {
-            let source = |sink: StateSink| {
-                rows().try_for_each(|row| sink((row.left, row.top), states_of(row)))
-            };
-            return field.write(area, states.len() as u64, host, source);
-        }
-        self.fill(true, host, |sink| {
-            let words = rows().flat_map(|row| {
-                (row.left..).step_by(64).zip(states_of(row).chunks(64)).map(move |(x, states)| {
-                    Word {
-                        x,
-                        y: row.top,
-                        bits: (0..)
-                            .zip(states)
-                            .map(|(i, &state)| u64::from(state) << (63 - i))
-                            .sum(),
-                    }
-                })
-            });
-            words.filter(|word| word.bits != 0).try_for_each(sink)
-        })
-    }
-
     /// Frees what HashLife jumps left behind, so that the board can be stepped within `max_bytes`.
     pub fn compact(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
         self.cells.compact(max_bytes, host)
@@ -411,162 +309,5 @@ impl Board {
         *self =
             Self::with_stepper(self.stepper.clone(), self.setup.clone(), self.generation, host)?;
         Ok(())
-    }
-
-    pub fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>> {
-        self.cells.bounds(host)
-    }
-
-    /// Reports the live cells in `area`, whose unit is a square of side 2^`zoom`.
-    pub fn scan(&self, area: Rect, zoom: u32, host: &dyn Host, sink: Sink) -> Result<()> {
-        let cells =
-            area.zoomed_in(zoom).and_then(|cells| cells.intersection(self.setup.shape.rect()));
-        let Some(cells) = cells else { return Ok(()) };
-        let mut scanner = Scanner::new(area, zoom, host, sink);
-        self.cells.scan(cells, &mut scanner)?;
-        scanner.flush()
-    }
-
-    /// Like [`Self::scan`], with each cell's state. A zoomed cell has the lowest under it that is not 0.
-    pub fn scan_states(
-        &self,
-        area: Rect,
-        zoom: u32,
-        host: &dyn Host,
-        sink: StateSink,
-    ) -> Result<()> {
-        let cells =
-            area.zoomed_in(zoom).and_then(|cells| cells.intersection(self.setup.shape.rect()));
-        cells.map_or(Ok(()), |cells| self.cells.scan_states(cells, zoom, host, sink))
-    }
-
-    /// The states in `area`, row by row.
-    pub fn states(&self, area: Rect, zoom: u32, host: &dyn Host) -> Result<Vec<u8>> {
-        let mut all = vec![0; (area.width() * area.height()) as usize];
-        self.scan_states(area, zoom, host, &mut |(x, y), states| {
-            let start = (y - area.top) as usize * area.width() as usize + (x - area.left) as usize;
-            all[start..][..states.len()].copy_from_slice(states);
-            Ok(())
-        })?;
-        Ok(all)
-    }
-
-    /// Adds to `list` the state of each cell that [`Self::scan`] reports.
-    pub fn list_states(
-        &self,
-        area: Rect,
-        zoom: u32,
-        list: &mut MeteredVec<u8>,
-        host: &dyn Host,
-    ) -> Result<()> {
-        self.scan_states(area, zoom, host, &mut |_, states| {
-            Ok(states
-                .iter()
-                .filter(|&&state| state != 0)
-                .try_for_each(|&state| list.push(state))?)
-        })
-    }
-
-    pub fn drawing(&self, host: &dyn Host) -> Result<Drawing> {
-        let mut drawing = Drawing::new(&self.setup.account.sibling());
-        self.scan_states(Rect::PLANE, 0, host, &mut |cell, states| drawing.row(cell, states))?;
-        Ok(drawing)
-    }
-
-    /// Every live cell, in row order.
-    pub fn live_cells(&self, host: &dyn Host) -> Result<MeteredVec<(i64, i64)>> {
-        let mut cells = MeteredVec::new(&self.setup.account.sibling());
-        cells.make_room(self.population() as usize)?;
-        let mut add = |word: Word| Ok(word.columns().try_for_each(|x| cells.push((x, word.y)))?);
-        self.scan(Rect::PLANE, 0, host, &mut add)?;
-        Ok(cells)
-    }
-
-    /// A finite board as rows padded to whole bytes, faster than a scan.
-    pub fn whole_bitmap(&self) -> Option<Vec<u8>> {
-        let (dense, size) = self.dense().zip(self.setup.shape.size())?;
-        let mut bitmap = vec![0; size.bitmap_bytes() as usize];
-        dense.write_bitmap(&mut bitmap);
-        Some(bitmap)
-    }
-
-    /// The cells in `area`, moved by `offset`, as a tree on `account`. A whole board
-    /// that is a tree already is copied without being expanded.
-    pub fn to_tree(
-        &self,
-        area: Rect,
-        (dx, dy): (i64, i64),
-        account: &Account,
-        host: &dyn Host,
-    ) -> Result<Tree> {
-        if let Some(field) = (&*self.cells as &dyn Any).downcast_ref::<Field>() {
-            return field.to_tree(area, (dx, dy), account, host);
-        }
-        if let Some(tree) = self.cells.as_tree()
-            && (dx, dy) == (0, 0)
-            && tree.bounds()?.is_none_or(|bounds| area.contains(bounds))
-        {
-            return Ok(tree.compact_copy(account, host)?);
-        }
-        let mut tree = Tree::new(account);
-        let mut builder = TreeBuilder::new(&mut tree, host);
-        let mut add = |word: Word| Ok(builder.add(word.shifted(dx, dy))?);
-        self.scan(area, 0, host, &mut add)?;
-        builder.finish()?;
-        Ok(tree)
-    }
-
-    /// A hash that is equal for boards that [`Self::shift_from`] would match.
-    pub(super) fn fingerprint(&mut self, host: &dyn Host) -> Result<u64> {
-        Ok(self.cells.fingerprint(host)? ^ u64::from(self.background_in_play()))
-    }
-
-    /// How far these cells have moved from `earlier`'s, if they are the same cells on the same
-    /// background. They must not have moved along an axis that ends.
-    pub(super) fn shift_from(&self, earlier: &Self, host: &dyn Host) -> Result<Option<(i64, i64)>> {
-        if self.population() != earlier.population()
-            || self.background_in_play() != earlier.background_in_play()
-        {
-            return Ok(None);
-        }
-        if let Some((now, before)) = self.dense().zip(earlier.dense()) {
-            return Ok(now.same_cells(before, host)?.then_some((0, 0)));
-        }
-        let (Some(now), Some(before)) = (self.bounds(host)?, earlier.bounds(host)?) else {
-            return Ok(Some((0, 0)));
-        };
-        if (now.width(), now.height()) != (before.width(), before.height()) {
-            return Ok(None);
-        }
-        let (dx, dy) = (now.left.wrapping_sub(before.left), now.top.wrapping_sub(before.top));
-        let Shape { x, y } = self.setup.shape;
-        if (x.length.is_some() && dx != 0) || (y.length.is_some() && dy != 0) {
-            return Ok(None);
-        }
-        let states = |board: &Self| {
-            let mut list = MeteredVec::new(&board.setup.account.sibling());
-            board.list_states(Rect::PLANE, 0, &mut list, host).map(|()| list)
-        };
-        if self.setup.rule.states() > 2 && *states(self)? != *states(earlier)? {
-            return Ok(None);
-        }
-        let (now, before) = (self.live_cells(host)?, earlier.live_cells(host)?);
-        let moved = before.iter().map(|&(x, y)| (x.wrapping_add(dx), y.wrapping_add(dy)));
-        Ok(moved.eq(now.iter().copied()).then_some((dx, dy)))
-    }
-}
-
-impl CycleFinder<Board> {
-    /// Gives the least period, once `board` is the anchor again, wherever it has moved to. The
-    /// anchor is a copy on `account`.
-    pub(super) fn observe_board(
-        &mut self,
-        age: u64,
-        board: &Board,
-        account: &Account,
-        host: &dyn Host,
-    ) -> Result<Option<u64>> {
-        let matches = |anchor: &Board| Ok(board.shift_from(anchor, host)?.is_some());
-        self.observe(age, matches, || board.copy_to(account, host))
     }
 }

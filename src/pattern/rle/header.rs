@@ -1,8 +1,8 @@
 //! What comes before the runs in an RLE file.
 
-use super::rule::FileRule;
-use super::text::Line;
 use crate::error::{Result, quote};
+use crate::pattern::rule::FileRule;
+use crate::pattern::text::Line;
 
 #[derive(Default)]
 pub struct Preamble {
