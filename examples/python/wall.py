@@ -15,7 +15,7 @@ FRAMES_PER_SECOND = 20
 
 def draw(frame: lifestream.Frame) -> None:
     """Two cells a character. For an LED panel, hand `frame.array` to its driver instead."""
-    cells = np.pad(frame.array, ((0, len(frame.array) % 2), (0, 0)))
+    cells = np.pad(frame.array != 0, ((0, len(frame.array) % 2), (0, 0)))
     rows = np.array(list(" ▀▄█"))[cells[0::2] + 2 * cells[1::2]]
     picture = "\n".join("".join(row) for row in rows)
     print(f"\x1b[H{picture}\ngeneration {frame.generation}\x1b[J", flush=True)

@@ -62,6 +62,11 @@ def test_the_wall_stays_current_through_a_crash(server, remote, monkeypatch):
             display.kill()
 
 
+def test_the_wall_lights_every_state(life, capsys):
+    runpy.run_path(EXAMPLES / "wall.py")["draw"](life.advance([[2, 0], [3, 1]], 0, rule="345/2/4"))
+    assert "█▄\n" in capsys.readouterr().out
+
+
 class DieInOneTask(distributed.WorkerPlugin):
     """Kills the first worker that begins a third task of each kind, so results are lost too."""
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageSequence
 
 import lifestream
 from lifestream import Animation, Points, Soups, View
-from reference import GLIDER
+from reference import BRAIN_TABLE, GLIDER, brain_history, random_boards
 
 
 def lit(image):
@@ -34,6 +34,15 @@ def test_an_animation_shows_a_glider_moving(life, tmp_path):
     with Image.open(tmp_path / "glider.gif") as gif:
         pictures = [lit(image)[::16, ::16] for image in ImageSequence.Iterator(gif)]
     assert np.array_equal(pictures, [np.pad(GLIDER, (n, 2 - n)) for n in range(3)])
+
+
+def test_more_states_show_in_the_rules_colours(life):
+    board, colors = random_boards(8, 9, states=3), np.array([(0, 0, 40), (250, 200, 0), (90, 0, 0)])
+    frames = list(life.simulate(board, 2, rule_file=BRAIN_TABLE, topology="torus"))
+    for file, count in (frames[0]._repr_png_(), 1), (Animation(frames).gif, 3):
+        images = ImageSequence.Iterator(Image.open(io.BytesIO(file)))
+        pictures = [np.asarray(image.convert("RGB"))[::16, ::16] for image in images]
+        assert np.array_equal(pictures, colors[brain_history(board, 2)[:count]])
 
 
 def test_an_endless_run_shows_its_beginning_and_none_of_its_text(life):

@@ -9,8 +9,8 @@ import pytest
 
 import lifestream
 import lifestream.aio
-from lifestream import LifestreamError, Soup, Soups, Stamp, View
-from reference import contents, random_boards
+from lifestream import LifestreamError, Points, Soup, Soups, Stamp, View
+from reference import BRAIN_TABLE, contents, random_boards
 from servers import TOKEN
 
 
@@ -31,6 +31,14 @@ def test_a_stream_of_deltas_in_parts(life, server, remote):
     server.crash_after(2_500_000, 11_500_000)
     broken = remote.simulate(soup, 7, stride=2, view=View(deltas=True))
     assert contents(broken) == contents(life.simulate(soup, 7, stride=2))
+    assert server.crashes == 2
+
+
+def test_a_stream_of_states_under_a_table(life, server, remote):
+    board = random_boards(100, 100, states=3)
+    server.crash_after(300_000, 500_000)
+    broken = remote.simulate(board, 200, rule_file=BRAIN_TABLE, topology="torus")
+    assert contents(broken) == contents(life.simulate(board, 200, rule="/2/3", topology="torus"))
     assert server.crashes == 2
 
 
@@ -63,11 +71,12 @@ def test_a_search(life, server, remote):
     assert total == life.census("k_demo", total.soups, first_index=5)
 
 
-def test_play_keeps_its_edits_its_view_and_its_clock(life, server, remote):
+@pytest.mark.parametrize(("rule", "state"), [("B3/S23", 1), ("Star Wars", 3)])
+def test_play_keeps_its_edits_its_view_and_its_clock(life, server, remote, rule, state):
     def steer(client, interrupt):
-        with client.play("glider") as play:
+        with client.play("glider", rule=rule) as play:
             play.step(8)
-            play.edit(stamps=[Stamp("r-pentomino", 20, 0)])
+            play.edit(set_cells=Points([(19, 0)], state), stamps=[Stamp("3o$3o!", 20, 0)])
             play.look(View(zoom=1, deltas=True))
             interrupt()
             frames = [play.step(5)]

@@ -113,7 +113,7 @@ def test_the_servers_warnings_are_passed_on(life):
 @pytest.mark.parametrize(
     ("board", "options", "message"),
     [
-        ([[0, 255]], {}, r"0 or 1, but \[0, 1\] is 255"),
+        ([[0, 256]], {}, r"0 to 255, but \[0, 1\] is 256"),
         ([[0], [-1]], {}, r"\[1, 0\] is -1"),
         ([[0.5]], {}, "is 0.5"),
         ([[np.nan]], {}, "is nan"),
@@ -123,6 +123,7 @@ def test_the_servers_warnings_are_passed_on(life):
         ([["0", "1"]], {}, "numbers or booleans"),
         (np.ma.masked_equal(GLIDER, 0), {}, "masked"),
         (Points([(0.5, 1)]), {}, "pairs of integers"),
+        (Points([(0, 1)], states=257), {}, "is 257"),
         (Soup(-1, 1), {}, "width"),
         ("glider", {"topology": "donut"}, "'donut' is none of bounded, torus"),
         ("glider", {"generations": -1}, "generations: it must be at least 0"),

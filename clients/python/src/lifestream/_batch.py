@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _proto as pb
-from ._boards import Soups, binary_array
+from ._boards import Soups, cell_array
 from ._errors import LifestreamError
 from ._link import Link
 from ._messages import to_message, whole_number
@@ -37,7 +37,7 @@ class Batch:
             self._height = whole_number("height", boards.height, least=1)
             self._width = whole_number("width", boards.width, least=1)
         else:
-            cells = binary_array("boards", boards, ("boards", "height", "width"))
+            cells = cell_array("boards", boards, ("boards", "height", "width"), highest=1)
             self._boards = np.packbits(cells, axis=-1)
             self._count, self._height, self._width = cells.shape
         self._rules = [rule] if isinstance(rule, str) else _rule_for_each(rule, self._count)

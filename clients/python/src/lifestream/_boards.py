@@ -4,13 +4,15 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Literal, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _proto as pb
 from ._messages import to_message
+
+HIGHEST_STATE = 255
 
 Topology: TypeAlias = Literal["bounded", "torus", "infinite"]
 Orientation: TypeAlias = Literal[
@@ -56,9 +58,10 @@ class HashSoup:
 
 @dataclass(frozen=True)
 class Points:
-    """Live cells as (x, y) pairs."""
+    """Live cells as (x, y) pairs, with a state for each or one for all."""
 
     xy: ArrayLike
+    states: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,15 @@ class Stamp:
 
 
 Board: TypeAlias = str | bytes | os.PathLike[str] | Soup | HashSoup | Points | ArrayLike
-"""A name or a pattern's text, a file's bytes or path, a soup, points, or rows of 0 and 1."""
+"""A name or a pattern's text, a file's bytes or path, a soup, points, or rows of states."""
 
 
 class BoardOptions(TypedDict, total=False):
     """As in the message `life.v1.Board`."""
 
     rule: str
+    rule_file: str | os.PathLike[str]
+    """A Golly rule table: its text, or its path."""
     topology: Topology
     width: int
     height: int
@@ -89,12 +94,12 @@ class BoardOptions(TypedDict, total=False):
 
 
 class Edit(TypedDict, total=False):
-    """Changes to cells, applied in this order. Cells are (x, y) pairs."""
+    """Changes to cells, applied in this order. Cells are (x, y) pairs, or `Points` with states."""
 
     clear_all: bool
     clear_cells: ArrayLike
     soup: Soup
-    set_cells: ArrayLike
+    set_cells: ArrayLike | Points
     stamps: Sequence[Stamp]
     relative_to_background: bool
 
@@ -103,25 +108,33 @@ def board_message(board: Board, options: BoardOptions) -> pb.Board:
     # The message would take `generation`, a slip for `generations`, without a word.
     if unknown := options.keys() - BoardOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    return to_message(pb.Board, **_cells_field(board), **options)
+    fields = _cells_field(board) | dict(options)
+    if isinstance(path := options.get("rule_file"), os.PathLike):
+        # The comments of old tables are not always in UTF-8.
+        fields["rule_file"] = Path(path).read_text("utf-8", errors="replace")
+    return to_message(pb.Board, **fields)
 
 
 def edit_fields(edit: Edit) -> dict[str, object]:
     """The fields that `Edit` and `EditSessionRequest` share."""
     fields: dict[str, object] = dict(edit)
     if "clear_cells" in edit:
-        fields["clear_cells"] = _points("clear_cells", edit["clear_cells"])
+        fields["clear_cells"] = _points("clear_cells", Points(edit["clear_cells"]))
     if "soup" in edit:
         fields["soup"] = to_message(pb.Soup, **asdict(edit["soup"]))
     if "set_cells" in edit:
-        fields["set_cells"] = _points("set_cells", edit["set_cells"])
+        cells = edit["set_cells"]
+        points = cells if isinstance(cells, Points) else Points(cells)
+        fields["set_cells"] = _points("set_cells", points)
     if "stamps" in edit:
         fields["stamps"] = [_stamp(stamp) for stamp in edit["stamps"]]
     return fields
 
 
-def binary_array(name: str, cells: ArrayLike, axes: tuple[str, ...]) -> NDArray[Any]:
-    """The cells in a type that `packbits` takes, if they are all 0 or 1 and have these axes."""
+def cell_array(
+    name: str, cells: ArrayLike, axes: tuple[str, ...], highest: int = HIGHEST_STATE
+) -> NDArray[np.uint8]:
+    """The cells as bytes, if they have these axes and each is a state up to `highest`."""
     if np.ma.is_masked(cells):
         raise ValueError(f"{name}: a masked cell is neither dead nor alive")
     try:
@@ -133,13 +146,15 @@ def binary_array(name: str, cells: ArrayLike, axes: tuple[str, ...]) -> NDArray[
         raise TypeError(f"{name}: it must be an array of numbers or booleans, not {given}")
     if array.ndim != len(axes) or 0 in array.shape[-2:]:
         raise ValueError(f"{name}: its shape must be ({', '.join(axes)}), not {array.shape}")
-    if array.dtype.kind in "bu" and array.max(initial=0) <= 1:
-        return array
-    alive: NDArray[np.bool_] = array == 1
-    if (is_other := ~alive & (array != 0)).any():
+    if array.dtype.kind in "bu" and array.max(initial=0) <= highest:
+        return array.astype(np.uint8, copy=False)
+    with np.errstate(invalid="ignore"):
+        states = array.astype(np.uint8)
+    if (is_other := (states != array) | (states > highest)).any():
         index = [int(i) for i in np.unravel_index(is_other.argmax(), array.shape)]
-        raise ValueError(f"{name}: cells must be 0 or 1, but {index} is {array[tuple(index)]}")
-    return alive
+        allowed = "0 or 1" if highest == 1 else f"whole numbers from 0 to {highest}"
+        raise ValueError(f"{name}: cells must be {allowed}, but {index} is {array[tuple(index)]}")
+    return states
 
 
 def _cells_field(board: Board) -> dict[str, object]:
@@ -155,20 +170,26 @@ def _cells_field(board: Board) -> dict[str, object]:
         case HashSoup():
             return {"hash_soup": to_message(pb.HashSoup, **asdict(board))}
         case Points():
-            return {"points": _points("points", board.xy)}
-    cells = binary_array("board", board, ("height", "width"))
+            return {"points": _points("points", board)}
+    cells = cell_array("board", board, ("height", "width"))
     height, width = cells.shape
+    if cells.max() > 1:
+        return {"states": pb.States(width=width, height=height, cells=cells.tobytes())}
     bits = np.packbits(cells, axis=-1).tobytes()
     return {"bitmap": pb.Bitmap(width=width, height=height, bits=bits)}
 
 
-def _points(name: str, pairs: ArrayLike) -> pb.Points:
-    xy = np.asarray(pairs)
+def _points(name: str, points: Points) -> pb.Points:
+    xy = np.asarray(points.xy)
     if xy.size == 0:
         return pb.Points()
     if xy.ndim != 2 or xy.shape[1] != 2 or xy.dtype.kind not in "iu":
         raise ValueError(f"{name}: it must be (x, y) pairs of integers, not {xy.dtype} {xy.shape}")
-    return to_message(pb.Points, x=xy[:, 0].tolist(), y=xy[:, 1].tolist())
+    message = to_message(pb.Points, x=xy[:, 0].tolist(), y=xy[:, 1].tolist())
+    if points.states is not None:
+        given = np.full(len(xy), points.states) if np.ndim(points.states) == 0 else points.states
+        message.states = cell_array("states", given, ("points",)).tobytes()
+    return message
 
 
 def _stamp(stamp: Stamp) -> pb.Stamp:

@@ -1,5 +1,6 @@
 """The calls of a server. AsyncClient has their logic, and Client runs it without an event loop."""
 
+import os
 from collections.abc import AsyncGenerator, Coroutine, Sequence
 from contextlib import aclosing
 from typing import Any, ClassVar, Literal, Self, Unpack
@@ -70,17 +71,22 @@ class Connectable:
         *,
         threads: int | None = None,
         store: File | None = None,
+        rules: File | None = None,
         flags: Sequence[str] = (),
         progress: bool | None = None,
     ) -> Self:
         """Starts a private server, which ends with the client or with this process.
 
-        Sessions last only if there is a folder to `store` them. `flags` go to `lifestream serve`.
+        Sessions last only if there is a folder to `store` them. `rules` is a folder of `.rule`
+        files, which boards can then name. `flags` go to `lifestream serve`.
         """
         if isinstance(flags, str):
             raise TypeError("flags: it must be a list, such as ['--max-board-bytes', '2GiB']")
         if threads is not None:
             flags = [*flags, "--threads", str(whole_number("threads", threads, least=1))]
+        if rules is not None:
+            # A pickled copy may start its server in another working directory.
+            flags = [*flags, "--rules", os.path.abspath(rules)]
         server = LocalServer(tuple(flags), store)
         return cls(Link(cls._transport, server, LOCAL_RETRY_SECONDS, progress))
 
@@ -120,10 +126,10 @@ class AsyncClient(Connectable):
         skip = whole_number("skip", skip)
         if generations is not None:
             generations = whole_number("generations", generations, least=skip)
+        view_message(view)  # A bad view fails here, and not in the loop.
         request = to_message(
             pb.SimulateRequest,
             board=board_message(board, options),
-            view=view_message(view),
             stride=whole_number("stride", stride, least=1),
             frames_per_second=frames_per_second,
             max_frames_per_message=FRAMES_PER_MESSAGE,

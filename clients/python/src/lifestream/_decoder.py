@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from . import _proto as pb
-from ._frames import Cells, Frame, View
-from ._messages import from_message
+from ._frames import Cells, Frame, LiveCells, View
 from ._raster import Raster, cropped, joined, xor
-from ._results import BoardInfo
+from ._results import board_info
 
 
 class Decoder:
@@ -19,7 +18,7 @@ class Decoder:
         self._parts: list[pb.Frame] = []
 
     def describe(self, info: pb.BoardInfo) -> None:
-        self._info = from_message(BoardInfo, info)
+        self._info = board_info(info)
 
     def drop_parts(self) -> None:
         """A broken stream may have left a frame unfinished."""
@@ -53,11 +52,10 @@ class Decoder:
                 after = xor([before, flips])
                 is_fixed = self.view.viewport or (self._info.width and self._info.height)
                 return after if is_fixed else cropped(after)
-            case np.ndarray() as before, np.ndarray():
-                yx, times = np.unique(
-                    np.vstack([before, flips])[:, ::-1], axis=0, return_counts=True
-                )
-                return np.asarray(yx[times == 1, ::-1])
+            case LiveCells() as before, LiveCells():
+                both = np.vstack([before.xy, flips.xy])
+                yx, times = np.unique(both[:, ::-1], axis=0, return_counts=True)
+                return LiveCells(yx[times == 1, ::-1])
         raise ValueError("the server sent a delta with no frame to apply it to")
 
 
@@ -70,9 +68,15 @@ def _join(parts: list[pb.Frame]) -> Cells:
         case "bitmap":
             bitmaps = (part.bitmap for part in parts)
             return joined([Raster(b.x, b.y, b.width, b.height, b.bits) for b in bitmaps])
+        case "states":
+            bands = (part.states for part in parts)
+            return joined(
+                [Raster(b.x, b.y, b.width, b.height, b.cells, has_states=True) for b in bands]
+            )
         case "points":
-            runs = (part.points for part in parts)
-            return np.hstack([np.array([run.x[:], run.y[:]], np.int64) for run in runs]).T
+            runs = [part.points for part in parts]
+            xy = np.hstack([np.array([run.x[:], run.y[:]], np.int64) for run in runs]).T
+            return LiveCells(xy, b"".join(run.states for run in runs))
         case "pattern":
             return "".join(part.pattern for part in parts)
     return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,21 @@ from ._pictures import png
 from ._raster import Raster
 from ._results import BoardInfo
 
-Cells: TypeAlias = Raster | NDArray[np.int64] | str | None
+
+class LiveCells(NamedTuple):
+    xy: NDArray[np.int64]
+    states: bytes = b""
+    """Empty under a rule with two states."""
+
+
+Cells: TypeAlias = Raster | LiveCells | str | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class View:
     """Which cells each frame holds, and in what form."""
 
-    encoding: Literal["bitmap", "points", "rle", "macrocell", "none"] = "bitmap"
+    encoding: Literal["array", "points", "rle", "macrocell", "none"] = "array"
     viewport: tuple[int, int, int, int] | None = None
     """Only these cells: x, y, width and height, in zoomed units."""
     zoom: int = 0
@@ -34,8 +41,10 @@ class View:
 WHOLE_BOARD = View()
 
 
-def view_message(view: View, allow_parts: bool = True) -> pb.View:
+def view_message(view: View, states: int = 2, allow_parts: bool = True) -> pb.View:
     fields = vars(view) | {"allow_parts": allow_parts}
+    if view.encoding == "array":
+        fields |= {"encoding": "states", "deltas": False} if states > 2 else {"encoding": "bitmap"}
     if view.viewport is not None:
         if len(view.viewport) != 4:
             raise ValueError(f"viewport: it must be (x, y, width, height), not {view.viewport}")
@@ -62,7 +71,7 @@ class Frame:
     def array(self) -> NDArray[np.uint8]:
         """The viewport, else a finite board, else the box around the live cells.
 
-        `array[row, column]` is the cell at (x + column, y + row).
+        `array[row, column]` is the state of the cell at (x + column, y + row).
         """
         return self._raster.unpack()
 
@@ -77,10 +86,19 @@ class Frame:
     @cached_property
     def points(self) -> NDArray[np.int64]:
         """The (x, y) of each live cell in view, sorted by y and then x."""
-        if isinstance(self._cells, np.ndarray):
-            return self._cells.copy()
+        if isinstance(self._cells, LiveCells):
+            return self._cells.xy.copy()
         rows, columns = self._raster.unpack().nonzero()
         return np.column_stack([columns + self.x, rows + self.y])
+
+    @cached_property
+    def states(self) -> NDArray[np.uint8]:
+        """The state of each of `points`."""
+        if isinstance(self._cells, LiveCells):
+            xy, states = self._cells
+            return np.frombuffer(states, np.uint8).copy() if states else np.ones(len(xy), np.uint8)
+        cells = self._raster.unpack()
+        return np.extract(cells, cells)
 
     @property
     def text(self) -> str:
@@ -92,8 +110,8 @@ class Frame:
     @property
     def _raster(self) -> Raster:
         if not isinstance(self._cells, Raster):
-            raise ValueError('this frame has no bitmap; ask for View(encoding="bitmap")')
+            raise ValueError('this frame has no array; ask for View(encoding="array")')
         return self._cells
 
     def _repr_png_(self) -> bytes | None:
-        return png(self._cells) if isinstance(self._cells, Raster) else None
+        return png(self) if isinstance(self._cells, Raster) else None

@@ -32,6 +32,7 @@ class AsyncPlay:
         self._call: Call | None = None
         self._decoder = Decoder(view)
         self._frame: Frame | None = None
+        self._states = 2
         self._turn = asyncio.Lock()
 
     @property
@@ -71,8 +72,10 @@ class AsyncPlay:
 
     async def look(self, view: View) -> Frame:
         """Pans, zooms or changes the encoding."""
+        if self._frame is None:
+            await self.pause()  # The first frame tells how many states there are.
         async with self._turn:
-            await self._command(pb.PlayRequest(view=view_message(view)))
+            await self._command(pb.PlayRequest(view=view_message(view, self._states)))
             self._view = self._decoder.view = view
             return self.frame
 
@@ -130,9 +133,11 @@ class AsyncPlay:
         """Brings a new stream to the last frame."""
         self._call = call = self._link.open(pb.PlayResponse)
         self._decoder.drop_parts()
-        view, paused = view_message(self._view), pb.Clock(paused=True)
+        view, paused = view_message(self._view, self._states), pb.Clock(paused=True)
         start = pb.Start(board=self._board, view=view, clock=paused, credit=0, edits=self._edits)
-        await self._exchange(call, pb.PlayRequest(start=start))
+        self._states = (await self._exchange(call, pb.PlayRequest(start=start))).info.states
+        if (fitting := view_message(self._view, self._states)) != view:
+            await self._exchange(call, pb.PlayRequest(view=fitting))
         if self._frame:
             await self._exchange(call, pb.PlayRequest(seek=self._frame.generation))
             await self._exchange(call, pb.PlayRequest(clock=self._clock))

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
@@ -31,6 +31,9 @@ class BoardInfo:
     height: int
     rule: str
     grid: str
+    states: int
+    colors: tuple[int, ...] = field(repr=False)
+    """One for each state, as 0xRRGGBB."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,10 @@ class ServerInfo:
     role: str
 
 
+def board_info(info: pb.BoardInfo) -> BoardInfo:
+    return from_message(BoardInfo, info, colors=tuple(info.colors))
+
+
 def counts(objects: Iterable[pb.ObjectCount]) -> Counter[str]:
     return Counter({each.apgcode: each.count for each in objects})
 
@@ -137,7 +144,7 @@ def session_state(session: pb.Session) -> SessionState:
     return from_message(
         SessionState,
         session,
-        info=from_message(BoardInfo, session.info),
+        info=board_info(session.info),
         create_time=session.create_time.ToDatetime(UTC),
         error=session.error.message or None,
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from . import _proto as pb
 from ._blocking import Blocking, iterate
 from ._decoder import Decoder
-from ._frames import Frame, View
+from ._frames import Frame, View, view_message
 from ._link import Link
 from ._messages import from_message, to_message
 from ._pictures import Animation
@@ -31,14 +31,16 @@ class AsyncRun:
     """Set at the end of a run that stopped because the board had settled."""
 
     async def __aiter__(self) -> AsyncGenerator[Frame, None]:
-        origin = await self._origin()
+        origin, view = await self._origin_and_view()
         end = None if self.generations is None else origin + self.generations
         decoder = Decoder(self._view)
 
         def remainder() -> pb.SimulateRequest:
             decoder.drop_parts()
             start = decoder.last.generation if decoder.last else origin + self._skip
-            request = to_message(pb.SimulateRequest, start_generation=start, end_generation=end)
+            request = to_message(
+                pb.SimulateRequest, view=view, start_generation=start, end_generation=end
+            )
             request.MergeFrom(self._request)
             return request
 
@@ -61,13 +63,20 @@ class AsyncRun:
                     for frame in decoder.new_frames(reply.frames):
                         yield frame
 
-    async def _origin(self) -> int:
-        """The board's own generation, which a file may give."""
-        board = self._request.board
-        if board.WhichOneof("cells") not in ("pattern", "file"):
-            return 0
+    async def _origin_and_view(self) -> tuple[int, pb.View]:
+        """The board's own generation, and the view for its rule. A file may give both."""
+        board, view = self._request.board, view_message(self._view)
+        form = board.WhichOneof("cells")
+        if form not in ("pattern", "file"):
+            if view.encoding != pb.ENCODING_BITMAP or not (board.rule or board.rule_file):
+                return 0, view
+            if form in ("bitmap", "states", "soup") and not view.deltas:
+                # For these the server's default is a bitmap or states, as the rule needs.
+                view.ClearField("encoding")
+                return 0, view
         request = pb.AdvanceRequest(board=board, generations=0, view={"encoding": pb.ENCODING_NONE})
-        return (await self._link.call(pb.AdvanceResponse, request)).frame.generation
+        reply = await self._link.call(pb.AdvanceResponse, request)
+        return reply.frame.generation, view_message(self._view, reply.info.states)
 
     def _unpaced(self) -> "AsyncRun":
         request = pb.SimulateRequest()
@@ -91,13 +100,13 @@ class Run(Blocking[AsyncRun]):
         return iterate(self._async.__aiter__())
 
     def _repr_html_(self) -> str | None:
-        if self._async._view.encoding != "bitmap":
+        if self._async._view.encoding != "array":
             return None
         shown, size = [], 0
         with closing(Run(self._async._unpaced()).__iter__()) as frames:
             for frame in frames:
                 shown.append(frame)
-                size += len(frame._raster.bits)
+                size += len(frame._raster.data)
                 if len(shown) > PREVIEW_FRAMES or size > PREVIEW_BYTES:
                     break
         caption = f"Generations {shown[0].generation} to {shown[-1].generation}"

@@ -39,6 +39,7 @@ class AsyncSession:
     def __init__(self, link: Link, session: pb.Session) -> None:
         self._link = link
         self.id, self.uid = session.session_id, session.uid
+        self._states = session.info.states
 
     async def state(self) -> SessionState:
         reply = await self._link.call(pb.GetSessionResponse, self._request(pb.GetSessionRequest))
@@ -46,7 +47,8 @@ class AsyncSession:
 
     async def frame(self, view: View = WHOLE_BOARD) -> Frame:
         """The newest frame. A display that asks whenever it is ready never lags."""
-        request = self._request(pb.GetSessionRequest, view=view_message(view, allow_parts=False))
+        whole = view_message(view, self._states, allow_parts=False)
+        request = self._request(pb.GetSessionRequest, view=whole)
         try:
             reply = await self._link.call(pb.GetSessionResponse, request)
         except LifestreamError as error:
@@ -80,7 +82,7 @@ class AsyncSession:
                     generation, revision = None, 0
             return self._request(
                 pb.WatchSessionRequest,
-                view=view_message(view),
+                view=view_message(view, self._states),
                 start_generation=generation,
                 start_revision=revision,
                 max_frames_per_message=FRAMES_PER_MESSAGE,
