@@ -4,6 +4,8 @@ from numpy.testing import assert_array_equal
 
 import lifestream
 from lifestream import Soup, Soups
+from lifestream._messages import parse_around
+from lifestream._proto import SimulateBatchResponse
 from reference import history, random_boards
 
 RULES = ["B3/S23", "B36/S23", "B2/S", "B0/S8", "B0123478/S01234678", "B017/S1"]
@@ -35,6 +37,15 @@ def test_a_batch_larger_than_a_request_is_split(life):
 def test_soup_i_has_the_seed_plus_i(life):
     last = life.batch(Soups(4, 20, 10, seed=7, density=0.3), 5)[3, -1]
     assert_array_equal(last, life.advance(Soup(20, 10, seed=10, density=0.3), 5).array)
+
+
+@pytest.mark.parametrize("order", [[], [0, 1, 2], [2, 1, 0], [1, 0], [0, 2]])
+def test_a_replys_fields_may_come_in_any_order(order):
+    fields = [{"first_board": 2**40}, {"bits": bytes(range(200))}, {"populations": [300, 0]}]
+    payload = b"".join(SimulateBatchResponse(**fields[i]).SerializeToString() for i in order)
+    reply, bits = parse_around(SimulateBatchResponse, payload, "bits")
+    reply.bits = bytes(bits)
+    assert reply == SimulateBatchResponse.FromString(payload)
 
 
 def test_no_boards_give_an_empty_array(life):

@@ -11,7 +11,7 @@ from . import _proto as pb
 from ._boards import Soups, cell_array
 from ._errors import LifestreamError
 from ._link import Link
-from ._messages import to_message, whole_number
+from ._messages import parse_around, to_message, whole_number
 
 Output: TypeAlias = Literal["cells", "packed", "populations"]
 
@@ -55,15 +55,16 @@ class Batch:
         return self._result.reshape(self._count, self._frames, *self._result.shape[1:])
 
     async def _run_until(self, stop: int, link: Link, report: Callable[[int], object]) -> None:
-        stream = link.stream(pb.SimulateBatchResponse, lambda: self._request(stop))
-        async with aclosing(stream) as replies:
-            async for reply in replies:
+        stream = link.payloads(pb.SimulateBatchResponse, lambda: self._request(stop))
+        async with aclosing(stream) as payloads:
+            async for payload in payloads:
+                reply, bits = parse_around(pb.SimulateBatchResponse, payload, "bits")
                 if reply.populations:
                     first = (
                         self._first_asked + reply.first_board
                     ) * self._frames + reply.first_frame
                     end = first + len(reply.populations)
-                    self._store(reply, self._result[first:end])
+                    self._store(reply, bits, self._result[first:end])
                     report(end // self._frames - self._boards_done)
                     self._boards_done = end // self._frames
         if self._boards_done != stop:
@@ -105,11 +106,13 @@ class Batch:
             request.boards = self._boards[start:stop].tobytes()
         return request
 
-    def _store(self, reply: pb.SimulateBatchResponse, frames: NDArray[Any]) -> None:
+    def _store(
+        self, reply: pb.SimulateBatchResponse, bits: memoryview, frames: NDArray[Any]
+    ) -> None:
         if self._output == "populations":
             frames[:] = reply.populations[:]
             return
-        packed = np.frombuffer(reply.bits, np.uint8).reshape(len(frames), self._height, -1)
+        packed = np.frombuffer(bits, np.uint8).reshape(len(frames), self._height, -1)
         if self._output == "packed":
             frames[:] = packed
             return

@@ -75,37 +75,45 @@ class Link:
         payload = None if request is None else request.SerializeToString()
         return self.transport.open(PATH_BY_REPLY[kind.DESCRIPTOR.name], payload)
 
-    async def receive(self, kind: type[Reply], call: Call) -> Reply | None:
+    async def receive(self, call: Call) -> bytes | None:
         try:
             payload = await call.receive()
         except grpc.RpcError as failure:
             error = from_call(failure)
         else:
             self.has_answered = True
-            return None if payload is None else kind.FromString(payload)
+            return payload
         # Out here gRPC's error is not its context, which Dask would try to pickle, and fail.
         raise error
 
-    async def stream(
-        self, kind: type[Reply], remainder: Callable[[], Message | None]
-    ) -> AsyncGenerator[Reply, None]:
+    async def payloads(
+        self, kind: type[Message], remainder: Callable[[], Message | None]
+    ) -> AsyncGenerator[bytes, None]:
         """`remainder` makes the request for what has not come yet, or None if all has."""
         retry = Retry(self)
         while (request := remainder()) is not None:
             call = self.open(kind, request)
             try:
                 is_first = True
-                while (reply := await self.receive(kind, call)) is not None:
+                while (payload := await self.receive(call)) is not None:
                     # A first reply proves little: a resumed stream may only repeat itself.
                     if not is_first:
                         retry.reset()
                     is_first = False
-                    yield reply
+                    yield payload
                 return
             except LifestreamError as error:
                 await retry.wait_or_raise(error)
             finally:
                 call.cancel()
+
+    async def stream(
+        self, kind: type[Reply], remainder: Callable[[], Message | None]
+    ) -> AsyncGenerator[Reply, None]:
+        """The same, parsed."""
+        async with aclosing(self.payloads(kind, remainder)) as payloads:
+            async for payload in payloads:
+                yield kind.FromString(payload)
 
     async def call(self, kind: type[Reply], request: Message) -> Reply:
         """The request must be safe to repeat."""

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound=Message)
 Record = TypeVar("Record", bound="DataclassInstance")
 
+# Wire types, which are the low three bits of a field's tag.
+VARINT, LENGTH_DELIMITED = 0, 2
+
 
 def to_message(kind: type[M], /, **fields: object) -> M:
     """Leaves out what is None. Unlike protobuf's own errors, these name the field."""
@@ -52,6 +55,35 @@ def _enum_values(field: FieldDescriptor) -> dict[str, int]:
         return {}
     prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
     return {value.name.removeprefix(prefix).lower(): value.number for value in enum.values[1:]}
+
+
+def parse_around(kind: type[M], payload: bytes, name: str) -> tuple[M, memoryview]:
+    """The message's other fields, and a view of one field of bytes.
+
+    Protobuf would copy the bytes twice. They are spared that if only integers come before them.
+    """
+    wanted = kind.DESCRIPTOR.fields_by_name[name].number << 3 | LENGTH_DELIMITED
+    at = 0
+    while at < len(payload):
+        tag, after_tag = _varint(payload, at)
+        if tag == wanted:
+            length, start = _varint(payload, after_tag)
+            rest = kind.FromString(payload[:at] + payload[start + length :])
+            return rest, memoryview(payload)[start : start + length]
+        if tag & 7 != VARINT:
+            break
+        _, at = _varint(payload, after_tag)
+    message = kind.FromString(payload)
+    return message, memoryview(getattr(message, name))
+
+
+def _varint(payload: bytes, at: int) -> tuple[int, int]:
+    """Its value, and where it ends."""
+    value = shift = 0
+    while payload[at] & 0x80:
+        value |= (payload[at] & 0x7F) << shift
+        at, shift = at + 1, shift + 7
+    return value | payload[at] << shift, at + 1
 
 
 def whole_number(name: str, value: int, least: int = 0) -> int:

@@ -147,7 +147,8 @@ class AsyncPlay:
         """One command is sent at a time, and credit only when asked, so one frame answers it."""
         call.send(command.SerializeToString())
         with self._link.progress_bar(None, " generations") as bar:
-            while (reply := await self._link.receive(pb.PlayResponse, call)) is not None:
+            while (payload := await self._link.receive(call)) is not None:
+                reply = pb.PlayResponse.FromString(payload)
                 if reply.HasField("refusal"):
                     raise from_refusal(reply.refusal)
                 if reply.HasField("info"):
