@@ -6,7 +6,7 @@ import { Frame } from "./frame.js";
 import type { Fate } from "./generated/life/v1/fate_pb.js";
 import * as proto from "./generated/life/v1/life_service_pb.js";
 import type { Session } from "./generated/life/v1/session_service_pb.js";
-import { type BoardInput, boardOf, build, type Input, viewOf } from "./input.js";
+import { type BoardInput, boardOf, build, hidesStates, type Input, viewOf } from "./input.js";
 import { Play, type PlayOptions } from "./play.js";
 import { type Census, search, type SearchOptions } from "./search.js";
 import { SessionHandle } from "./session.js";
@@ -32,7 +32,11 @@ export class Client extends Connection {
       signal,
       onRetry,
     });
-    return new Frame(reply.frame!, reply.info!);
+    if (hidesStates(fields.view, reply.info!)) {
+      const view = viewOf(fields.view, reply.info);
+      return this.advance(board, { signal, onRetry, ...fields, view });
+    }
+    return new Frame(reply.frame!, reply.info!, request.board?.ruleFile);
   }
 
   /** Steps many finite boards of one shape. */

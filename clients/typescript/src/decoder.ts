@@ -1,7 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { crop, overlay } from "./bitmap.js";
 import { Frame } from "./frame.js";
-import { type Grid, type Points, PointsSchema } from "./generated/life/v1/board_pb.js";
+import { type Grid, type Points, PointsSchema, type States } from "./generated/life/v1/board_pb.js";
 import type { BoardInfo, Frame as Part, View } from "./generated/life/v1/frame_pb.js";
 
 type Cells = Part["cells"];
@@ -13,6 +13,8 @@ export class Decoder {
   private parts: Cells[] = [];
   private last?: Cells;
 
+  constructor(private readonly ruleFile?: string) {}
+
   /** Undefined until a frame's last part. */
   take(part: Part, view?: View): Frame | undefined {
     this.parts.push(part.cells);
@@ -20,7 +22,7 @@ export class Decoder {
     const cells = join(this.parts.splice(0));
     const followsCells = !view?.viewport && !(this.info.width && this.info.height);
     this.last = part.delta ? applyDelta(this.last, cells, followsCells) : cells;
-    return new Frame({ ...part, cells: this.last }, this.info);
+    return new Frame({ ...part, cells: this.last }, this.info, this.ruleFile);
   }
 }
 
@@ -30,9 +32,12 @@ function join(parts: Cells[]): Cells {
   switch (first.case) {
     case "bitmap":
       return { ...first, value: overlay(values as (typeof first.value)[]) };
+    case "states":
+      return { ...first, value: tile(values as States[]) };
     case "points": {
       const all = (axis: "x" | "y") => (values as Points[]).flatMap((points) => points[axis]);
-      return { ...first, value: { ...first.value, x: all("x"), y: all("y") } };
+      const states = Uint8Array.from((values as Points[]).flatMap(({ states }) => [...states]));
+      return { ...first, value: { ...first.value, x: all("x"), y: all("y"), states } };
     }
     case "grid": {
       const rows: string[] = [];
@@ -47,6 +52,17 @@ function join(parts: Cells[]): Cells {
     case undefined:
       return first;
   }
+}
+
+/** The parts come in reading order, and each is whole rows or a piece of one row. */
+function tile(parts: States[]): States {
+  const [first, last] = [parts[0]!, parts.at(-1)!];
+  const width = Number(last.x - first.x) + last.width;
+  const height = Number(last.y - first.y) + last.height;
+  const cells = new Uint8Array(width * height);
+  for (const part of parts)
+    cells.set(part.cells, Number(part.y - first.y) * width + Number(part.x - first.x));
+  return { ...first, width, height, cells };
 }
 
 /** With `followsCells`, a full bitmap would be the box around the live cells, so the result is too. */

@@ -6,13 +6,17 @@ import type { BoardInfo, Frame as Message, Rect } from "./generated/life/v1/fram
 export interface Cell {
   x: bigint;
   y: bigint;
+  /** Only under a rule with more than two states. */
+  state?: number;
 }
 
 /** A rectangle of cells with its corner at (x, y). */
-export interface CellArray extends Cell {
+export interface CellArray {
+  x: bigint;
+  y: bigint;
   width: number;
   height: number;
-  /** A byte a cell, row by row. A dead cell is 0. */
+  /** Each cell's state, row by row. A dead cell is 0. */
   data: Uint8Array;
 }
 
@@ -26,7 +30,10 @@ function mix(seed: bigint): bigint {
 
 /** What `Frame.checksum` is for these live cells. */
 export function checksumOf(cells: Cell[]): bigint {
-  return cells.reduce((sum, { x, y }) => BigInt.asUintN(64, sum + mix(mix(x) + y)), 0n);
+  return cells.reduce(
+    (sum, { x, y, state = 1 }) => BigInt.asUintN(64, sum + BigInt(state) * mix(mix(x) + y)),
+    0n,
+  );
 }
 
 /** One whole generation, never a part or a delta. The fields are those of the proto's `Frame`. */
@@ -45,6 +52,8 @@ export class Frame {
     message: Message,
     /** How the server understood the request. */
     readonly info: BoardInfo,
+    /** The request's, since no reply has it. */
+    private readonly ruleFile = "",
   ) {
     this.generation = message.generation ?? 0n;
     this.population = message.population ?? 0n;
@@ -57,18 +66,30 @@ export class Frame {
   }
 
   array(): CellArray {
-    if (this.cells.case !== "bitmap") throw invalid("view.encoding", "an array needs BITMAP");
-    const { x, y, width, height, bits } = this.cells.value;
-    return { x, y, width, height, data: unpack(bits, width) };
+    const { case: kind, value } = this.cells;
+    if (kind !== "bitmap" && kind !== "states")
+      throw invalid("view.encoding", "an array needs BITMAP or STATES");
+    const { x, y, width, height } = value;
+    const data = kind === "states" ? Uint8Array.from(value.cells) : unpack(value.bits, width);
+    return { x, y, width, height, data };
   }
 
   /** The live cells, in order of y and then x. */
   points(): Cell[] {
     const { case: kind, value } = this.cells;
-    if (kind === "points") return value.x.map((x, index) => ({ x, y: value.y[index]! }));
-    if (kind !== "bitmap") throw invalid("view.encoding", "points need BITMAP or POINTS");
+    const cell = (x: bigint, y: bigint, state?: number): Cell =>
+      state && this.info.states > 2 ? { x, y, state } : { x, y };
+    if (kind === "points") return value.x.map((x, i) => cell(x, value.y[i]!, value.states[i]));
+    if (kind !== "bitmap" && kind !== "states")
+      throw invalid("view.encoding", "points need BITMAP, STATES or POINTS");
     const points: Cell[] = [];
-    forEachLive(value, (x, y) => points.push({ x: value.x + BigInt(x), y: value.y + BigInt(y) }));
+    const add = (x: number, y: number, state?: number) =>
+      points.push(cell(value.x + BigInt(x), value.y + BigInt(y), state));
+    if (kind === "bitmap") forEachLive(value, add);
+    else
+      value.cells.forEach(
+        (state, i) => state && add(i % value.width, Math.floor(i / value.width), state),
+      );
     return points;
   }
 
@@ -79,9 +100,14 @@ export class Frame {
   }
 
   /** A board that carries on from here. The view must show all its cells as they are, unzoomed. */
-  toBoard(): Pick<Board, "cells" | "generation" | "topology" | "width" | "height" | "rule"> {
+  toBoard(): Pick<
+    Board,
+    "cells" | "generation" | "topology" | "width" | "height" | "rule" | "ruleFile"
+  > {
     const [{ cells, generation }, { topology, width, height, rule }] = [this, this.info];
     if (!cells.case) throw invalid("view.encoding", "a board needs cells");
-    return { cells, generation, topology, width, height, rule };
+    if (this.info.states > 2 && (cells.case === "bitmap" || cells.case === "grid"))
+      throw invalid("view.encoding", "BITMAP and GRID do not tell this board's states apart");
+    return { cells, generation, topology, width, height, rule, ruleFile: this.ruleFile };
   }
 }

@@ -10,7 +10,7 @@ import {
 import { isFieldError, reflect, type ReflectMessage } from "@bufbuild/protobuf/reflect";
 import { invalid } from "./errors.js";
 import { type Board, Format } from "./generated/life/v1/board_pb.js";
-import { Encoding, type View } from "./generated/life/v1/frame_pb.js";
+import { type BoardInfo, Encoding, type View } from "./generated/life/v1/frame_pb.js";
 
 /** A message in which every field is optional, and a `bigint` may be a safe integer. */
 export type Input<T> = T extends bigint
@@ -25,7 +25,7 @@ export type Input<T> = T extends bigint
 
 type Cells = { [Kind in Board["cells"] as Kind["case"] & string]?: Input<Kind["value"]> };
 
-/** A pattern's name or text, a file's bytes, rows of 0 and 1, or the fields of a `Board`. */
+/** A pattern's name or text, a file's bytes, rows of states, or the fields of a `Board`. */
 export type BoardInput = string | Uint8Array | number[][] | (Input<Board> & Cells);
 
 export type ViewInput = Input<View>;
@@ -36,13 +36,20 @@ export function boardOf(board: BoardInput): Input<Board> & Cells {
   return board instanceof Uint8Array ? { file: board } : board;
 }
 
-/** Frames are bitmaps unless the view says otherwise, so that `Frame.array` works. */
-export function viewOf(view: ViewInput = {}): ViewInput {
-  return { ...view, encoding: view.encoding ?? Encoding.BITMAP };
+/** Unless the view says otherwise, frames come in the smallest encoding that `Frame.array` reads. */
+export function viewOf(view: ViewInput = {}, info?: BoardInfo): ViewInput {
+  if (view.encoding !== undefined) return view;
+  if (info && info.states > 2) return { ...view, encoding: Encoding.STATES, deltas: false };
+  return { ...view, encoding: Encoding.BITMAP };
 }
 
-export function streamViewOf(view: ViewInput = {}): ViewInput {
-  return { ...viewOf(view), allowParts: view.allowParts ?? true };
+export function streamViewOf(view: ViewInput = {}, info?: BoardInfo): ViewInput {
+  return { ...viewOf(view, info), allowParts: view.allowParts ?? true };
+}
+
+/** Only a reply tells how many states a board has. If the default view hides some, ask again. */
+export function hidesStates(view: ViewInput | undefined, info: BoardInfo): boolean {
+  return view?.encoding === undefined && info.states > 2 && info.encoding === Encoding.BITMAP;
 }
 
 export function build<Schema extends DescMessage>(

@@ -19,6 +19,7 @@ import {
   type BoardInput,
   boardOf,
   build,
+  hidesStates,
   type Input,
   streamViewOf,
   type ViewInput,
@@ -81,8 +82,10 @@ export class Play implements AsyncIterable<Frame> {
     const play = new Play(build(StartSchema, { ...fields, board: boardOf(board), view }));
     const started = play.ask({ case: "start", value: play.state });
     void play.run(connection, { signal, onRetry, onProgress });
-    await started;
-    return play;
+    const { info } = await started;
+    if (!hidesStates(fields.view, info)) return play;
+    play.close();
+    return Play.start(connection, board, { ...options, view: streamViewOf(fields.view, info) });
   }
 
   get isOpen(): boolean {
@@ -109,7 +112,7 @@ export class Play implements AsyncIterable<Frame> {
   }
 
   setView(view: ViewInput): Promise<Frame> {
-    return this.command({ view: streamViewOf(view) });
+    return this.command({ view: streamViewOf(view, this.frame.info) });
   }
 
   /** Changes the settings that are given. */
@@ -186,7 +189,7 @@ export class Play implements AsyncIterable<Frame> {
   private async *call(connection: Connection, attempt: Attempt): AsyncGenerator<PlayResponse> {
     const [socket, decoder] = [
       openSocket(connection, LifeService.method.play, attempt),
-      new Decoder(),
+      new Decoder(this.state.board?.ruleFile),
     ];
     let sent = 0;
     this.send = (command) => {

@@ -10,6 +10,7 @@ import {
   type BoardInput,
   boardOf,
   build,
+  hidesStates,
   type Input,
   newId,
   streamViewOf,
@@ -62,9 +63,11 @@ export class SessionHandle {
 
   /** The newest frame. It must fit one message; `watch` can send larger ones. */
   async frame(view?: ViewInput, options: CallOptions = {}): Promise<Frame> {
-    const fields = { ...options, view: viewOf(view) };
+    const fields = { ...options, view: viewOf(view, this.state?.info) };
     const reply = await this.call(proto.GetSessionRequestSchema, this.stub.getSession, fields);
-    return new Frame(reply.frame!, this.keep(reply).info!);
+    const info = this.keep(reply).info!;
+    if (hidesStates(view, info)) return this.frame(viewOf(view, info), options);
+    return new Frame(reply.frame!, info);
   }
 
   async update(options: Options<proto.UpdateSessionRequest>): Promise<proto.Session> {
@@ -113,16 +116,14 @@ export class SessionHandle {
   }
 
   /** Yields frames until the session is deleted. */
-  async *watch({ signal, onRetry, onSession, ...fields }: WatchOptions = {}): AsyncGenerator<
-    Frame,
-    void
-  > {
+  async *watch(options: WatchOptions = {}): AsyncGenerator<Frame, void> {
+    const { signal, onRetry, onSession, ...fields } = options;
     const request = build(proto.WatchSessionRequestSchema, {
       // A display wants each frame at once.
       maxFramesPerMessage: fields.maxFramesPerSecond ? 1 : FRAMES_PER_MESSAGE,
       ...fields,
       sessionId: this.id,
-      view: streamViewOf(fields.view),
+      view: streamViewOf(fields.view, this.state?.info),
     });
     let last: Frame | undefined;
     let decoder!: Decoder;
@@ -139,6 +140,7 @@ export class SessionHandle {
     for await (const reply of this.connection.resume(open, { signal, onRetry })) {
       if (reply.session) {
         decoder.info = this.keep(reply).info!;
+        if (hidesStates(fields.view, decoder.info)) break;
         onSession?.(reply.session);
       }
       for (const part of reply.frames) {
@@ -150,6 +152,8 @@ export class SessionHandle {
       }
       if (reply.end) return;
     }
+    if (hidesStates(fields.view, decoder.info))
+      yield* this.watch({ ...options, view: viewOf(fields.view, decoder.info) });
   }
 
   private get stub(): Connection["stubs"]["sessions"] {

@@ -9,7 +9,7 @@ import {
   type SimulateRequest,
   SimulateRequestSchema,
 } from "./generated/life/v1/life_service_pb.js";
-import { type BoardInput, boardOf, build, type Input, streamViewOf } from "./input.js";
+import { type BoardInput, boardOf, build, hidesStates, type Input, streamViewOf } from "./input.js";
 
 /** JavaScript spends far more on a message than on a small frame in it. */
 export const FRAMES_PER_MESSAGE = 256;
@@ -25,8 +25,9 @@ export interface SimulateOptions
 export async function* simulate(
   connection: Connection,
   board: BoardInput,
-  { signal, onRetry, onProgress, onEnd, ...fields }: SimulateOptions = {},
+  options: SimulateOptions = {},
 ): AsyncGenerator<Frame, void> {
+  const { signal, onRetry, onProgress, onEnd, ...fields } = options;
   const request = build(SimulateRequestSchema, {
     maxFramesPerMessage: FRAMES_PER_MESSAGE,
     ...fields,
@@ -37,12 +38,13 @@ export async function* simulate(
   let last: bigint | undefined;
   let decoder!: Decoder;
   const open = (attempt: Attempt) => {
-    decoder = new Decoder();
+    decoder = new Decoder(request.board?.ruleFile);
     const rest = { ...request, startGeneration: last ?? request.startGeneration };
     return connection.stream(LifeService.method.simulate, rest, attempt);
   };
   for await (const reply of connection.resume(open, { signal, onRetry })) {
     if (reply.info) decoder.info = reply.info;
+    if (reply.info && hidesStates(fields.view, reply.info)) break;
     if (reply.generationReached !== undefined) onProgress?.(reply.generationReached);
     for (const part of reply.frames) {
       signal?.throwIfAborted();
@@ -54,4 +56,9 @@ export async function* simulate(
     }
     if (reply.end) return onEnd?.(reply.end);
   }
+  if (hidesStates(fields.view, decoder.info))
+    yield* simulate(connection, board, {
+      ...options,
+      view: streamViewOf(fields.view, decoder.info),
+    });
 }
