@@ -4,15 +4,18 @@ import {
   Encoding,
   type Frame,
   hasCode,
+  newId,
   type Sharing,
   Topology,
 } from "lifestream";
 import { fitsInLink, type Place, readPlace, writePlace } from "./address";
 import { BoardDocument, type BoardInit, type Clock } from "./model/document";
 import { boardOf, namesGrid, type Recipe, type Setup } from "./model/recipe";
+import { rememberTable, ruleNamedIn, tableName, tableOf } from "./model/tables";
 import { attempt, showError, showNotice } from "./panels/notices";
 import { reshape } from "./reshape";
-import { plainly } from "./server/errors";
+import { isUnknownRule, plainly } from "./server/errors";
+import { ruleWithoutGrid } from "./server/info";
 import { PrivateRun } from "./server/private-run";
 import type { Run, RunListener } from "./server/run";
 import { SharedRun } from "./server/shared-run";
@@ -80,7 +83,9 @@ export class Boards {
   }
 
   /** These all say whether the board was replaced. */
-  run(recipe: Recipe, { file, isAddressed }: { file?: Uint8Array; isAddressed?: boolean } = {}) {
+  run(given: Recipe, { file, isAddressed }: { file?: Uint8Array; isAddressed?: boolean } = {}) {
+    const rule = given.rule ?? ruleNamedIn(given.pattern ?? new TextDecoder().decode(file));
+    const recipe = { ...given, ruleFile: given.ruleFile ?? tableOf(rule) };
     const hasCells = Boolean(file ?? recipe.pattern);
     const hasNoHeader = !file && !/[=#!]|^x[spq]\d/.test(recipe.pattern ?? "");
     const isEmpty = !hasCells && !recipe.soup;
@@ -97,6 +102,18 @@ export class Boards {
 
   reshape(setup: Setup): Promise<boolean> {
     return this.continueAsPrivate((run) => reshape(run, setup));
+  }
+
+  /** The table becomes the rule of the board on screen, or of a saved one that lacks it. */
+  async openTable(ruleFile: string): Promise<boolean> {
+    rememberTable(ruleFile);
+    const [rule, { documentId }] = [tableName(ruleFile), readPlace()];
+    if (this.current && !this.current.signal.aborted) return this.reshape({ rule });
+    const saved = documentId ? await loadBoard(documentId) : undefined;
+    if (!saved) return this.run({ rule });
+    const start = { id: newId(), board: { ...saved.start.board, ruleFile } };
+    const board = new BoardDocument(start, saved.state);
+    return this.replace((signal) => this.openDocument(board, signal, { isAddressed: true }));
   }
 
   /** Once all that the user did has landed, the session's board carries on as a private one. */
@@ -157,7 +174,8 @@ export class Boards {
     const link = async (run: PrivateRun) => {
       const isSmall = this.population <= MAX_LINKED_CELLS;
       const frame = isSmall ? await run.read({ encoding: Encoding.RLE }).catch(() => null) : null;
-      const [place, recipe] = [readPlace(), { pattern: frame?.text() ?? "" }];
+      const ruleFile = frame ? run.board.start.board.ruleFile : undefined;
+      const [place, recipe] = [readPlace(), { pattern: frame?.text() ?? "", ruleFile }];
       if (run !== this.current || place.documentId !== run.board.id) return;
       writePlace({ ...place, recipe }, "replace");
       this.isLinked = recipe.pattern !== "" && fitsInLink(recipe);
@@ -195,8 +213,14 @@ export class Boards {
   ): Promise<boolean> {
     return this.replace(async (signal) => {
       if (!this.current) return;
-      const board = await read(this.current);
-      await this.openDocument(BoardDocument.of(board, this.clock), signal);
+      const [{ shared }, board] = [this, await read(this.current)];
+      await this.openDocument(BoardDocument.of(board, this.clock), signal).catch((error: Error) => {
+        if (!shared || board.rule !== shared.info.rule || !isUnknownRule(error)) throw error;
+        const rule = ruleWithoutGrid(shared.info);
+        throw new Error(
+          `Only this session has the rule ${rule}, so you are still in it. To take its board with you, open ${rule}.rule.`,
+        );
+      });
       if (!showsNotice) showNotice();
     });
   }
@@ -204,6 +228,7 @@ export class Boards {
   private async openDocument(board: BoardDocument, signal: AbortSignal, arrival: Arrival = {}) {
     const run = new PrivateRun(this.page.connection(), this.page.listener, board);
     await this.open(run, signal, arrival);
+    rememberTable(board.start.board.ruleFile);
     setLastBoardId(board.id);
     if (!arrival.recipe) this.relink(0);
   }

@@ -45,6 +45,7 @@ export function bindKeys({ camera, pen }: Stage): void {
     if (arrow && pen.isReady) pen.moveCursor(arrow, event.shiftKey);
     else if (arrow) camera.pan(-PAN_PIXELS * arrow.x, -PAN_PIXELS * arrow.y);
     else if (key === "Enter" && !isOnButton && pen.isReady) pen.pressAtCursor();
+    else if (key === "[" || key === "]") pen.chooseState(pen.state + (key === "]" ? 1 : -1));
     else if (key === "Escape") pen.deselect();
     else if (!id || !element(id).checkVisibility() || (key === " " && isOnButton)) return;
     else element(id).click();

@@ -14,6 +14,7 @@ import { Playback } from "./panels/playback";
 import { Readout } from "./panels/readout";
 import { ServerPanel } from "./panels/server";
 import { SessionPanel } from "./panels/session";
+import { bindStatePicker } from "./panels/state-picker";
 import { Tools } from "./panels/tools";
 import { isAtLeast, rightsOf } from "./server/caller";
 import type { RunListener } from "./server/run";
@@ -38,7 +39,11 @@ const listener: RunListener = {
     if (copy)
       void boards
         .openCopy(copy)
-        .then((isOpen) => isOpen && showNotice(`${why} This board is now your own.`));
+        .then((isOpen) =>
+          showNotice(
+            `${why} ${isOpen ? "This board is now your own." : "This browser has kept its board."}`,
+          ),
+        );
   },
 };
 
@@ -65,6 +70,7 @@ const playback = new Playback(boards);
 const patterns: PatternPanel = new PatternPanel({
   run: (recipe, file) => boards.run(recipe, { file }),
   reshape: (setup) => boards.reshape(setup),
+  openTable: (ruleFile) => boards.openTable(ruleFile),
   isPlacing: () => tools.isPlacing,
 });
 const tools = new Tools(stage, patterns, connection);
@@ -144,6 +150,7 @@ async function changeServer(isAccepted: Promise<boolean>): Promise<void> {
 
 bindNotices();
 bindBoardPanel(boards);
+bindStatePicker(stage.pen);
 bindKeys(stage);
 onClick("undo", () => boards.undo());
 addEventListener("popstate", () => {

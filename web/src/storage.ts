@@ -2,6 +2,7 @@
 
 import { createStore, delMany, get, getMany, promisifyRequest, set, setMany } from "idb-keyval";
 import { BoardDocument, type Start, type State, type TimedStroke } from "./model/document";
+import type { Mark, Stroke } from "./model/marks";
 import type { Queued } from "./model/queue";
 
 interface Saved {
@@ -34,6 +35,13 @@ const open = new Map<string, BoardDocument>();
 const unsaved = new Set<BoardDocument>();
 
 addEventListener("beforeunload", (event) => unsaved.size > 0 && event.preventDefault());
+
+/** Marks that were stored before cells had states say only whether they are alive. */
+function upgraded<Stored extends Stroke>(stroke: Stored): Stored {
+  const upgrade = ({ isAlive, ...mark }: Mark & { isAlive?: boolean }) =>
+    isAlive === undefined ? mark : { ...mark, state: Number(isAlive) };
+  return { ...stroke, marks: stroke.marks.map(upgrade) };
+}
 
 /** Saves a board now, and after each change. */
 export async function keepSaved(board: BoardDocument, onFailure: () => void): Promise<void> {
@@ -77,7 +85,7 @@ export async function loadBoard(id: string): Promise<BoardDocument | undefined> 
     if (!start) return undefined;
     const keys = Array.from({ length: saved.strokeCount ?? 0 }, (_, index) => strokeKey(id, index));
     const strokes = saved.state.strokes.concat((await getMany(keys, states)) as TimedStroke[]);
-    return new BoardDocument(start, { ...saved.state, strokes });
+    return new BoardDocument(start, { ...saved.state, strokes: strokes.map(upgraded) });
   };
   return open.get(id) ?? load().catch(() => undefined);
 }
@@ -139,5 +147,7 @@ export function takeKeptActions(sessionUid: string): Queued[] {
     return JSON.parse(text) as { until: number; actions: Queued[] } | null;
   };
   const kept = ifPossible(take);
-  return kept && Date.now() < kept.until ? kept.actions : [];
+  return (kept && Date.now() < kept.until ? kept.actions : []).map((action) =>
+    action.kind === "draw" ? { ...action, strokes: action.strokes.map(upgraded) } : action,
+  );
 }

@@ -10,9 +10,9 @@ import { inverseOf, OwnStrokes } from "../src/model/own-strokes";
 import { ActionQueue, type Queued } from "../src/model/queue";
 import { boardOf } from "../src/model/recipe";
 
-const stroke = (id: string, x: number, isAlive = true): Stroke => ({
+const stroke = (id: string, x: number, state = 1): Stroke => ({
   id,
-  marks: [{ x, y: 0, isAlive }],
+  marks: [{ x, y: 0, state }],
 });
 const draw = (id: string) => ({ kind: "draw" as const, strokes: [stroke(id, 0)] });
 const label = (action: Queued) =>
@@ -25,7 +25,7 @@ void test("a document keeps each stroke at its generation, and undoes a whole on
   board.goTo(7n);
   board.draw(stroke("a", 1));
   board.draw(stroke("a", 2));
-  board.draw(stroke("b", 1, false));
+  board.draw(stroke("b", 1, 0));
   board.goTo(3n);
   board.draw(stroke("c", 4));
   board.goTo(4n);
@@ -59,15 +59,15 @@ void test("an undo restores what was there, unless anything else came between", 
   const own = new OwnStrokes();
   own.landed([stroke("a", 0)], { generation: 1n, revision: 1n });
   own.landed([stroke("b", 0)], { generation: 2n, revision: 2n });
-  own.landed([stroke("c", 1), stroke("d", 1, false)], { generation: 2n, revision: 4n });
+  own.landed([stroke("c", 1), stroke("d", 1, 0)], { generation: 2n, revision: 4n });
   const [d, c, b, a] = [own.pop()!, own.pop()!, own.pop()!, own.pop()!];
   assert.deepEqual(
     [a, b, c, d].map(({ obstacle }) => obstacle),
     ["stepped", "edited", undefined, undefined],
   );
   assert.deepEqual(inverseOf(d, []), stroke("", 1).marks);
-  assert.deepEqual(inverseOf(c, []), stroke("", 1, false).marks);
-  assert.deepEqual(inverseOf(c, [{ x: 1, y: 0 }]), stroke("", 1).marks);
+  assert.deepEqual(inverseOf(c, []), stroke("", 1, 0).marks);
+  assert.deepEqual(inverseOf(c, [{ x: 1, y: 0, state: 3 }]), stroke("", 1, 3).marks);
 });
 
 void test("hexagonal turns and mirror images keep neighbours together", () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { drawBlock, expectBoard, openEmpty } from "./browser";
+import { drawBlock, expectBoard, keys, openEmpty } from "./browser";
 
 /** Puts records into the page's store of states, and gives all its keys. */
 function store(page: Page, records: [IDBValidKey, unknown][] = []): Promise<string[]> {
@@ -30,8 +30,19 @@ void test("old boards go with their strokes, and the newest hundred stay", async
   await store(page, old.flat());
   await page.reload();
   await expectBoard(page, 0, 4);
-  let keys = await store(page);
-  for (let tries = 0; keys.includes("old0") && tries < 1000; tries++) keys = await store(page);
-  const has = (key: string) => keys.includes(key);
+  let stored = await store(page);
+  for (let tries = 0; stored.includes("old0") && tries < 1000; tries++) stored = await store(page);
+  const has = (key: string) => stored.includes(key);
   assert.deepEqual(["old0", "old0,0", "old20", "old20,0"].map(has), [false, false, true, true]);
+});
+
+void test("strokes that were stored before cells had states still draw and erase", async () => {
+  const page = await openEmpty();
+  await keys(page, "d", "Enter");
+  await expectBoard(page, 0, 1);
+  const [boardId = ""] = await store(page);
+  const marks = [0, 2, 4, 6, 0].map((x, index) => ({ x, y: 0, isAlive: index < 4 }));
+  await store(page, [[[boardId, 0], { id: "old", generation: 0n, marks }]]);
+  await page.reload();
+  await expectBoard(page, 0, 3);
 });

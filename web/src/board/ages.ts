@@ -1,11 +1,12 @@
-import type { Bitmap } from "lifestream";
+import type { Bitmap, States } from "lifestream";
 
 export const OLDEST = 40;
 export const TRAIL_FRAMES = 48;
 
 /**
  * How long each cell in view has lived, or lain dead. From 1 to OLDEST it is alive. At death it
- * falls to -TRAIL_FRAMES, and then climbs back to 0.
+ * falls to -TRAIL_FRAMES, and then climbs back to 0. A board with more than two states has no
+ * ages, and each value's byte is the cell's state.
  */
 export class Ages {
   x = 0;
@@ -13,16 +14,21 @@ export class Ages {
   width = 0;
   height = 0;
   zoom = 0;
-  values = new Int8Array();
+  values: Int8Array = new Int8Array();
 
   clear(): void {
     this.width = this.height = 0;
     this.values = new Int8Array();
   }
 
-  isAlive(x: number, y: number): boolean {
+  at(x: number, y: number): number {
     const [column, row] = [x - this.x, y - this.y];
-    return column >= 0 && column < this.width && (this.values[row * this.width + column] ?? 0) > 0;
+    return column >= 0 && column < this.width ? (this.values[row * this.width + column] ?? 0) : 0;
+  }
+
+  takeStates({ x, y, width, height, cells }: States, zoom: number): void {
+    const values = new Int8Array(cells);
+    Object.assign(this, { x: Number(x), y: Number(y), width, height, zoom, values });
   }
 
   /** Nothing grows older unless `hasAdvanced`: a pan or an edit takes no time. */

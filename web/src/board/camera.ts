@@ -1,4 +1,3 @@
-import { Encoding } from "lifestream";
 import { type Box, isInside, type Point } from "../model/marks";
 
 const FITTED_SHARE = 0.9;
@@ -153,7 +152,7 @@ export class Camera extends EventTarget {
       width: span(size.x),
       height: span(size.y),
     };
-    return { encoding: Encoding.BITMAP, bounds: true, zoom, viewport };
+    return { bounds: true, zoom, viewport };
   }
 
   private moveTo(x: number, y: number): void {

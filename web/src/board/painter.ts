@@ -1,9 +1,10 @@
 import type { BoardInfo, Frame } from "lifestream";
 import type { Box, Point } from "../model/marks";
-import { Surface, themeColour } from "../surface";
-import { type Ages, TRAIL_FRAMES } from "./ages";
+import { hasStates } from "../server/info";
+import { Surface } from "../surface";
+import type { Ages } from "./ages";
 import type { Camera } from "./camera";
-import { agePalette } from "./palette";
+import { cssColour, ink, paletteOf } from "./palette";
 import type { Pen } from "./pen";
 
 const MIN_SCALE_FOR_GRID = 5;
@@ -59,11 +60,16 @@ export class Painter extends Surface {
     if (last !== undefined && generation < last) this.ages.clear();
     this.generation = generation;
     if (cells.case === "bitmap") this.ages.update(cells.value, zoom, hasAdvanced);
+    else if (cells.case === "states") this.ages.takeStates(cells.value, zoom);
     else this.ages.clear();
     this.repaint();
   }
 
   protected paint(context: CanvasRenderingContext2D, width: number, height: number): void {
+    if (hasStates(this.info)) {
+      context.fillStyle = cssColour(this.info?.colors[0] ?? 0);
+      context.fillRect(0, 0, width, height);
+    }
     const isClose = this.camera.scale >= MIN_SCALE_FOR_GRID;
     if (isClose && this.camera.isHexagonal) this.paintHexagons(context, width, height);
     else this.paintCells(context);
@@ -81,10 +87,9 @@ export class Painter extends Surface {
       this.image = new ImageData(width, height);
       Object.assign(this.cells, { width, height });
     }
-    const palette = agePalette();
+    const palette = paletteOf(this.info);
     const pixels = new Uint32Array(this.image.data.buffer);
-    for (let i = 0; i < values.length; i++)
-      pixels[i] = palette[(values[i] ?? 0) + TRAIL_FRAMES] ?? 0;
+    for (let i = 0; i < values.length; i++) pixels[i] = palette[(values[i] ?? 0) & 0xff] ?? 0;
     this.cells.getContext("2d")?.putImageData(this.image, 0, 0);
 
     const [unit, { down, scale }] = [2 ** zoom, this.camera];
@@ -96,7 +101,7 @@ export class Painter extends Surface {
     context.restore();
   }
 
-  /** One path for each age. Until a closer frame comes, the old one is painted as it is. */
+  /** One path for each colour. Until a closer frame comes, the old one is painted as it is. */
   private paintHexagons(context: CanvasRenderingContext2D, width: number, height: number): void {
     const { x, y, width: columns, zoom, values } = this.ages;
     if (zoom > 0) return this.paintCells(context);
@@ -114,9 +119,9 @@ export class Painter extends Surface {
       const path = paths.get(age) ?? new Path2D();
       paths.set(age, this.addCell(path, cell));
     });
-    const colours = new Uint8Array(agePalette().buffer);
+    const colours = new Uint8Array(paletteOf(this.info).buffer);
     for (const [age, path] of paths) {
-      const [red, green, blue, alpha = 0] = colours.subarray(4 * (age + TRAIL_FRAMES));
+      const [red, green, blue, alpha = 0] = colours.subarray(4 * (age & 0xff));
       context.fillStyle = `rgb(${red} ${green} ${blue} / ${alpha / 255})`;
       context.fill(path);
     }
@@ -134,7 +139,7 @@ export class Painter extends Surface {
   private paintPendingMarks(context: CanvasRenderingContext2D): void {
     const path = new Path2D();
     for (const cell of this.pen.tentative) this.addCell(path, cell);
-    context.fillStyle = themeColour("muted");
+    context.fillStyle = ink("muted", this.info);
     context.fill(path);
   }
 
@@ -142,7 +147,7 @@ export class Painter extends Surface {
     const corner = this.camera.toBoard({ x: 0, y: 0 });
     const first = this.camera.toScreen({ x: Math.ceil(corner.x), y: Math.ceil(corner.y) });
     const snap = (position: number) => Math.round(position * devicePixelRatio) / devicePixelRatio;
-    context.fillStyle = themeColour("grid");
+    context.fillStyle = ink("grid", this.info);
     for (let x = first.x; x < width; x += this.camera.scale)
       context.fillRect(snap(x), 0, 1, height);
     for (let y = first.y; y < height; y += this.camera.scale)
@@ -165,9 +170,10 @@ export class Painter extends Surface {
       path.closePath();
     }
     if (pen)
-      Object.assign(pen, { strokeStyle: themeColour("grid"), lineWidth: devicePixelRatio }).stroke(
-        path,
-      );
+      Object.assign(pen, {
+        strokeStyle: ink("grid", this.info),
+        lineWidth: devicePixelRatio,
+      }).stroke(path);
     const { x, y } = this.camera.toScreen({ x: middleCell.x + 0.5, y: middleCell.y + 0.5 });
     const pattern = context.createPattern(tile, "repeat");
     pattern?.setTransform({ a: scale / tile.width, d: (scale * rows) / tile.height, e: x, f: y });
@@ -185,14 +191,14 @@ export class Painter extends Surface {
     ];
     const [left, right] = columns ? [0, columns] : [near.x, far.x];
     const [top, bottom] = rows ? [0, rows] : [near.y, far.y];
-    context.strokeStyle = themeColour("muted");
+    context.strokeStyle = ink("muted", this.info);
     context.stroke(this.outline({ x: left, y: top, width: right - left, height: bottom - top }));
   }
 
   /** The selection, and the keyboard's cursor. */
   private paintAim(context: CanvasRenderingContext2D): void {
     const { selection, cursor, isByKeyboard, isReady } = this.pen;
-    Object.assign(context, { strokeStyle: themeColour("text"), lineWidth: 2 });
+    Object.assign(context, { strokeStyle: ink("text", this.info), lineWidth: 2 });
     if (cursor && isByKeyboard && isReady) {
       const path = this.addCell(new Path2D(), cursor);
       path.closePath();

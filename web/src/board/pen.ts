@@ -42,6 +42,7 @@ export class Pen extends EventTarget {
   isByKeyboard = false;
   selection?: Box;
   private press?: Press;
+  private chosenState = 1;
 
   constructor(private readonly camera: Camera) {
     super();
@@ -53,6 +54,11 @@ export class Pen extends EventTarget {
     return (
       this.run !== undefined && this.tool !== "move" && this.camera.scale >= MIN_PIXELS_PER_BIT
     );
+  }
+
+  /** The state that Draw gives. */
+  get state(): number {
+    return Math.min(this.chosenState, this.highestState);
   }
 
   /** Marks that the server has not confirmed, and the stamp as it would land. */
@@ -72,6 +78,11 @@ export class Pen extends EventTarget {
   choose(tool: Tool): void {
     this.tool = tool;
     this.deselect();
+  }
+
+  chooseState(state: number): void {
+    this.chosenState = Math.min(Math.max(Math.round(state), 1), this.highestState);
+    this.changed();
   }
 
   deselect(): void {
@@ -142,6 +153,10 @@ export class Pen extends EventTarget {
     if (this.tool !== "select") this.lift();
   }
 
+  private get highestState(): number {
+    return (this.run?.info.states || 2) - 1;
+  }
+
   private cursorOnScreen(): Point {
     const { cursor, camera } = this;
     return nearestOn(
@@ -154,7 +169,7 @@ export class Pen extends EventTarget {
     const grid = gridOf(this.run?.info);
     const marks = cells
       .filter((cell) => isOnGrid(grid, cell) && !press.marked.has(keyOf(cell)))
-      .map((cell) => ({ ...cell, isAlive: this.tool === "draw" }));
+      .map((cell) => ({ ...cell, state: this.tool === "draw" ? this.state : 0 }));
     for (const mark of marks) press.marked.add(keyOf(mark));
     if (press.held) press.held.push(...marks);
     else if (marks.length > 0) this.run?.draw({ id: press.id, marks });
@@ -162,7 +177,9 @@ export class Pen extends EventTarget {
 
   private async place(run: Run, centre: Point, id: string): Promise<void> {
     const warnings = await this.stamp.loaded;
-    const marks = this.stamped(centre).map((cell) => ({ ...cell, isAlive: true }));
+    const marks = this.stamped(centre);
+    if (marks.some(({ state }) => state > this.highestState))
+      throw new Error("That pattern has states that this board's rule lacks.");
     if (warnings.length > 0) showNotice(warnings.map(plainly).join(" "));
     if (marks.length > 0 && run === this.run) run.draw({ id, marks });
   }
@@ -188,11 +205,14 @@ export class Pen extends EventTarget {
   }
 
   /** Cells beyond a dead edge are left out, as the preview shows. */
-  private stamped(centre: Point): Point[] {
+  private stamped(centre: Point): Mark[] {
     const grid = gridOf(this.run?.info);
     if (!isOnGrid(grid, centre)) return [];
     const cells = this.stamp.around(centre, this.camera.isHexagonal);
-    return cells.flatMap((cell) => wrap(grid, cell) ?? []);
+    return cells.flatMap((cell) => {
+      const place = wrap(grid, cell);
+      return place ? { ...place, state: cell.state } : [];
+    });
   }
 
   private changed(): void {

@@ -8,7 +8,7 @@ import { gridOf } from "../server/info";
 import type { Run } from "../server/run";
 import { MAX_STAMP_CELLS } from "./stamp";
 
-async function liveCells(run: Run, box: Box): Promise<Point[]> {
+async function liveCells(run: Run, box: Box): Promise<Mark[]> {
   if (!run.clock.paused) throw new Error("Pause the board to cut or move cells.");
   const { actionCount } = run;
   const cells = pointsOf(await run.read(viewOf(box)));
@@ -19,7 +19,7 @@ async function liveCells(run: Run, box: Box): Promise<Point[]> {
   return cells;
 }
 
-const erased = (cell: Point): Mark => ({ ...cell, isAlive: false });
+const erased = (cell: Point): Mark => ({ ...cell, state: 0 });
 
 /** As RLE. */
 export async function copy(run: Run, box: Box): Promise<string> {
@@ -34,10 +34,10 @@ export async function cut(run: Run, box: Box): Promise<string> {
 
 export async function move(run: Run, box: Box, by: Point): Promise<void> {
   const [cells, grid] = [await liveCells(run, box), gridOf(run.info)];
-  const moved = cells.map(({ x, y }) => {
+  const moved = cells.map(({ x, y, state }) => {
     const cell = wrap(grid, { x: x + by.x, y: y + by.y });
     if (!cell) throw new Error("Some cells would fall off the board, so none was moved.");
-    return { ...cell, isAlive: true };
+    return { ...cell, state };
   });
   if (cells.length > 0) run.draw({ id: newId(), marks: [...cells.map(erased), ...moved] });
 }

@@ -2,7 +2,7 @@ import type { Frame } from "lifestream";
 import { element, onClick } from "../dom";
 import type { Box, Point } from "../model/marks";
 import { boxOf } from "../server/cells";
-import { hasAllEdges, isHexagonal } from "../server/info";
+import { hasAllEdges, hasStates, isHexagonal } from "../server/info";
 import type { Run } from "../server/run";
 import { Ages } from "./ages";
 import { Camera } from "./camera";
@@ -61,7 +61,9 @@ export class Stage {
 
   /** For a screen reader. */
   describe({ x, y }: Point): string {
-    return `Column ${x}, row ${y}: ${this.ages.isAlive(x, y) ? "alive" : "dead"}`;
+    const [place, value] = [`Column ${x}, row ${y}`, this.ages.at(x, y)];
+    if (hasStates(this.run?.info)) return `${place}: state ${value & 0xff}`;
+    return `${place}: ${value > 0 ? "alive" : "dead"}`;
   }
 
   /** Shows each axis whole if it ends, and else all that lives along it. */

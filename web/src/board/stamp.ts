@@ -1,6 +1,6 @@
 import type { Client } from "lifestream";
 import { orient, type Orientation } from "../model/grid";
-import type { Point } from "../model/marks";
+import type { Mark, Point } from "../model/marks";
 import { readPattern } from "../server/pattern";
 
 export const MAX_STAMP_CELLS = 50_000;
@@ -10,7 +10,7 @@ export class Stamp extends EventTarget {
   /** Resolves to the server's warnings once the cells are known, or fails with the reason. */
   loaded = Promise.resolve<string[]>([]);
   private text?: string;
-  private cells: Point[] = [];
+  private cells: Mark[] = [];
   private orientation: Orientation = { turns: 0, isMirrored: false };
   private loading?: AbortController;
 
@@ -35,14 +35,14 @@ export class Stamp extends EventTarget {
     this.setCells(this.cells);
   }
 
-  around(centre: Point, isHexagonal: boolean): Point[] {
+  around(centre: Point, isHexagonal: boolean): Mark[] {
     return this.cells.map((cell) => {
       const { x, y } = orient(cell, this.orientation, isHexagonal);
-      return { x: centre.x + x, y: centre.y + y };
+      return { x: centre.x + x, y: centre.y + y, state: cell.state };
     });
   }
 
-  private setCells(cells: Point[]): void {
+  private setCells(cells: Mark[]): void {
     this.cells = cells;
     this.dispatchEvent(new Event("change"));
   }
@@ -56,7 +56,7 @@ export class Stamp extends EventTarget {
     if (cells.length > MAX_STAMP_CELLS)
       throw new Error(`A pattern to place has at most ${MAX_STAMP_CELLS.toLocaleString()} cells.`);
     const [left, top] = [Math.floor(width / 2), Math.floor(height / 2)];
-    this.setCells(cells.map(({ x, y }) => ({ x: x - left, y: y - top })));
+    this.setCells(cells.map(({ x, y, state }) => ({ x: x - left, y: y - top, state })));
     return warnings;
   }
 }

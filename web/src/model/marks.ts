@@ -8,9 +8,9 @@ export interface Box extends Point {
   height: number;
 }
 
-/** A cell, and the state that it is to have. */
+/** A cell, and the state that it has or is to have. 0 is dead. */
 export interface Mark extends Point {
-  isAlive: boolean;
+  state: number;
 }
 
 /** What one press of the pen marks, and one Undo takes back. It may come in several pieces. */
@@ -28,11 +28,21 @@ export function marksOf(strokes: readonly Stroke[]): Mark[] {
 /** The fields of an edit that makes these marks. The last mark of each cell wins. */
 export function editOf(marks: Mark[]) {
   const last = [...new Map(marks.map((mark) => [keyOf(mark), mark])).values()];
-  const points = (isAlive: boolean) => {
-    const chosen = last.filter((mark) => mark.isAlive === isAlive);
-    return { x: chosen.map(({ x }) => BigInt(x)), y: chosen.map(({ y }) => BigInt(y)) };
+  return {
+    setCells: listsOf(last.filter(({ state }) => state > 0)),
+    clearCells: listsOf(last.filter(({ state }) => state === 0)),
+    relativeToBackground: true,
   };
-  return { setCells: points(true), clearCells: points(false), relativeToBackground: true };
+}
+
+/** As the API's `Points`, for marks that are counted from `origin`. */
+export function listsOf(marks: Mark[], origin = { x: 0n, y: 0n }) {
+  const needsStates = marks.some(({ state }) => state > 1);
+  return {
+    x: marks.map(({ x }) => origin.x + BigInt(x)),
+    y: marks.map(({ y }) => origin.y + BigInt(y)),
+    states: Uint8Array.from(needsStates ? marks : [], ({ state }) => state),
+  };
 }
 
 /** The smallest box that has all these cells. There must be at least one. */

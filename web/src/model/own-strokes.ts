@@ -1,4 +1,4 @@
-import { type Mark, marksOf, keyOf, type Point, type Stroke } from "./marks";
+import { type Mark, marksOf, keyOf, type Stroke } from "./marks";
 
 /** Names one board in a session's history. */
 export interface Position {
@@ -45,8 +45,7 @@ export class OwnStrokes {
 }
 
 /** The marks that take a stroke back, given the cells that were alive at its `before`. */
-export function inverseOf({ marks, earlier }: Undoable, alive: Point[]): Mark[] {
-  const states = new Map(alive.map((cell) => [keyOf(cell), true]));
-  for (const mark of earlier) states.set(keyOf(mark), mark.isAlive);
-  return marks.map((mark) => ({ ...mark, isAlive: states.get(keyOf(mark)) ?? false }));
+export function inverseOf({ marks, earlier }: Undoable, alive: Mark[]): Mark[] {
+  const states = new Map([...alive, ...earlier].map((cell) => [keyOf(cell), cell.state]));
+  return marks.map((mark) => ({ ...mark, state: states.get(keyOf(mark)) ?? 0 }));
 }

@@ -2,7 +2,7 @@ import { Topology } from "lifestream";
 import type { BoardInit } from "./document";
 import { parseGrid } from "./grid";
 
-export type Setup = Partial<Record<"rule" | "topology" | "size", string>>;
+export type Setup = Partial<Record<"rule" | "ruleFile" | "topology" | "size", string>>;
 
 /** A board as the pattern panel and the page's address describe it. With no cells it is empty. */
 export type Recipe = Setup & Partial<Record<"pattern" | "soup", string>>;
@@ -25,10 +25,10 @@ export function namesGrid(rule = ""): boolean {
 }
 
 /** A board with no cells yet. */
-export function boardWith({ rule, topology, size }: Setup) {
+export function boardWith({ rule, ruleFile, topology, size }: Setup) {
   const sides = hasSize(topology) ? (size?.match(/\d+/g) ?? []) : [];
   const [width = 0, height = 0] = sides.map((side) => Math.min(Number(side), 2 ** 32 - 1));
-  return { rule, width, height, topology: TOPOLOGIES.get(topology ?? "") };
+  return { rule, ruleFile, width, height, topology: TOPOLOGIES.get(topology ?? "") };
 }
 
 /** The width and height that a setup asks for. An endless side is 0. */

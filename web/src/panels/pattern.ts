@@ -1,6 +1,7 @@
 import { chip, element, isField, onClick, onSubmit, setShown } from "../dom";
 import { hasSize, type Recipe, type Setup } from "../model/recipe";
-import { CLASSICS } from "./classics";
+import { tableName } from "../model/tables";
+import { CLASSICS, RELATIVES } from "./classics";
 import { showError } from "./notices";
 
 interface PatternActions {
@@ -8,6 +9,8 @@ interface PatternActions {
   run: (recipe: Recipe, file?: Uint8Array) => Promise<boolean>;
   /** Gives the board on screen another rule or other edges. */
   reshape: (setup: Setup) => Promise<boolean>;
+  /** Gives the board on screen the rule in this text of a `.rule` file. */
+  openTable: (ruleFile: string) => Promise<boolean>;
   /** While that is so, a classic is only put into the box. */
   isPlacing: () => boolean;
 }
@@ -45,8 +48,12 @@ export class PatternPanel extends EventTarget {
       this.rule.value = this.topology.value = "";
       setShown("size-label", false);
     });
-    const classics = Object.entries(CLASSICS).map(([name, pattern]) =>
-      chip(name, () => (actions.isPlacing() ? this.show({ pattern }) : void this.run({ pattern }))),
+    const classics = Object.entries({ ...CLASSICS, ...RELATIVES }).map(([name, pattern]) =>
+      chip(name, () => {
+        if (actions.isPlacing()) return this.show({ pattern });
+        if (name in RELATIVES) this.rule.value = "";
+        void this.run({ pattern });
+      }),
     );
     const soup = () => void this.run({ soup: String(crypto.getRandomValues(new Uint32Array(1))) });
     element("classics").append(
@@ -111,9 +118,16 @@ export class PatternPanel extends EventTarget {
 
   /** The box changes only once the server has accepted the board, and only if nobody has typed since. */
   private async run(cells: Recipe, file?: Uint8Array): Promise<void> {
-    const before = this.text.value;
-    const isAccepted = await this.actions.run({ ...cells, ...this.setup }, file);
+    const [before, { setup }] = [this.text.value, this];
+    const text = cells.pattern ?? new TextDecoder().decode(file);
+    if (tableName(text)) return this.openTable(text);
+    const ruleFile = setup.rule ? undefined : cells.ruleFile;
+    const isAccepted = await this.actions.run({ ...cells, ...setup, ruleFile }, file);
     if (isAccepted && this.text.value === before) this.show(cells);
+  }
+
+  private async openTable(ruleFile: string): Promise<void> {
+    if (await this.actions.openTable(ruleFile)) this.rule.value = tableName(ruleFile) ?? "";
   }
 
   /** As bytes, since a file may be gzip, or text in any encoding. */

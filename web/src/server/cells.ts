@@ -1,8 +1,8 @@
 // The views that the page asks for, and their cells in the page's numbers.
 
 import { type BoardInfo, Encoding, type Frame, type Rect, type ViewInput } from "lifestream";
-import type { Box, Point } from "../model/marks";
-import { hasAllEdges } from "./info";
+import type { Box, Mark } from "../model/marks";
+import { hasAllEdges, hasStates } from "./info";
 
 /** Enough to aim the camera before asking for any cells. */
 export const OUTLINE: ViewInput = {
@@ -11,9 +11,14 @@ export const OUTLINE: ViewInput = {
   relativeToBackground: true,
 };
 
+/** The smallest encoding of a rectangle that loses nothing. */
+export function rasterOf(info: BoardInfo): Encoding {
+  return hasStates(info) ? Encoding.STATES : Encoding.BITMAP;
+}
+
 /** Macrocell text stays small however far the plane has spread. */
 export function wholeView(info: BoardInfo): ViewInput {
-  return { encoding: hasAllEdges(info) ? Encoding.BITMAP : Encoding.MACROCELL, bounds: true };
+  return { encoding: hasAllEdges(info) ? rasterOf(info) : Encoding.MACROCELL, bounds: true };
 }
 
 /** The cells in a box, as the page shows them. */
@@ -27,6 +32,8 @@ export function boxOf({ x, y, width, height }: Rect): Box {
 }
 
 /** Measured from `origin`, so that they are exact however far away they are. */
-export function pointsOf(frame: Frame, origin = { x: 0n, y: 0n }): Point[] {
-  return frame.points().map(({ x, y }) => ({ x: Number(x - origin.x), y: Number(y - origin.y) }));
+export function pointsOf(frame: Frame, origin = { x: 0n, y: 0n }): Mark[] {
+  return frame
+    .points()
+    .map(({ x, y, state = 1 }) => ({ x: Number(x - origin.x), y: Number(y - origin.y), state }));
 }

@@ -37,12 +37,19 @@ export function plainly(message: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 }
 
+/** The rule may be a table that the server has no file for. */
+export function isUnknownRule(error: unknown): boolean {
+  return error instanceof LifestreamError && error.message.includes("no rule has this name");
+}
+
 export function explain(error: unknown): string {
   if (!(error instanceof LifestreamError))
     return error instanceof Error ? error.message : String(error);
   const { reason, field, metadata } = error;
   if (error.message === "HTTP 413")
     return "That is too large for the proxy in front of the server.";
+  if (isUnknownRule(error))
+    return "This server has no rule of that name. If it is a rule table, open its .rule file first.";
   if (reason === "OFF_BOARD") return "Some live cells would fall off a board of that size.";
   if (field === "session_id" && error.code === Code.InvalidArgument)
     return "A session's name has only small letters, digits and hyphens.";

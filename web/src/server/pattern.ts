@@ -1,10 +1,14 @@
 import { type Client, Encoding, Topology } from "lifestream";
-import type { Point } from "../model/marks";
+import type { Mark } from "../model/marks";
 import { pointsOf } from "./cells";
+import { isUnknownRule } from "./errors";
+
+/** It holds the cells of any table, also of one that only a session knows. */
+const RULE_WITH_EVERY_STATE = "//256";
 
 /** Live cells, counted from the top left of the box around them. */
 interface Pattern {
-  cells: Point[];
+  cells: Mark[];
   width: number;
   height: number;
   warnings: string[];
@@ -16,10 +20,15 @@ export async function readPattern(
   connection: Client,
   signal?: AbortSignal,
 ): Promise<Pattern | undefined> {
-  const frame = await connection.advance(
-    { pattern: text, topology: Topology.INFINITE },
-    { view: { encoding: Encoding.POINTS, bounds: true }, generations: 0, signal },
-  );
+  const read = (rule?: string) =>
+    connection.advance(
+      { pattern: text, topology: Topology.INFINITE, rule },
+      { view: { encoding: Encoding.POINTS, bounds: true }, generations: 0, signal },
+    );
+  const frame = await read().catch((error) => {
+    if (!isUnknownRule(error)) throw error;
+    return read(RULE_WITH_EVERY_STATE);
+  });
   if (!frame.bounds) return undefined;
   return {
     cells: pointsOf(frame, frame.bounds),

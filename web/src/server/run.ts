@@ -1,7 +1,8 @@
 import type { BoardInfo, Client, Frame, ViewInput } from "lifestream";
 import type { BoardDocument, BoardInit, Clock } from "../model/document";
 import type { Stroke } from "../model/marks";
-import { wholeView } from "./cells";
+import { withTable } from "../model/tables";
+import { rasterOf, wholeView } from "./cells";
 
 export const MAX_FRAMES_PER_SECOND = 30;
 
@@ -73,12 +74,12 @@ export abstract class Run {
 
   /** The whole board as it is now. */
   async snapshot(): Promise<BoardInit> {
-    return (await this.read(wholeView(this.info))).toBoard();
+    return withTable((await this.read(wholeView(this.info))).toBoard());
   }
 
   look(view: ViewInput): void {
     // Under B0 the true states would strobe.
-    this.view = { ...view, relativeToBackground: true };
+    this.view = { ...view, encoding: rasterOf(this.info), relativeToBackground: true };
     if (this.stream) this.changeView();
     else this.restartStream();
   }

@@ -1,6 +1,7 @@
 import type { Frame } from "lifestream";
 import { BoardDocument, type Clock, type TimedStroke } from "../model/document";
 import type { Stroke } from "../model/marks";
+import { withTable } from "../model/tables";
 
 /** A copy is fetched no more often than this, and takes at most a twentieth of the time. */
 const MIN_INTERVAL_MS = 2000;
@@ -9,8 +10,9 @@ const REST_FACTOR = 20;
 const MAX_AGE_MS = 60_000;
 
 function showsEveryCell({ cells, bounds, backgroundAlive }: Frame): boolean {
-  if (cells.case !== "bitmap" || backgroundAlive || cells.value.bits.length === 0) return false;
+  if ((cells.case !== "bitmap" && cells.case !== "states") || backgroundAlive) return false;
   const { x, y, width, height } = cells.value;
+  if (width === 0 || height === 0) return false;
   return (
     !bounds ||
     (bounds.x >= x &&
@@ -44,7 +46,10 @@ export class SessionCopy {
   /** A private board that carries on from the copy, with all that the user has drawn since. */
   toDocument(clock: Clock, pending: readonly Stroke[]): BoardDocument | undefined {
     if (!this.copy) return undefined;
-    const board = BoardDocument.of(this.copy.frame.toBoard(), { ...clock, paused: true });
+    const board = BoardDocument.of(withTable(this.copy.frame.toBoard()), {
+      ...clock,
+      paused: true,
+    });
     const unseen = this.newer.filter(({ revision }) => revision > this.revision);
     for (const stroke of unseen) board.draw(stroke, stroke.generation);
     for (const { generation = 0n } of [...unseen, this.shown ?? {}] as Partial<Frame>[])

@@ -1,4 +1,4 @@
-import type { Frame, Play, ViewInput } from "lifestream";
+import { Encoding, type Frame, type Play, type ViewInput } from "lifestream";
 import type { Clock } from "../model/document";
 import { editOf, type Mark } from "../model/marks";
 import { MAX_FRAMES_PER_SECOND } from "./run";
@@ -8,8 +8,14 @@ export interface Answer {
   refusal?: unknown;
 }
 
-/** A view with parts would keep `cancel` from ending a long stride. */
-export const inOnePiece = (view: ViewInput): ViewInput => ({ allowParts: false, ...view });
+const MAX_STATES_IN_A_MESSAGE = 4_000_000;
+
+/** Parts would keep `cancel` from ending a long stride. Only a huge screen of states needs them. */
+export function inOnePiece(view: ViewInput): ViewInput {
+  const area = Number(view.viewport?.width ?? 0) * Number(view.viewport?.height ?? 0);
+  const allowParts = view.encoding === Encoding.STATES && area > MAX_STATES_IN_A_MESSAGE;
+  return { allowParts, ...view };
+}
 
 /** Gives a Play one request at a time, and leaves out the commands that would change nothing. */
 export class Steering {
