@@ -93,12 +93,7 @@ function slice(request: Request, first: number, count: number, maxBytes: number)
       BigInt(end - first),
     ];
   }
-  if (rules.length > 1) {
-    piece.rules = rules.slice(first, end);
-    // A grid on any rule is every board's, so each piece must name it.
-    const grid = rules.find((rule) => rule.includes(":"))?.replace(/^[^:]*/, "");
-    if (grid && !piece.rules[0]!.includes(":")) piece.rules[0] += grid;
-  }
+  if (rules.length > 1) piece.rules = rules.slice(first, end);
   return piece;
 }
 

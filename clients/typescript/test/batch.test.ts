@@ -23,8 +23,6 @@ function stepTorus(cells: Uint8Array, rule: string): Uint8Array {
 
 void test("a split batch equals a plain stepper, through crashes", async () => {
   const rules = Array.from({ length: count }, (_, i) => ["B3/S23", "B36/S23", "B013/S2"][i % 3]!);
-  // Only one rule names the torus, and it holds for every piece.
-  rules[250] += `:T${width},${height}`;
   const expected = rules.flatMap((rule, index) => {
     const history: Uint8Array[] = [data.subarray(index * size, (index + 1) * size)];
     while (history.length <= 7) history.push(stepTorus(history.at(-1)!, rule));
@@ -33,7 +31,13 @@ void test("a split batch equals a plain stepper, through crashes", async () => {
   const [cuts, progress] = [[15_000, 12_000], [] as number[]];
   const result = await client({ fetch: cutAfter(cuts, crash) }).batch(
     { width, height, data },
-    { rules, generations: 7, stride: 3, onProgress: (done) => progress.push(done) },
+    {
+      rules,
+      topology: Topology.TORUS,
+      generations: 7,
+      stride: 3,
+      onProgress: (done) => progress.push(done),
+    },
   );
   assert.deepEqual([result.shape, cuts, progress.at(-1)], [[count, 4, height, width], [], count]);
   assert.ok(Buffer.concat(expected).equals(result.array()));
