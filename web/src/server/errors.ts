@@ -49,7 +49,7 @@ export function explain(error: unknown): string {
   if (error.message === "HTTP 413")
     return "That is too large for the proxy in front of the server.";
   if (isUnknownRule(error))
-    return "This server has no rule of that name. If it is a rule table, open its .rule file first.";
+    return `${plainly(error.message)} If it is a rule table, open its .rule file first.`;
   if (reason === "OFF_BOARD") return "Some live cells would fall off a board of that size.";
   if (field === "session_id" && error.code === Code.InvalidArgument)
     return "A session's name has only small letters, digits and hyphens.";
