@@ -6,7 +6,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 
@@ -16,7 +15,7 @@ use crate::pattern::{Boards, known};
 use crate::proto::{Encoding, SimulateBatchRequest, SimulateBatchResponse};
 use crate::resources::Resources;
 use crate::view::MAX_MESSAGE_BYTES;
-use crate::work::{Account, Host, Reservation, UNKNOWN_COST, Work};
+use crate::work::{Account, Host, Reservation, UNKNOWN_COST, Work, holding};
 
 /// The most that the frames of one group may take, and those of one message.
 const GROUP_BYTES: u64 = 16 << 20;
@@ -200,18 +199,6 @@ impl Batch {
     }
 }
 
-/// Keeps a group's memory reserved for as long as any message refers to its bits.
-struct ReservedBits {
-    bits: Vec<u8>,
-    _memory: Reservation,
-}
-
-impl AsRef<[u8]> for ReservedBits {
-    fn as_ref(&self) -> &[u8] {
-        &self.bits
-    }
-}
-
 /// Runs the plan to its end, and hands each message to `send`.
 pub async fn run<F: Future<Output = Result<()>>>(
     plan: Plan,
@@ -240,7 +227,7 @@ pub async fn run<F: Future<Output = Result<()>>>(
         }
         let Some((group, frames)) = running.next().await.transpose()? else { return Ok(()) };
         let (mut cursor, Frames { bits, populations, frame_bytes }) = (group.start, frames);
-        let mut bits = Bytes::from_owner(ReservedBits { bits, _memory: group.memory });
+        let mut bits = holding(bits, group.memory);
         unfinished = group.board;
         for populations in populations.chunks(frames_a_message) {
             send(SimulateBatchResponse {

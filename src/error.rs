@@ -137,7 +137,7 @@ impl Error {
     }
 
     /// For a request that has the fields of a `Board` at its top level.
-    pub(crate) fn outside_board(mut self) -> Self {
+    pub(crate) fn without_board_prefix(mut self) -> Self {
         self.0.field = self.0.field.map(|field| field.trim_start_matches("board."));
         self
     }

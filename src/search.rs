@@ -64,7 +64,7 @@ pub struct Report {
 }
 
 /// The state for running soups on one core.
-struct Worker {
+struct Searcher {
     work: Work,
     runner: Option<SoupRunner>,
 }
@@ -72,40 +72,45 @@ struct Worker {
 struct Shared {
     plan: Plan,
     resources: Arc<Resources>,
-    idle: Mutex<Vec<Worker>>,
+    idle: Mutex<Vec<Searcher>>,
     permits: Semaphore,
     /// The longest lifespan among the soups that have been reported, which all come before any
     /// range that is yet to run.
     record: Mutex<Option<u64>>,
 }
 
-struct Batch {
+struct RangeResult {
     soups: Vec<SoupResult>,
     time: Duration,
     _memory: Reservation,
 }
 
 impl Shared {
-    async fn run(self: Arc<Self>, indices: Range<u64>) -> Result<Batch> {
+    async fn run(self: Arc<Self>, indices: Range<u64>) -> Result<RangeResult> {
         let _permit = self.permits.acquire().await.map_err(|_| Error::shutting_down())?;
-        // There is a worker for each semaphore permit, unless one has been lost in a panic.
-        let mut worker = self.idle.lock().pop().ok_or_else(Error::panicked)?;
-        let (work, shared) = (worker.work.clone(), self.clone());
+        // There is a searcher for each semaphore permit, unless one has been lost in a panic.
+        let mut searcher = self.idle.lock().pop().ok_or_else(Error::panicked)?;
+        let (work, shared) = (searcher.work.clone(), self.clone());
         work.run(UNKNOWN_COST, move |turn| {
-            let batch = shared.run_on(&mut worker, indices, turn);
-            worker.runner.take_if(|_| batch.is_err());
-            shared.idle.lock().push(worker);
-            batch
+            let result = shared.run_on(&mut searcher, indices, turn);
+            searcher.runner.take_if(|_| result.is_err());
+            shared.idle.lock().push(searcher);
+            result
         })
         .await
     }
 
-    fn run_on(&self, worker: &mut Worker, indices: Range<u64>, turn: &Turn) -> Result<Batch> {
+    fn run_on(
+        &self,
+        searcher: &mut Searcher,
+        indices: Range<u64>,
+        turn: &Turn,
+    ) -> Result<RangeResult> {
         let Plan { seed_prefix, symmetry, rule, .. } = &self.plan;
-        let runner = match &mut worker.runner {
+        let runner = match &mut searcher.runner {
             Some(runner) => runner,
             none => {
-                let account = self.resources.board_account(&worker.work);
+                let account = self.resources.board_account(&searcher.work);
                 none.insert(SoupRunner::new(*rule, self.resources.kernel, account, turn)?)
             }
         };
@@ -126,10 +131,10 @@ impl Shared {
             kinds += 2 + objects.as_ref().map_or(0, |objects| objects.iter().len());
             soups.push(SoupResult { index, objects, lifespan, grows });
         }
-        Ok(Batch {
+        Ok(RangeResult {
             soups,
             time: turn.elapsed(),
-            _memory: worker.work.account.reserve(kinds as u64 * OBJECT_BYTES)?,
+            _memory: searcher.work.account.reserve(kinds as u64 * OBJECT_BYTES)?,
         })
     }
 }
@@ -186,7 +191,7 @@ pub async fn search<F: Future<Output = Result<()>>>(
     let (mut left, reports_each_soup, cores) =
         (plan.indices.clone(), plan.reports_each_soup, work.core_count());
     let idle =
-        Mutex::new((0..cores).map(|_| Worker { work: work.subtask(), runner: None }).collect());
+        Mutex::new((0..cores).map(|_| Searcher { work: work.subtask(), runner: None }).collect());
     let shared = Arc::new(Shared {
         plan,
         resources,

@@ -46,7 +46,7 @@ impl Role {
         self.into()
     }
 
-    /// `action` completes the error message, as in "a viewer may not {deed}".
+    /// `action` completes the error message, as in "a viewer may not {action}".
     pub fn check_at_least(self, least: Self, action: &str) -> Result<()> {
         if self >= least {
             return Ok(());

@@ -88,7 +88,8 @@ impl FrameStream {
     }
 
     pub fn into_stream(self) -> BoxStream<'static, Result<Event, Status>> {
-        futures_util::stream::unfold(self, async |mut feed| Some((feed.next().await, feed))).boxed()
+        futures_util::stream::unfold(self, async |mut frames| Some((frames.next().await, frames)))
+            .boxed()
     }
 
     /// Reads one message. Returns `self` too, as `backon`'s retry with context requires.

@@ -203,7 +203,7 @@ impl PrintFlags {
 
 /// Passes each frame to `show`, until the stream ends or `show` returns false. While a frame is
 /// long in coming, a terminal shows the generation reached.
-pub async fn follow(feed: FrameStream, show: impl FnMut(Vec<Frame>) -> Outcome<bool>) -> Outcome {
+pub async fn follow(frames: FrameStream, show: impl FnMut(Vec<Frame>) -> Outcome<bool>) -> Outcome {
     let mut spinner = None;
     let show_progress = |reached| match reached {
         Some(generation) => {
@@ -211,17 +211,17 @@ pub async fn follow(feed: FrameStream, show: impl FnMut(Vec<Frame>) -> Outcome<b
         }
         None => spinner.take().into_iter().for_each(|spinner| spinner.finish_and_clear()),
     };
-    follow_with(feed, show, show_progress).await
+    follow_with(frames, show, show_progress).await
 }
 
 /// `show_progress` takes each generation that long work reaches, and None when a frame has come.
 pub async fn follow_with(
-    mut feed: FrameStream,
+    mut frames: FrameStream,
     mut show: impl FnMut(Vec<Frame>) -> Outcome<bool>,
     mut show_progress: impl FnMut(Option<u64>),
 ) -> Outcome {
     loop {
-        match feed.next().await? {
+        match frames.next().await? {
             Event::Frame(parts) => {
                 show_progress(None);
                 if !show(parts)? {

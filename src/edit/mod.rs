@@ -26,7 +26,7 @@ pub struct Edit {
     pub set: Vec<u8>,
     /// Cells that each get a state, in order. See [`save_layers`].
     #[prost(bytes, tag = 7)]
-    pub coloured: Vec<u8>,
+    pub with_states: Vec<u8>,
     /// Cells that are made to differ from the background, as those of an RLE stamp are.
     #[prost(bytes, tag = 6)]
     pub contrast: Vec<u8>,
@@ -110,24 +110,26 @@ impl Edit {
         if self.clear_all {
             board.clear(host)?;
         }
-        paint::<3>(&self.clear, |_| 0, board, scratch, host)?;
+        paint_words(&self.clear, false, board, scratch, host)?;
         if let Some(soup) = self.soup {
             Soup::from(soup).lay_on(board, host)?;
         }
-        paint::<3>(&self.set, |_| 1, board, scratch, host)?;
-        paint::<4>(&self.coloured, |record| record[3][0], board, scratch, host)?;
+        paint_words(&self.set, true, board, scratch, host)?;
+        paint_layers(&self.with_states, board, scratch, host)?;
         if !self.sets_true_states {
             board.xor_background(host)?;
         }
-        let contrasting = u8::from(!board.hides_background());
-        paint::<3>(&self.contrast, |_| contrasting, board, scratch, host)
+        paint_words(&self.contrast, !board.hides_background(), board, scratch, host)
     }
 }
 
-/// Each record is `N` numbers, of which the first three are a word.
-fn paint<const N: usize>(
+fn word_of([y, x, bits]: [[u8; 8]; 3]) -> Word {
+    Word { y: i64::from_le_bytes(y), x: i64::from_le_bytes(x), bits: u64::from_le_bytes(bits) }
+}
+
+fn paint_words(
     saved: &[u8],
-    state_of: impl Fn(&[[u8; 8]; N]) -> u8,
+    alive: bool,
     board: &mut Board,
     scratch: &Account,
     host: &dyn Host,
@@ -136,15 +138,19 @@ fn paint<const N: usize>(
         return Ok(());
     }
     let bytes = decompress(saved, scratch, host)?;
-    let word = |record: &[[u8; 8]; N]| Word {
-        y: i64::from_le_bytes(record[0]),
-        x: i64::from_le_bytes(record[1]),
-        bits: u64::from_le_bytes(record[2]),
-    };
-    for records in bytes.as_chunks().0.as_chunks().0.chunk_by(|a, b| state_of(a) == state_of(b)) {
-        board.colour(state_of(&records[0]), host, |sink| {
-            records.iter().map(word).try_for_each(sink)
-        })?;
+    let mut words = bytes.as_chunks().0.as_chunks().0.iter().copied().map(word_of);
+    board.fill(alive, host, |sink| words.try_for_each(sink))
+}
+
+fn paint_layers(saved: &[u8], board: &mut Board, scratch: &Account, host: &dyn Host) -> Result<()> {
+    if saved.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let mut words = MeteredVec::new(scratch);
+    for &[y, x, bits, [state, ..]] in
+        decompress(saved, scratch, host)?.as_chunks::<8>().0.as_chunks().0
+    {
+        words.push((word_of([y, x, bits]), state))?;
+    }
+    board.paint_in_order(&words, host)
 }

@@ -134,9 +134,9 @@ impl EditSpec {
             soup.check(["soup", "soup.density"])?;
         }
         let mut reach = Vec::from_iter(soup.map(|soup| (Part("soup", None), soup.size.rect(), 1)));
-        let mut points = |field, points: &Points, recolour| {
+        let mut points = |field, points: &Points, map_state| {
             let cells = points
-                .draw(recolour, scratch, loader.host)
+                .draw(map_state, scratch, loader.host)
                 .and_then(|cells| {
                     check_word_count(cells.word_count(), loader.account).map(|()| cells)
                 })
@@ -178,13 +178,13 @@ impl EditSpec {
             Vec::new()
         };
         let layers = [(0, &erased)].into_iter().chain(in_order.iter().flat_map(Drawing::layers));
-        let coloured = save_layers(layers, scratch, loader.host)?;
+        let with_states = save_layers(layers, scratch, loader.host)?;
         let save = |drawings: Vec<Drawing>| save_words(&drawings, scratch, loader.host);
         let (clear, set, contrast) = (save(vec![clear])?, save(set)?, save(contrast)?);
-        let _memory =
-            scratch.reserve((clear.len() + set.len() + coloured.len() + contrast.len()) as u64)?;
+        let _memory = scratch
+            .reserve((clear.len() + set.len() + with_states.len() + contrast.len()) as u64)?;
         let (soup, sets_true_states) = (soup.map(Into::into), !self.relative_to_background);
-        let edit = Edit { clear_all, clear, soup, set, coloured, contrast, sets_true_states };
+        let edit = Edit { clear_all, clear, soup, set, with_states, contrast, sets_true_states };
         Ok(ParsedEdit { edit, reach, warnings, _memory })
     }
 }

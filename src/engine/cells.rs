@@ -18,7 +18,7 @@ pub trait Cells: Any + Send + Sync {
 
     fn population(&self) -> u64;
 
-    /// How many words of 64 cells a step or a scan goes through at worst.
+    /// What a step or a scan costs at worst, counted in words of 64 two-state cells.
     fn words(&self) -> u64;
 
     fn bounds(&self, host: &dyn Host) -> Result<Option<Rect>>;
@@ -36,11 +36,6 @@ pub trait Cells: Any + Send + Sync {
         let mut scanner = Scanner::new(area.zoomed_out(zoom), zoom, host, &mut add);
         self.scan(area, &mut scanner)?;
         scanner.flush()
-    }
-
-    /// Gives the source's cells a state that the rule has.
-    fn colour(&mut self, source: WordSource, state: u8, host: &dyn Host) -> Result<()> {
-        self.fill(source, state != 0, host)
     }
 
     /// Makes the source's cells alive or dead.

@@ -114,7 +114,7 @@ impl Plane {
     }
 
     /// Lets the engine that holds the cells run for a while, and returns the generations gained.
-    fn take_turn(&mut self, now: u64, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
+    fn run_stint(&mut self, now: u64, left: u64, alignment: u32, host: &dyn Host) -> Result<u64> {
         let race = &mut self.race;
         match &mut self.cells {
             Form::Tiles(tiled)
@@ -295,10 +295,7 @@ impl Cells for Plane {
         shortage_of(self.hold_as_tiles(host).map(drop))?;
         match &mut self.cells {
             Form::Tiles(tiled) => tiled.step(generation, host)?,
-            Form::Tree(tree) => {
-                tree.collect_if_stale(host)?;
-                tree.jump(generation, 0, u64::MAX, Law::Bits(&self.stepper), host)?;
-            }
+            Form::Tree(tree) => tree.step(generation, Law::Bits(&self.stepper), host)?,
         }
         Ok(self.count(host)?)
     }
@@ -313,7 +310,7 @@ impl Cells for Plane {
         // start at multiples of their length, as they would inside one long jump. Patterns that
         // are alike at every scale are far cheaper that way.
         let aligned = done.checked_sub(self.stepper.phase(now - done) as u64);
-        let gained = self.take_turn(now, left, aligned.map_or(0, u64::trailing_zeros), host)?;
+        let gained = self.run_stint(now, left, aligned.map_or(0, u64::trailing_zeros), host)?;
         if gained == left {
             self.count(host)?;
         }

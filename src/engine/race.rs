@@ -18,8 +18,8 @@ const JUMP_OVERHEAD: f64 = 300.0;
 /// Moving one tile's cells into a tree and back.
 const TILE_CONVERSION_COST: f64 = 4000.0;
 
-/// The shortest turn that tiles get.
-const FIRST_TURN: f64 = 300_000.0;
+/// The shortest stint that tiles get.
+const FIRST_STINT: f64 = 300_000.0;
 
 /// A pattern that comes as a tree first tries its whole jump at once, for up to this many times
 /// what unpacking it would cost. Working up from short jumps would go over all of it many times.
@@ -34,8 +34,8 @@ pub struct Race {
     tile_cost: f64,
     /// What a whole generation costs on tiles.
     generation_cost: f64,
-    /// The length of the tiles' present turn, and how much of it they have had.
-    turn: f64,
+    /// The length of the tiles' present stint, and how much of it they have had.
+    stint: f64,
     spent: f64,
     /// What the tree may still spend.
     credit: f64,
@@ -48,7 +48,7 @@ impl Race {
         Self {
             tile_cost,
             generation_cost: tile_cost,
-            turn: 0.0,
+            stint: 0.0,
             spent: 0.0,
             credit: 0.0,
             trial: 0.0,
@@ -59,7 +59,7 @@ impl Race {
     pub fn starting_on_tree(tile_cost: f64, tile_count: u64) -> Self {
         let (race, credit) = (Self::starting_on_tiles(tile_cost), conversion_cost(tile_count));
         let generation_cost = STEP_OVERHEAD + tile_count as f64 * race.tile_cost;
-        Self { generation_cost, turn: credit, credit, trial: TRIAL_CONVERSIONS * credit, ..race }
+        Self { generation_cost, stint: credit, credit, trial: TRIAL_CONVERSIONS * credit, ..race }
     }
 
     pub fn record_steps(&mut self, steps: u64, tiles_stepped: u64) {
@@ -68,19 +68,19 @@ impl Race {
         self.spent += cost;
     }
 
-    /// Whether tiles have had their turn and the tree is worth trying. If so, it gets its credit.
+    /// Whether tiles have had their stint and the tree is worth trying. If so, it gets its credit.
     /// A jump from here may be 2^`alignment` of the `left` generations at most.
     pub fn switches_to_tree(&mut self, tile_count: u64, left: u64, alignment: u32) -> bool {
         let conversion = conversion_cost(tile_count);
         let is_aligned =
             alignment >= ((self.spent / self.generation_cost / 8.0) as u64).max(1).ilog2();
-        let turn_is_over = is_aligned && self.spent > self.turn.max(2.0 * conversion);
+        let stint_is_over = is_aligned && self.spent > self.stint.max(2.0 * conversion);
         let is_worth_it =
             left >= SHORTEST_JUMP && left as f64 * self.generation_cost > conversion / 8.0;
-        if turn_is_over && is_worth_it {
-            (self.credit, self.turn, self.spent) = (self.spent / 3.0, self.spent * 2.0, 0.0);
+        if stint_is_over && is_worth_it {
+            (self.credit, self.stint, self.spent) = (self.spent / 3.0, self.spent * 2.0, 0.0);
         }
-        turn_is_over && is_worth_it
+        stint_is_over && is_worth_it
     }
 
     /// Has the tree try the longest jump that its credit allows, of at most `most` generations from
@@ -116,17 +116,17 @@ impl Race {
 
     /// For when the tree has lost, but its cells do not fit in tiles.
     pub fn extend_credit(&mut self) {
-        self.turn *= 2.0;
-        self.credit = self.turn;
+        self.stint *= 2.0;
+        self.credit = self.stint;
     }
 
     /// For when tiles have outgrown their memory.
     pub fn favour_the_tree(&mut self) {
-        self.credit = self.turn.max(self.spent).max(FIRST_TURN);
-        self.turn = self.credit;
+        self.credit = self.stint.max(self.spent).max(FIRST_STINT);
+        self.stint = self.credit;
     }
 }
 
 fn conversion_cost(tile_count: u64) -> f64 {
-    FIRST_TURN + tile_count as f64 * TILE_CONVERSION_COST
+    FIRST_STINT + tile_count as f64 * TILE_CONVERSION_COST
 }

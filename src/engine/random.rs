@@ -70,7 +70,7 @@ impl RandomCells {
         host.share(&|_| {
             let Some((index, words)) = pieces.lock().next() else { return false };
             let state = skip_words(state, index * PIECE_WORDS);
-            kernel.run_without_rule(MakeWords { state, threshold, words });
+            kernel.run_without_circuit(MakeWords { state, threshold, words });
             true
         })
     }

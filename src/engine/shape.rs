@@ -119,6 +119,11 @@ impl Shape {
         Rect { left, top, right, bottom }
     }
 
+    /// Whether every edge is dead, or joined to the one opposite with no twist or shift.
+    pub fn has_plain_edges(self) -> bool {
+        [self.x, self.y].iter().all(|axis| matches!(axis.join, Join::Dead | Join::PLAIN))
+    }
+
     /// The cell of the board that (x, y) is, after crossing joined edges. None beyond a dead one.
     pub fn wrap(self, mut cell: (i64, i64)) -> Option<(i64, i64)> {
         // One crossing can lead over another edge, but only at a corner.

@@ -18,7 +18,7 @@ use crate::proto::{self, BoardInfo};
 use crate::resources::Resources;
 use crate::search::search;
 use crate::simulation::outbox::{self, Message};
-use crate::simulation::{Cache, Schedule, SentCheckpoints, Stream, Timeline};
+use crate::simulation::{Cache, Schedule, SentCheckpoints, Simulate, Timeline};
 use crate::view::{MAX_MESSAGE_BYTES, ViewSpec};
 use crate::work::{Host, Turn, UNKNOWN_COST};
 
@@ -137,13 +137,13 @@ impl LifeService for Life {
         let cache_key = cache_key.filter(|_| !schedule.stop_when_settled);
         let timeline = Timeline::new(cache_key, self.resources.board_account(work));
 
-        let (sender, closer, receiver) =
+        let (sender, receiver) =
             outbox::channel(request.max_frames_per_message, call.send_buffer.clone());
         sender.announce(info);
         let camera = self.resources.camera(view, work);
-        let simulation = Stream::simulation(board, camera, schedule, timeline, sender)?;
+        let simulation = Simulate::simulation(board, camera, schedule, timeline, sender)?;
         let producer = simulation.run(work.clone(), self.resources.stall_timeout);
-        Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
+        Ok(Response::new(ResponseStream::spawn(call, receiver, producer)))
     }
 
     type PlayStream = ResponseStream<proto::PlayResponse>;
@@ -153,10 +153,10 @@ impl LifeService for Life {
         request: Request<Streaming<proto::PlayRequest>>,
     ) -> Result<Response<Self::PlayStream>, Status> {
         let (call, requests) = Call::open_stream(&request);
-        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let (sender, receiver) = outbox::channel(1, call.send_buffer.clone());
         let producer =
             play::play(self.resources.clone(), self.cache.clone(), call.clone(), requests, sender);
-        Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
+        Ok(Response::new(ResponseStream::spawn(call, receiver, producer)))
     }
 
     type SimulateBatchStream = ResponseStream<proto::SimulateBatchResponse>;
@@ -171,13 +171,13 @@ impl LifeService for Life {
         let planning =
             work.run(UNKNOWN_COST, move |turn| batch::Plan::new(request, &account, turn));
         let plan = work.limit(planning).await?;
-        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let (sender, receiver) = outbox::channel(1, call.send_buffer.clone());
         let producer = async move {
             let stall_timeout = resources.stall_timeout;
             let send = async |message| sender.send_whole(message, stall_timeout).await;
             batch::run(plan, resources, work, send).await
         };
-        Ok(Response::new(ResponseStream::spawn(call, closer, receiver, producer)))
+        Ok(Response::new(ResponseStream::spawn(call, receiver, producer)))
     }
 
     async fn advance(
@@ -247,7 +247,7 @@ impl LifeService for Life {
         let (call, request) = Call::open(request).await?;
         let plan = census::plan(request.into_inner())?;
         let (resources, work) = (self.resources.clone(), call.work.clone());
-        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let (sender, receiver) = outbox::channel(1, call.send_buffer.clone());
         let heartbeat =
             proto::SearchSoupsResponse { next_index: plan.indices.start, ..Default::default() };
         let producer = async move {
@@ -256,9 +256,7 @@ impl LifeService for Life {
                 async |report| sender.send_whole(census::response(report), stall_timeout).await;
             search(plan, resources, &work, send).await
         };
-        Ok(Response::new(
-            ResponseStream::spawn(call, closer, receiver, producer).with_heartbeat(heartbeat),
-        ))
+        Ok(Response::new(ResponseStream::spawn(call, receiver, producer).with_heartbeat(heartbeat)))
     }
 
     async fn get_server_info(

@@ -3,6 +3,7 @@
 
 mod call;
 mod census;
+mod flow_control;
 mod forward;
 mod health;
 mod input;
@@ -15,13 +16,12 @@ mod session_request;
 mod sessions;
 mod status;
 mod stream;
-mod windows;
 
 pub use call::{Arrival, Call, Calls, Peer, RequestStream, Undecoded, UndecodedStream};
+pub use flow_control::with_safe_windows;
 pub use forward::{Forwarder, forwarded_peer};
 pub use health::Health;
 pub use life::{DEFAULT_ANALYSIS_GENERATIONS, Life};
 pub use method::{Method, Service};
 pub use sessions::SessionCalls;
 pub use status::code_name;
-pub use windows::with_safe_windows;

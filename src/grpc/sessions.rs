@@ -6,9 +6,9 @@ use futures_util::TryFutureExt;
 use futures_util::stream::{BoxStream, StreamExt};
 use tonic::{Request, Response, Status};
 
+use super::flow_control::STREAM_WINDOW_BYTES;
 use super::forward::{Client, Forwarder, forwarded_request, relayed_status};
 use super::stream::{Header, ResponseStream};
-use super::windows::STREAM_WINDOW_BYTES;
 use super::{Call, reply, request, session_request};
 use crate::error::{Error, Result};
 use crate::proto::session_service_server::SessionService;
@@ -104,7 +104,7 @@ impl SessionCalls {
         let upstream =
             self.forwarder.dedicated_client(&owner.address)?.watch_session(request).await;
         let mut upstream = upstream.map_err(relayed_status)?.into_inner();
-        let (sender, closer, receiver) = outbox::channel(1, call.send_buffer.clone());
+        let (sender, receiver) = outbox::channel(1, call.send_buffer.clone());
         let stall_timeout = self.sessions.backend.resources.stall_timeout;
         let producer = async move {
             let _window = window;
@@ -119,7 +119,7 @@ impl SessionCalls {
                 }
             }
         };
-        Ok(ResponseStream::spawn(call, closer, receiver, producer).boxed())
+        Ok(ResponseStream::spawn(call, receiver, producer).boxed())
     }
 }
 
@@ -285,14 +285,12 @@ impl SessionService for SessionCalls {
         let pacer = request::pacer("max_frames_per_second", message.max_frames_per_second)?;
         let start = session_request::watch_start(message.start_generation, message.start_revision)?;
 
-        let (sender, closer, receiver) =
+        let (sender, receiver) =
             outbox::channel(message.max_frames_per_message, call.send_buffer.clone());
         let work = call.work.clone();
         let watcher = Watcher::new(self.sessions.clone(), work, target, view, start, sender);
         let stream = match call.work.limit(watcher).await {
-            Ok(watcher) => {
-                ResponseStream::spawn(call, closer, receiver, watcher.run(pacer)).boxed()
-            }
+            Ok(watcher) => ResponseStream::spawn(call, receiver, watcher.run(pacer)).boxed(),
             Err(Refusal::Failed(error)) => return Err(error.into()),
             Err(Refusal::Elsewhere(owner)) => {
                 call.work.limit(self.relay(&owner, request, call.clone())).await?

@@ -17,7 +17,7 @@ use tracing::Instrument;
 use super::{Call, reply};
 use crate::error::{Error, Result};
 use crate::proto;
-use crate::simulation::outbox::{Closer, Message, Next, Receiver};
+use crate::simulation::outbox::{Message, Next, Receiver};
 
 /// Well within the minute after which proxies cut a silent stream.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -25,7 +25,7 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 /// How long frames wait to fill a batch.
 const LINGER: Duration = Duration::from_millis(10);
 
-/// A stream's metadata, such as `BoardInfo`, and how to build a response from it and its frames.
+/// All of a message but its frames, such as `BoardInfo`, and how to build a response from it and its frames.
 pub trait Header: Send + Sized + 'static {
     type Response: Default + Clone + Unpin;
 
@@ -51,8 +51,9 @@ pub struct ResponseStream<H: Header> {
     heartbeat: Box<H::Response>,
     /// May fire early, since resetting it for every message would cost more than the message.
     timer: Pin<Box<Sleep>>,
-    /// When the waits began for a heartbeat and (`partial_since`) for a partial batch to fill.
+    /// When the wait for a heartbeat began.
     idle_since: Option<Instant>,
+    /// When the wait for a partial batch to fill began.
     partial_since: Option<Instant>,
     frames_sent: metrics::Counter,
     _producer: Option<AbortOnDropHandle<()>>,
@@ -64,11 +65,10 @@ impl<H: Header> ResponseStream<H> {
     /// polled, and must still meet its deadline. The task is aborted when the client leaves.
     pub fn spawn<E: From<Error> + Into<Status> + Send + 'static>(
         call: Arc<Call>,
-        closer: Closer<H>,
         outbox: Receiver<H>,
         producer: impl Future<Output = Result<(), E>> + Send + 'static,
     ) -> Self {
-        let work = call.work.clone();
+        let (work, closer) = (call.work.clone(), outbox.closer());
         let (producer, (report, outcome)) = (Box::pin(producer), oneshot::channel());
         let mut producer = Box::pin(async move {
             if let Ok(outcome) = AssertUnwindSafe(work.limit(producer)).catch_unwind().await {
@@ -181,8 +181,8 @@ mod tests {
             audit_context: Arc::default(),
         };
         let call = Calls::new(1, HEARTBEAT).admit(arrival, method, &Default::default()).unwrap();
-        let (sender, closer, receiver) = outbox::channel(batch, call.send_buffer.clone());
-        ResponseStream::spawn(call, closer, receiver, producer(sender))
+        let (sender, receiver) = outbox::channel(batch, call.send_buffer.clone());
+        ResponseStream::spawn(call, receiver, producer(sender))
     }
 
     #[tokio::test]

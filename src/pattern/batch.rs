@@ -81,12 +81,12 @@ impl Boards {
         };
         let spec =
             BoardSpec::try_from(proto::Board { width, height, topology, ..Default::default() });
-        let spec = spec.map_err(Error::outside_board)?;
+        let spec = spec.map_err(Error::without_board_prefix)?;
         let mut setups = MeteredVec::new(account);
         for rule in distinct.iter() {
             setups.push((
                 *rule,
-                spec.shape(&(*rule).into(), grid, extent).map_err(Error::outside_board)?,
+                spec.shape(&(*rule).into(), grid, extent).map_err(Error::without_board_prefix)?,
             ))?;
         }
         let size = setups[0].1.size().ok_or_else(|| {

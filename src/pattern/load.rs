@@ -68,7 +68,7 @@ impl Loader<'_> {
         let table = rule_file::read(text, &self.account.sibling(), self.host);
         let rule =
             Relative::Table(table.map_err(|error| error.in_field("board.rule_file"))?).into();
-        if named.is_some_and(|named| !named.names(&rule)) {
+        if named.is_some_and(|named| !named.is_name_of(&rule)) {
             return Err(Error::invalid(
                 "board.rule",
                 format!("it is not {rule}, which the rule file defines"),

@@ -80,7 +80,8 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
         root.level += CELL_LEVEL;
     } else if holds_states {
         let mut states = [0; 16];
-        [5, 6, 9, 10].into_iter().zip(root.block).for_each(|(cell, state)| states[cell] = state);
+        let middle_four = [5, 6, 9, 10];
+        middle_four.into_iter().zip(root.block).for_each(|(cell, state)| states[cell] = state);
         (root.id, root.level) =
             (tree.add_leaf(Leaf::from_states(states), reader.host)?, LEAF_LEVEL);
     } else if root.level < LEAF_LEVEL {

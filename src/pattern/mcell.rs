@@ -35,7 +35,7 @@ pub(super) fn read(reader: Reader) -> Result<Pattern> {
     });
     let size = size.transpose()?.filter(|&(width, height)| width > 0 && height > 0);
     let mut rule = read_rule(reader)?;
-    if let Some((width, height)) = size {
+    if let Some((width, height)) = size.filter(|_| !rule.contains(':')) {
         let kind = if values("#WRAP").any(|wraps| wraps.text != "0") { 'T' } else { 'P' };
         rule += &format!(":{kind}{width},{height}");
     }

@@ -48,7 +48,7 @@ pub fn read<'a>(
     let margin = |row: Line| row.chars().take_while(|(_, c)| c.is_ascii_whitespace()).count();
     let shared_margin = filled().map(margin).min().unwrap_or(0);
     let is_staggered = filled().any(|row| margin(row) != shared_margin);
-    symbols.check_name_no_states(reader.highest_state())?;
+    symbols.refuse_state_symbols(reader.highest_state())?;
     let dead = symbols.dead(has_gaps || is_staggered)?;
     let is_matrix = symbols.are_bits()
         && filled().next().is_some()

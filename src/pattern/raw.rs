@@ -26,10 +26,10 @@ impl From<proto::Points> for Points {
 }
 
 impl Points {
-    /// Draws each point in the state that `recolour` makes of its own.
+    /// Draws each point in the state that `map_state` makes of its own.
     pub fn draw(
         &self,
-        recolour: fn(u8) -> u8,
+        map_state: fn(u8) -> u8,
         account: &Account,
         host: &dyn Host,
     ) -> Result<Drawing> {
@@ -43,7 +43,7 @@ impl Points {
         for (index, (&x, &y)) in self.x.iter().zip(&self.y).enumerate() {
             checks.tick()?;
             drawing.run_in_state(
-                recolour(self.states.get(index).copied().unwrap_or(1)),
+                map_state(self.states.get(index).copied().unwrap_or(1)),
                 x,
                 y,
                 1,

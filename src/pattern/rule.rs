@@ -70,7 +70,7 @@ impl FileRule {
         (is_rule || line.directive("#R").is_some()).then_some(rule)
     }
 
-    pub fn names(&self, rule: &Automaton) -> bool {
+    pub fn is_name_of(&self, rule: &Automaton) -> bool {
         self.name
             .as_ref()
             .zip(rule.table())

@@ -19,14 +19,15 @@ impl Loader<'_> {
         let Pattern { content, rule: own_rule, defaults, format, mut warnings, .. } =
             self.read(file, options, Some(rule))?;
         let own_rule = defaults.rule.as_deref().map(FileRule::new).or(own_rule);
-        let advice =
-            own_rule.filter(|own| !own.names(rule)).and_then(|own| match (own.rule, own.name) {
+        let advice = own_rule.filter(|own| !own.is_name_of(rule)).and_then(|own| {
+            match (own.rule, own.name) {
                 (Ok(own), _) => {
                     (own != *rule).then(|| format!("the pattern is for the rule {own}"))
                 }
                 (_, Some(name)) => Some(format!("the pattern is for the rule {name}")),
                 (Err(error), _) => Some(format!("the pattern is for another rule ({error})")),
-            });
+            }
+        });
         warnings.extend(advice.map(|advice| format!("{advice}, but will run under {rule}")));
         let mut is_relative_to_background = format.is_relative_to_background();
         let cells = match content {

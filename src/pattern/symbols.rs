@@ -38,7 +38,7 @@ impl Symbols {
     }
 
     /// Live cells get state 1, so under a rule with more, no symbol may look like another state.
-    pub fn check_name_no_states(&self, highest_state: u32) -> Result<()> {
+    pub fn refuse_state_symbols(&self, highest_state: u32) -> Result<()> {
         match self
             .0
             .iter()

@@ -147,7 +147,10 @@ pub fn read(reader: Reader, fields: Fields, hints: Hints) -> Result<Pattern> {
     let is_pairs =
         survey.width == 2 && survey.all_numbers && survey.has_non_bits && (top, left) == (0, 0);
     match reader.format {
-        None if is_pairs && !are_states => read_pairs(),
+        None if is_pairs && are_states => Err(fault(
+            "two columns of small numbers could be coordinates, or a matrix of states; give the format",
+        )),
+        None if is_pairs => read_pairs(),
         _ => read_matrix(reader, &inner, hints),
     }
 }
@@ -156,7 +159,7 @@ fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
     let (mut symbols, mut has_blanks, mut widest) = (Symbols::default(), false, 0);
     let highest_state = reader.highest_state();
     // Such a number is a state, and does not count among the symbols for dead and alive.
-    let higher_state = |value: Value| match value {
+    let state_above_one = |value: Value| match value {
         Number(number @ 2..) if highest_state > 1 => Some(Automaton::check_state_within(
             number.try_into().unwrap_or(u32::MAX),
             highest_state,
@@ -168,13 +171,13 @@ fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
         let mut cells = row
             .iter()
             .enumerate()
-            .filter(|(_, value)| **value != Blank && higher_state(**value).is_none());
+            .filter(|(_, value)| **value != Blank && state_above_one(**value).is_none());
         match cells.find(|(_, value)| !value.symbol().is_some_and(|symbol| symbols.add(symbol))) {
             Some((column, value)) => Err(not_a_cell(column, *value, &symbols)),
             None => Ok(()),
         }
     })?;
-    symbols.check_name_no_states(highest_state)?;
+    symbols.refuse_state_symbols(highest_state)?;
     let dead = match symbols.dead(false) {
         Err(_) if has_blanks => symbols.dead(true),
         outcome => outcome,
@@ -195,7 +198,7 @@ fn read_matrix(reader: Reader, rows: Rows, hints: Hints) -> Result<Pattern> {
             check_row(row, margin, *frame.get_or_insert((margin, row.len())), has_ended)?;
         }
         for (x, value) in (0..).zip(row) {
-            if let Some(state) = higher_state(*value) {
+            if let Some(state) = state_above_one(*value) {
                 drawing.run_in_state(state?, x, height, 1)?;
             } else if value.symbol().is_some_and(|symbol| Some(symbol) != dead) {
                 drawing.cell(x, height)?;

@@ -100,19 +100,16 @@ pub fn export_metrics(
     })
 }
 
-/// Answers `/health` with "OK", and every other path with the metrics. The exporter's own listener
-/// will not do: out of file descriptors it spins and floods the log, and it never closes a silent
-/// connection.
+/// Answers every path with the metrics. The exporter's own listener will not do: out of file
+/// descriptors it spins and floods the log, and it never closes a silent connection.
 async fn serve_scrapes(listener: TcpListener, metrics: PrometheusHandle) {
     let (mut sockets, mut scrapers) = (std::pin::pin!(accept(listener)), JoinSet::new());
     while let Some((socket, _)) = sockets.next().await {
         while scrapers.try_join_next().is_some() {}
         let metrics = metrics.clone();
-        let answer = hyper::service::service_fn(move |request: http::Request<_>| {
-            let text =
-                if request.uri().path() == "/health" { "OK".into() } else { metrics.render() };
+        let answer = hyper::service::service_fn(move |_| {
             let response = http::Response::builder().header("content-type", "text/plain");
-            std::future::ready(response.body(Full::new(bytes::Bytes::from(text))))
+            std::future::ready(response.body(Full::new(bytes::Bytes::from(metrics.render()))))
         });
         // With a timer, hyper closes connections that send no request for 30 s.
         let mut http = hyper::server::conn::http1::Builder::new();

@@ -4,13 +4,13 @@ pub mod outbox;
 mod pacer;
 mod play;
 mod sent_checkpoints;
+mod simulate;
 mod step_loop;
-mod stream;
 mod timeline;
 
 pub use pacer::Pacer;
 pub use play::{Clock, Goal, Play};
 pub use sent_checkpoints::SentCheckpoints;
+pub use simulate::{Schedule, Simulate};
 pub use step_loop::{Move, Pause, Script, Simulation};
-pub use stream::{Schedule, Stream};
 pub use timeline::{Cache, CacheKey, Timeline};

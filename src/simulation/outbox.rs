@@ -38,7 +38,8 @@ pub enum End {
     CommandsEnded,
 }
 
-/// `H` is a header: the stream's metadata, sent at the start and whenever it changes.
+/// `H` is a header, which is all of a message but its frames: the stream's metadata, sent at the
+/// start and whenever it changes, or a whole response.
 pub struct Message<H, F> {
     pub header: Option<H>,
     pub frames: Vec<F>,
@@ -111,7 +112,7 @@ pub enum Next<H, F> {
 }
 
 /// A `batch` of 0 means 1.
-pub fn channel<H>(batch: u32, send_buffer: Arc<SendBuffer>) -> (Sender<H>, Closer<H>, Receiver<H>) {
+pub fn channel<H>(batch: u32, send_buffer: Arc<SendBuffer>) -> (Sender<H>, Receiver<H>) {
     let (messages, end, reader, is_closed) = (VecDeque::new(), None, None, false);
     let state = State {
         messages,
@@ -127,7 +128,7 @@ pub fn channel<H>(batch: u32, send_buffer: Arc<SendBuffer>) -> (Sender<H>, Close
     };
     let shared =
         Arc::new(Shared { state: state.into(), send_buffer, batch: batch.max(1) as usize });
-    (Sender(shared.clone()), Closer(shared.clone()), Receiver(shared))
+    (Sender(shared.clone()), Receiver(shared))
 }
 
 impl<H> State<H> {
@@ -314,6 +315,10 @@ impl<H> Drop for Closer<H> {
 }
 
 impl<H> Receiver<H> {
+    pub fn closer(&self) -> Closer<H> {
+        Closer(self.0.clone())
+    }
+
     /// Takes a message if there is a full batch, or anything at all if `is_overdue`.
     /// Otherwise `waker` is woken when that may have changed.
     pub fn next<F>(

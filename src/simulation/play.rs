@@ -36,11 +36,12 @@ pub struct Play<H> {
     /// None means that frames need none.
     pub credit: Option<u64>,
     pub goal: Goal,
-    /// The generation that the board is at or is going to, and the last that it reached.
+    /// The generation that the board is at or is going to.
     pub target: u64,
+    /// The last target that it arrived at.
     pub reached: u64,
     /// The clock has brought the board to `reached`, and no frame has shown that.
-    pub is_unseen: bool,
+    pub owes_frame: bool,
     /// It goes out with the next frame.
     pub header: Option<H>,
     pub outbox: Sender<H>,
@@ -76,7 +77,7 @@ impl<H: Send + 'static> Script for Play<H> {
     }
 
     fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move> {
-        let has_frame_to_send = self.is_unseen && self.has_credit();
+        let has_frame_to_send = self.owes_frame && self.has_credit();
         if self.goal == Goal::Run && !has_frame_to_send && self.timeline.is_at(board, self.target) {
             let Clock { paused, stride, pacer, pause_at } = &mut self.clock;
             match pacer {
@@ -99,7 +100,7 @@ impl<H: Send + 'static> Script for Play<H> {
         })
     }
 
-    fn passing(&mut self, board: &Board, turn: &Turn) -> Result<()> {
+    fn during_skip(&mut self, board: &Board, turn: &Turn) -> Result<()> {
         self.outbox.report_progress(board.generation());
         self.timeline.passing(board, turn)
     }
@@ -110,14 +111,14 @@ impl<H: Send + 'static> Script for Play<H> {
             return Ok(Continue(()));
         }
         if self.goal == Goal::Run && self.reached != self.target {
-            self.is_unseen = true;
+            self.owes_frame = true;
             self.clock.paused |= self.clock.pause_at == Some(self.target);
         }
         self.reached = self.target;
         self.timeline.keep_way_back_to(self.reached);
         match self.goal {
             Goal::Reach => return Ok(Break(Pause::Done)),
-            Goal::Run if !(self.is_unseen && self.has_credit()) => return Ok(Continue(())),
+            Goal::Run if !(self.owes_frame && self.has_credit()) => return Ok(Continue(())),
             Goal::Run | Goal::Answer => {}
         }
         let is_in_parts = self.camera.is_in_mid_frame();
@@ -125,7 +126,7 @@ impl<H: Send + 'static> Script for Play<H> {
         let is_whole = !part.more;
         self.header.take().into_iter().for_each(|header| self.outbox.announce(header));
         let has_room = self.outbox.push(part, None)?;
-        self.is_unseen &= !is_whole;
+        self.owes_frame &= !is_whole;
         match (self.goal, &mut self.credit) {
             (Goal::Answer, _) if is_whole => return Ok(Break(Pause::Done)),
             (Goal::Run, Some(credit)) if is_whole => *credit -= 1,

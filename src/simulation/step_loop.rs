@@ -21,16 +21,17 @@ impl<S: Script> Simulation<S> {
     pub fn step_loop(&mut self, turn: &Turn) -> Result<Pause> {
         let Self { board, script } = self;
         loop {
-            let stepped =
-                match script.next_move(board, turn)? {
-                    Move::Pause(pause) => return Ok(pause),
-                    Move::Stay => Ok(()),
-                    // Pass one marks the cells that flip, and pass two commits the flips.
-                    // See `engine/dense/step.rs`, or `engine/sparse/step.rs` for the plane.
-                    Move::Step => board.step(turn),
-                    Move::Skip(count) => Ok(board
-                        .advance_through(count, turn, &mut |board| script.passing(board, turn))?),
-                };
+            let stepped = match script.next_move(board, turn)? {
+                Move::Pause(pause) => return Ok(pause),
+                Move::Stay => Ok(()),
+                // Pass one marks the cells that flip, and pass two commits the flips. Both are
+                // in `mark_pairs`, in `engine/kernel/circuit.rs`.
+                Move::Step => board.step(turn),
+                Move::Skip(count) => {
+                    let visit = &mut |board: &Board| script.during_skip(board, turn);
+                    Ok(board.advance_through(count, turn, visit)?)
+                }
+            };
             match stepped {
                 Ok(()) => {}
                 Err(Halt::OutOfMemory(shortage)) => return Ok(Pause::OutOfMemory(shortage)),
@@ -68,7 +69,7 @@ pub trait Script: Send + 'static {
     fn next_move(&mut self, board: &mut Board, turn: &Turn) -> Result<Move>;
 
     /// Called now and then during a skip, to save a checkpoint or tell of progress.
-    fn passing(&mut self, _board: &Board, _turn: &Turn) -> Result<()> {
+    fn during_skip(&mut self, _board: &Board, _turn: &Turn) -> Result<()> {
         Ok(())
     }
 
@@ -80,7 +81,7 @@ pub trait Script: Send + 'static {
         turn.is_over()
     }
 
-    /// Called after each turn, even one that failed.
+    /// Called at the end of `take_turn`, even if the turn failed.
     fn end_turn(&mut self) {}
 }
 

@@ -45,8 +45,12 @@ enum Rest {
     },
     /// A rectangle of no cells at all.
     Blank,
-    /// From this word and cell on, in parts of this size.
-    Points((usize, usize), u64),
+    /// From this word and cell of the lists on.
+    Points {
+        word: usize,
+        cell: usize,
+        part_bytes: u64,
+    },
     Text(usize),
 }
 
@@ -242,7 +246,7 @@ impl Camera {
             if can_flip { size(&self.flips) } else { u64::MAX },
         );
         frame.delta = flips <= full;
-        Ok(Rest::Points((0, 0), self.part_size(flips.min(full))?))
+        Ok(Rest::Points { word: 0, cell: 0, part_bytes: self.part_size(flips.min(full))? })
     }
 
     fn begin_raster(&mut self, frame: &mut Frame, board: &Board, host: &dyn Host) -> Result<Rest> {
@@ -319,15 +323,19 @@ impl Camera {
                     raster::corner_after(area, part).map(|corner| Rest::Raster { area, corner });
                 (self.encode_raster(part, delta, board, host)?, size(part), rest)
             }
-            Rest::Points((word, cell), limit) => {
+            Rest::Points { word, cell, part_bytes } => {
                 let words = &if delta { &self.flips } else { &self.shown }[word..];
                 let states = self.bytes.get(cell..).unwrap_or_default();
-                let (cells, (taken, count), bytes) = points::encode(words, states, limit, host)?;
+                let (cells, (taken, count), bytes) =
+                    points::encode(words, states, part_bytes, host)?;
                 (
                     cells,
                     bytes,
-                    (taken < words.len())
-                        .then_some(Rest::Points((word + taken, cell + count), limit)),
+                    (taken < words.len()).then_some(Rest::Points {
+                        word: word + taken,
+                        cell: cell + count,
+                        part_bytes,
+                    }),
                 )
             }
             Rest::Text(start) => {

@@ -7,6 +7,7 @@
 mod caller;
 mod cancellation;
 mod cores;
+mod holding;
 mod host;
 mod memory;
 mod metered;
@@ -31,6 +32,7 @@ use crate::error::{Error, Reason, Result};
 pub use caller::{Caller, CallerId, Callers, QuotaSlot};
 pub use cancellation::Cancellation;
 pub use cores::Cores;
+pub use holding::holding;
 pub use host::{Halt, Host, Interrupted, PeriodicCheck, Uninterrupted};
 pub use memory::{Account, Lifetime, OutOfMemory, Reservation};
 pub use metered::MeteredVec;

@@ -17,7 +17,9 @@ async fn every_case_gives_its_cells_or_its_refusal() {
         serde_json::from_slice(&std::fs::read(folder.join("cases.json")).unwrap()).unwrap();
     assert!(cases.len() > 50);
     // The cases are for two states. `states.rs` has the rules with more.
-    for case in cases.into_iter().filter(|case| case["file"] != "refuse-generations.rle") {
+    let has_more_states =
+        |case: &Value| case["refuse"][0] == "Generations" || case["refuse"][0] == "WireWorld";
+    for case in cases.into_iter().filter(|case| !has_more_states(case)) {
         let board = file(std::fs::read(folder.join(case["file"].as_str().unwrap())).unwrap());
         let generations = case["generations"].as_u64().unwrap_or(0);
         match advance(&server.life(), board, view(Encoding::Points), generations).await {

@@ -189,6 +189,8 @@ async fn a_table_comes_from_the_request_or_the_folder_and_a_name_is_never_a_path
         (states(&[0, 2]), "UNSUPPORTED", "state 2"),
         (states(&[0]), "INVALID_FIELD", "2 bytes, not 1"),
         (under("/2/3", pattern("..2\n2..")), "PARSE_ERROR", "looks like a state"),
+        (under("/2/9", pattern("1,0\n2,1\n0,2")), "PARSE_ERROR", "could be coordinates"),
+        (under("Life", pattern("#MCell 4.20\n#RULE 345/2/4\n#L ABC")), "UNSUPPORTED", "state 2"),
         (bosco("T9,50"), "INVALID_FIELD", "at least 10"),
         (bosco("K50*,50"), "UNSUPPORTED", "twisted"),
         (under("R2,C0,M0,S1..2,B0..3,NM", pattern("o!")), "UNSUPPORTED", "finite"),
@@ -336,6 +338,70 @@ async fn sessions_keep_their_states_and_tables_through_a_crash_a_backup_and_the_
     let stray =
         edit(&killed.sessions(), EditSessionRequest { set_cells, ..setting("brain", &[]) }).await;
     assert_refused(stray, Code::InvalidArgument, "UNSUPPORTED", "set_cells: state 3");
+}
+
+#[tokio::test]
+async fn a_session_at_its_limits_still_loads_and_imports() {
+    let flags = ["--max-session-bytes", "1MiB"];
+    let (mut server, other) = (Process::start_fixed(&flags), Process::start(&flags));
+    let (sessions, rim) = (server.sessions(), (1 << 60) - 1);
+    let dots = |rule, cells: &[(i64, i64)]| {
+        under(rule, Board { cells: Some(board::Cells::Points(points(cells))), ..Board::default() })
+    };
+
+    create(&sessions, "rim", dots("/2/3", &[(rim - 9, rim - 9), (rim - 8, rim - 9)]), None).await;
+    step(&sessions, "rim", 1, "").await.unwrap();
+    assert_refused(
+        edit(&sessions, setting("rim", &[(rim, rim + 1)])).await,
+        Code::OutOfRange,
+        "OVERFLOW",
+        "2^60",
+    );
+    let mut refusals = Vec::new();
+    for generations in [1; 12].into_iter().chain([1 << 20]) {
+        refusals.extend(
+            step(&sessions, "rim", generations, "")
+                .await
+                .err()
+                .map(|status| status.message().contains("2^60")),
+        );
+    }
+    assert!(refusals.len() > 1 && !refusals.contains(&false));
+
+    // The box around the cells takes most of the session's memory.
+    create(&sessions, "wide", dots("Bosco", &[(0, 0), (700, 700)]), None).await;
+    edit(&sessions, setting("wide", &[(-100, -100), (800, 800)])).await.unwrap();
+    let clear_cells = Some(points(&[(1 << 40, 0)]));
+    edit(&sessions, EditSessionRequest { clear_cells, ..setting("wide", &[]) }).await.unwrap();
+
+    // These would not fit as a tree.
+    let cells = (0..640_000_u32)
+        .map(|index| (index.wrapping_mul(index).wrapping_mul(2_654_435_761) >> 24) as u8)
+        .collect();
+    let cells = Some(board::Cells::States(States { x: 0, y: 0, width: 800, height: 800, cells }));
+    create(
+        &sessions,
+        "dense",
+        Board { cells, ..under("/2/256", soup(1, Topology::Infinite)) },
+        None,
+    )
+    .await;
+
+    server.restart(Signal::KILL);
+    for session_id in ["rim", "wide", "dense"].map(String::from) {
+        let export = ExportSessionRequest { session_id, ..Default::default() };
+        let ExportSessionResponse { session, cells } =
+            server.sessions().export_session(export).await.unwrap().into_inner();
+        other
+            .sessions()
+            .import_session(ImportSessionRequest { session, cells, replace: false })
+            .await
+            .unwrap();
+    }
+    for server in [&server, &other] {
+        step(&server.sessions(), "dense", 1, "").await.unwrap();
+        assert_eq!(step(&server.sessions(), "wide", 1, "").await.unwrap().population(), 0);
+    }
 }
 
 #[test]

@@ -37,7 +37,7 @@ impl Credits {
     /// `format` is what the server read the file as.
     pub fn of(file: &[u8], format: Format) -> Self {
         // An image's bytes can look like comment lines by chance.
-        if matches!(format, Format::Png | Format::Pbm) {
+        if matches!(format, Format::Png | Format::Pbm | Format::Gif | Format::Bmp) {
             return Self::default();
         }
 

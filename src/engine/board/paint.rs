@@ -40,17 +40,6 @@ impl Board {
         host: &dyn Host,
         source: impl FnOnce(Sink) -> Result<()>,
     ) -> Result<()> {
-        self.colour(alive.into(), host, source)
-    }
-
-    /// Like [`Self::fill`], with any state.
-    pub fn colour(
-        &mut self,
-        state: u8,
-        host: &dyn Host,
-        source: impl FnOnce(Sink) -> Result<()>,
-    ) -> Result<()> {
-        self.setup.rule.check_state(state.into())?;
         let (shape, grid, mut checks) =
             (self.setup.shape, self.setup.shape.rect(), PeriodicCheck::new(host));
         let checked_source = |sink: Sink| {
@@ -62,7 +51,26 @@ impl Board {
                 sink(word)
             })
         };
-        self.cells.colour(Box::new(checked_source), state, host)
+        self.cells.fill(Box::new(checked_source), alive, host)
+    }
+
+    /// Gives each word's cells its state. Where words overlap, the last wins.
+    pub fn paint_in_order(&mut self, words: &[(Word, u8)], host: &dyn Host) -> Result<()> {
+        Self::check_on_board(
+            self.setup.shape,
+            Rect::around(words.iter().map(|(word, _)| word.bounds())),
+        )?;
+        self.setup
+            .rule
+            .check_state(words.iter().map(|&(_, state)| state.into()).max().unwrap_or(0))?;
+        if let Some(field) = self.field_mut() {
+            return field.write_words(host, |sink| {
+                words.iter().try_for_each(|&(word, state)| sink(word, state))
+            });
+        }
+        words.chunk_by(|a, b| a.1 == b.1).try_for_each(|run| {
+            self.fill(run[0].1 != 0, host, |sink| run.iter().try_for_each(|&(word, _)| sink(word)))
+        })
     }
 
     /// Lays rows of `width` states on an empty board, from `corner` on.

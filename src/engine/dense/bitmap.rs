@@ -12,7 +12,7 @@ const MOST_LANES: usize = 8;
 impl Slab {
     /// Writes every row, padded to whole bytes.
     pub fn write_bitmap(&self, bitmap: &mut [u8], kernel: Kernel) {
-        kernel.run_without_rule(WriteBitmap { slab: self, bitmap });
+        kernel.run_without_circuit(WriteBitmap { slab: self, bitmap });
     }
 }
 

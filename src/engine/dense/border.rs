@@ -36,13 +36,6 @@ fn beyond(
 }
 
 impl Dense {
-    /// Whether every edge is dead, or joined to the one opposite with no twist or shift.
-    pub(super) fn has_plain_edges(&self) -> bool {
-        [self.shape.x.join, self.shape.y.join]
-            .iter()
-            .all(|join| matches!(*join, Join::Dead | Join::PLAIN))
-    }
-
     /// The state, at `generation`, of the cells beyond an edge that is not joined.
     fn is_outside_alive(&self, generation: u64) -> bool {
         self.outside[generation as usize % 2]

@@ -106,7 +106,7 @@ impl Slab {
 
     /// Adds its part of a column of the board to `column`.
     pub fn read_column(&self, x: usize, column: &mut Line, kernel: Kernel) {
-        kernel.run_without_rule(ReadColumn(self, x, column));
+        kernel.run_without_circuit(ReadColumn(self, x, column));
     }
 
     /// The word at a [`Self::place`] in a strip.
@@ -123,7 +123,7 @@ impl Slab {
                 let range = group.start * self.stride..group.end * self.stride;
                 let words = &mut self.words_mut().0[range];
                 if words.chunks(64).any(|run| run.iter().fold(0, |all, word| all | word) != 0) {
-                    kernel.run_without_rule(Weave(words, group.len()));
+                    kernel.run_without_circuit(Weave(words, group.len()));
                 }
             }
         }

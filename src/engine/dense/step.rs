@@ -28,7 +28,7 @@ impl Slab {
         generation: u64,
         around: Surroundings,
     ) -> u64 {
-        stepper.kernel.run_without_rule(Surround(self, around));
+        stepper.kernel.run_without_circuit(Surround(self, around));
         let counted = stepper.run(generation, Step::<COUNT>(self));
         counted.saturating_sub(self.clear_outside(if stepper.has_b0 { usize::MAX } else { 2 }))
     }

@@ -69,7 +69,7 @@ impl Dense {
             && self.words() >= DEEP_SWEEP_WORDS
             && self.slab_rows >= 2 * SWEEP_DEPTH
             && self.slabs.len() > 1
-            && self.has_plain_edges();
+            && self.shape.has_plain_edges();
         let account = self.reservation.account();
         let room = deep.then(|| account.reserve((seam_rows * self.strips() * 8) as u64).ok());
         let depth = if let Some(Some(_)) = room { SWEEP_DEPTH as u64 } else { 1 };

@@ -59,9 +59,9 @@ impl Survivors {
 }
 
 /// The survivors among the nodes, the leaves and the notes.
-struct Marks([Survivors; 3]);
+struct Reachable([Survivors; 3]);
 
-impl Marks {
+impl Reachable {
     fn of(
         tree: &Tree,
         pins: &Pins,
@@ -175,7 +175,7 @@ impl Tree {
             self.pools().iter().map(|pool| pool.capacity() * pool.entry_bytes()).sum();
         // A collection that frees only a sliver would soon be followed by another.
         for (keeps_reused, least_share) in [(true, 4), (false, 16)] {
-            let marks = Marks::of(self, pins, keeps_reused, host)?;
+            let marks = Reachable::of(self, pins, keeps_reused, host)?;
             let free = total - marks.bytes(self);
             if free >= total / least_share {
                 let capacities = self.capacities(&marks, free);
@@ -186,7 +186,7 @@ impl Tree {
     }
 
     /// Shares the `free` bytes among the pools as they have lately used them.
-    fn capacities(&self, marks: &Marks, free: usize) -> [usize; 3] {
+    fn capacities(&self, marks: &Reachable, free: usize) -> [usize; 3] {
         let pools = self.pools();
         let filled: [usize; 3] =
             std::array::from_fn(|i| (pools[i].used() - self.survivors[i]) * pools[i].entry_bytes());
@@ -202,7 +202,7 @@ impl Tree {
     pub fn collect_if_stale(&mut self, host: &dyn Host) -> Result<(), Halt> {
         let used: usize = self.pools().iter().map(|pool| pool.used()).sum();
         if used > MIN_COLLECTED_ENTRIES.max(2 * self.survivors.iter().sum::<usize>()) {
-            let marks = Marks::of(self, &Pins::default(), true, host)?;
+            let marks = Reachable::of(self, &Pins::default(), true, host)?;
             self.sweep(marks, self.pools().map(Resize::capacity), host)?;
         }
         Ok(())
@@ -211,7 +211,7 @@ impl Tree {
     /// Moves the survivors together, and gives the pools new capacities.
     fn sweep(
         &mut self,
-        mut marks: Marks,
+        mut marks: Reachable,
         capacities: [usize; 3],
         host: &dyn Host,
     ) -> Result<(), Halt> {

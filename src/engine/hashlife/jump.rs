@@ -109,6 +109,12 @@ impl Jump<'_> {
 }
 
 impl Tree {
+    /// One generation on from `start`.
+    pub fn step(&mut self, start: u64, law: Law, host: &dyn Host) -> Result<(), Halt> {
+        self.collect_if_stale(host)?;
+        self.jump(start, 0, u64::MAX, law, host).map(drop)
+    }
+
     /// Advances 2^`power` generations from `start`. Returns false if that needs the futures of more
     /// than `max_nodes` new nodes; the cells are then unchanged, and the futures found are kept.
     /// Where the background blinks, only a single step may start at an odd generation.

@@ -79,7 +79,9 @@ impl Tree {
         if let Some(measure) = self.measured() {
             return Ok(measure);
         }
-        if self.root.level > 63 {
+        if self.holds_states && self.root.level >= 63 {
+            self.bounds_of_states()?;
+        } else if self.root.level > 63 {
             self.bounds()?;
         }
         // The tree may fill its own account with futures.

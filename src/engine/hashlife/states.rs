@@ -1,6 +1,6 @@
-//! Trees of cells with more than two states. A cell is four by four of the tree's bits, and a
-//! generation four of its steps, so all but the smallest squares work as they do for Life. The
-//! first two rows of a cell's bits are its state.
+//! Trees of cells with more than two states. A cell is a square of four by four bits, whose first two
+//! rows are its state. Time is scaled by four likewise, so only the stepping of leaves differs from
+//! Life's.
 
 use foldhash::HashMap;
 
@@ -109,9 +109,6 @@ impl Tree {
             Self::check_states_fit(Rect {
                 right: cell.0 + states.len() as i64 - 1,
                 ..Rect::cell(cell.0, cell.1)
-            })
-            .or_else(|error| {
-                if states.iter().all(|&state| state == 0) { Ok(()) } else { Err(error) }
             })?;
             let mut words = words_of(cell, states).filter(|(word, _)| word.bits != 0);
             Ok(words.try_for_each(|(word, _)| builder.add(word))?)
@@ -135,7 +132,11 @@ impl Tree {
     }
 
     pub fn bounds_of_states(&self) -> Result<Option<Rect>> {
-        Ok(self.bounds()?.map(|bits| bits.zoomed_out(CELL_LEVEL)))
+        // Bits that are off the plane would be reported in their own coordinates.
+        let cells = self
+            .bounds()
+            .map_or(Some(Rect::PLANE), |bits| bits.map(|bits| bits.zoomed_out(CELL_LEVEL)));
+        cells.map_or(Ok(()), Self::check_states_fit).map(|()| cells)
     }
 
     /// Reports the unzoomed `cells`, each square of side 2^`zoom` as its lowest state that is not 0.

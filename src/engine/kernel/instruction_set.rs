@@ -99,10 +99,10 @@ impl Kernel {
                 V::LEN
             }
         }
-        self.run_without_rule(CountLanes)
+        self.run_without_circuit(CountLanes)
     }
 
-    pub(in crate::engine) fn run_without_rule<J: Job>(self, job: J) -> J::Output {
+    pub(in crate::engine) fn run_without_circuit<J: Job>(self, job: J) -> J::Output {
         self.run(job, [&Life::<false>; 2])
     }
 }

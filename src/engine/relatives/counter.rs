@@ -14,7 +14,8 @@ pub struct Counter<'a, T> {
     /// For a square, two rows of scratch. Otherwise, the running count of each row within range,
     /// which may wrap, as only differences matter.
     rows: VecDeque<Vec<Wrapping<T>>>,
-    /// How many rows the sums hold. It is 0 at first, and then all but the lowest.
+    /// How many of the rows within range the sums have already. Only the lowest is new to each
+    /// row after the first.
     rows_held: usize,
     counts: Vec<Wrapping<T>>,
 }

@@ -9,11 +9,12 @@ use crate::engine::cells::{Cells, WordSource};
 use crate::engine::hashlife::{Law, STATE_PLANE, Tree};
 use crate::engine::race::Race;
 use crate::engine::scan::Scanner;
-use crate::engine::{Board, Drawing, Join, Rect, Setup, Shape, Word, mix};
+use crate::engine::{Board, Drawing, Rect, Setup, Shape, Word, mix};
 use crate::error::{Reason, Result};
 use crate::work::{Account, Halt, Host, MeteredVec, PeriodicCheck, Reservation, Uninterrupted};
 
-/// On the plane, a sheet over this area must have a live cell in each so many, or a tree is better.
+/// On the plane, cells are held in a tree if a sheet would be larger than this, and also have more
+/// than this much area for each live cell.
 const SMALL_AREA: u64 = if cfg!(test) { 1 << 14 } else { 1 << 22 };
 const AREA_PER_LIVE_CELL: u64 = 64;
 
@@ -40,18 +41,16 @@ enum Form {
 impl Field {
     pub fn new(rule: &Arc<Relative>, setup: &Setup) -> Result<Self> {
         let Setup { shape, ref account, .. } = *setup;
-        let is_plain =
-            [shape.x, shape.y].iter().all(|axis| matches!(axis.join, Join::Dead | Join::PLAIN));
         if rule.fills_empty_space() && shape.size().is_none() {
             return Err(Reason::Unsupported
                 .because("this rule brings empty space to life, so it needs a finite board"));
-        } else if rule.range() > 1 && !is_plain {
+        } else if rule.range() > 1 && !shape.has_plain_edges() {
             return Err(Reason::Unsupported
                 .because("a rule with a range over 1 takes no twisted or shifted grid"));
         }
         let rule_memory = account
             .reserve(setup.rule.table().map_or(0, |table| 4 * table.entries.len() as u64))?;
-        let sheet = Sheet::new(area_around(Rect::cell(0, 0), rule, shape)?, rule, account)?;
+        let sheet = Sheet::new(with_room(Rect::cell(0, 0), 0, shape), rule, account)?;
         let (form, race) = (Form::Sheet(sheet), Race::starting_on_tiles(TILE_COST));
         Ok(Self {
             form,
@@ -70,7 +69,7 @@ impl Field {
         self.race = Race::starting_on_tree(TILE_COST, tree.measure(host)?.tiles);
         self.form = Form::Tree(tree.into());
         if !self.may_be_tree() {
-            self.hold_as_sheet(None, host)?;
+            self.hold_as_sheet(None, self.setup.account.limit(), host)?;
         }
         self.count(host)
     }
@@ -88,15 +87,31 @@ impl Field {
         Ok(())
     }
 
-    /// Moves the cells to a new sheet, with room around them and around `more`.
-    fn hold_as_sheet(&mut self, more: Option<Rect>, host: &dyn Host) -> Result<(), Halt> {
-        let bounds = self.bounds(host)?;
+    /// Moves the cells to a new sheet that also covers `more`. It has room to grow, if that fits in
+    /// `max_bytes`.
+    fn hold_as_sheet(
+        &mut self,
+        more: Option<Rect>,
+        max_bytes: u64,
+        host: &dyn Host,
+    ) -> Result<(), Halt> {
+        let (bounds, &Setup { shape, ref account, .. }) = (self.bounds(host)?, &self.setup);
         let needed = Rect::around(bounds.into_iter().chain(more)).unwrap_or(Rect::cell(0, 0));
-        let mut sheet = Sheet::new(
-            area_around(needed, &self.rule, self.setup.shape)?,
-            &self.rule,
-            &self.setup.account,
-        )?;
+        Tree::check_states_fit(needed)?;
+        let room = 16
+            + 2 * self.rule.range() as u64
+            + needed.width().max(needed.height()).min(1 << 32) / 16;
+        let fits = |&area: &Rect| {
+            Sheet::bytes(area, &self.rule).saturating_add(self.rule_memory.bytes()) <= max_bytes
+        };
+        let area = Some(with_room(needed, room, shape))
+            .filter(fits)
+            .unwrap_or(with_room(needed, 0, shape));
+        // The account may be full, so the sheet is filled beside it and then moved in.
+        let beside = account.sibling();
+        let rule_memory = beside.reserve(self.rule_memory.bytes())?;
+        let mut sheet = Sheet::new(area, &self.rule, &beside)?;
+        drop(rule_memory);
         sheet.changed.fill(0..0);
         if let Some(bounds) = bounds {
             self.scan_states(bounds, 0, host, &mut |cell, states| {
@@ -109,9 +124,11 @@ impl Field {
             sheet.changed[(bounds.top - sheet.area.top) as usize..][..bounds.height() as usize]
                 .fill(columns);
         }
+        sheet.move_to(account);
         if let Form::Tree(tree) = std::mem::replace(&mut self.form, Form::Sheet(sheet)) {
             self.old_tree = Some(tree).filter(|_| self.may_be_tree());
         }
+        self.old_tree.take_if(|_| account.reserved_bytes() > max_bytes);
         Ok(())
     }
 
@@ -137,12 +154,11 @@ impl Field {
             .saturating_add(count)
             .saturating_mul(AREA_PER_LIVE_CELL)
             .max(SMALL_AREA);
+        let limit = self.setup.account.limit();
         if !self.may_be_tree() {
-            return self.hold_as_sheet(more, host);
+            return self.hold_as_sheet(more, limit, host);
         }
-        match (area <= most.min(self.setup.account.limit() / 4))
-            .then(|| self.hold_as_sheet(more, host))
-        {
+        match (area <= most).then(|| self.hold_as_sheet(more, limit, host)) {
             None | Some(Err(Halt::OutOfMemory(_))) => Ok(self.hold_as_tree(host)?),
             Some(outcome) => outcome,
         }
@@ -171,13 +187,31 @@ impl Field {
         self.count(host)
     }
 
-    /// Gives each word's cells its state. Where words overlap, the highest state wins.
-    fn write_words(&mut self, mut words: MeteredVec<(Word, u8)>, host: &dyn Host) -> Result<()> {
-        let Some(area) = Rect::around(words.iter().map(|(word, _)| word.bounds())) else {
-            return Ok(());
-        };
-        let count = words.iter().map(|(word, _)| u64::from(word.bits.count_ones())).sum();
-        words.sort_unstable_by_key(|&(word, state)| (word.y, word.x, state));
+    /// Gives the cells of each word from `source` its state. Where words overlap, the last wins.
+    pub fn write_words(
+        &mut self,
+        host: &dyn Host,
+        source: impl FnOnce(&mut dyn FnMut(Word, u8) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut words, mut checks) =
+            (MeteredVec::new(&self.setup.account.sibling()), PeriodicCheck::new(host));
+        // Around all that lives, so that no room is made for clearing what is dead already.
+        let (mut life, mut count) = (self.bounds(host)?, 0);
+        let mut area = None;
+        source(&mut |word, state| {
+            checks.tick()?;
+            if state != 0 {
+                life = Rect::around(life.into_iter().chain([word.bounds()]));
+            }
+            for word in word.aligned().filter_map(|word| word.clipped(life?)) {
+                area = Rect::around(area.into_iter().chain([word.bounds()]));
+                count += u64::from(word.bits.count_ones());
+                words.push((word, state))?;
+            }
+            Ok(())
+        })?;
+        let Some(area) = area else { return Ok(()) };
+        words.sort_by_key(|(word, _)| (word.y, word.x));
         self.write(area, count, host, |sink| {
             for layers in words.chunk_by(|a, b| (a.0.y, a.0.x) == (b.0.y, b.0.x)) {
                 let (Word { x, y, .. }, mut states, mut painted) = (layers[0].0, [0; 64], 0);
@@ -196,14 +230,13 @@ impl Field {
     /// One mark and one commit. Returns how many cells were marked, or None if there is no sheet.
     fn sweep(&mut self, host: &dyn Host) -> Result<Option<u64>, Halt> {
         let (shape, range) = (self.setup.shape, self.rule.range());
-        let reach = |sheet: &Sheet| {
-            sheet
-                .changes()
-                .and_then(|changes| changes.widened(range as i64).intersection(shape.rect()))
-        };
-        if matches!(&self.form, Form::Sheet(sheet) if reach(sheet).is_some_and(|reach| !sheet.area.contains(reach)))
+        let in_range_of =
+            |cells: Option<Rect>| cells?.widened(range as i64).intersection(shape.rect());
+        let reach = |sheet: &Sheet| in_range_of(sheet.changes());
+        if let Form::Sheet(sheet) = &self.form
+            && reach(sheet).is_some_and(|reach| !sheet.area.contains(reach))
         {
-            self.choose_form(None, 0, host)?;
+            self.choose_form(in_range_of(self.bounds(host)?), 0, host)?;
         }
         let Form::Sheet(sheet) = &mut self.form else { return Ok(None) };
         let Some(mut active) = reach(sheet) else { return Ok(Some(0)) };
@@ -219,26 +252,19 @@ impl Field {
             follows_changes: range == 1 && !is_joined,
             host,
         };
-        Ok(Some(self.setup.kernel.run_without_rule(sweep)?))
+        Ok(Some(self.setup.kernel.run_without_circuit(sweep)?))
     }
 }
 
-/// A sheet's area: the whole of each axis that ends, and along the others `cells` with room to grow.
-fn area_around(cells: Rect, rule: &Relative, shape: Shape) -> Result<Rect> {
-    let room = 16 + 2 * rule.range() as u64 + cells.width().max(cells.height()).min(1 << 32) / 16;
-    Tree::check_states_fit(cells)?;
-    let (grid, roomy) = (
-        shape.rect(),
-        cells
-            .widened(room as i64)
-            .intersection(STATE_PLANE.widened(rule.range() as i64 + 1))
-            .unwrap_or(cells),
-    );
+/// A sheet's area: the whole of each axis that ends, and along the others `cells` and `room` more.
+fn with_room(cells: Rect, room: u64, shape: Shape) -> Rect {
+    let (grid, roomy) =
+        (shape.rect(), cells.widened(room as i64).intersection(STATE_PLANE).unwrap_or(cells));
     let (across, down) = (
         if shape.x.length.is_some() { grid } else { roomy },
         if shape.y.length.is_some() { grid } else { roomy },
     );
-    Ok(Rect { top: down.top, bottom: down.bottom, ..across })
+    Rect { top: down.top, bottom: down.bottom, ..across }
 }
 
 impl Cells for Field {
@@ -289,26 +315,22 @@ impl Cells for Field {
     }
 
     fn fill(&mut self, source: WordSource, alive: bool, host: &dyn Host) -> Result<()> {
-        self.colour(source, alive.into(), host)
-    }
-
-    fn colour(&mut self, source: WordSource, state: u8, host: &dyn Host) -> Result<()> {
-        let mut words = MeteredVec::new(&self.setup.account.sibling());
-        source(&mut |word| Ok(word.aligned().try_for_each(|word| words.push((word, state)))?))?;
-        self.write_words(words, host)
+        self.write_words(host, |sink| source(&mut |word| sink(word, alive.into())))
     }
 
     fn paint(&mut self, drawing: &Drawing, alive: bool, host: &dyn Host) -> Result<()> {
-        let (mut words, mut checks) =
-            (MeteredVec::new(&self.setup.account.sibling()), PeriodicCheck::new(host));
-        words.make_room(drawing.word_count() as usize)?;
-        for (state, layer) in drawing.layers() {
-            for word in layer.words() {
-                checks.tick()?;
-                words.push((word, if alive { state } else { 0 }))?;
-            }
+        let account = &self.setup.account;
+        // A short file may have runs of any length, and is refused before they are expanded.
+        if drawing.word_count() > account.limit() / size_of::<(Word, u8)>() as u64 {
+            return Err(account
+                .exceeded(drawing.word_count().saturating_mul(size_of::<(Word, u8)>() as u64))
+                .into());
         }
-        self.write_words(words, host)
+        self.write_words(host, |sink| {
+            drawing.layers().try_for_each(|(state, layer)| {
+                layer.words().try_for_each(|word| sink(word, if alive { state } else { 0 }))
+            })
+        })
     }
 
     /// One generation by mark and commit, unless the cells are too far apart for a sheet.
@@ -320,8 +342,7 @@ impl Cells for Field {
         if self.sweep(host)?.is_none()
             && let Form::Tree(tree) = &mut self.form
         {
-            tree.collect_if_stale(host)?;
-            tree.jump(generation, 0, u64::MAX, Law::States(&self.rule), host)?;
+            tree.step(generation, Law::States(&self.rule), host)?;
         }
         Ok(self.count(host)?)
     }
@@ -390,8 +411,16 @@ impl Cells for Field {
 
     fn compact(&mut self, max_bytes: u64, host: &dyn Host) -> Result<()> {
         self.old_tree = None;
-        if self.may_be_tree() && self.setup.account.reserved_bytes() > max_bytes {
-            self.hold_as_tree(host)?;
+        if self.setup.shape.size().is_none() && self.setup.account.reserved_bytes() > max_bytes {
+            let sheet_bytes =
+                self.bounds(host)?.map_or(0, |bounds| Sheet::bytes(bounds, &self.rule));
+            if self.may_be_tree()
+                && sheet_bytes.saturating_add(self.rule_memory.bytes()) > max_bytes
+            {
+                self.hold_as_tree(host)?;
+            } else {
+                self.hold_as_sheet(None, max_bytes, host)?;
+            }
         }
         if let Form::Tree(tree) = &mut self.form {
             **tree = tree.compact_copy(&self.setup.account.sibling(), host)?;

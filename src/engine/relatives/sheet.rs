@@ -34,19 +34,28 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    /// Its cells are 0, and count as just changed. The reservation also covers a sweep's few rows.
-    pub fn new(area: Rect, rule: &Relative, account: &Account) -> Result<Self, OutOfMemory> {
+    /// What a sheet takes, with a sweep's scratch.
+    pub fn bytes(area: Rect, rule: &Relative) -> u64 {
         let border = rule.range() as u64;
-        let stride = area.width().saturating_add(2 * border);
-        let cells = stride.saturating_mul(area.height().saturating_add(2 * border));
-        let scratch = stride.saturating_add(VECTOR as u64).saturating_mul(9 * border + 24);
-        let bytes = cells.saturating_add(scratch).saturating_add(area.height().saturating_mul(8));
+        // A sweep has a row of marks for each row in range, and two of 32-bit counts.
+        let (stride, scratch_rows) = (area.width().saturating_add(2 * border), 9 * border + 24);
+        let scratch = stride.saturating_add(VECTOR as u64).saturating_mul(scratch_rows);
+        let rows = stride
+            .saturating_add(size_of::<Span>() as u64)
+            .saturating_mul(area.height().saturating_add(2 * border));
+        rows.saturating_add(scratch)
+    }
+
+    /// Its cells are 0, and count as just changed.
+    pub fn new(area: Rect, rule: &Relative, account: &Account) -> Result<Self, OutOfMemory> {
+        let (reservation, border) = (account.reserve(Self::bytes(area, rule))?, rule.range());
+        let cells = (area.width() as usize + 2 * border) * (area.height() as usize + 2 * border);
         let width = u32::try_from(area.width()).map_err(|_| account.exceeded(u64::MAX))?;
         Ok(Self {
-            reservation: account.reserve(bytes)?,
+            reservation,
             area,
-            border: border as usize,
-            cells: vec![0; cells as usize + VECTOR],
+            border,
+            cells: vec![0; cells + VECTOR],
             changed: vec![0..width; area.height() as usize],
             population: 0,
         })
@@ -55,6 +64,10 @@ impl Sheet {
     pub fn copy_to(&self, account: &Account) -> Result<Self, OutOfMemory> {
         let reservation = account.reserve(self.reservation.bytes())?;
         Ok(Self { reservation, cells: self.cells.clone(), changed: self.changed.clone(), ..*self })
+    }
+
+    pub fn move_to(&mut self, sibling: &Account) {
+        self.reservation.move_to(sibling);
     }
 
     pub fn width(&self) -> usize {

@@ -130,7 +130,7 @@ impl SoupRunner {
             if generation % SHIP_INTERVAL != 0 || arena.is_full {
                 continue;
             }
-            self.stepper.kernel.run_without_rule(FindMovers(arena, &mut movers));
+            self.stepper.kernel.run_without_circuit(FindMovers(arena, &mut movers));
             movers.drain(..).try_for_each(|cells| self.lift_ship(&cells, host))?;
             if generation % OSCILLATOR_INTERVAL == 0 {
                 host.check()?;

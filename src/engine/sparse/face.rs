@@ -15,7 +15,7 @@ pub struct Face {
     /// The top and the bottom are rows. In the west and the east, row 0 of each band comes
     /// first, from the lowest bit, and then row 1 of each.
     pub edges: [u64; 4],
-    /// Sixteen bits for each stack.
+    /// Sixteen bits for each tier.
     pub populations: u64,
 }
 
@@ -77,7 +77,7 @@ impl Face {
         face
     }
 
-    /// Brings one stack's part of the face up to date.
+    /// Brings one tier's part of the face up to date.
     #[inline(always)]
     pub fn redraw<S: Simd, V: Lanes<S>>(
         &mut self,
@@ -85,14 +85,14 @@ impl Face {
         body: &Body,
         odd: bool,
         layout: Layout,
-        stack: usize,
+        tier: usize,
     ) {
-        let (depth, bands, band) = (layout.depth, layout.bands() as u32, stack * V::LEN);
+        let (depth, bands, band) = (layout.depth, layout.bands() as u32, tier * V::LEN);
         let (zero, lanes) = (V::splat(simd, 0), V::from_fn(simd, |lane| lane as u64));
         // The cells at both ends of the rows are rotated to their places. Even and odd rows are
         // gathered apart, since rotating by whole bytes is one instruction.
         let (mut tally, mut ends) = (Tally::new(zero), [zero; 2]);
-        for first in (0..depth / 4).map(|block| stack * depth + 4 * block) {
+        for first in (0..depth / 4).map(|block| tier * depth + 4 * block) {
             for row in 0..4 {
                 let cells: V = body.vector(simd, first + row, odd);
                 ends[row % 2] = rotate_left(ends[row % 2] | cells & ROW_ENDS, 64 - 2 * bands);
@@ -107,15 +107,15 @@ impl Face {
             self.edges[side] = self.edges[side] & !own | cells << band;
         }
         // Whole vectors, because reading part of one that was just stored can stall.
-        if stack == 0 {
+        if tier == 0 {
             self.edges[TOP] = body.vector::<S, V>(simd, 0, odd)[0];
         }
         if band + V::LEN == layout.bands() {
             let last: V = body.vector(simd, SIDE / V::LEN - 1, odd);
             self.edges[BOTTOM] = last.after(last)[0];
         }
-        let others = if layout.bands() == V::LEN { 0 } else { !(0xffff << (16 * stack)) };
-        self.populations = self.populations & others | tally.total().reduce_sum() << (16 * stack);
+        let others = if layout.bands() == V::LEN { 0 } else { !(0xffff << (16 * tier)) };
+        self.populations = self.populations & others | tally.total().reduce_sum() << (16 * tier);
     }
 
     /// Whether a live cell lies next to the neighbour in one of the [`DIRECTIONS`].

@@ -41,7 +41,7 @@ struct Changes {
     tiles: u64,
     /// For each tile, the neighbours that those differences reach.
     reached: [u8; 64],
-    /// For each tile and edge, the cells that differ. Only tiles of several stacks need them.
+    /// For each tile and edge, the cells that differ. Only tiles of several tiers need them.
     cells: [[u64; 4]; 64],
 }
 
@@ -94,7 +94,7 @@ impl Tiles {
     }
 
     /// Wakes the changed tiles and their neighbours. This runs after a whole group, because its
-    /// branches would keep the tiles' steps from overlapping. Where stacks sleep by themselves,
+    /// branches would keep the tiles' steps from overlapping. Where tiers sleep by themselves,
     /// they are woken for the step from `parity`.
     #[inline(always)]
     fn wake(&mut self, first: u32, group: u64, changes: &Changes, parity: Option<usize>) {

@@ -1,9 +1,9 @@
 //! One tile of 64 by 64 cells.
 //!
 //! A word is a row. As in a slab, each lane of a vector has a *band* of rows, so that most rows
-//! have their neighbours in their own lane. The bands that share vectors are a *stack*, which can
+//! have their neighbours in their own lane. The bands that share vectors are a *tier*, which can
 //! sleep by itself. With four lanes and bands of four, the rows are stored in the order 0 4 8 12,
-//! 1 5 9 13, 2 6 10 14, 3 7 11 15, and then the next stack from 16.
+//! 1 5 9 13, 2 6 10 14, 3 7 11 15, and then the next tier from 16.
 
 use fearless_simd::{Simd, SimdMask};
 
@@ -11,7 +11,7 @@ use crate::engine::kernel::{Lanes, commit};
 
 pub const SIDE: usize = 64;
 
-/// A bit for each band of four rows. A tile of one stack ignores which are set.
+/// A bit for each band of four rows. A tile of one tier ignores which are set.
 pub type BandMask = u16;
 
 #[derive(Clone, Copy, Default)]
@@ -22,7 +22,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Each stack costs about as much again as Life's logic, so only slower rules gain by several.
+    /// Each tier costs about as much again as Life's logic, so only slower rules gain by several.
     #[inline(always)]
     pub fn new(lanes: usize, is_rule_slow: bool) -> Self {
         Self { lanes, depth: if is_rule_slow { 4 } else { SIDE / lanes } }

@@ -27,7 +27,7 @@ pub struct TileStep<'a> {
 }
 
 impl TileStep<'_> {
-    /// Steps the stacks that have an `awake` band. Returns the bands that have a row in or beside
+    /// Steps the tiers that have an `awake` band. Returns the bands that have a row in or beside
     /// those that now differ from two generations before.
     #[inline(always)]
     pub fn run<S: Simd, V: Lanes<S>>(
@@ -37,26 +37,26 @@ impl TileStep<'_> {
         awake: BandMask,
     ) -> BandMask {
         let (bands, mut changed_bands) = (self.layout.bands(), 0);
-        // Each stack's bands are gathered into the bit of its first.
+        // Each tier's bands are gathered into the bit of its first.
         let awake =
             (0..V::LEN.ilog2()).fold(u64::from(awake), |bands, step| bands | bands >> (1 << step));
         for band in ones(if bands == V::LEN { 1 } else { awake & (0xffff / ((1 << V::LEN) - 1)) }) {
-            changed_bands |= self.step_stack(simd, rule, band % bands / V::LEN) << band;
+            changed_bands |= self.step_tier(simd, rule, band % bands / V::LEN) << band;
         }
         (changed_bands >> 1) as BandMask
     }
 
     /// Returns a bit for each band that has a changed row in it or next to it. Bit 0 is the band
-    /// above the stack, and bit 1 the stack's first.
+    /// above the tier, and bit 1 the tier's first.
     #[inline(always)]
-    fn step_stack<S: Simd, V: Lanes<S>>(
+    fn step_tier<S: Simd, V: Lanes<S>>(
         &mut self,
         simd: S,
         rule: &mut impl Mark<V>,
-        stack: usize,
+        tier: usize,
     ) -> u64 {
         let Self { layout, odd, border, .. } = *self;
-        let (band, first, end) = (stack * V::LEN, stack * layout.depth, (stack + 1) * layout.depth);
+        let (band, first, end) = (tier * V::LEN, tier * layout.depth, (tier + 1) * layout.depth);
         let sides =
             [V::splat(simd, border.sides[0] >> band), V::splat(simd, border.sides[1] >> band)];
         let outer =
@@ -64,7 +64,7 @@ impl TileStep<'_> {
 
         // Above a band is the last row of the lane before, and below it the first of the next.
         let before =
-            if stack == 0 { border.north } else { self.body.row((first * V::LEN - 1) % SIDE, odd) };
+            if tier == 0 { border.north } else { self.body.row((first * V::LEN - 1) % SIDE, odd) };
         let after = if end * V::LEN == SIDE {
             border.south
         } else {
@@ -98,12 +98,12 @@ impl TileStep<'_> {
         }
         let changed_bands = block.changed_bands | lanes_with_life(block.changes) << 1;
         // Marking leaves no registers for this.
-        self.face.redraw::<S, V>(simd, self.body, !odd, layout, stack);
+        self.face.redraw::<S, V>(simd, self.body, !odd, layout, tier);
         changed_bands
     }
 }
 
-/// Moves down a stack, and notes where it changes.
+/// Moves down a tier, and notes where it changes.
 struct TileBlock<'a, S, V> {
     simd: S,
     body: &'a mut Body,
@@ -119,7 +119,7 @@ struct TileBlock<'a, S, V> {
     is_last: bool,
     /// Where any row differs from two generations before.
     changes: V,
-    /// Bands with a changed row just above or below them. Bit 0 is the band above the stack.
+    /// Bands with a changed row just above or below them. Bit 0 is the band above the tier.
     changed_bands: u64,
 }
 

@@ -87,7 +87,7 @@ impl Stack {
             |count: usize| vec![CacheLine::default(); (count * kernel.lanes()).div_ceil(8)];
         let (mut cells, row_above) =
             (vectors(layout.columns * layout.rows + 1), vectors(layout.columns));
-        kernel.run_without_rule(Unpack {
+        kernel.run_without_circuit(Unpack {
             bitmaps,
             frame_bytes: bitmaps.len() / boards.len(),
             places: &layout.bitmap,
@@ -138,7 +138,7 @@ impl Stack {
 
     /// Writes every board as its frame number `frame`.
     pub fn write(&self, frames: &mut Frames, frame: usize) {
-        self.kernel.run_without_rule(Pack {
+        self.kernel.run_without_circuit(Pack {
             cells: bytemuck::cast_slice(&self.cells),
             places: &self.layout.bitmap,
             boards: self.boards,

@@ -119,7 +119,7 @@ impl Player {
             goal: Goal::Answer,
             target: first_generation,
             reached: first_generation,
-            is_unseen: false,
+            owes_frame: false,
             header: None,
             outbox,
         };
@@ -243,7 +243,7 @@ impl Player {
     async fn run_clock(&mut self, commands: &Commands) -> Result<Pause> {
         let canceller = commands.canceller();
         let script = &mut self.simulation.script;
-        if script.clock.paused && !(script.is_unseen && script.has_credit()) {
+        if script.clock.paused && !(script.owes_frame && script.has_credit()) {
             return Ok(Pause::Done);
         }
         script.goal = Goal::Run;

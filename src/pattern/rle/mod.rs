@@ -49,6 +49,7 @@ pub(super) fn looks_like_runs(reader: Reader) -> bool {
         return false;
     }
     match has(|c| c == '$') {
+        false if closed && reader.highest_state() > 1 => runs(reader.lines()).all(extended),
         true => {
             runs(reader.lines()).take_while(|&c| c != '$').all(extended)
                 && has(|c| c != '$' && !c.is_ascii_digit())
@@ -127,7 +128,7 @@ pub(super) fn read_mcell_runs<'a>(
     let (drawing, numbering) =
         (Drawing::new(reader.scratch), Numbering::new(Some(rule), reader.rule));
     // MCell also uses the states of a two-state board to show the cells' ages.
-    let shows_ages = numbering.has_two_states();
+    let shows_ages = Numbering::new(Some(rule), None).has_two_states();
     let mut pen =
         Pen { drawing, left: 0, x: 0, y: 0, count: None, prefix: None, numbering, capitals: false };
     for line in lines {

@@ -51,13 +51,20 @@ impl<'a> Forest<'a> {
         &self.nodes[number as usize * (self.states + 1)..][..self.states + 1]
     }
 
+    /// Counts work, in entries.
+    pub fn spend(&mut self, work: usize) -> Result<()> {
+        self.checks.tick()?;
+        self.work += work;
+        if self.work > MAX_WORK {
+            let cause = "the table takes too much work to compile; use fewer variables, or send it as a @TREE";
+            return Err(Reason::LimitExceeded.because(cause));
+        }
+        Ok(())
+    }
+
     /// Takes a node as [`Self::node`] gives it.
     pub fn add(&mut self, node: &[u32]) -> Result<u32> {
-        self.checks.tick()?;
-        self.work += node.len() + NODE_OVERHEAD;
-        if self.work > MAX_WORK {
-            return Err(Reason::LimitExceeded.because("the table takes too much work to compile; use fewer variables, or send it as a @TREE"));
-        }
+        self.spend(node.len() + NODE_OVERHEAD)?;
         if let Some(&number) = self.numbers.get(node) {
             return Ok(number);
         }

@@ -10,7 +10,7 @@ use super::{Body, read_settings, state_count};
 use crate::engine::relatives::Table;
 use crate::error::{Result, quote};
 use crate::pattern::text::Line;
-use crate::work::{Account, Host};
+use crate::work::{Account, Host, Reservation};
 
 /// The place of the cell itself in a block of nine, which are numbered row by row.
 const MIDDLE: usize = 4;
@@ -58,6 +58,7 @@ struct Compiler<'a, 'b> {
     forest: Forest<'a>,
     places: &'static [usize],
     symmetry: Symmetry,
+    account: Account,
     variables: BTreeMap<&'b str, Vec<u8>>,
 }
 
@@ -84,7 +85,8 @@ pub fn read<'a, 'b>(
         forest.root = forest.add(&[vec![level], vec![forest.root; states]].concat())?;
     }
     let symmetry = Symmetry::read(symmetry, places.len())?;
-    let mut compiler = Compiler { forest, places, symmetry, variables: BTreeMap::new() };
+    let mut compiler =
+        Compiler { forest, places, symmetry, account: account.clone(), variables: BTreeMap::new() };
     let mut memory = account.empty_reservation();
     for line in body {
         match line.directive("var") {
@@ -123,6 +125,7 @@ impl<'b> Compiler<'_, 'b> {
         let (mut words, mut states, mut is_listed) = (words(definition), Vec::new(), [false; 256]);
         let name = words.next();
         for word in words {
+            self.forest.spend(self.forest.states)?;
             states.extend(
                 self.states(word)?
                     .into_iter()
@@ -209,6 +212,7 @@ impl<'b> Compiler<'_, 'b> {
                 permutes,
                 next,
                 done: HashMap::default(),
+                memory: self.account.empty_reservation(),
             };
             let root = self.forest.root;
             self.forest.root = transition.decide(&mut self.forest, root, all)?;
@@ -226,12 +230,14 @@ struct Transition<'a> {
     permutes: bool,
     next: u8,
     done: HashMap<(u32, u8), u32>,
+    memory: Reservation,
 }
 
 impl Transition<'_> {
     /// The node, with the matching blocks decided if they were not yet. `unused` has a bit for each
     /// set of the ring that no level above has matched.
     fn decide(&mut self, forest: &mut Forest, number: u32, unused: u8) -> Result<u32> {
+        forest.spend(2)?;
         if let Some(&done) = self.done.get(&(number, unused)) {
             return Ok(done);
         }
@@ -266,6 +272,7 @@ impl Transition<'_> {
             }
         }
         let decided = forest.add(&node)?;
+        self.memory.grow_to(48 * self.done.len() as u64)?;
         self.done.extend([((number, unused), decided), ((decided, unused), decided)]);
         Ok(decided)
     }

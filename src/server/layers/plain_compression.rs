@@ -11,7 +11,7 @@ use http::HeaderMap;
 use super::compression::{Algorithm, SMALLEST_BYTES, compression_cost, time_for_compressing};
 use crate::error::{Error, Result};
 use crate::server::page::accepts_encoding;
-use crate::work::{Turn, Work};
+use crate::work::{Turn, Work, holding};
 
 /// A minimal gzip header: deflate, with no file name and no timestamp.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
@@ -24,27 +24,13 @@ pub fn accepted(headers: &HeaderMap, is_stream: bool) -> Option<Algorithm> {
     known.into_iter().find(|algorithm| accepts_encoding(headers, algorithm.name()))
 }
 
-/// Returns `packed`, keeping `plain` alive until it is sent: dropping `plain` would release the
-/// call's charge for the reply too early.
-fn in_place_of(plain: Bytes, packed: Vec<u8>) -> Bytes {
-    struct Both {
-        packed: Vec<u8>,
-        _plain: Bytes,
-    }
-    impl AsRef<[u8]> for Both {
-        fn as_ref(&self) -> &[u8] {
-            &self.packed
-        }
-    }
-    Bytes::from_owner(Both { packed, _plain: plain })
-}
-
 /// Compresses a unary reply. None if that is not worthwhile.
 pub async fn whole(reply: Bytes, algorithm: Algorithm, work: &Work) -> Option<Bytes> {
     let plain = reply.clone();
     let packed =
         work.run(compression_cost(&reply), move |_: &Turn| Ok(algorithm.compress(&plain))).await;
-    Some(in_place_of(reply, packed.ok()??))
+    // Dropping the plain reply would release the call's charge for it too early.
+    Some(holding(packed.ok()??, reply))
 }
 
 /// Deflate blocks that depend on no earlier ones and end on a whole byte, so that a client can read
@@ -89,7 +75,7 @@ pub fn lines(
         } else {
             blocks(&line, false)?
         };
-        Ok(Some((in_place_of(line, packed), Some((lines, work, budget, checksum)))))
+        Ok(Some((holding(packed, line), Some((lines, work, budget, checksum)))))
     });
     stream::iter([Ok(Bytes::from_static(&GZIP_HEADER))]).chain(body)
 }

@@ -4,7 +4,6 @@ use bytes::Bytes;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use http_body_util::Full;
-use tokio::sync::OwnedSemaphorePermit;
 use tonic::body::Body;
 use tonic_health::pb::health_check_response::ServingStatus;
 
@@ -12,21 +11,10 @@ use super::{Middleware, Next, Request, Response, discard_body, peer_of};
 use crate::grpc::{Health, Method};
 use crate::proto::session_service_server;
 use crate::server::page;
+use crate::work::holding;
 
 pub struct Site {
     pub health: Health,
-}
-
-/// A response body that holds its connection's permit until the bytes have been sent.
-struct Reply {
-    bytes: Bytes,
-    _permit: OwnedSemaphorePermit,
-}
-
-impl AsRef<[u8]> for Reply {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
 }
 
 fn text(status: StatusCode, text: &'static str) -> http::Response<Bytes> {
@@ -80,7 +68,6 @@ impl Middleware for Site {
             response.headers_mut().insert(CONTENT_LENGTH, length.into());
         }
         discard_body(request).await;
-        response
-            .map(|bytes| Body::new(Full::new(Bytes::from_owner(Reply { bytes, _permit: permit }))))
+        response.map(|bytes| Body::new(Full::new(holding(bytes, permit))))
     }
 }

@@ -17,7 +17,8 @@ pub struct Status {
     pub shape: Shape,
     /// A table is without its tree here. The checkpoints have that.
     pub rule: Automaton,
-    /// Empty for an admin with no name. None if it was stored before sessions had creators.
+    /// Empty for an admin with no name. None if every member counts as its creator, as for
+    /// sessions that were stored before there were creators.
     pub creator: Option<Arc<str>>,
     pub settings: Settings,
     pub position: Position,

@@ -1,6 +1,6 @@
 //! Checkpoints on disk, so that a request that is repeated need not compute everything again.
 //!
-//! Each caller has a folder. A file is named for its board and its [`Mark`], and holds the saved
+//! Each caller has a folder. A file is named for its board and its [`CheckpointId`], and holds the saved
 //! cells and then a CRC-32 of its name and those cells. The files are all that there is, so several
 //! processes may share a cache, and any of them may be deleted at any time.
 
@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
-use super::checkpoints::Mark;
+use super::checkpoints::CheckpointId;
 use crate::files;
 use crate::work::{Account, CallerId, Reservation};
 
@@ -87,7 +87,7 @@ impl Cache {
     /// `board` is all that decides the board's future.
     pub fn key(self: &Arc<Self>, caller: &CallerId, board: impl Hash) -> CacheKey {
         let board = hex_digest((env!("CARGO_PKG_VERSION"), board));
-        CacheKey { cache: self.clone(), caller: caller.clone(), board, marks: None }
+        CacheKey { cache: self.clone(), caller: caller.clone(), board, ids: None }
     }
 
     pub async fn keep_sweeping(self: Arc<Self>) {
@@ -132,7 +132,7 @@ pub struct CacheKey {
     caller: CallerId,
     board: String,
     /// None until the folder has been read.
-    marks: Option<Vec<Mark>>,
+    ids: Option<Vec<CheckpointId>>,
 }
 
 impl CacheKey {
@@ -140,62 +140,62 @@ impl CacheKey {
         self.cache.folder.join(hex_digest(&self.caller))
     }
 
-    fn name(&self, Mark { generation, edits, digest }: Mark) -> String {
+    fn name(&self, CheckpointId { generation, edits, digest }: CheckpointId) -> String {
         format!("{}-{generation}-{edits}-{digest}{EXTENSION}", self.board)
     }
 
     /// Newest first.
-    fn list(&self) -> Vec<Mark> {
-        let mark = |file: CachedFile| {
+    fn list(&self) -> Vec<CheckpointId> {
+        let id = |file: CachedFile| {
             let numbers = file.path.file_stem()?.to_str()?.strip_prefix(&self.board)?;
             let ["", generation, edits, digest] = numbers.split('-').collect::<Vec<_>>()[..] else {
                 return None;
             };
-            Some(Mark {
+            Some(CheckpointId {
                 generation: generation.parse().ok()?,
                 edits: edits.parse().ok()?,
                 digest: digest.parse().ok()?,
             })
         };
-        files_in(&self.folder()).into_iter().filter_map(mark).collect()
+        files_in(&self.folder()).into_iter().filter_map(id).collect()
     }
 
-    pub fn latest(&mut self, is_useful: impl Fn(&Mark) -> bool) -> Option<Mark> {
-        let marks = self.marks.take().unwrap_or_else(|| self.list());
-        self.marks.insert(marks).iter().copied().filter(is_useful).max()
+    pub fn latest(&mut self, is_useful: impl Fn(&CheckpointId) -> bool) -> Option<CheckpointId> {
+        let ids = self.ids.take().unwrap_or_else(|| self.list());
+        self.ids.insert(ids).iter().copied().filter(is_useful).max()
     }
 
     /// For a checkpoint that could not be used.
-    pub fn pass_over(&mut self, mark: Mark) {
-        self.marks.iter_mut().for_each(|marks| marks.retain(|&known| known != mark));
+    pub fn pass_over(&mut self, id: CheckpointId) {
+        self.ids.iter_mut().for_each(|ids| ids.retain(|&known| known != id));
     }
 
-    fn checksum(&self, mark: Mark, cells: &[u8]) -> [u8; 4] {
+    fn checksum(&self, id: CheckpointId, cells: &[u8]) -> [u8; 4] {
         let mut checksum = crc32fast::Hasher::new();
-        checksum.update(self.name(mark).as_bytes());
+        checksum.update(self.name(id).as_bytes());
         checksum.update(cells);
         checksum.finalize().to_le_bytes()
     }
 
     /// None if the file is missing or damaged, or there is no memory for it.
-    pub fn read(&self, mark: Mark, account: &Account) -> Option<(Vec<u8>, Reservation)> {
+    pub fn read(&self, id: CheckpointId, account: &Account) -> Option<(Vec<u8>, Reservation)> {
         // This fails in a folder of another user's, who could have put anything there.
         files::make_private_folder(&self.cache.folder).ok()?;
-        let path = self.folder().join(self.name(mark));
+        let path = self.folder().join(self.name(id));
         let memory = account.reserve(fs::metadata(&path).ok()?.len()).ok()?;
         let mut cells = fs::read(&path).ok()?;
         let checksum = cells.split_off(cells.len().checked_sub(4)?);
-        (checksum == self.checksum(mark, &cells)).then_some((cells, memory))
+        (checksum == self.checksum(id, &cells)).then_some((cells, memory))
     }
 
-    pub fn write(&mut self, mark: Mark, cells: &[u8]) {
-        if let Err(error) = self.try_write(mark, cells) {
+    pub fn write(&mut self, id: CheckpointId, cells: &[u8]) {
+        if let Err(error) = self.try_write(id, cells) {
             let Cache { folder, complaint, .. } = &*self.cache;
             complaint.call_once(|| tracing::warn!(%error, ?folder, "cannot write to the cache, so resuming will be slower"));
         }
     }
 
-    fn try_write(&mut self, mark: Mark, cells: &[u8]) -> io::Result<()> {
+    fn try_write(&mut self, id: CheckpointId, cells: &[u8]) -> io::Result<()> {
         if cells.len() as u64 + 4 > self.cache.max_bytes {
             return Ok(());
         }
@@ -203,15 +203,15 @@ impl CacheKey {
         files::make_private_folder(&self.cache.folder)?;
         files::make_private_folder(&folder)?;
         // A file that a crash cuts short fails its checksum, so it need not be atomic or durable.
-        let mut file = files::open_private(&folder.join(self.name(mark)))?;
+        let mut file = files::open_private(&folder.join(self.name(id)))?;
         file.write_all(cells)?;
-        file.write_all(&self.checksum(mark, cells))?;
+        file.write_all(&self.checksum(id, cells))?;
         file.set_len(cells.len() as u64 + 4)?;
-        let mut marks = self.list();
-        for old in marks.drain(KEPT_FOR_A_BOARD.min(marks.len())..) {
+        let mut ids = self.list();
+        for old in ids.drain(KEPT_FOR_A_BOARD.min(ids.len())..) {
             drop(fs::remove_file(folder.join(self.name(old))));
         }
-        self.marks = Some(marks);
+        self.ids = Some(ids);
         self.cache.sweep();
         Ok(())
     }

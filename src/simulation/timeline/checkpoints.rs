@@ -27,14 +27,14 @@ const MIN_SAVED_COST: Cost = Saturating(if cfg!(test) { 256 } else { 1 << 16 });
 
 /// Names a board on a timeline: its generation, and the edits that it has had.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark {
+pub struct CheckpointId {
     pub generation: u64,
     pub edits: usize,
     pub digest: u64,
 }
 
 struct InMemory {
-    mark: Mark,
+    id: CheckpointId,
     cells: Vec<u8>,
     _memory: Reservation,
 }
@@ -67,10 +67,10 @@ impl Checkpoints {
         }
     }
 
-    pub fn keep_in_memory(&mut self, first: &Board, mark: Mark, turn: &Turn) -> Result<()> {
+    pub fn keep_in_memory(&mut self, first: &Board, id: CheckpointId, turn: &Turn) -> Result<()> {
         let cells = saved::save(first, &self.scratch, turn)?;
         let _memory = self.scratch.sibling().reserve(cells.len() as u64)?;
-        self.in_memory.push(InMemory { mark, cells, _memory });
+        self.in_memory.push(InMemory { id, cells, _memory });
         self.next_in_memory = MEMORY_INTERVAL;
         Ok(())
     }
@@ -80,7 +80,7 @@ impl Checkpoints {
         self.is_due = self.computed >= self.next_in_memory.min(self.next_on_disk);
     }
 
-    pub fn save_if_due(&mut self, board: &Board, mark: Mark, turn: &Turn) -> Result<()> {
+    pub fn save_if_due(&mut self, board: &Board, id: CheckpointId, turn: &Turn) -> Result<()> {
         // A turn this brief may be on a network thread. If a save falls due, the next turn makes it.
         if !std::mem::take(&mut self.is_due) && turn.elapsed() < 4 * INLINE_TURN {
             return Ok(());
@@ -98,37 +98,37 @@ impl Checkpoints {
         let cells = unless_cancelled(saved::save(board, &self.scratch, turn))?;
         let encoding = now() - began;
         if let Some(cache) = self.cache.as_mut().filter(|_| began >= self.next_on_disk) {
-            cells.iter().for_each(|cells| cache.write(mark, cells));
+            cells.iter().for_each(|cells| cache.write(id, cells));
             let interval = DISK_INTERVAL.max(began / DISK_SHARE);
             self.next_on_disk = now() + interval.max((now() - began) * COMPUTING_PER_SAVE);
         }
         if !self.in_memory.is_empty() {
             self.next_in_memory = now() + MEMORY_INTERVAL.max(encoding * COMPUTING_PER_SAVE);
-            cells.into_iter().for_each(|cells| self.remember(mark, cells));
+            cells.into_iter().for_each(|cells| self.remember(id, cells));
         }
         Ok(())
     }
 
     /// While memory is not plentiful, a new checkpoint can only take the place of older ones.
-    fn remember(&mut self, mark: Mark, cells: Vec<u8>) {
-        if self.in_memory.iter().any(|known| known.mark == mark) {
+    fn remember(&mut self, id: CheckpointId, cells: Vec<u8>) {
+        if self.in_memory.iter().any(|known| known.id == id) {
             return;
         }
         let mut memory = self.scratch.sibling().empty_reservation();
         while self.in_memory.len() == MAX_IN_MEMORY || !memory.grow_if_plentiful(cells.len() as u64)
         {
-            let Some(index) = self.least_useful(mark.generation) else { return };
+            let Some(index) = self.least_useful(id.generation) else { return };
             self.in_memory.remove(index);
         }
-        let index = self.in_memory.partition_point(|known| known.mark < mark);
-        self.in_memory.insert(index, InMemory { mark, cells, _memory: memory });
+        let index = self.in_memory.partition_point(|known| known.id < id);
+        self.in_memory.insert(index, InMemory { id, cells, _memory: memory });
     }
 
     /// The one whose loss leaves the smallest gap for its distance from `generation`, so that
     /// checkpoints are close together nearby and ever further apart beyond.
     fn least_useful(&self, generation: u64) -> Option<usize> {
-        let at = |index: usize| self.in_memory[index].mark.generation;
-        let pinned = self.in_memory.iter().rposition(|known| known.mark.generation <= self.pinned);
+        let at = |index: usize| self.in_memory[index].id.generation;
+        let pinned = self.in_memory.iter().rposition(|known| known.id.generation <= self.pinned);
         let worth = |&index: &usize| {
             // Tests drop any at all, since no result may depend on which are kept.
             if cfg!(test) {
@@ -137,7 +137,7 @@ impl Checkpoints {
             let next = self
                 .in_memory
                 .get(index + 1)
-                .map_or(generation.max(at(index)), |next| next.mark.generation);
+                .map_or(generation.max(at(index)), |next| next.id.generation);
             (next - at(index - 1)) as f64 / (at(index).abs_diff(generation) + 1) as f64
         };
         (1..self.in_memory.len())
@@ -145,8 +145,8 @@ impl Checkpoints {
             .min_by(|a, b| worth(a).total_cmp(&worth(b)))
     }
 
-    pub fn forget_unless(&mut self, keep: impl Fn(&Mark) -> bool) {
-        self.in_memory.retain(|known| keep(&known.mark));
+    pub fn forget_unless(&mut self, keep: impl Fn(&CheckpointId) -> bool) {
+        self.in_memory.retain(|known| keep(&known.id));
     }
 
     pub fn may_save_time(board: &Board, target: u64) -> bool {
@@ -159,42 +159,42 @@ impl Checkpoints {
     pub fn restore_latest(
         &mut self,
         board: &mut Board,
-        is_useful: impl Fn(&Mark) -> bool,
+        is_useful: impl Fn(&CheckpointId) -> bool,
         is_needed: bool,
         turn: &Turn,
-    ) -> Result<Option<Mark>> {
+    ) -> Result<Option<CheckpointId>> {
         if is_needed {
             board.discard_cells();
         }
-        let in_memory = self.in_memory.iter().rfind(|known| is_useful(&known.mark));
-        let restore = |cells: &[u8], mark: Mark| {
+        let in_memory = self.in_memory.iter().rfind(|known| is_useful(&known.id));
+        let restore = |cells: &[u8], id: CheckpointId| {
             // The old board may stay until the new one is whole, so each has an account.
             let setup = Setup { account: board.setup().account.sibling(), ..board.setup().clone() };
-            saved::restore(cells, setup, mark.generation, turn).map(|restored| (restored, mark))
+            saved::restore(cells, setup, id.generation, turn).map(|restored| (restored, id))
         };
         let mut found = None;
         if let Some(cache) = &mut self.cache {
-            let is_later = |mark: &Mark| in_memory.is_none_or(|known| known.mark < *mark);
+            let is_later = |id: &CheckpointId| in_memory.is_none_or(|known| known.id < *id);
             while found.is_none()
-                && let Some(mark) = cache.latest(|mark| is_useful(mark) && is_later(mark))
+                && let Some(id) = cache.latest(|id| is_useful(id) && is_later(id))
             {
-                if let Some((cells, _memory)) = cache.read(mark, &self.scratch) {
-                    found = unless_cancelled(restore(&cells, mark))?;
+                if let Some((cells, _memory)) = cache.read(id, &self.scratch) {
+                    found = unless_cancelled(restore(&cells, id))?;
                 }
                 if found.is_none() {
-                    cache.pass_over(mark);
+                    cache.pass_over(id);
                 }
             }
         }
         if let Some(known) = in_memory.filter(|_| found.is_none()) {
-            let restored = restore(&known.cells, known.mark);
+            let restored = restore(&known.cells, known.id);
             found = if is_needed { Some(restored?) } else { unless_cancelled(restored)? };
         }
-        let Some((restored, mark)) = found else {
+        let Some((restored, id)) = found else {
             return if is_needed { Err(Error::panicked()) } else { Ok(None) };
         };
         *board = restored;
-        Ok(Some(mark))
+        Ok(Some(id))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::engine::{Board, mix};
 use crate::error::Result;
 use crate::work::{Account, Host, Turn};
 pub use cache::{Cache, CacheKey};
-use checkpoints::{Checkpoints, Mark};
+use checkpoints::{CheckpointId, Checkpoints};
 
 struct TimedEdit {
     generation: u64,
@@ -41,7 +41,7 @@ impl Timeline {
 
     /// Lets it go back as far as `first`, by keeping that and recent checkpoints in memory.
     pub fn keep_from(&mut self, first: &Board, turn: &Turn) -> Result<()> {
-        self.checkpoints.keep_in_memory(first, self.mark_of(first), turn)
+        self.checkpoints.keep_in_memory(first, self.id_of(first), turn)
     }
 
     /// Adds an edit after those of its generation. The board must not be past that generation.
@@ -68,7 +68,7 @@ impl Timeline {
             self.edits[index].digest = mix(self.digest(index) ^ self.edits[index].own_digest);
         }
         let edits = &self.edits;
-        self.checkpoints.forget_unless(|mark| holds(edits, mark));
+        self.checkpoints.forget_unless(|id| holds(edits, id));
     }
 
     /// Of the first `count` edits.
@@ -76,8 +76,8 @@ impl Timeline {
         digest(&self.edits, count)
     }
 
-    fn mark_of(&self, board: &Board) -> Mark {
-        Mark {
+    fn id_of(&self, board: &Board) -> CheckpointId {
+        CheckpointId {
             generation: board.generation(),
             edits: self.applied,
             digest: self.digest(self.applied),
@@ -121,13 +121,13 @@ impl Timeline {
         let is_lost = self.is_spoiled || target < board.generation();
         if is_lost || Checkpoints::may_save_time(board, target) {
             let (edits, here) = (&self.edits, (board.generation(), self.applied));
-            let is_useful = |mark: &Mark| {
-                mark.generation <= target
-                    && (is_lost || (mark.generation, mark.edits) > here)
-                    && holds(edits, mark)
+            let is_useful = |id: &CheckpointId| {
+                id.generation <= target
+                    && (is_lost || (id.generation, id.edits) > here)
+                    && holds(edits, id)
             };
-            if let Some(mark) = self.checkpoints.restore_latest(board, is_useful, is_lost, turn)? {
-                (self.applied, self.is_spoiled) = (mark.edits, false);
+            if let Some(id) = self.checkpoints.restore_latest(board, is_useful, is_lost, turn)? {
+                (self.applied, self.is_spoiled) = (id.edits, false);
             }
         }
         while self.next_edit() == Some(board.generation()) {
@@ -140,7 +140,7 @@ impl Timeline {
 
     /// Takes a board that a jump passes, and saves it if a checkpoint is due.
     pub fn passing(&mut self, board: &Board, turn: &Turn) -> Result<()> {
-        self.checkpoints.save_if_due(board, self.mark_of(board), turn)
+        self.checkpoints.save_if_due(board, self.id_of(board), turn)
     }
 
     /// Counts a turn's time towards the next checkpoint.
@@ -162,8 +162,8 @@ fn digest(edits: &[TimedEdit], count: usize) -> u64 {
 }
 
 /// Whether a checkpoint lies on the timeline that these edits make.
-fn holds(edits: &[TimedEdit], mark: &Mark) -> bool {
-    mark.edits <= edits.len()
-        && digest(edits, mark.edits) == mark.digest
-        && edits.get(mark.edits).is_none_or(|next| next.generation >= mark.generation)
+fn holds(edits: &[TimedEdit], id: &CheckpointId) -> bool {
+    id.edits <= edits.len()
+        && digest(edits, id.edits) == id.digest
+        && edits.get(id.edits).is_none_or(|next| next.generation >= id.generation)
 }

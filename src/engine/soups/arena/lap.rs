@@ -30,7 +30,7 @@ impl Job for Laps<'_> {
     fn run<S: Simd, V: Lanes<S>>(self, simd: S, circuits: Circuits<impl Circuit>) {
         let Self(arena, count) = self;
         if arena.awake().is_empty() {
-            // Both sheets are the same.
+            // Both buffers are the same.
             arena.laps += count;
         } else if const { V::LEN == 8 } {
             arena.run::<S, u32x16<S>>(simd, circuits, count);
@@ -59,19 +59,19 @@ impl Arena {
 
     #[inline(always)]
     fn lap<S: Simd, V: SquareRows<S>>(&mut self, simd: S, [even, odd]: &mut [impl Mark<V>; 2]) {
-        let (mut sheets, mut sets) = (self.sheets.each_mut(), self.awake.each_mut());
+        let (mut buffers, mut sets) = (self.buffers.each_mut(), self.awake.each_mut());
         if self.laps % 2 == 1 {
-            sheets.reverse();
+            buffers.reverse();
             sets.reverse();
         }
-        let ([sheet, next], [awake, woken]) = (sheets.map(|sheet| &mut sheet[..SIDE]), sets);
+        let ([buffer, next], [awake, woken]) = (buffers.map(|buffer| &mut buffer[..SIDE]), sets);
         self.touched.used |= awake.used;
         // In registers, these keep one tile from waiting for the last one's stores.
         let (mut all_rows, mut all_columns) = (0, 0);
         while let Some(first) = awake.pop() {
             // A tile left without a partner fills both halves of the vector, which is harmless.
             let tiles = [first, if V::SQUARES == 2 { awake.pop().unwrap_or(first) } else { first }];
-            let squares = [square(simd, sheet, tiles[0]), square(simd, sheet, tiles[1])];
+            let squares = [square(simd, buffer, tiles[0]), square(simd, buffer, tiles[1])];
             let mut before = [V::splat(simd, 0); 4];
             for (list, rows) in before.iter_mut().enumerate() {
                 *rows = V::join([squares[0][list], squares[1][list]]);

@@ -72,9 +72,9 @@ impl TileSet {
 /// A square of tiles, whose top-left cell is (0, 0).
 pub struct Arena {
     /// The cells after even and after odd numbers of laps.
-    sheets: [Vec<Column>; 2],
+    buffers: [Vec<Column>; 2],
     laps: usize,
-    /// The tiles to step from each sheet. Between laps, the older sheet has none.
+    /// The tiles to step from each buffer. Between laps, the older buffer has none.
     awake: [TileSet; 2],
     pub occupied: TileSet,
     /// Every tile that has been awake since the arena was cleared.
@@ -87,13 +87,13 @@ impl Arena {
     pub const BYTES: u64 = (2 * SIDE * size_of::<Column>()) as u64;
 
     pub fn new() -> Self {
-        let (sheets, none) = ([(); 2].map(|()| vec![[[0; _]; 4]; SIDE]), TileSet::EMPTY);
-        Self { sheets, laps: 0, awake: [none; 2], occupied: none, touched: none, is_full: false }
+        let (buffers, none) = ([(); 2].map(|()| vec![[[0; _]; 4]; SIDE]), TileSet::EMPTY);
+        Self { buffers, laps: 0, awake: [none; 2], occupied: none, touched: none, is_full: false }
     }
 
     pub fn clear(&mut self) {
         for (x, y) in self.touched.iter().chain(self.awake[self.laps % 2].iter()) {
-            for list in self.sheets.iter_mut().flat_map(|sheet| &mut sheet[x]) {
+            for list in self.buffers.iter_mut().flat_map(|buffer| &mut buffer[x]) {
                 list[6 * y + 1..][..6].fill(0);
             }
         }
@@ -113,7 +113,7 @@ impl Arena {
     /// Row `y` of the tiles in column `x`, with their leftmost cell in bit 27.
     #[inline(always)]
     pub fn row(&self, x: usize, y: usize) -> u32 {
-        self.sheets[self.laps % 2][x][y % 4][y / 4 + 1]
+        self.buffers[self.laps % 2][x][y % 4][y / 4 + 1]
     }
 
     /// The box around the occupied tiles.
@@ -141,10 +141,10 @@ impl Arena {
 
     /// The cells of the tiles that are awake, to compare with a later call's.
     pub fn awake_rows(&self) -> Vec<u32> {
-        let sheet = &self.sheets[self.laps % 2];
+        let buffer = &self.buffers[self.laps % 2];
         let mut rows = Vec::with_capacity(self.awake().iter().count() * TILE as usize);
         self.awake().iter().for_each(|(x, y)| {
-            sheet[x].iter().for_each(|list| rows.extend_from_slice(&list[6 * y + 1..][..6]))
+            buffer[x].iter().for_each(|list| rows.extend_from_slice(&list[6 * y + 1..][..6]))
         });
         rows
     }
@@ -162,12 +162,12 @@ impl Arena {
     pub fn flip(&mut self, cells: impl Iterator<Item = Cell> + Clone) {
         let mut tiles = TileSet::EMPTY;
         for (x, y) in cells.map(|(x, y)| (x as usize, y as usize)) {
-            self.sheets[self.laps % 2][x / 24][y % 4][y / 4 + 1] ^= 1 << (27 - x % 24);
+            self.buffers[self.laps % 2][x / 24][y % 4][y / 4 + 1] ^= 1 << (27 - x % 24);
             tiles.add(x / 24, 1 << (y / 24));
         }
         for (x, y) in tiles.iter() {
             let is_occupied =
-                self.sheets[self.laps % 2][x].iter().any(|list| list[6 * y + 1..][..6] != [0; 6]);
+                self.buffers[self.laps % 2][x].iter().any(|list| list[6 * y + 1..][..6] != [0; 6]);
             self.occupied.columns[x] &= !(1 << y);
             self.occupied.add(x, u64::from(is_occupied) << y);
             (x.max(1) - 1..SIDE.min(x + 2))
@@ -207,7 +207,7 @@ impl Arena {
     /// The square around a tile that is not an outermost one, now or a lap ago.
     #[inline(always)]
     pub fn square<S: Simd>(&self, simd: S, laps_ago: usize, tile: (usize, usize)) -> Square<S> {
-        square(simd, &self.sheets[(self.laps + laps_ago) % 2], tile)
+        square(simd, &self.buffers[(self.laps + laps_ago) % 2], tile)
     }
 
     /// The tiles in which anything can live during the next lap, once all of them sleep.
@@ -224,8 +224,8 @@ impl Arena {
 }
 
 #[inline(always)]
-fn square<S: Simd>(simd: S, sheet: &[Column], (x, y): (usize, usize)) -> Square<S> {
-    let (columns, mut square) = (&sheet[x - 1..x + 2], [u32x8::splat(simd, 0); 4]);
+fn square<S: Simd>(simd: S, buffer: &[Column], (x, y): (usize, usize)) -> Square<S> {
+    let (columns, mut square) = (&buffer[x - 1..x + 2], [u32x8::splat(simd, 0); 4]);
     for (list, rows) in square.iter_mut().enumerate() {
         let west = u32x8::from_slice(simd, &columns[0][list][6 * y..][..8]);
         let east = u32x8::from_slice(simd, &columns[2][list][6 * y..][..8]);

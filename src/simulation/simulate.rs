@@ -49,13 +49,14 @@ impl Schedule {
     }
 }
 
-pub struct Stream<H> {
+pub struct Simulate<H> {
     camera: Camera,
     schedule: Schedule,
     timeline: Timeline,
-    /// The generation of the next frame, and (`is_released`) whether the pacer has allowed it.
+    /// The generation of the next frame.
     target: u64,
-    is_released: bool,
+    /// Whether the pacer has allowed that frame.
+    pacer_has_ticked: bool,
     /// Whether it is too late for a checkpoint before that frame.
     has_begun_frame: bool,
     finder: Option<Box<RepeatFinder>>,
@@ -63,7 +64,7 @@ pub struct Stream<H> {
     outbox: Sender<H>,
 }
 
-impl<H: Send + 'static> Stream<H> {
+impl<H: Send + 'static> Simulate<H> {
     pub fn simulation(
         board: Board,
         camera: Camera,
@@ -77,7 +78,7 @@ impl<H: Send + 'static> Stream<H> {
             schedule,
             timeline,
             target,
-            is_released: false,
+            pacer_has_ticked: false,
             has_begun_frame: false,
             finder: None,
             fate: None,
@@ -101,7 +102,7 @@ impl<H: Send + 'static> Stream<H> {
     }
 }
 
-impl<H: Send + 'static> Script for Stream<H> {
+impl<H: Send + 'static> Script for Simulate<H> {
     fn cost_of_turn(&self, board: &Board) -> Cost {
         let Schedule { end, stride, pacer, ref checkpoints, .. } = self.schedule;
         if self.is_looking_for_fate()
@@ -129,7 +130,7 @@ impl<H: Send + 'static> Script for Stream<H> {
         })
     }
 
-    fn passing(&mut self, board: &Board, turn: &Turn) -> Result<()> {
+    fn during_skip(&mut self, board: &Board, turn: &Turn) -> Result<()> {
         self.outbox.report_progress(board.generation());
         self.timeline.passing(board, turn)
     }
@@ -149,12 +150,12 @@ impl<H: Send + 'static> Script for Stream<H> {
             self.outbox.report_progress(board.generation());
             return Ok(Continue(()));
         }
-        if let Some(pacer) = self.schedule.pacer.as_mut().filter(|_| !self.is_released) {
+        if let Some(pacer) = self.schedule.pacer.as_mut().filter(|_| !self.pacer_has_ticked) {
             if let Some(due) = pacer.wait() {
                 return Ok(Break(Pause::Until(due)));
             }
             pacer.tick();
-            self.is_released = true;
+            self.pacer_has_ticked = true;
         }
 
         let is_end = self.end().is_some();
@@ -180,7 +181,7 @@ impl<H: Send + 'static> Script for Stream<H> {
         if is_last_part {
             let next = u128::from(self.target) + u128::from(self.schedule.stride);
             self.target = check_generation(next.min(self.schedule.end.map_or(next, u128::from)))?;
-            (self.is_released, self.has_begun_frame) = (false, false);
+            (self.pacer_has_ticked, self.has_begun_frame) = (false, false);
         }
         Ok(if has_room { Continue(()) } else { Break(Pause::Yield) })
     }
@@ -190,7 +191,7 @@ impl<H: Send + 'static> Script for Stream<H> {
     }
 }
 
-impl<H: Send + 'static> Simulation<Stream<H>> {
+impl<H: Send + 'static> Simulation<Simulate<H>> {
     /// Sends every frame. Dropping the future stops the work within a few milliseconds.
     pub async fn run(self, work: Work, stall_timeout: Duration) -> Result<()> {
         let generations = metrics::counter!("lifestream_generations_total");
