@@ -149,16 +149,50 @@ impl Board {
         if (x.length.is_some() && dx != 0) || (y.length.is_some() && dy != 0) {
             return Ok(None);
         }
-        let states = |board: &Self| {
-            let mut list = MeteredVec::new(&board.setup.account.sibling());
-            board.list_states(Rect::PLANE, 0, &mut list, host).map(|()| list)
-        };
-        if self.setup.rule.states() > 2 && *states(self)? != *states(earlier)? {
-            return Ok(None);
+        // In ever taller bands, since boards that differ mostly do so within a few rows.
+        let (mut top, mut height) = (now.top, 64_i64);
+        while top <= now.bottom {
+            let band = Rect { top, bottom: top.saturating_add(height).min(now.bottom), ..now };
+            let same_before = Rect {
+                top: band.top.wrapping_sub(dy),
+                bottom: band.bottom.wrapping_sub(dy),
+                ..before
+            };
+            let ((cells, states), (old_cells, old_states)) = (
+                self.contents(band, (0, 0), host)?,
+                earlier.contents(same_before, (dx, dy), host)?,
+            );
+            if *cells != *old_cells || *states != *old_states {
+                return Ok(None);
+            }
+            (top, height) = (band.bottom + 1, height.saturating_mul(8));
         }
-        let (now, before) = (self.live_cells(host)?, earlier.live_cells(host)?);
-        let moved = before.iter().map(|&(x, y)| (x.wrapping_add(dx), y.wrapping_add(dy)));
-        Ok(moved.eq(now.iter().copied()).then_some((dx, dy)))
+        Ok(Some((dx, dy)))
+    }
+
+    /// The live cells in `area`, shifted, and their states if there are more than two.
+    fn contents(
+        &self,
+        area: Rect,
+        (dx, dy): (i64, i64),
+        host: &dyn Host,
+    ) -> Result<(MeteredVec<Word>, MeteredVec<u8>)> {
+        let scratch = self.setup.account.sibling();
+        let (mut cells, mut states) =
+            (MeteredVec::<Word>::new(&scratch), MeteredVec::new(&scratch));
+        if self.setup.rule.states() > 2 {
+            self.list_states(area, 0, &mut states, host)?;
+        }
+        self.scan(area, 0, host, &mut |word| {
+            for word in word.shifted(dx, dy).aligned() {
+                match cells.last_mut().filter(|last| (last.x, last.y) == (word.x, word.y)) {
+                    Some(last) => last.bits |= word.bits,
+                    None => cells.push(word)?,
+                }
+            }
+            Ok(())
+        })?;
+        Ok((cells, states))
     }
 }
 

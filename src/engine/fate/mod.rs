@@ -23,6 +23,8 @@ pub use identify::{Identity, identify, settle};
 use prover::{Ending, Prover};
 pub use repeat::RepeatFinder;
 
+const MOST_CELLS_COMPARED_ALWAYS: u64 = if cfg!(test) { 8 } else { 10_000 };
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fate {
     pub kind: FateKind,
@@ -138,13 +140,28 @@ fn missed_period(first: &Board, last: &Board, host: &dyn Host) -> Result<Option<
 
 /// Runs two boards a least period apart until they agree, and gives the earlier.
 fn find_onset(first: &Board, period: u64, host: &dyn Host) -> Result<(Fate, Board)> {
-    let (mut behind, mut ahead) = (first.try_clone(host)?, first.try_clone(host)?);
-    ahead.advance(period, host)?;
+    // Comparing large planes costs far more than stepping them, so a first pass comes close.
+    let is_large =
+        first.setup().shape == Shape::PLANE && first.population() > MOST_CELLS_COMPARED_ALWAYS;
+    let (mut stride, mut too_early) = (if is_large { 256 } else { 1 }, 0);
     loop {
-        if let Some(shift) = ahead.shift_from(&behind, host)? {
+        let mut behind = first.try_clone(host)?;
+        behind.advance(too_early, host)?;
+        let mut ahead = behind.try_clone(host)?;
+        ahead.advance(period, host)?;
+        let shift = loop {
+            if let Some(shift) = ahead.shift_from(&behind, host)? {
+                break shift;
+            }
+            too_early = behind.generation() - first.generation();
+            for _ in 0..stride.min(MAX_GENERATION - ahead.generation()).max(1) {
+                behind.step(host)?;
+                ahead.step(host)?;
+            }
+        };
+        if behind.generation() - first.generation() <= too_early + 1 {
             return Ok((Fate::of(&behind, FateKind::Repeating { period, shift }), behind));
         }
-        behind.step(host)?;
-        ahead.step(host)?;
+        stride = 1;
     }
 }

@@ -11,7 +11,7 @@ use crate::work::Host;
 
 /// In steps of one tile. A study that would take more is cut down to a half of this at the start
 /// and an eighth at the end.
-const LONGEST_STUDY: u64 = if cfg!(test) { 1 << 17 } else { 1 << 25 };
+const LONGEST_STUDY: u64 = if cfg!(test) { 1 << 17 } else { 1 << 24 };
 
 /// Smaller patterns are quick to step for a long time, and denser ones are soups, which settle.
 const FEWEST_TILES: u64 = if cfg!(test) { 32 } else { 256 };

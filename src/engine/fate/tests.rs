@@ -104,6 +104,23 @@ proptest! {
 
     /// Whatever escapes must keep its population's rhythm from the verdict's generation on.
     #[test]
+    fn a_plane_repeats_from_just_the_generation_that_is_given(gap in 5..400_i64, seed: u64) {
+        let block = picture(&BLOCK, (gap + (seed % 5) as i64, gap));
+        let cells = [picture(&SOUTH_EAST, (0, 0)), block].concat();
+        let mut board = board(setup(Shape::PLANE, Rule::life()), &cells);
+        let fate = analyze(&board, 3000, &Uninterrupted).unwrap();
+        if let FateKind::Repeating { period, shift: (0, 0) } = fate.kind {
+            let mut history = Vec::new();
+            for _ in 0..=fate.generation + period {
+                history.push(live(&board));
+                board.step(&Uninterrupted).unwrap();
+            }
+            let first = history.iter().zip(&history[period as usize..]).position(|(a, b)| a == b);
+            prop_assert_eq!(first, Some(fate.generation as usize));
+        }
+    }
+
+    #[test]
     fn escapes_hold_in_the_far_future(seed: u64) {
         let start = soup(12, 12, seed);
         let fate = fate_of(std::slice::from_ref(&start), 20_000);
