@@ -96,8 +96,8 @@ pub fn size(text: &str) -> Result<(u32, u32), &'static str> {
 
 /// Whether this looks like RLE, an apgcode, a matrix or a picture, and not a mistyped file name.
 fn is_pattern_text(argument: &str) -> bool {
-    let is_apgcode =
-        ["xs", "xp", "xq"].iter().any(|kind| argument.starts_with(kind)) && argument.contains('_');
+    let is_apgcode = ["xs", "xp", "xq", "yl", "ov_"].iter().any(|kind| argument.starts_with(kind))
+        && argument.contains('_');
     let is_plain = !argument.contains(['.', '/']);
     argument.ends_with('!')
         || argument.contains('\n')

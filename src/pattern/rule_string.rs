@@ -145,7 +145,7 @@ pub fn read(text: &str) -> Result<Automaton, RuleError> {
     } else if let Some(lists) = text.find('b').filter(|_| digit_after('g')) {
         with_states(read_lists(&text[lists..])?.0, &text[1..lists])
     } else if lists.starts_with(|c: char| !c.is_ascii_digit() && c != '/' && c != '_') {
-        Err((Reason::Unsupported, "no rule has this name; send its .rule file as rule_file, or put it in the folder of --rules".into()))
+        Err((Reason::Unsupported, "no rule has this name; if it is a table, send its .rule file (rule_file, --rule-file), or put that in the folder of --rules".into()))
     } else if text.split('/').skip(2).any(|part| part.starts_with('n')) {
         Err(unsupported("neighbourhoods named after \"/N\" are"))
     } else if text.contains('l') {

@@ -226,7 +226,7 @@ fn not_a_cell(column: usize, value: Value, symbols: &Symbols) -> Error {
     };
     fault(format!(
         "by column {} the table has {found}, but a matrix has one value for dead \
-         and one for alive, and coordinates have two columns",
+         and one for alive, unless a rule with more states is given, and coordinates have two columns",
         column + 1
     ))
 }

@@ -422,7 +422,9 @@ fn the_command_line_saves_states_and_colours() {
     }
     assert!(save("wireworld", "a.cells").unwrap_err().contains("only two states"));
     for name in ["a.png", "a.gif"] {
-        let picture = image::open(save("wireworld", name).unwrap()).unwrap().into_rgb8();
+        let path = save("wireworld", name).unwrap();
+        assert!(run(&format!("run {path} -n 0"), "").is_err(), "its colours are not its cells");
+        let picture = image::open(path).unwrap().into_rgb8();
         let colours = std::collections::BTreeSet::from_iter(picture.pixels().map(|pixel| pixel.0));
         assert_eq!(colours, [[0, 0, 0], [96, 176, 255], [200, 112, 32], [255, 255, 255]].into());
     }

@@ -121,11 +121,14 @@ impl Canvas {
         pixels
     }
 
-    /// What lets the picture be read back as cells.
-    fn notes(&self) -> [(&'static str, String); 2] {
+    /// What lets the picture be read back as dark cells on white. One in colours has none.
+    fn notes(&self) -> Vec<(&'static str, String)> {
+        if self.encoding == Encoding::States {
+            return Vec::new();
+        }
         let cell_size =
             if self.zoom == 0 { self.cell_size as f64 } else { 0.5_f64.powi(self.zoom as i32) };
-        [(CELL_SIZE_KEYWORD, cell_size.to_string()), (WIDTH_KEYWORD, self.size().0.to_string())]
+        vec![(CELL_SIZE_KEYWORD, cell_size.to_string()), (WIDTH_KEYWORD, self.size().0.to_string())]
     }
 
     pub fn png(&self, parts: &[Frame], credits: &Credits) -> Outcome<Vec<u8>> {

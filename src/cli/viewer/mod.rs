@@ -62,7 +62,7 @@ pub async fn show(
     let (size, mut hangups) = (screen.0.size()?, signals::hangups()?);
     let mut lens =
         Lens::new(Raster::encoding(&info), size.width, size.height.saturating_sub(STATUS_ROWS));
-    fit(&mut lens, &info, &first, 4);
+    fit(&mut lens, &info, &first, room_to_grow(&info));
     let source = Source::open(connection, subject, lens.view(), first.generation());
     let mut viewer = Viewer {
         source,
@@ -111,6 +111,11 @@ fn is_quit(key: KeyEvent) -> bool {
         || (with_control && key.code == KeyCode::Char('c'))
 }
 
+/// Braille has one colour for eight cells, so a board with more states is shown from closer.
+fn room_to_grow(info: &BoardInfo) -> i128 {
+    if info.states > 2 { 2 } else { 4 }
+}
+
 /// Shows a finite board whole, or else `room` times the width and height of the live cells.
 fn fit(lens: &mut Lens, info: &BoardInfo, frame: &Frame, room: i128) {
     let board = Rect { x: 0, y: 0, width: info.width.into(), height: info.height.into() };
@@ -133,7 +138,7 @@ impl Viewer {
                 let is_blank = Raster::of(&self.frame.0).is_some_and(Raster::is_blank);
                 let before = self.lens;
                 if self.follows && is_blank {
-                    fit(&mut self.lens, &self.info, &self.frame.0, 4);
+                    fit(&mut self.lens, &self.info, &self.frame.0, room_to_grow(&self.info));
                 }
                 if self.lens != before {
                     self.source.set_view(self.lens.view());
