@@ -209,10 +209,11 @@ void test("a deleted session becomes a private board, and another server does no
   await mark(host, "Draw");
   await expectText(host, "population", "5");
   server.command("session", "delete", "brief");
+  // If a call meets the deletion before the watch does, it cannot tell that from an end of sharing.
   await expectText(
     host,
     "notice-text",
-    /^The session brief was deleted. This board is now your own/,
+    /^The session brief was deleted(, or is no longer shared)?\. This board is now your own/,
   );
   assert.equal((await savedCells(host)).size, 5);
 });
