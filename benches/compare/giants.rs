@@ -4,6 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use lifestream::proto::Board;
+
 use crate::common::*;
 use crate::engines::{drivers, jump, lifestream, run, unpacked};
 use crate::{Contestant, Run, contestant, race};
@@ -41,8 +43,9 @@ fn long_jumps() -> impl Iterator<Item = (PathBuf, u64)> {
 }
 
 fn ours<'a>(path: &Path, generations: u64, threads: &str, mebibytes: u64) -> Contestant<'a> {
-    let (request, threads) =
-        (jump(file(std::fs::read(path).unwrap()), generations), threads.to_owned());
+    // The others count from 0, whatever the file says.
+    let board = Board { generation: Some(0), ..file(std::fs::read(path).unwrap()) };
+    let (request, threads) = (jump(board, generations), threads.to_owned());
     contestant(move || {
         let (request, threads, limit) =
             (request.clone(), threads.clone(), format!("{mebibytes}MiB"));
