@@ -1,8 +1,6 @@
 //! A square of 32 by 32 cells that is stepped in registers. Nothing is known beyond its rim, so
 //! errors creep in from there at one cell a generation.
 
-use std::marker::PhantomData;
-
 use fearless_simd::{Simd, SimdBase, SimdCombine, SimdSplit, u32x8, u32x16};
 
 use super::bits::Vector;
@@ -21,7 +19,8 @@ pub trait SquareRows<S: Simd>: Vector<S, Element = u32> {
 
     fn part(self, index: usize) -> u32x8<S>;
 
-    /// Each lane takes the row of the one before it.
+    /// Each lane takes the row of the one before it. The first gets zeros, since on AVX2 that is
+    /// quicker than a rotation.
     fn lower(self) -> Self;
 }
 
@@ -38,7 +37,7 @@ impl<S: Simd> SquareRows<S> for u32x8<S> {
 
     #[inline(always)]
     fn lower(self) -> Self {
-        self.slide::<7>(self)
+        Self::splat(self.simd, 0).slide::<7>(self)
     }
 }
 
@@ -55,12 +54,12 @@ impl<S: Simd> SquareRows<S> for u32x16<S> {
 
     #[inline(always)]
     fn lower(self) -> Self {
-        self.slide::<15>(self)
+        Self::splat(self.simd, 0).slide::<15>(self)
     }
 }
 
 struct Rows<S, V> {
-    simd: PhantomData<S>,
+    simd: S,
     cells: [V; 4],
     /// The old rows 1 and 4. Each is also, a lane away, the row beyond the other.
     ends: [Row<V>; 2],
@@ -84,7 +83,7 @@ impl<S: Simd, V: SquareRows<S>> Block<V> for Rows<S, V> {
             4 => last,
             5 => first.map(
                 #[inline(always)]
-                |rows| rows.slide::<1>(rows),
+                |rows| rows.slide::<1>(V::splat(self.simd, 0)),
             ),
             _ => summed(self.cells[y - 1]),
         }
@@ -98,7 +97,8 @@ impl<S: Simd, V: SquareRows<S>> Block<V> for Rows<S, V> {
 
 #[inline(always)]
 pub fn step_square<S: Simd, V: SquareRows<S>>(cells: [V; 4], rule: &mut impl Mark<V>) -> [V; 4] {
-    let mut rows = Rows { simd: PhantomData, cells, ends: [summed(cells[0]), summed(cells[3])] };
+    let mut rows =
+        Rows { simd: cells[0].token(), cells, ends: [summed(cells[0]), summed(cells[3])] };
     rule.mark(&mut rows);
     rows.cells
 }

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, SimdBase};
 
-use super::arena::{Arena, LAP, OWN, SIDE, TILE, lanes_with_life};
+use super::arena::{Arena, BANDS, LAP, OWN, SIDE, TILE, lanes_with_life};
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, step_square};
 use crate::engine::objects::{Cell, sort_by_rows};
@@ -72,7 +72,7 @@ impl Ash {
     }
 }
 
-/// Fills the ash from an arena in which every tile sleeps.
+/// Fills the ash from an arena in which every band sleeps.
 pub struct Gather<'a>(pub &'a mut Ash, pub &'a Arena);
 
 impl Job for Gather<'_> {
@@ -83,7 +83,7 @@ impl Job for Gather<'_> {
         let Self(ash, arena) = self;
         let mut rules = [circuits[0].wire(simd), circuits[1].wire(simd)];
         for (x, y) in arena.near_life().iter() {
-            let mut square = arena.square(simd, 0, (x, y));
+            let mut square = arena.square(simd, 0, (x, BANDS * y));
             if (square[0] | square[1] | square[2] | square[3]).reduce_max() == 0 {
                 continue;
             }

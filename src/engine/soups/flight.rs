@@ -1,11 +1,11 @@
-//! Ships that have been lifted off the arena. They would keep tiles awake for ever, so they are
+//! Ships that have been lifted off the arena. They would keep it awake for ever, so they are
 //! followed by arithmetic, and put back before they can touch anything.
 
 use std::sync::Arc;
 
 use fearless_simd::{Simd, SimdBase, SimdInt, SimdMask, u32x8};
 
-use super::arena::{Arena, LAP, TILE};
+use super::arena::{Arena, LAP, TILE, Window};
 use crate::engine::Rect;
 use crate::engine::geometry::ones;
 use crate::engine::kernel::{Circuit, Circuits, Job, Lanes, Square};
@@ -128,8 +128,8 @@ fn outline<S: Simd>([a, b, c, d]: Square<S>) -> (u32, u32) {
 
 /// A square's cells in row order.
 #[inline(always)]
-fn cells_of<S: Simd>(square: Square<S>, (x, y): (usize, usize)) -> Vec<Cell> {
-    let (left, top) = (x as i64 * TILE - LAP, y as i64 * TILE - LAP);
+fn cells_of<S: Simd>(square: Square<S>, (x, band): Window) -> Vec<Cell> {
+    let (left, top) = (x as i64 * TILE - LAP, 4 * band as i64 - LAP);
     let mut cells = Vec::with_capacity(MOST_CELLS as usize);
     for y in 0..32 {
         let row = ones(square[y % 4][y / 4].reverse_bits().into());
@@ -147,16 +147,16 @@ impl Job for FindMovers<'_> {
     #[inline(always)]
     fn run<S: Simd, V: Lanes<S>>(self, simd: S, _: Circuits<impl Circuit>) {
         let Self(arena, movers) = self;
-        for tile in arena.awake().iter().filter(|&tile| arena.occupied.contains(tile)) {
-            let now = arena.square(simd, 0, tile);
+        for window in arena.awake().windows() {
+            let now = arena.square(simd, 0, window);
             if touches_rim(now) {
                 continue;
             }
-            let (before, shape) = (arena.square(simd, 1, tile), outline(now));
+            let (before, shape) = (arena.square(simd, 1, window), outline(now));
             let changes = (now[0] ^ before[0]) | (now[1] ^ before[1]) | (now[2] ^ before[2]);
             if changes.simd_ne(0).any_true() && shape.0 <= MOST_CELLS && shape == outline(before) {
-                let cells = cells_of(now, tile);
-                if relative(&cells).eq(relative(&cells_of(before, tile))) {
+                let cells = cells_of(now, window);
+                if relative(&cells).eq(relative(&cells_of(before, window))) {
                     movers.push(cells);
                 }
             }

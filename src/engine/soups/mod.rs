@@ -110,17 +110,20 @@ impl SoupRunner {
         Ok(are_alone.then_some(objects))
     }
 
-    /// The generation at which the last tile fell asleep, unless the arena cannot finish the soup.
+    /// The generation at which the last band fell asleep, unless the arena cannot finish the soup.
     fn run_in_arena(&mut self, host: &dyn Host) -> Result<Option<u64>> {
         let (mut slept_at, mut awake_rows, mut movers) = (0, Vec::new(), Vec::new());
         loop {
             let safe_until = self.land_ships();
             let (was_awake, arena) = (!self.arena.awake().is_empty(), &mut self.arena);
-            if !was_awake && self.flights.iter().all(|flight| flight.is_away(arena)) {
-                return Ok(Some(slept_at));
-            }
             if arena.is_full || arena.generation() as u64 >= MOST_GENERATIONS / 2 {
                 return Ok(None);
+            }
+            if !was_awake {
+                arena.forget_empty_tiles();
+            }
+            if !was_awake && self.flights.iter().all(|flight| flight.is_away(arena)) {
+                return Ok(Some(slept_at));
             }
             let next_look = (arena.generation() / SHIP_INTERVAL + 1) * SHIP_INTERVAL;
             let laps = (next_look.min(safe_until) - arena.generation()) / LAP;
@@ -134,6 +137,7 @@ impl SoupRunner {
             movers.drain(..).try_for_each(|cells| self.lift_ship(&cells, host))?;
             if generation % OSCILLATOR_INTERVAL == 0 {
                 host.check()?;
+                self.arena.forget_empty_tiles();
                 let before = std::mem::replace(&mut awake_rows, self.arena.awake_rows());
                 if before == awake_rows && !before.is_empty() {
                     return Ok(None);
@@ -162,7 +166,8 @@ impl SoupRunner {
     /// rest cannot.
     fn land_ships(&mut self) -> i64 {
         let (now, mut safe_until, mut index) = (self.arena.generation(), i64::MAX, 0);
-        while let Some(flight) = self.flights.get_mut(index) {
+        // Once the arena is full, the next ship could lie beyond its edge.
+        while let Some(flight) = self.flights.get_mut(index).filter(|_| !self.arena.is_full) {
             if flight.safe_until == now {
                 flight.look_ahead(&self.arena);
             }

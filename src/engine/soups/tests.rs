@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::engine::objects::sort_by_rows;
 use crate::engine::testing::*;
 use crate::engine::{Rule, Shape};
 use crate::pattern::parse_rule;
@@ -8,6 +9,30 @@ use crate::work::Uninterrupted;
 
 proptest! {
     #![proptest_config(seeded(60))]
+
+    #[test]
+    fn the_arena_agrees_with_the_reference_wherever_a_soup_lies(seed: u64, x in 52..1070_i64, y in 52..1030_i64, rule in any_rule()) {
+        prop_assume!(!rule.has_b0());
+        const LAPS: usize = 8;
+        let (cells, margin) = (soup(24, 60, seed), LAPS as i64 * LAP);
+        for kernel in kernels() {
+            let (stepper, mut arena) = (Stepper::new(&rule, kernel), Arena::new());
+            // The second run finds the arena as the first left it.
+            for (x, y) in [(x, y), (ORIGIN, y + 5)] {
+                arena.clear();
+                arena.flip(shifted(&cells, (x, y)).into_iter());
+                if !arena.is_full {
+                    stepper.run(0, Laps(&mut arena, LAPS));
+                }
+                let mut reference = Reference::new(88, 124, false, &shifted(&cells, (margin, margin)));
+                (0..arena.generation()).for_each(|generation| follow(&mut reference, &rule, generation as u64));
+                arena.forget_empty_tiles();
+                let mut live: Vec<Cell> = arena.live_cells().collect();
+                sort_by_rows(&mut live);
+                prop_assert_eq!(live, shifted(&reference.live(), (x - margin, y - margin)));
+            }
+        }
+    }
 
     #[test]
     fn the_arena_agrees_with_the_general_proofs_on_every_kernel(seed: u64, rule in 0..6_usize) {

@@ -1,9 +1,12 @@
 //! A patch of the plane for running one soup after another, as cheaply as can be.
 //!
-//! It is made of tiles of 24 by 24 cells. With a margin of four from its neighbours, a tile fills
-//! a [`Square`], which goes through a *lap* of four generations in registers. A tile whose square
-//! is as it was a lap ago sleeps, so ash of period 1, 2 or 4 costs nothing.
+//! It is made of columns 24 cells wide, and those of *bands* of four rows. Any six adjacent bands
+//! make a *window*. With a margin of four cells, a window fills a [`Square`], which goes through a
+//! *lap* of four generations in registers. A band sleeps if all around it is as it was a lap ago,
+//! so ash of period 1, 2 or 4 costs nothing. Windows are placed afresh for each lap, which takes
+//! fewer than a fixed grid would. The grid, of *tiles*, serves to find cells quickly.
 
+mod awake;
 mod lap;
 
 use fearless_simd::{Simd, SimdBase, SimdMask, u32x8};
@@ -11,21 +14,28 @@ use fearless_simd::{Simd, SimdBase, SimdMask, u32x8};
 use crate::engine::Rect;
 use crate::engine::geometry::ones;
 use crate::engine::kernel::Square;
-use crate::engine::objects::Cell;
+use crate::engine::objects::{Cell, bounds_of};
+use awake::Awake;
 pub use lap::Laps;
 
 pub const LAP: i64 = 4;
 pub const TILE: i64 = 24;
 
-/// Tiles each way. The outermost are never stepped.
+/// Tiles each way.
 pub const SIDE: usize = 48;
 
-/// A tile's own cells in a row of its square.
+/// How many bands there are in a window or a tile.
+pub const BANDS: usize = 6;
+
+/// A column, and the first of its bands.
+pub type Window = (usize, usize);
+
+/// A window's own cells in a row of its square.
 pub const OWN: u32 = 0x0fff_fff0;
 
-/// List i of a column of tiles has its rows 4n + i, so a square is one unaligned vector of each.
-/// There is a spare entry at each end.
-type Column = [[u32; 6 * SIDE + 2]; 4];
+/// List i of a column has its rows 4n + i, so a square is one unaligned vector of each. There is a
+/// spare entry at each end.
+type Column = [[u32; BANDS * SIDE + 2]; 4];
 
 /// A bit for each tile: x chooses the word, and y the bit.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,20 +59,6 @@ impl TileSet {
         self.columns[x] >> y & 1 == 1
     }
 
-    /// Takes out a tile, without a branch that the processor could guess wrong.
-    #[inline(always)]
-    fn pop(&mut self) -> Option<(usize, usize)> {
-        let x = ones(self.used).next()?;
-        let rows = self.columns[x];
-        self.columns[x] = rows & (rows - 1);
-        self.used ^= u64::from(self.columns[x] == 0) << x;
-        Some((x, rows.trailing_zeros() as usize))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.used == 0
-    }
-
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
         ones(self.used).flat_map(|x| ones(self.columns[x]).map(move |y| (x, y)))
@@ -74,12 +70,13 @@ pub struct Arena {
     /// The cells after even and after odd numbers of laps.
     buffers: [Vec<Column>; 2],
     laps: usize,
-    /// The tiles to step from each buffer. Between laps, the older buffer has none.
-    awake: [TileSet; 2],
-    pub occupied: TileSet,
-    /// Every tile that has been awake since the arena was cleared.
+    /// The bands to step from each buffer. Between laps, the older buffer has none.
+    awake: [Awake; 2],
+    /// The tiles that may have life. Each that is written to is added.
+    occupied: TileSet,
+    /// With those, every tile that has been written to since the arena was cleared.
     touched: TileSet,
-    /// Life is about to reach the outermost tiles.
+    /// Life has come within two tiles of the edge, so it must not be stepped further.
     pub is_full: bool,
 }
 
@@ -88,21 +85,29 @@ impl Arena {
 
     pub fn new() -> Self {
         let (buffers, none) = ([(); 2].map(|()| vec![[[0; _]; 4]; SIDE]), TileSet::EMPTY);
-        Self { buffers, laps: 0, awake: [none; 2], occupied: none, touched: none, is_full: false }
+        Self {
+            buffers,
+            laps: 0,
+            awake: [Awake::EMPTY; 2],
+            occupied: none,
+            touched: none,
+            is_full: false,
+        }
     }
 
     pub fn clear(&mut self) {
-        for (x, y) in self.touched.iter().chain(self.awake[self.laps % 2].iter()) {
+        for (x, y) in self.touched.iter().chain(self.occupied.iter()) {
             for list in self.buffers.iter_mut().flat_map(|buffer| &mut buffer[x]) {
-                list[6 * y + 1..][..6].fill(0);
+                list[BANDS * y + 1..][..BANDS].fill(0);
             }
         }
-        [self.awake[self.laps % 2], self.occupied, self.touched] = [TileSet::EMPTY; 3];
+        while self.awake[self.laps % 2].pop().is_some() {}
+        [self.occupied, self.touched] = [TileSet::EMPTY; 2];
         (self.laps, self.is_full) = (0, false);
     }
 
     #[inline(always)]
-    pub fn awake(&self) -> &TileSet {
+    pub fn awake(&self) -> &Awake {
         &self.awake[self.laps % 2]
     }
 
@@ -139,12 +144,11 @@ impl Arena {
         self.row(x as usize / 24, y as usize) >> (27 - x as usize % 24) & 1 == 1
     }
 
-    /// The cells of the tiles that are awake, to compare with a later call's.
+    /// The cells of the windows that are awake, to compare with a later call's.
     pub fn awake_rows(&self) -> Vec<u32> {
-        let buffer = &self.buffers[self.laps % 2];
-        let mut rows = Vec::with_capacity(self.awake().iter().count() * TILE as usize);
-        self.awake().iter().for_each(|(x, y)| {
-            buffer[x].iter().for_each(|list| rows.extend_from_slice(&list[6 * y + 1..][..6]))
+        let (buffer, mut rows) = (&self.buffers[self.laps % 2], Vec::with_capacity(256));
+        self.awake().windows().for_each(|(x, band)| {
+            buffer[x].iter().for_each(|list| rows.extend_from_slice(&list[band + 1..][..BANDS]))
         });
         rows
     }
@@ -158,21 +162,33 @@ impl Arena {
         ones(columns).any(|x| self.occupied.columns[x] & rows != 0)
     }
 
-    /// Brings the cells to life or kills them, whichever they are not.
+    /// Brings the cells to life or kills them, whichever they are not. They should be close together.
     pub fn flip(&mut self, cells: impl Iterator<Item = Cell> + Clone) {
-        let mut tiles = TileSet::EMPTY;
+        let Some(bounds) = bounds_of(cells.clone()) else { return };
         for (x, y) in cells.map(|(x, y)| (x as usize, y as usize)) {
             self.buffers[self.laps % 2][x / 24][y % 4][y / 4 + 1] ^= 1 << (27 - x % 24);
-            tiles.add(x / 24, 1 << (y / 24));
         }
-        for (x, y) in tiles.iter() {
-            let is_occupied =
-                self.buffers[self.laps % 2][x].iter().any(|list| list[6 * y + 1..][..6] != [0; 6]);
-            self.occupied.columns[x] &= !(1 << y);
-            self.occupied.add(x, u64::from(is_occupied) << y);
-            (x.max(1) - 1..SIDE.min(x + 2))
-                .for_each(|x| self.awake[self.laps % 2].add(x, (7 << y >> 1) % (1 << SIDE)));
-            self.is_full |= x.min(y) < 2 || x.max(y) > SIDE - 3;
+        let Rect { left, top, right, bottom } = bounds.widened(LAP);
+        for x in (left / TILE) as usize..=(right / TILE) as usize {
+            for band in top as usize / 4..=bottom as usize / 4 {
+                self.awake[self.laps % 2].add((x, band), [1]);
+                self.occupied.add(x, 1 << (band / BANDS));
+            }
+        }
+        self.is_full |= left.min(top) < 2 * TILE || right.max(bottom) >= (SIDE as i64 - 2) * TILE;
+    }
+
+    /// Takes the tiles that are empty out of those that may be occupied.
+    pub fn forget_empty_tiles(&mut self) {
+        let buffer = &self.buffers[self.laps % 2];
+        for x in ones(std::mem::take(&mut self.occupied.used)) {
+            let (rows, mut with_life) = (std::mem::take(&mut self.occupied.columns[x]), 0);
+            for y in ones(rows) {
+                let cells = buffer[x].iter().flat_map(|list| &list[BANDS * y + 1..][..BANDS]);
+                with_life |= u64::from(cells.fold(0, |all, row| all | row) != 0) << y;
+            }
+            self.touched.add(x, rows);
+            self.occupied.add(x, with_life);
         }
     }
 
@@ -204,37 +220,41 @@ impl Arena {
         })
     }
 
-    /// The square around a tile that is not an outermost one, now or a lap ago.
+    /// The square around a window that is clear of the outermost tiles, now or a lap ago.
     #[inline(always)]
-    pub fn square<S: Simd>(&self, simd: S, laps_ago: usize, tile: (usize, usize)) -> Square<S> {
-        square(simd, &self.buffers[(self.laps + laps_ago) % 2], tile)
+    pub fn square<S: Simd>(&self, simd: S, laps_ago: usize, window: Window) -> Square<S> {
+        square(simd, &self.buffers[(self.laps + laps_ago) % 2], window)
     }
 
-    /// The tiles in which anything can live during the next lap, once all of them sleep.
+    /// The tiles in which anything can live during the next lap, once every band sleeps.
     pub fn near_life(&self) -> TileSet {
         let mut near = TileSet::EMPTY;
-        for x in ones(self.touched.used) {
+        for x in ones(self.touched.used | self.occupied.used) {
             let rows = self.occupied.columns[x - 1]
                 | self.occupied.columns[x]
                 | self.occupied.columns[x + 1];
-            near.add(x, (rows << 1 | rows | rows >> 1) & self.touched.columns[x]);
+            near.add(
+                x,
+                (rows << 1 | rows | rows >> 1)
+                    & (self.touched.columns[x] | self.occupied.columns[x]),
+            );
         }
         near
     }
 }
 
 #[inline(always)]
-fn square<S: Simd>(simd: S, buffer: &[Column], (x, y): (usize, usize)) -> Square<S> {
+fn square<S: Simd>(simd: S, buffer: &[Column], (x, band): Window) -> Square<S> {
     let (columns, mut square) = (&buffer[x - 1..x + 2], [u32x8::splat(simd, 0); 4]);
     for (list, rows) in square.iter_mut().enumerate() {
-        let west = u32x8::from_slice(simd, &columns[0][list][6 * y..][..8]);
-        let east = u32x8::from_slice(simd, &columns[2][list][6 * y..][..8]);
-        *rows = west << 24 | u32x8::from_slice(simd, &columns[1][list][6 * y..][..8]) | east >> 24;
+        let west = u32x8::from_slice(simd, &columns[0][list][band..][..8]);
+        let east = u32x8::from_slice(simd, &columns[2][list][band..][..8]);
+        *rows = west << 24 | u32x8::from_slice(simd, &columns[1][list][band..][..8]) | east >> 24;
     }
     square
 }
 
-/// A bit for each of the tile's own lanes that has any cell.
+/// A bit for each of a square's own lanes that has any cell.
 #[inline(always)]
 pub fn lanes_with_life<S: Simd>(cells: u32x8<S>) -> u64 {
     !cells.simd_eq(0).to_bitmask() >> 1 & 0x3f
