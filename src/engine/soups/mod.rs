@@ -120,6 +120,7 @@ impl SoupRunner {
                 return Ok(None);
             }
             if !was_awake {
+                // Ships need only leave the ash behind, and not all that was ever stepped.
                 arena.forget_empty_tiles();
             }
             if !was_awake && self.flights.iter().all(|flight| flight.is_away(arena)) {

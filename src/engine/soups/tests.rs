@@ -18,7 +18,7 @@ proptest! {
         for kernel in kernels() {
             let (stepper, mut arena) = (Stepper::new(&rule, kernel), Arena::new());
             // The second run finds the arena as the first left it.
-            for (x, y) in [(x, y), (ORIGIN, y + 5)] {
+            for (x, y) in [(x, y), (x, y + 5)] {
                 arena.clear();
                 arena.flip(shifted(&cells, (x, y)).into_iter());
                 if !arena.is_full {
@@ -53,4 +53,21 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn no_ship_lands_in_a_full_arena() {
+    let host = &Uninterrupted;
+    let mut runner =
+        SoupRunner::new(Rule::life(), Kernel::fastest(), account(1 << 30), host).unwrap();
+    let block = [(4, 100), (5, 100), (4, 101), (5, 101)];
+    runner.arena.flip(block.into_iter());
+    // It is near enough to touch the block, and partly beyond the edge.
+    let glider = [(0, 100), (1, 101), (-1, 102), (0, 102), (1, 102)];
+    let entry = runner.catalogue.look_up(&glider, LAP as u64, host).unwrap().unwrap();
+    runner.flights.push(Flight::new(entry, glider[0], 0).unwrap());
+
+    assert_eq!(runner.run_in_arena(host).unwrap(), None);
+    assert_eq!(Vec::from_iter(runner.arena.live_cells()).len(), block.len());
+    assert_eq!(runner.flights.len(), 1);
 }

@@ -3,8 +3,9 @@
 use super::{BANDS, SIDE, Window};
 use crate::engine::geometry::ones;
 
-/// A column's bands are kept in words that start this far apart. The words overlap, so that any
-/// eight adjacent bands fit in one. A band that is in two words is stepped twice, which is harmless.
+/// A column's bands are kept in words that start this far apart, and the same word of every column
+/// makes a *strip*. The words overlap, so that any eight adjacent bands fit in one. A band that is
+/// in two words is stepped twice, which is harmless.
 const STRIDE: usize = 64 - 7;
 const STRIPS: usize = (BANDS * SIDE).div_ceil(STRIDE);
 
@@ -25,7 +26,7 @@ impl Awake {
         self.strips == 0
     }
 
-    /// Adds bands to columns from `x` on. Each has a bit for each of eight bands from `band` on.
+    /// Takes a byte for each column from `x` on, whose bits stand for the bands from `band` on.
     #[inline(always)]
     pub fn add<const N: usize>(&mut self, (x, band): Window, bands: [u8; N]) {
         let (strip, mut columns) = (band / STRIDE, 0);

@@ -96,13 +96,13 @@ impl Arena {
             }
             for (index, &(x, band)) in windows[..V::SQUARES].iter().enumerate() {
                 let mut bands = [0; 3];
-                for (bands, cells) in bands.iter_mut().zip(SEEN_FROM) {
-                    *bands = reached(changes & cells, index);
+                for (column, cells) in bands.iter_mut().zip(SEEN_FROM) {
+                    *column = reached(changes & cells, index);
                 }
                 woken.add((x - 1, band - 1), bands);
-                let rows = 1 << (band / BANDS) | 1 << band.div_ceil(BANDS);
-                self.occupied.columns[x] |= rows;
-                (all_rows, all_columns) = (all_rows | rows, all_columns | 1 << x);
+                let tiles = 1 << (band / BANDS) | 1 << band.div_ceil(BANDS);
+                self.occupied.columns[x] |= tiles;
+                (all_rows, all_columns) = (all_rows | tiles, all_columns | 1 << x);
             }
         }
         self.occupied.used |= all_columns;

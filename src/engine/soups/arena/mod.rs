@@ -1,10 +1,12 @@
 //! A patch of the plane for running one soup after another, as cheaply as can be.
 //!
-//! It is made of columns 24 cells wide, and those of *bands* of four rows. Any six adjacent bands
+//! It is made of columns 24 cells wide, each cut into *bands* of four rows. Any six adjacent bands
 //! make a *window*. With a margin of four cells, a window fills a [`Square`], which goes through a
 //! *lap* of four generations in registers. A band sleeps if all around it is as it was a lap ago,
-//! so ash of period 1, 2 or 4 costs nothing. Windows are placed afresh for each lap, which takes
-//! fewer than a fixed grid would. The grid, of *tiles*, serves to find cells quickly.
+//! so ash of period 1, 2 or 4 costs nothing.
+//!
+//! Windows are placed afresh for each lap, since a fixed grid would need more of them. A fixed grid
+//! of *tiles*, of 24 by 24 cells, only records where life may be.
 
 mod awake;
 mod lap;
@@ -74,9 +76,9 @@ pub struct Arena {
     awake: [Awake; 2],
     /// The tiles that may have life. Each that is written to is added.
     occupied: TileSet,
-    /// With those, every tile that has been written to since the arena was cleared.
+    /// The tiles that were once in `occupied`, and may have stale cells in the older buffer.
     touched: TileSet,
-    /// Life has come within two tiles of the edge, so it must not be stepped further.
+    /// A window or a flip has come within two tiles of the edge, so nothing more may be done.
     pub is_full: bool,
 }
 
@@ -162,13 +164,15 @@ impl Arena {
         ones(columns).any(|x| self.occupied.columns[x] & rows != 0)
     }
 
-    /// Brings the cells to life or kills them, whichever they are not. They should be close together.
+    /// Brings the cells to life or kills them, whichever they are not. All of their box is woken.
+    /// They must be `LAP` cells from the edge, as any ship is that can touch an arena that is not full.
     pub fn flip(&mut self, cells: impl Iterator<Item = Cell> + Clone) {
         let Some(bounds) = bounds_of(cells.clone()) else { return };
         for (x, y) in cells.map(|(x, y)| (x as usize, y as usize)) {
             self.buffers[self.laps % 2][x / 24][y % 4][y / 4 + 1] ^= 1 << (27 - x % 24);
         }
         let Rect { left, top, right, bottom } = bounds.widened(LAP);
+        assert!(left >= 0 && top >= 0);
         for x in (left / TILE) as usize..=(right / TILE) as usize {
             for band in top as usize / 4..=bottom as usize / 4 {
                 self.awake[self.laps % 2].add((x, band), [1]);
