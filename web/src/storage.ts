@@ -33,8 +33,41 @@ const strokeKey = (boardId: string, index: number) => [boardId, index];
 const open = new Map<string, BoardDocument>();
 /** Boards with strokes that are not stored yet. */
 const unsaved = new Set<BoardDocument>();
+let hasSavingFailed = false;
 
-addEventListener("beforeunload", (event) => unsaved.size > 0 && event.preventDefault());
+/** A closing page cannot wait for IndexedDB, so it leaves a board's state in local storage. */
+const lastStateKey = (boardId: string) => `lifestream-state-${boardId}`;
+
+addEventListener("beforeunload", (event) => {
+  for (const { id, state } of unsaved) {
+    const text = JSON.stringify(state, (key, value: unknown) =>
+      key === "generation" ? String(value) : value,
+    );
+    const isKept = ifPossible(() => {
+      localStorage.setItem(lastStateKey(id), text);
+      return !hasSavingFailed;
+    });
+    if (!isKept) event.preventDefault();
+  }
+});
+
+function forgetLastState(boardId: string): void {
+  ifPossible(() => localStorage.removeItem(lastStateKey(boardId)));
+}
+
+/** A board's record, brought up to date with what a closing page left. */
+async function loadSaved(id: string): Promise<Saved | undefined> {
+  const saved = await get<Saved>(id, states);
+  const text = ifPossible(() => localStorage.getItem(lastStateKey(id)));
+  if (!saved || !text) return saved;
+  const state = JSON.parse(text, (key, value: string) =>
+    key === "generation" ? BigInt(value) : value,
+  ) as State;
+  const latest = { ...saved, state, strokeCount: 0 };
+  await set(id, latest, states);
+  forgetLastState(id);
+  return latest;
+}
 
 /** Marks that were stored before cells had states say only whether they are alive. */
 function upgraded<Stored extends Stroke>(stroke: Stored): Stored {
@@ -62,10 +95,13 @@ export async function keepSaved(board: BoardDocument, onFailure: () => void): Pr
     };
     [saved, timer] = [state, undefined];
     await setMany([[id, head], ...strokes], states);
-    if (state.strokes === board.state.strokes) unsaved.delete(board);
+    if (state.strokes !== board.state.strokes) return;
+    unsaved.delete(board);
+    forgetLastState(id);
   };
   const fail = () => {
     board.removeEventListener("change", onChange);
+    hasSavingFailed = true;
     onFailure();
   };
   const onChange = () => {
@@ -80,7 +116,7 @@ export async function keepSaved(board: BoardDocument, onFailure: () => void): Pr
 
 export async function loadBoard(id: string): Promise<BoardDocument | undefined> {
   const load = async () => {
-    const saved = await get<Saved>(id, states);
+    const saved = await loadSaved(id);
     const start = saved && (await get<Start>(saved.startId, starts));
     if (!start) return undefined;
     const keys = Array.from({ length: saved.strokeCount ?? 0 }, (_, index) => strokeKey(id, index));
@@ -102,6 +138,7 @@ export async function removeOldBoards(): Promise<void> {
   const kept = new Set(all.slice(0, all.length - old.length).map(({ startId }) => startId));
   await states("readwrite", (store) => {
     for (const { id } of old) {
+      forgetLastState(id);
       store.delete(id);
       store.delete(IDBKeyRange.bound(strokeKey(id, 0), strokeKey(id, Infinity)));
     }

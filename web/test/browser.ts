@@ -52,6 +52,10 @@ export async function open(
   const page = await (window ?? (await newWindow())).newPage();
   page.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 45_000));
   page.on("pageerror", (error) => faults.push(error.message));
+  // A person takes a moment to agree to leave, and the page cannot save meanwhile.
+  page.on("dialog", (dialog) =>
+    setTimeout(() => void dialog.accept().catch(() => undefined), 1000),
+  );
   page.on("console", (message) => {
     if (message.text().includes("Content Security Policy")) faults.push(message.text());
   });
